@@ -1,0 +1,1 @@
+"""An Array API namespace whose chains of operations run as single fused kernels."""

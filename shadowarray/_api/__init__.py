@@ -1,0 +1,1 @@
+"""The public functions, a module per chapter of the standard. Each checks, then records."""

@@ -1,0 +1,1 @@
+"""Devices and their memory. A back end runs finished kernels and never decides what fuses."""

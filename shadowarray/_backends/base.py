@@ -1,0 +1,74 @@
+"""What the graph needs from a device."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+from .._ir.dtypes import DType, NDArray, Shape
+from .._ir.kernel import Launch
+
+# A strided view of a device's memory, which keeps that memory alive: on the CPU a NumPy array.
+Data: TypeAlias = Any
+# Runs a launch, given its arguments: a `Data` for each buffer, then a 0-d NumPy array for each scalar.
+Runner: TypeAlias = Callable[[tuple[Any, ...]], None]
+
+
+class Limits(NamedTuple):
+    """What a device's kernels do well. The planner reads these and makes the decisions.
+
+    A row kernel keeps each row on one core or multiprocessor. So a row is at most `longest_row` long, and one
+    above `longest_lone_row` needs `fewest_long_rows` of its kind to keep the device busy. A COLUMN axis below
+    `fewest_columns` is flattened with the next axis, at the price of computed indices.
+    """
+
+    longest_row: int
+    longest_lone_row: int
+    fewest_long_rows: int
+    fewest_columns: int
+
+
+class Backend(ABC):
+    """One device's memory and kernels. Strides and offsets count elements, and may be negative."""
+
+    name: str
+    limits: Limits
+    # Whether `upload` and `download` give views instead of copies.
+    shares_host_memory: bool
+
+    @abstractmethod
+    def allocate(self, shape: Shape, dtype: DType) -> Data:
+        """Uninitialised C-contiguous memory, aligned to 64 bytes unless small. May raise `MemoryError`."""
+
+    @abstractmethod
+    def view(self, base: Data, dtype: DType, shape: Shape, strides: Shape, offset: int) -> Data:
+        """A view that starts `offset` elements of `dtype` after the first element of C-contiguous `base`."""
+
+    @abstractmethod
+    def address(self, data: Data) -> int:
+        """The address of the element whose indices are all 0."""
+
+    @abstractmethod
+    def upload(self, array: NDArray) -> Data:
+        """The values of a C-contiguous NumPy array, which may be read-only, on this device."""
+
+    @abstractmethod
+    def download(self, data: Data) -> NDArray:
+        """The values of any view, once the device's work is done."""
+
+    @abstractmethod
+    def prepare(self, launch: Launch) -> Runner:
+        """Find or compile the kernel, telling `profiling` of a compile, and settle all that sizes decide."""
+
+    @abstractmethod
+    def source(self, launch: Launch) -> str:
+        """The generated code, without compiling it."""
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Wait for the kernels launched so far."""
+
+    @abstractmethod
+    def release_memory(self) -> None:
+        """Hand cached free memory back to the system."""

@@ -1,0 +1,1 @@
+"""The CPU compiler: kernels as explicit vector code through llvmlite."""

@@ -1,0 +1,1 @@
+"""Hooks for libraries that do not go through the Array API."""

@@ -1,0 +1,1 @@
+"""Pending work: recording it, guarding it against writes, and cutting it into kernels."""

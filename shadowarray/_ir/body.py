@@ -1,0 +1,196 @@
+"""A kernel's steps expanded into primitives and sorted into passes: what the compilers translate.
+
+Beside the primitives of `scalar`, a body has these instructions:
+
+| op | args | attr | value |
+| --- | --- | --- | --- |
+| position | | axis | the position along a loop axis, in the index dtype |
+| param | | number | a run-time integer, in the index dtype |
+| scalar | | `(argument, part)` | a scalar argument, in its memory dtype |
+| load | [extra], [guard] | `Load` | an element in its memory dtype; nothing is read where the guard is false |
+| reduce | elements | `Reduction` | the merged state, read with `result`; `finish` is in the body already |
+| scan | element | `Reduction` | the state up to and including this element, read with `result` |
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable
+from typing import NamedTuple
+
+from . import casts, divisor, dtypes
+from .dtypes import DType
+from .kernel import ELEMENT, RUN, Access, Kernel, Param, Step
+from .program import Program, results_of
+from .scalar import Element, Value, constant, from_parts, parts, register_dtypes, select
+
+REDUCED_AXES = frozenset((RUN, ELEMENT))
+
+
+class Load(NamedTuple):
+    """`part` is 1 for the imaginary half of a complex element. The extra offset counts whole elements."""
+
+    access: Access
+    part: int
+    has_extra: bool
+    has_guard: bool
+
+
+class Store(NamedTuple):
+    """`values` holds one instruction in the memory dtype, or two for a complex element."""
+
+    access: Access
+    values: tuple[int, ...]
+
+
+class Pass(NamedTuple):
+    """One trip over RUN and ELEMENT, which feeds these `reduce` instructions and makes these stores."""
+
+    reductions: tuple[int, ...]
+    stores: tuple[Store, ...]
+
+
+def axes_of(access: Access) -> frozenset[int]:
+    return frozenset(axis for axis, stride in enumerate(access.strides) if stride != 0)
+
+
+class Body:
+    """The instructions of a kernel, and when each can be computed.
+
+    Attributes
+    ----------
+    axes
+        For each instruction, the loop axes that its value depends on.
+    stage
+        For each instruction, how many passes must have ended before it can be computed.
+    passes
+        None in a map, one in a reduction or scan, several in a row kernel.
+    final_stores
+        The stores made once per ROW and COLUMN, after the passes.
+    """
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        elements: list[Element] = []
+        for step in kernel.steps:
+            elements.append(_expand(kernel, step, elements))
+        stored = [
+            [casts.to_memory(part, access.dtype) for part in parts(elements[step])]
+            for access, step in kernel.stores
+        ]
+        program = Program([value for values in stored for value in values])
+        self.instructions = program.instructions
+        outputs = iter(program.outputs)
+        stores = [
+            Store(access, tuple(next(outputs) for _ in values))
+            for (access, _), values in zip(kernel.stores, stored)
+        ]
+        self.axes: list[frozenset[int]] = []
+        self.stage: list[int] = []
+        self._find_dependencies()
+        self.final_stores = tuple(store for store in stores if not axes_of(store.access) & REDUCED_AXES)
+        self.passes = self._sort_into_passes([store for store in stores if store not in self.final_stores])
+
+    def _find_dependencies(self) -> None:
+        for op, _, args, attr in self.instructions:
+            axes = frozenset[int]().union(*(self.axes[arg] for arg in args))
+            stage = max((self.stage[arg] for arg in args), default=0)
+            if op == "position":
+                axes = frozenset((attr,))
+            elif op == "load":
+                axes |= axes_of(attr.access)
+            elif op == "scan":
+                axes = frozenset(range(4))
+            elif op == "reduce":
+                axes, stage = frozenset(range(4)) - REDUCED_AXES, stage + 1
+            self.axes.append(axes)
+            self.stage.append(stage)
+
+    def _sort_into_passes(self, stores: list[Store]) -> tuple[Pass, ...]:
+        reductions = [at for at, instruction in enumerate(self.instructions) if instruction.op == "reduce"]
+        store_stages = [max(self.stage[value] for value in store.values) for store in stores]
+        count = max([self.stage[at] for at in reductions] + [stage + 1 for stage in store_stages], default=0)
+        return tuple(
+            Pass(
+                tuple(at for at in reductions if self.stage[at] == number + 1),
+                tuple(store for store, stage in zip(stores, store_stages) if stage == number),
+            )
+            for number in range(count)
+        )
+
+    def inputs_of(self, trip: Pass) -> list[int]:
+        """The instructions whose values a pass consumes at each element."""
+        fed = [arg for at in trip.reductions for arg in self.instructions[at].args]
+        return fed + [value for store in trip.stores for value in store.values]
+
+    def needed(self, wanted: Iterable[int], known: Container[int] = ()) -> list[int]:
+        """What must be computed for `wanted`, in order. It stops at `known` values and at reductions."""
+        found: set[int] = set()
+        stack = list(wanted)
+        while stack:
+            at = stack.pop()
+            if at not in found and at not in known and self.instructions[at].op != "reduce":
+                found.add(at)
+                stack.extend(self.instructions[at].args)
+        return sorted(found)
+
+
+def _integer(number: int | Param, dtype: DType) -> Value:
+    return Value("param", dtype, attr=number.number) if isinstance(number, Param) else constant(number, dtype)
+
+
+def _linear(terms: Iterable[tuple[Value, int | Param]], offset: int | Param, dtype: DType) -> Value:
+    total = None if offset == 0 else _integer(offset, dtype)
+    for value, coefficient in terms:
+        if coefficient != 0:
+            scaled = value if coefficient == 1 else value * _integer(coefficient, dtype)
+            total = scaled if total is None else total + scaled
+    return constant(0, dtype) if total is None else total
+
+
+def _from_memory(op: str, dtype: DType, args: tuple[Value, ...], attrs: Iterable[object]) -> Element:
+    stored = [Value(op, casts.memory_dtype(dtype), args, attr) for attr in attrs]
+    return from_parts(tuple(casts.from_memory(value, dtype) for value in stored))
+
+
+def _flat(elements: Iterable[Element]) -> tuple[Value, ...]:
+    return tuple(part for element in elements for part in parts(element))
+
+
+def _expand(kernel: Kernel, step: Step, earlier: list[Element]) -> Element:
+    kind, dtype, args, attr = step
+    operands = [earlier[arg] for arg in args]
+    values = _flat(operands)
+    part_numbers = range(len(register_dtypes(dtype)))
+    index = kernel.index_dtype
+    match kind:
+        case "load":
+            access, *flags = attr
+            return _from_memory("load", dtype, values, (Load(access, part, *flags) for part in part_numbers))
+        case "scalar":
+            return _from_memory("scalar", dtype, (), ((attr, part) for part in part_numbers))
+        case "apply":
+            result: Element = attr.apply(operands, kernel.steps[args[-1]].dtype, dtype)
+            return result
+        case "index":
+            strides, coefficients, offset = attr
+            positions = [Value("position", index, attr=axis) for axis in range(4)]
+            return _linear([*zip(positions, strides), *zip(values, coefficients)], offset, index)
+        case "divide":
+            return divisor.divide(values[0], _integer(attr[0], index), _integer(attr[1], index))
+        case "wrap":
+            size, position = _integer(attr, index), values[0].to(index)
+            position = select(position < 0, position + size, position)
+            # Checked when recorded, but another library may have overwritten the indices since.
+            return select(position.unsigned() < size.unsigned(), position, 0)
+        case "guard":
+            inside = values[0].unsigned() < _integer(attr, index).unsigned()
+            return inside & values[1] if len(values) > 1 else inside
+        case "unrolled":
+            reduction, count, width = attr
+            state = reduction.init()
+            for start in range(0, count * width, width):
+                state = reduction.step(*state, *_flat(operands[start : start + width]))
+            return from_parts(reduction.finish(*state, *_flat(operands[count * width :])))
+    reduction, width = attr
+    state = results_of(Value(kind, dtypes.bool_, _flat(operands[:width]), reduction), reduction.state_dtypes)
+    return from_parts(reduction.finish(*state, *_flat(operands[width:])))

@@ -1,0 +1,57 @@
+"""Small exact helpers that the other modules share."""
+
+import math
+
+from ..scalar import Operand, Value, fma, select
+
+
+def isnan(x: Value) -> Value:
+    return x != x
+
+
+def isinf(x: Value) -> Value:
+    return abs(x) == math.inf
+
+
+def isfinite(x: Value) -> Value:
+    return abs(x) < math.inf
+
+
+def signbit(x: Value) -> Value:
+    return x.bits() < 0
+
+
+def copysign(magnitude: Operand, sign: Value) -> Value:
+    return (abs(sign.like(magnitude)).bits() | (sign.bits() & sign.like(-0.0).bits())).bitcast(sign.dtype)
+
+
+def minimum(a: Value, b: Value) -> Value:
+    """The lesser value. NaN wins, and -0 is below +0."""
+    if a.dtype.kind != "f":
+        return select(a < b, a, b)
+    # The two choices differ only for zeros and NaN, where the union of their bits is -0 or a NaN.
+    return (select(a < b, a, b).bits() | select(b < a, b, a).bits()).bitcast(a.dtype)
+
+
+def maximum(a: Value, b: Value) -> Value:
+    """The greater value. NaN wins, and +0 is above -0."""
+    return -minimum(-a, -b) if a.dtype.kind == "f" else select(a > b, a, b)
+
+
+def two_sum(a: Value, b: Value) -> tuple[Value, Value]:
+    """The rounded sum, and what must be added to it to get the exact one."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+def fast_two_sum(larger: Value, smaller: Value) -> tuple[Value, Value]:
+    """`two_sum` for operands ordered by magnitude."""
+    total = larger + smaller
+    return total, smaller - (total - larger)
+
+
+def two_product(a: Value, b: Value) -> tuple[Value, Value]:
+    """The rounded product, and what must be added to it to get the exact one."""
+    product = a * b
+    return product, fma(a, b, -product)
