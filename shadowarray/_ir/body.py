@@ -36,10 +36,18 @@ class Load(NamedTuple):
 
 
 class Store(NamedTuple):
-    """`values` holds one instruction in the memory dtype, or two for a complex element."""
+    """`values` holds one instruction in the memory dtype, or two for a complex element.
+
+    As in a load, `extra` is an instruction whose value is added to the offset, or None.
+    """
 
     access: Access
     values: tuple[int, ...]
+    extra: int | None
+
+    @property
+    def inputs(self) -> tuple[int, ...]:
+        return self.values if self.extra is None else (*self.values, self.extra)
 
 
 class Pass(NamedTuple):
@@ -75,20 +83,24 @@ class Body:
             elements.append(_expand(kernel, step, elements))
         stored = [
             [casts.to_memory(part, access.dtype) for part in parts(elements[step])]
-            for access, step in kernel.stores
+            for access, step, _ in kernel.stores
         ]
-        program = Program([value for values in stored for value in values])
+        extras = [() if extra is None else parts(elements[extra]) for _, _, extra in kernel.stores]
+        program = Program([value for values, extra in zip(stored, extras) for value in (*values, *extra)])
         self.instructions = program.instructions
         outputs = iter(program.outputs)
         stores = [
-            Store(access, tuple(next(outputs) for _ in values))
-            for (access, _), values in zip(kernel.stores, stored)
+            Store(access, tuple(next(outputs) for _ in values), None if extra is None else next(outputs))
+            for (access, _, extra), values in zip(kernel.stores, stored)
         ]
         self.axes: list[frozenset[int]] = []
         self.stage: list[int] = []
         self._find_dependencies()
-        self.final_stores = tuple(store for store in stores if not axes_of(store.access) & REDUCED_AXES)
+        self.final_stores = tuple(store for store in stores if not self.address_axes(store) & REDUCED_AXES)
         self.passes = self._sort_into_passes([store for store in stores if store not in self.final_stores])
+
+    def address_axes(self, store: Store) -> frozenset[int]:
+        return axes_of(store.access).union(() if store.extra is None else self.axes[store.extra])
 
     def _find_dependencies(self) -> None:
         for op, _, args, attr in self.instructions:
@@ -107,7 +119,7 @@ class Body:
 
     def _sort_into_passes(self, stores: list[Store]) -> tuple[Pass, ...]:
         reductions = [at for at, instruction in enumerate(self.instructions) if instruction.op == "reduce"]
-        store_stages = [max(self.stage[value] for value in store.values) for store in stores]
+        store_stages = [max(self.stage[at] for at in store.inputs) for store in stores]
         count = max([self.stage[at] for at in reductions] + [stage + 1 for stage in store_stages], default=0)
         return tuple(
             Pass(
@@ -120,7 +132,7 @@ class Body:
     def inputs_of(self, trip: Pass) -> list[int]:
         """The instructions whose values a pass consumes at each element."""
         fed = [arg for at in trip.reductions for arg in self.instructions[at].args]
-        return fed + [value for store in trip.stores for value in store.values]
+        return fed + [at for store in trip.stores for at in store.inputs]
 
     def needed(self, wanted: Iterable[int], known: Container[int] = ()) -> list[int]:
         """What must be computed for `wanted`, in order. It stops at `known` values and at reductions."""

@@ -76,8 +76,8 @@ class Kernel(NamedTuple):
     arguments
         The dtype of each argument: `buffers` pointers, read or written, and after them the scalars.
     stores
-        Each is an `Access` and the step whose value goes there. One whose ELEMENT stride is 0 is written once
-        per ROW and COLUMN. A store may alias a load of the same position, and no other.
+        Each is an `Access`, the step whose value goes there, and the step of an extra offset or None. No two
+        positions store to one element. A store may alias a load of the same position, and no other.
     index_dtype
         int32 when every position, offset and parameter fits in it, and int64 otherwise.
     transposes
@@ -89,7 +89,7 @@ class Kernel(NamedTuple):
     buffers: int
     params: int
     steps: tuple[Step, ...]
-    stores: tuple[tuple[Access, int], ...]
+    stores: tuple[tuple[Access, int, int | None], ...]
     index_dtype: DType
     transposes: bool
 
