@@ -1,8 +1,13 @@
 """Small exact helpers that the other modules share."""
 
 import math
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from ..scalar import Operand, Value, fma, select
+
+_Choice = TypeVar("_Choice")
 
 
 def isnan(x: Value) -> Value:
@@ -55,3 +60,47 @@ def two_product(a: Value, b: Value) -> tuple[Value, Value]:
     """The rounded product, and what must be added to it to get the exact one."""
     product = a * b
     return product, fma(a, b, -product)
+
+
+def lesser(a: Operand, b: Value) -> Value:
+    """`minimum` in one instruction: it gives `b` if either is NaN."""
+    return select(b.like(a) < b, a, b)
+
+
+def greater(a: Operand, b: Value) -> Value:
+    """`maximum` in one instruction: it gives `b` if either is NaN."""
+    return select(b < a, a, b)
+
+
+def sign_of(x: Value) -> Value:
+    """The sign bit alone, as an unsigned integer."""
+    return x.unsigned() & x.like(-0.0).unsigned()
+
+
+def flip_sign(x: Value, sign: Value) -> Value:
+    """`x`, negated where `sign`, which is zero but for its top bit, has that bit set."""
+    return (x.unsigned() ^ sign).bitcast(x.dtype)
+
+
+class Format(NamedTuple):
+    """The layout and range of a float dtype."""
+
+    fraction_bits: int
+    bias: int
+    least_normal: float
+    greatest: float
+
+
+def format_of(x: Value) -> Format:
+    info = np.finfo(x.dtype)
+    return Format(info.nmant, info.maxexp - 1, float(info.smallest_normal), float(info.max))
+
+
+def by_width(x: Value, single: _Choice, double: _Choice) -> _Choice:
+    """`single` if `x` is a float32, and `double` if it is a float64."""
+    return single if x.dtype.itemsize == 4 else double
+
+
+def binade(x: Value) -> Value:
+    """The greatest power of two that is at most `|x|`, or zero for a subnormal."""
+    return (x.unsigned() & x.like(math.inf).unsigned()).bitcast(x.dtype)

@@ -1,0 +1,42 @@
+"""NumPy routines for the ops whose ufunc is missing, returns a view, or breaks the standard."""
+
+import numpy as np
+
+from . import dtypes
+from .dtypes import NDArray
+
+
+def real(x: NDArray) -> NDArray:
+    return x.real.copy()
+
+
+def imag(x: NDArray) -> NDArray:
+    return x.imag.copy() if x.dtype.kind == "c" else np.zeros(x.shape, x.dtype)
+
+
+def make_complex(re: NDArray, im: NDArray) -> NDArray:
+    result = np.empty(np.broadcast(re, im).shape, dtypes.promote(re.dtype, dtypes.complex64))
+    result.real, result.imag = re, im
+    return result
+
+
+def round_to_even(x: NDArray) -> NDArray:
+    return x.copy() if x.dtype.kind in "iu" else np.rint(x)
+
+
+def sign(x: NDArray) -> NDArray:
+    """ml_dtypes keeps the sign of a zero, unlike NumPy."""
+    return np.asarray(np.sign(x) + x.dtype.type(0) if x.dtype == dtypes.bfloat16 else np.sign(x))
+
+
+def floor_divide(a: NDArray, b: NDArray) -> NDArray:
+    """With an infinity the standard prefers the plain quotient, where NumPy follows Python."""
+    result: NDArray = np.floor_divide(a, b)
+    if a.dtype.kind in "iu":
+        return result
+    infinite = np.isinf(a) | np.isinf(b)
+    return np.where(infinite, a / b, result) if infinite.any() else result
+
+
+def pow_half(x: NDArray) -> NDArray:
+    return np.where(np.isinf(x), np.abs(x), np.abs(np.sqrt(x)))

@@ -1,0 +1,198 @@
+"""The op table: the standard's elementwise functions, and the few more that the API is built from."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from . import dtypes, numpy_routines
+from .dtypes import DType
+from .math import basic, complex_arithmetic, exact, integer
+from .math.complex_arithmetic import on_each_part
+from .op import Cost, Gives, Op, Widen
+from .scalar import Complex, Element, Value, constant, select
+
+_Expansions = dict[str, Callable[..., Element]]
+
+
+def _exact(name: str, arity: int, expand: _Expansions, numpy: Callable[..., Any], **facts: Any) -> Op:
+    """An op with one right answer, which NumPy gives unless `facts` say otherwise."""
+    return Op(name, arity, expand, numpy, **{"numpy_exact": "".join(expand), **facts})
+
+
+def _unrounded(name: str, arity: int, expand: _Expansions, numpy: Callable[..., Any], **facts: Any) -> Op:
+    """An exact op that never has to round."""
+    return _exact(name, arity, expand, numpy, rounds=False, **facts)
+
+
+def _predicate(name: str, arity: int, expand: _Expansions, numpy: Callable[..., Any], **facts: Any) -> Op:
+    return _exact(name, arity, expand, numpy, gives=Gives.BOOL, **facts)
+
+
+def _same(x: Value) -> Value:
+    return x
+
+
+def _always(answer: bool) -> Callable[[Value], Value]:
+    return lambda x: constant(answer, dtypes.bool_)
+
+
+# Arithmetic
+
+_PRODUCT = "each part is the rounded sum of two rounded products"
+
+ADD = _exact("add", 2, {"b": operator.or_, "iuf": operator.add, "c": on_each_part(operator.add)}, np.add)
+SUBTRACT = _exact("subtract", 2, {"iuf": operator.sub, "c": on_each_part(operator.sub)}, np.subtract)
+MULTIPLY = Op(
+    "multiply",
+    2,
+    {"b": operator.and_, "iuf": operator.mul, "c": complex_arithmetic.multiply},
+    np.multiply,
+    numpy_exact="biuf",  # NumPy's complex product is fused on some processors.
+    complex_max_ulp=2.5,
+    why=_PRODUCT,
+)
+SQUARE = Op(
+    "square",
+    1,
+    {"iuf": lambda x: x * x, "c": lambda z: complex_arithmetic.multiply(z, z)},
+    np.square,
+    numpy_exact="iuf",
+    widen=Widen.BOOL_TO_INT8,
+    complex_max_ulp=2.5,
+    why=_PRODUCT,
+)
+DIVIDE = Op(
+    "divide",
+    2,
+    {"f": operator.truediv},
+    np.divide,
+    numpy_exact="f",
+    widen=Widen.TO_FLOAT64,
+    cost=Cost.MEDIUM,
+)
+RECIPROCAL = Op(
+    "reciprocal",
+    1,
+    {"iu": integer.reciprocal, "f": lambda x: 1 / x},
+    np.reciprocal,
+    numpy_exact="f",
+    numpy_wrong="iu",  # At zero it casts an infinity, which each processor does in its own way.
+    widen=Widen.BOOL_TO_INT8,
+    cost=Cost.MEDIUM,
+)
+FLOOR_DIVIDE = _exact(
+    "floor_divide",
+    2,
+    {"iu": integer.floor_divide, "f": exact.floor_divide},
+    numpy_routines.floor_divide,
+    widen=Widen.BOOL_TO_INT8,
+    cost=Cost.HEAVY,
+)
+REMAINDER = _exact(
+    "remainder",
+    2,
+    {"iu": integer.remainder, "f": exact.remainder},
+    np.remainder,
+    widen=Widen.BOOL_TO_INT8,
+    cost=Cost.HEAVY,
+)
+SQRT = Op("sqrt", 1, {"f": Value.sqrt}, np.sqrt, numpy_exact="f", widen=Widen.TO_FLOAT, cost=Cost.MEDIUM)
+POW_HALF = _exact("pow_half", 1, {"f": exact.pow_half}, numpy_routines.pow_half, cost=Cost.MEDIUM)
+
+# Signs, parts and neighbours
+
+NEGATIVE = _unrounded("negative", 1, {"iuf": operator.neg, "c": on_each_part(operator.neg)}, np.negative)
+ABS = Op("abs", 1, {"biuf": abs}, np.abs, numpy_exact="biuf", gives=Gives.REAL, rounds=False)
+SIGN = _unrounded("sign", 1, {"iu": integer.sign, "f": exact.sign}, numpy_routines.sign)
+COPYSIGN = _unrounded("copysign", 2, {"f": basic.copysign}, np.copysign, widen=Widen.TO_FLOAT)
+CONJ = _unrounded("conj", 1, {"iuf": _same, "c": complex_arithmetic.conj}, np.conj, widen=Widen.BOOL_TO_INT8)
+REAL = _unrounded(
+    "real", 1, {"biuf": _same, "c": lambda z: z.re}, numpy_routines.real, gives=Gives.REAL, cost=Cost.FREE
+)
+IMAG = _unrounded(
+    "imag",
+    1,
+    {"biuf": lambda x: x.like(0), "c": lambda z: z.im},
+    numpy_routines.imag,
+    gives=Gives.REAL,
+    cost=Cost.FREE,
+)
+MAKE_COMPLEX = _unrounded(
+    "make_complex", 2, {"f": Complex}, numpy_routines.make_complex, gives=Gives.COMPLEX, cost=Cost.FREE
+)
+NEXTAFTER = _unrounded("nextafter", 2, {"f": exact.nextafter}, np.nextafter, widen=Widen.TO_FLOAT)
+# A half arrives as a float32, which has other neighbours. Use these when NEXTAFTER's operands are halves.
+# They have no NumPy routine: its float16 one returns the first of two equal zeros.
+NEXTAFTER_HALF: dict[DType, Op] = {
+    dtype: Op(f"nextafter_{dtype}", 2, {"f": partial(exact.nextafter_half, dtype)}, rounds=False)
+    for dtype in dtypes.HALVES
+}
+
+# Rounding
+
+CEIL = _unrounded("ceil", 1, {"biu": _same, "f": Value.ceil}, np.ceil)
+FLOOR = _unrounded("floor", 1, {"biu": _same, "f": Value.floor}, np.floor)
+TRUNC = _unrounded("trunc", 1, {"biu": _same, "f": Value.trunc}, np.trunc)
+ROUND = _unrounded(
+    "round",
+    1,
+    {"iu": _same, "f": Value.rint, "c": on_each_part(Value.rint)},
+    numpy_routines.round_to_even,
+    widen=Widen.TO_FLOAT,
+)
+
+# Choices. Which of two zeros NumPy's maximum and minimum return depends on the processor.
+
+MAXIMUM = _unrounded("maximum", 2, {"biuf": basic.maximum}, np.maximum, numpy_exact="biu", numpy_wrong="f")
+MINIMUM = _unrounded("minimum", 2, {"biuf": basic.minimum}, np.minimum, numpy_exact="biu", numpy_wrong="f")
+WHERE = _unrounded("where", 3, {"biuf": select, "c": complex_arithmetic.choose}, np.where)
+
+# Predicates
+
+EQUAL = _predicate("equal", 2, {"biuf": operator.eq, "c": complex_arithmetic.equal}, np.equal)
+NOT_EQUAL = _predicate(
+    "not_equal", 2, {"biuf": operator.ne, "c": lambda z, w: ~complex_arithmetic.equal(z, w)}, np.not_equal
+)
+LESS = _predicate("less", 2, {"biuf": operator.lt}, np.less)
+LESS_EQUAL = _predicate("less_equal", 2, {"biuf": operator.le}, np.less_equal)
+GREATER = _predicate("greater", 2, {"biuf": operator.gt}, np.greater)
+GREATER_EQUAL = _predicate("greater_equal", 2, {"biuf": operator.ge}, np.greater_equal)
+ISNAN = _predicate(
+    "isnan",
+    1,
+    {"biu": _always(False), "f": basic.isnan, "c": lambda z: basic.isnan(z.re) | basic.isnan(z.im)},
+    np.isnan,
+)
+ISINF = _predicate(
+    "isinf",
+    1,
+    {"biu": _always(False), "f": basic.isinf, "c": lambda z: basic.isinf(z.re) | basic.isinf(z.im)},
+    np.isinf,
+)
+ISFINITE = _predicate(
+    "isfinite",
+    1,
+    {"biu": _always(True), "f": basic.isfinite, "c": lambda z: basic.isfinite(z.re) & basic.isfinite(z.im)},
+    np.isfinite,
+)
+SIGNBIT = _predicate("signbit", 1, {"f": basic.signbit}, np.signbit, widen=Widen.TO_FLOAT)
+
+# Logic and bits
+
+LOGICAL_AND = _exact("logical_and", 2, {"b": operator.and_}, np.logical_and, widen=Widen.TO_BOOL)
+LOGICAL_OR = _exact("logical_or", 2, {"b": operator.or_}, np.logical_or, widen=Widen.TO_BOOL)
+LOGICAL_XOR = _exact("logical_xor", 2, {"b": operator.xor}, np.logical_xor, widen=Widen.TO_BOOL)
+LOGICAL_NOT = _exact("logical_not", 1, {"b": operator.invert}, np.logical_not, widen=Widen.TO_BOOL)
+BITWISE_AND = _exact("bitwise_and", 2, {"biu": operator.and_}, np.bitwise_and)
+BITWISE_OR = _exact("bitwise_or", 2, {"biu": operator.or_}, np.bitwise_or)
+BITWISE_XOR = _exact("bitwise_xor", 2, {"biu": operator.xor}, np.bitwise_xor)
+BITWISE_INVERT = _exact("bitwise_invert", 1, {"biu": operator.invert}, np.invert)
+BITWISE_LEFT_SHIFT = _exact(
+    "bitwise_left_shift", 2, {"iu": integer.left_shift}, np.left_shift, widen=Widen.BOOL_TO_INT8
+)
+BITWISE_RIGHT_SHIFT = _exact(
+    "bitwise_right_shift", 2, {"iu": integer.right_shift}, np.right_shift, widen=Widen.BOOL_TO_INT8
+)
