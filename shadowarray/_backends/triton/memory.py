@@ -1,0 +1,150 @@
+"""Device memory, which PyTorch supplies, and strided views of it."""
+
+from __future__ import annotations
+
+import gc
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..._ir import dtypes
+from ..._ir.dtypes import DType, NDArray, Shape
+from ..base import Backend
+
+TORCH_DTYPES: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for dtype in dtypes.ALL}
+_OUR_DTYPES = {theirs: ours for ours, theirs in TORCH_DTYPES.items()}
+# For each element size, a dtype that both NumPy and PyTorch can copy bit for bit.
+_CARRIERS = {**dtypes.SIGNED_OF_SIZE, 16: dtypes.complex128}
+
+
+class Data:
+    """A view of the storage of the tensor `owner`. Unlike a tensor, it may have negative strides."""
+
+    __slots__ = ("address", "dtype", "owner", "shape", "strides")
+
+    def __init__(self, owner: torch.Tensor, address: int, dtype: DType, shape: Shape, strides: Shape) -> None:
+        self.owner = owner
+        self.address = address
+        self.dtype = dtype
+        self.shape = shape
+        self.strides = strides
+
+
+class _HostBytes:
+    """Shows host memory to NumPy as writable, and keeps whatever owns it alive."""
+
+    def __init__(self, owner: object, address: int, itemsize: int, shape: Shape, strides: Shape) -> None:
+        self.owner = owner
+        self.__array_interface__: dict[str, Any] = {
+            "version": 3,
+            "data": (address, False),
+            "typestr": _CARRIERS[itemsize].str,
+            "shape": shape,
+            "strides": tuple(stride * itemsize for stride in strides),
+        }
+
+
+def _dense_strides(shape: Shape) -> Shape:
+    strides = [1] * len(shape)
+    for axis in range(len(shape) - 1, 0, -1):
+        strides[axis - 1] = strides[axis] * shape[axis]
+    return tuple(strides)
+
+
+class TorchMemory(Backend):
+    """The half of a back end that manages memory, on the host or on a GPU."""
+
+    def __init__(self, name: str, torch_device: torch.device) -> None:
+        self.name = name
+        self.torch_device = torch_device
+        self.shares_host_memory = torch_device.type == "cpu"
+
+    def allocate(self, shape: Shape, dtype: DType) -> Data:
+        owner = self._allocate_bytes(math.prod(shape) * dtype.itemsize)
+        return Data(owner, owner.data_ptr(), dtype, shape, _dense_strides(shape))
+
+    def _allocate_bytes(self, size: int) -> torch.Tensor:
+        if size < 1 << 63:
+            for last_try in (False, True):
+                try:
+                    return torch.empty(size, dtype=torch.uint8, device=self.torch_device)
+                except RuntimeError as error:
+                    # The host's allocator has no error class of its own.
+                    if not isinstance(error, torch.OutOfMemoryError) and "allocate memory" not in str(error):
+                        raise
+                if not last_try:
+                    gc.collect()
+                    self.release_memory()
+        raise MemoryError(
+            f"{self.name} has no room for {size:,} more bytes. Delete arrays that you no longer need, "
+            "or work in smaller pieces."
+        )
+
+    def view(self, base: Data, dtype: DType, shape: Shape, strides: Shape, offset: int) -> Data:
+        return Data(base.owner, base.address + offset * dtype.itemsize, dtype, shape, strides)
+
+    def address(self, data: Data) -> int:
+        return data.address
+
+    def upload(self, array: NDArray) -> Data:
+        if array.size == 0:
+            return self.allocate(array.shape, array.dtype)
+        # As plain writable bytes, because PyTorch takes neither read-only nor bfloat16 arrays.
+        raw = _HostBytes(array, array.__array_interface__["data"][0], 1, (array.nbytes,), (1,))
+        owner = torch.from_numpy(np.asarray(raw))
+        if not self.shares_host_memory:
+            owner = self._allocate_bytes(array.nbytes).copy_(owner)
+        dtype = dtypes.CANONICAL[array.dtype]
+        return Data(owner, owner.data_ptr(), dtype, array.shape, _dense_strides(array.shape))
+
+    def download(self, data: Data) -> NDArray:
+        if 0 in data.shape:
+            return np.empty(data.shape, data.dtype)
+        itemsize = data.dtype.itemsize
+        if self.shares_host_memory:
+            return np.asarray(_HostBytes(data, data.address, itemsize, data.shape, data.strides)).view(
+                data.dtype
+            )
+        # PyTorch has no negative strides and a limit on axes, so copy the long axes as they lie in memory.
+        axes = [(size, stride) for size, stride in zip(data.shape, data.strides) if size != 1]
+        lowest = data.address + itemsize * sum((size - 1) * stride for size, stride in axes if stride < 0)
+        shape, strides = tuple(size for size, _ in axes), tuple(abs(stride) for _, stride in axes)
+        ascending = self.to_torch(Data(data.owner, lowest, _CARRIERS[itemsize], shape, strides))
+        if not ascending.is_contiguous():
+            ascending = self.to_torch(self.allocate(shape, _CARRIERS[itemsize])).copy_(ascending)
+        host = np.empty(shape, _CARRIERS[itemsize])
+        torch.from_numpy(host).copy_(ascending)
+        flipped = tuple(axis for axis, (_, stride) in enumerate(axes) if stride < 0)
+        return (np.flip(host, flipped).copy() if flipped else host).view(data.dtype).reshape(data.shape)
+
+    def to_torch(self, data: Data) -> torch.Tensor:
+        """A tensor over the same memory. No axis longer than 1 may have a negative stride."""
+        dtype = TORCH_DTYPES[data.dtype]
+        if 0 in data.shape:
+            return torch.empty(data.shape, dtype=dtype, device=self.torch_device)
+        storage = data.owner.untyped_storage()
+        offset, spare = divmod(data.address - storage.data_ptr(), data.dtype.itemsize)
+        strides = [abs(stride) if size == 1 else stride for size, stride in zip(data.shape, data.strides)]
+        tensor = torch.empty(0, dtype=dtype, device=self.torch_device)
+        return tensor.set_(storage[spare:] if spare else storage, offset, data.shape, strides)
+
+    def from_torch(self, tensor: torch.Tensor) -> Data:
+        """A view of a tensor on this device, whose conjugate and negation bits must be clear."""
+        return Data(
+            tensor, tensor.data_ptr(), _OUR_DTYPES[tensor.dtype], tuple(tensor.shape), tensor.stride()
+        )
+
+    def stream_handle(self) -> int:
+        """PyTorch's current stream on this device, which all our work joins. The host has only 0."""
+        if self.torch_device.type == "cpu":
+            return 0
+        return int(torch.cuda.current_stream(self.torch_device).cuda_stream)
+
+    def synchronize(self) -> None:
+        if self.torch_device.type != "cpu":
+            torch.cuda.current_stream(self.torch_device).synchronize()
+
+    def release_memory(self) -> None:
+        torch.cuda.empty_cache()
