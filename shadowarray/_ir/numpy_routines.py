@@ -40,3 +40,11 @@ def floor_divide(a: NDArray, b: NDArray) -> NDArray:
 
 def pow_half(x: NDArray) -> NDArray:
     return np.where(np.isinf(x), np.abs(x), np.abs(np.sqrt(x)))
+
+
+def power(x: NDArray, y: NDArray) -> NDArray:
+    """NumPy takes the square root for a lone exponent of 0.5, which is wrong at -0 and -inf."""
+    result: NDArray = np.power(x, y)
+    if x.dtype.kind != "f" or not (y == 0.5).any():
+        return result
+    return np.where(y == 0.5, pow_half(x), result)

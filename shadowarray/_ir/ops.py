@@ -9,12 +9,24 @@ import numpy as np
 
 from . import dtypes, numpy_routines
 from .dtypes import DType
-from .math import basic, complex_arithmetic, exact, integer
+from .math import (
+    basic,
+    complex_arithmetic,
+    complex_functions,
+    exact,
+    exponential,
+    integer,
+    logarithm,
+    power,
+    trigonometric,
+)
 from .math.complex_arithmetic import on_each_part
+from .math.complex_functions import in_double
 from .op import Cost, Gives, Op, Widen
 from .scalar import Complex, Element, Value, constant, select
 
 _Expansions = dict[str, Callable[..., Element]]
+_SEVERAL_STEPS = "a complex result combines several rounded real ones"
 
 
 def _exact(name: str, arity: int, expand: _Expansions, numpy: Callable[..., Any], **facts: Any) -> Op:
@@ -31,6 +43,28 @@ def _predicate(name: str, arity: int, expand: _Expansions, numpy: Callable[..., 
     return _exact(name, arity, expand, numpy, gives=Gives.BOOL, **facts)
 
 
+def _inexact(
+    name: str,
+    real: Callable[..., Value],
+    of_complex: Callable[..., Complex],
+    complex_ulp: float,
+    **facts: Any,
+) -> Op:
+    """A transcendental function of one real or complex number."""
+    return Op(
+        name,
+        1,
+        {"f": real, "c": in_double(of_complex)},
+        getattr(np, name),
+        widen=Widen.TO_FLOAT,
+        cost=Cost.HEAVY,
+        max_ulp=2,
+        complex_max_ulp=complex_ulp,
+        why=_SEVERAL_STEPS if complex_ulp > 2 else "",
+        **facts,
+    )
+
+
 def _same(x: Value) -> Value:
     return x
 
@@ -41,8 +75,6 @@ def _always(answer: bool) -> Callable[[Value], Value]:
 
 # Arithmetic
 
-_PRODUCT = "each part is the rounded sum of two rounded products"
-
 ADD = _exact("add", 2, {"b": operator.or_, "iuf": operator.add, "c": on_each_part(operator.add)}, np.add)
 SUBTRACT = _exact("subtract", 2, {"iuf": operator.sub, "c": on_each_part(operator.sub)}, np.subtract)
 MULTIPLY = Op(
@@ -52,7 +84,7 @@ MULTIPLY = Op(
     np.multiply,
     numpy_exact="biuf",  # NumPy's complex product is fused on some processors.
     complex_max_ulp=2.5,
-    why=_PRODUCT,
+    why=_SEVERAL_STEPS,
 )
 SQUARE = Op(
     "square",
@@ -62,26 +94,30 @@ SQUARE = Op(
     numpy_exact="iuf",
     widen=Widen.BOOL_TO_INT8,
     complex_max_ulp=2.5,
-    why=_PRODUCT,
+    why=_SEVERAL_STEPS,
 )
 DIVIDE = Op(
     "divide",
     2,
-    {"f": operator.truediv},
+    {"f": operator.truediv, "c": complex_arithmetic.divide},
     np.divide,
     numpy_exact="f",
     widen=Widen.TO_FLOAT64,
     cost=Cost.MEDIUM,
+    complex_max_ulp=3.5,
+    why=_SEVERAL_STEPS,
 )
 RECIPROCAL = Op(
     "reciprocal",
     1,
-    {"iu": integer.reciprocal, "f": lambda x: 1 / x},
+    {"iu": integer.reciprocal, "f": lambda x: 1 / x, "c": complex_arithmetic.reciprocal},
     np.reciprocal,
     numpy_exact="f",
     numpy_wrong="iu",  # At zero it casts an infinity, which each processor does in its own way.
     widen=Widen.BOOL_TO_INT8,
     cost=Cost.MEDIUM,
+    complex_max_ulp=2.5,
+    why=_SEVERAL_STEPS,
 )
 FLOOR_DIVIDE = _exact(
     "floor_divide",
@@ -99,14 +135,85 @@ REMAINDER = _exact(
     widen=Widen.BOOL_TO_INT8,
     cost=Cost.HEAVY,
 )
-SQRT = Op("sqrt", 1, {"f": Value.sqrt}, np.sqrt, numpy_exact="f", widen=Widen.TO_FLOAT, cost=Cost.MEDIUM)
+SQRT = Op(
+    "sqrt",
+    1,
+    {"f": Value.sqrt, "c": in_double(complex_functions.sqrt)},
+    np.sqrt,
+    numpy_exact="f",
+    widen=Widen.TO_FLOAT,
+    cost=Cost.MEDIUM,
+    complex_max_ulp=2,
+)
 POW_HALF = _exact("pow_half", 1, {"f": exact.pow_half}, numpy_routines.pow_half, cost=Cost.MEDIUM)
+
+# Transcendental functions
+
+EXP = _inexact("exp", exponential.exp, complex_functions.exp, 4)
+EXPM1 = _inexact("expm1", exponential.expm1, complex_functions.expm1, 4, numpy_wrong="c")
+SINH = _inexact("sinh", exponential.sinh, complex_functions.sinh, 4)
+COSH = _inexact("cosh", exponential.cosh, complex_functions.cosh, 4)
+TANH = _inexact("tanh", exponential.tanh, complex_functions.tanh, 4, numpy_wrong="c")
+LOG = _inexact("log", logarithm.log, complex_functions.log, 4)
+LOG1P = _inexact("log1p", logarithm.log1p, complex_functions.log1p, 4)
+LOG2 = _inexact("log2", logarithm.log2, complex_functions.log2, 4)
+LOG10 = _inexact("log10", logarithm.log10, complex_functions.log10, 4)
+ASINH = _inexact("asinh", logarithm.asinh, complex_functions.asinh, 4)
+ACOSH = _inexact("acosh", logarithm.acosh, complex_functions.acosh, 4)
+ATANH = _inexact("atanh", logarithm.atanh, complex_functions.atanh, 4)
+SIN = _inexact("sin", trigonometric.sin, complex_functions.sin, 4)
+COS = _inexact("cos", trigonometric.cos, complex_functions.cos, 4)
+TAN = _inexact("tan", trigonometric.tan, complex_functions.tan, 4, numpy_wrong="c")
+ASIN = _inexact("asin", trigonometric.asin, complex_functions.asin, 4)
+ACOS = _inexact("acos", trigonometric.acos, complex_functions.acos, 4)
+ATAN = _inexact("atan", trigonometric.atan, complex_functions.atan, 4)
+ATAN2 = Op("atan2", 2, {"f": trigonometric.atan2}, np.atan2, widen=Widen.TO_FLOAT, cost=Cost.HEAVY, max_ulp=2)
+HYPOT = Op("hypot", 2, {"f": power.hypot}, np.hypot, widen=Widen.TO_FLOAT, cost=Cost.MEDIUM, max_ulp=2)
+LOGADDEXP = Op(
+    "logaddexp",
+    2,
+    {"f": logarithm.logaddexp},
+    np.logaddexp,
+    widen=Widen.TO_FLOAT,
+    cost=Cost.HEAVY,
+    max_ulp=2,
+    why="a negative operand may cancel the logarithm added to it, whose ULPs then count",
+)
+POW = Op(
+    "pow",
+    2,
+    {"iu": integer.power, "f": power.power, "c": in_double(complex_functions.power)},
+    numpy_routines.power,
+    numpy_exact="iu",
+    widen=Widen.BOOL_TO_INT8,
+    cost=Cost.HEAVY,
+    max_ulp=2,
+    complex_max_ulp=4,
+    why="the exponent magnifies the error of a complex logarithm, so the bound is times 1 + |w| (1 + |log z|)",
+)
 
 # Signs, parts and neighbours
 
 NEGATIVE = _unrounded("negative", 1, {"iuf": operator.neg, "c": on_each_part(operator.neg)}, np.negative)
-ABS = Op("abs", 1, {"biuf": abs}, np.abs, numpy_exact="biuf", gives=Gives.REAL, rounds=False)
-SIGN = _unrounded("sign", 1, {"iu": integer.sign, "f": exact.sign}, numpy_routines.sign)
+ABS = Op(
+    "abs",
+    1,
+    {"biuf": abs, "c": lambda z: power.hypot(*z)},
+    np.abs,
+    numpy_exact="biuf",
+    gives=Gives.REAL,
+    rounds=False,
+    complex_max_ulp=2,
+)
+SIGN = _unrounded(
+    "sign",
+    1,
+    {"iu": integer.sign, "f": exact.sign, "c": in_double(complex_arithmetic.sign)},
+    numpy_routines.sign,
+    numpy_exact="iuf",
+    numpy_wrong="c",
+    complex_max_ulp=2,
+)
 COPYSIGN = _unrounded("copysign", 2, {"f": basic.copysign}, np.copysign, widen=Widen.TO_FLOAT)
 CONJ = _unrounded("conj", 1, {"iuf": _same, "c": complex_arithmetic.conj}, np.conj, widen=Widen.BOOL_TO_INT8)
 REAL = _unrounded(
@@ -163,19 +270,19 @@ GREATER_EQUAL = _predicate("greater_equal", 2, {"biuf": operator.ge}, np.greater
 ISNAN = _predicate(
     "isnan",
     1,
-    {"biu": _always(False), "f": basic.isnan, "c": lambda z: basic.isnan(z.re) | basic.isnan(z.im)},
+    {"biu": _always(False), "f": basic.isnan, "c": complex_arithmetic.has_nan},
     np.isnan,
 )
 ISINF = _predicate(
     "isinf",
     1,
-    {"biu": _always(False), "f": basic.isinf, "c": lambda z: basic.isinf(z.re) | basic.isinf(z.im)},
+    {"biu": _always(False), "f": basic.isinf, "c": complex_arithmetic.has_infinity},
     np.isinf,
 )
 ISFINITE = _predicate(
     "isfinite",
     1,
-    {"biu": _always(True), "f": basic.isfinite, "c": lambda z: basic.isfinite(z.re) & basic.isfinite(z.im)},
+    {"biu": _always(True), "f": basic.isfinite, "c": complex_arithmetic.is_finite},
     np.isfinite,
 )
 SIGNBIT = _predicate("signbit", 1, {"f": basic.signbit}, np.signbit, widen=Widen.TO_FLOAT)

@@ -72,6 +72,11 @@ def greater(a: Operand, b: Value) -> Value:
     return select(b < a, a, b)
 
 
+def clamp(x: Value, low: float, high: float) -> Value:
+    """The nearest value between two bounds. NaN stays."""
+    return lesser(high, greater(low, x))
+
+
 def sign_of(x: Value) -> Value:
     """The sign bit alone, as an unsigned integer."""
     return x.unsigned() & x.like(-0.0).unsigned()
@@ -97,7 +102,7 @@ def format_of(x: Value) -> Format:
 
 
 def by_width(x: Value, single: _Choice, double: _Choice) -> _Choice:
-    """`single` if `x` is a float32, and `double` if it is a float64."""
+    """`single` if `x` has 32 bits, and `double` if it has 64."""
     return single if x.dtype.itemsize == 4 else double
 
 

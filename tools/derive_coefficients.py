@@ -1,0 +1,174 @@
+"""Derive the polynomials and constants of `shadowarray/_ir/math/coefficients.py`, and write that file.
+
+Each polynomial minimises the greatest relative error that it causes in its function, by Lawson's iteration
+of weighted least squares. Coefficients are rounded to the dtype lowest first, and the rest are fitted again
+after each, so that they make up for the rounding.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import mpmath as mp
+
+TARGET = Path(__file__).parents[1] / "shadowarray" / "_ir" / "math" / "coefficients.py"
+PRECISION = {"float32": 24, "float64": 53}
+NODES = 160
+ITERATIONS = 30
+INVERSE_PI_BITS = 1216
+
+
+class Fit(NamedTuple):
+    """`function(x) = head(x) + factor(x) * P(x ** power)` between `low` and `high`."""
+
+    name: str
+    formula: str
+    function: Callable
+    head: Callable
+    factor: Callable
+    power: int
+    low: float
+    high: float
+    lengths: dict[str, int]
+
+
+def odd(name, function, high, **lengths):
+    formula = f"{function}(x) = x + x^3 P(x^2)"
+    return Fit(name, formula, getattr(mp, function), lambda x: x, lambda x: x**3, 2, 0, high, lengths)
+
+
+def quadratic(name, function, low, high, **lengths):
+    formula = f"{function}(x) = x + x^2 P(x)"
+    return Fit(name, formula, getattr(mp, function), lambda x: x, lambda x: x**2, 1, low, high, lengths)
+
+
+def twice_atanh_of_half(x):
+    return 2 * mp.atanh(x / 2)
+
+
+FITS = [
+    Fit(
+        "EXP",
+        "exp(x) = 1 + x + x^2 P(x)",
+        mp.exp,
+        lambda x: 1 + x,
+        lambda x: x**2,
+        1,
+        -0.3467,
+        0.3467,
+        {"float32": 5, "float64": 10},
+    ),
+    quadratic("EXPM1", "expm1", -0.3467, 0.3467, float32=5, float64=11),
+    odd("TANH", "tanh", 0.1734, float32=3, float64=6),
+    quadratic("LOG", "log1p", -0.2929, 0.4143, float32=8),
+    quadratic("LOG1P", "log1p", -0.25, 0.5, float32=8),
+    Fit(
+        "LOG_RATIO",
+        "log((2 + x) / (2 - x)) = x + x^3 P(x^2)",
+        twice_atanh_of_half,
+        lambda x: x,
+        lambda x: x**3,
+        2,
+        0,
+        0.4,
+        {"float64": 7},
+    ),
+    Fit(
+        "LOG_PAIR",
+        "log((2 + x) / (2 - x)) = x + x^3 / 12 + x^5 P(x^2)",
+        twice_atanh_of_half,
+        lambda x: x + x**3 / 12,
+        lambda x: x**5,
+        2,
+        0,
+        0.3432,
+        {"float32": 3, "float64": 7},
+    ),
+    odd("SIN", "sin", 1.574, float32=4, float64=8),
+    Fit(
+        "COS",
+        "cos(x) = 1 - x^2 / 2 + x^4 P(x^2)",
+        mp.cos,
+        lambda x: 1 - x**2 / 2,
+        lambda x: x**4,
+        2,
+        0,
+        0.79,
+        {"float32": 3, "float64": 6},
+    ),
+    odd("ASIN", "asin", 0.5, float32=5, float64=12),
+    odd("ATAN", "atan", 1, float32=8, float64=19),
+]
+
+
+def normal_equations(points, weights, length):
+    """The system whose solution is the weighted least-squares polynomial."""
+    moments, right = [mp.mpf(0)] * (2 * length - 1), [mp.mpf(0)] * length
+    for (variable, wanted, scale), weight in zip(points, weights):
+        term = weight * scale**2
+        for degree in range(2 * length - 1):
+            moments[degree] += term
+            if degree < length:
+                right[degree] += term * wanted
+            term *= variable
+    return moments, right
+
+
+def solve(moments, right, fixed):
+    """The coefficients that follow the `fixed` ones."""
+    free = range(len(fixed), len(right))
+    matrix = mp.matrix([[moments[row + column] for column in free] for row in free])
+    rest = [right[row] - mp.fdot(fixed, moments[row : row + len(fixed)]) for row in free]
+    return list(mp.lu_solve(matrix, rest))
+
+
+def errors(points, coefficients):
+    return [abs((mp.polyval(coefficients[::-1], at) - wanted) * scale) for at, wanted, scale in points]
+
+
+def derive(fit, length, precision):
+    """The rounded coefficients, lowest first, and the greatest relative error that they leave."""
+    points = []
+    for node in range(NODES):
+        x = fit.low + (fit.high - fit.low) * (1 + mp.cospi((node + mp.mpf(0.5)) / NODES)) / 2
+        value, factor = fit.function(x), fit.factor(x)
+        points.append((x**fit.power, (value - fit.head(x)) / factor, factor / value))
+    weights = [mp.mpf(1)] * NODES
+    for _ in range(ITERATIONS):
+        system = normal_equations(points, weights, length)
+        weights = [weight * error for weight, error in zip(weights, errors(points, solve(*system, [])))]
+    rounded = []
+    while len(rounded) < length:
+        rounded.append(mp.fadd(solve(*system, rounded)[0], 0, prec=precision))
+    return rounded, max(errors(points, rounded))
+
+
+def table(fit):
+    yield f"\n# {fit.formula} on [{fit.low}, {fit.high}]"
+    yield f"{fit.name} = {{"
+    for dtype, length in fit.lengths.items():
+        coefficients, error = derive(fit, length, PRECISION[dtype])
+        yield f"    {dtype}: (  # Relative error 2^{float(mp.log(error, 2)):.1f}"
+        yield from (f"        {float(coefficient)!r}," for coefficient in coefficients)
+        yield "    ),"
+    yield "}"
+
+
+def source():
+    lines = [
+        '"""Constants and polynomials, lowest term first. Written by tools/derive_coefficients.py."""',
+        "\nfrom fractions import Fraction\n\nfrom ..dtypes import float32, float64\n",
+    ]
+    with mp.workprec(INVERSE_PI_BITS + 64):
+        for name, value in {"PI": +mp.pi, "LN2": mp.log(2), "LN10": mp.log(10)}.items():
+            lines.append(f'{name} = Fraction("{mp.nstr(value, 60)}")')
+        digits = f"{int(mp.ldexp(1 / mp.pi, INVERSE_PI_BITS)):0{INVERSE_PI_BITS // 4}x}"
+    lines += ["\n# The hexadecimal digits of 1 / pi after the point.", "INVERSE_PI = ("]
+    lines += [*(f'    "{digits[start : start + 80]}"' for start in range(0, len(digits), 80)), ")"]
+    with mp.workprec(320):
+        lines += [line for fit in FITS for line in table(fit)]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    TARGET.write_text(source())
