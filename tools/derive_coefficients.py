@@ -84,7 +84,8 @@ FITS = [
         0.3432,
         {"float32": 3, "float64": 7},
     ),
-    odd("SIN", "sin", 1.574, float32=4, float64=8),
+    # With this much room past pi / 2, no float32 result rounds to above 1.
+    odd("SIN", "sin", 1.64, float32=4, float64=8),
     Fit(
         "COS",
         "cos(x) = 1 - x^2 / 2 + x^4 P(x^2)",
@@ -93,7 +94,7 @@ FITS = [
         lambda x: x**4,
         2,
         0,
-        0.79,
+        0.8,
         {"float32": 3, "float64": 6},
     ),
     odd("ASIN", "asin", 0.5, float32=5, float64=12),

@@ -189,7 +189,7 @@ POW = Op(
     cost=Cost.HEAVY,
     max_ulp=2,
     complex_max_ulp=4,
-    why="the exponent magnifies the error of a complex logarithm, so the bound is times 1 + |w| (1 + |log z|)",
+    why="a complex z ** w magnifies the error of log z, so its bound is times 1 + |w| (1 + |log z|)",
 )
 
 # Signs, parts and neighbours

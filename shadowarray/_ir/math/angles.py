@@ -1,5 +1,7 @@
 """Reduces an angle by a multiple of pi or pi / 2, however large it is."""
 
+from itertools import pairwise
+
 from ..program import rarely
 from ..scalar import Value, fma, select
 from .approximation import rounder, split
@@ -13,7 +15,7 @@ def _width(x: Value) -> int:
 
 def _is_large(x: Value) -> Value:
     """Up to here three floats of pi are enough, and the count is never off by more than the fits allow."""
-    return abs(x) > by_width(x, 2.0**15, 2.0**40)
+    return abs(x) > by_width(x, 2.0**17, 2.0**40)
 
 
 def _window(start: Value, last_start: int) -> list[Value]:
@@ -30,7 +32,7 @@ def _window(start: Value, last_start: int) -> list[Value]:
         moved = [select(moves, later, word) for word, later in zip(words, words[step:])]
         words = (moved + words[len(moved) :])[: step + 3]
     shift = start & width - 1
-    return [word << shift | (after >> 1) >> (shift ^ width - 1) for word, after in zip(words, words[1:])]
+    return [word << shift | (after >> 1) >> (shift ^ width - 1) for word, after in pairwise(words)]
 
 
 def _half_turns(magnitude: Value) -> tuple[Value, Value]:

@@ -22,7 +22,8 @@ def _sine(r: Value) -> Value:
     square = r * r
     # Adding zero to the cube makes the product below -0 for either zero, which keeps the sign of r.
     sine = fma(fma(r, square, 0), polynomial(square, coefficients.SIN[r.dtype]), r)
-    return clamp(sine, -1, 1)
+    # Rounding may carry a float64 past 1. The tests try every float32 near the peak.
+    return sine if r.dtype == float32 else clamp(sine, -1, 1)
 
 
 def sin(x: Value) -> Value:
