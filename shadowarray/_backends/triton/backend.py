@@ -2,23 +2,79 @@
 
 from __future__ import annotations
 
+import struct
+from functools import lru_cache
+from typing import Any
+
 import torch
 
+from ..._ir import casts, dtypes
 from ..._ir.kernel import Launch
-from ..base import Limits, Runner
+from ..._ir.scalar import register_dtypes
+from ..base import Runner
+from .compiler import VECTOR_ALIGNMENT
+from .cuda import Gpu
+from .engine import Engine, Launcher
+from .geometry import LIMITS, Geometry, GpuGeometry, HostGeometry
+from .interpreter import Interpreter
 from .memory import TorchMemory
+from .schedule import schedule
+from .writer import with_imports
 
 INTERPRETER = "triton-interpreter"
+_ALIGNMENTS_KEPT = 16
+# Reads a scalar's parts as signed integers.
+_SCALAR_BITS = {
+    dtype: struct.Struct(
+        f"={len(register_dtypes(dtype))}{'bhiq'[casts.memory_dtype(dtype).itemsize.bit_length() - 1]}"
+    )
+    for dtype in dtypes.ALL
+}
 
 
 class TritonBackend(TorchMemory):
-    limits = Limits(longest_row=1 << 19, longest_lone_row=1 << 14, fewest_long_rows=256, fewest_columns=1)
+    """A device whose `engine` runs generated source, in blocks that its `geometry` sizes."""
+
+    limits = LIMITS
+
+    def __init__(self, name: str, torch_device: torch.device, engine: Engine, geometry: Geometry) -> None:
+        super().__init__(name, torch_device)
+        self.engine = engine
+        self.geometry = geometry
 
     def prepare(self, launch: Launch) -> Runner:
-        raise NotImplementedError
+        source, phases, pointers, states = schedule(launch, self.geometry)
+        buffers, engine, vector_pointers = launch.kernel.buffers, self.engine, phases[0].vector_pointers
+        readers = [_SCALAR_BITS[dtype].unpack for dtype in launch.kernel.arguments[buffers:]]
+
+        @lru_cache(maxsize=_ALIGNMENTS_KEPT)
+        def launchers(aligned: tuple[int, ...]) -> list[Launcher]:
+            return [engine.load(source, phase, aligned if phase.vector_pointers else ()) for phase in phases]
+
+        def run(arguments: tuple[Any, ...]) -> None:
+            shared = [arguments[buffer].address + offset for buffer, offset in pointers]
+            aligned = tuple([number for number in vector_pointers if not shared[number] % VECTOR_ALIGNMENT])
+            # Freed on return, which is safe: PyTorch gives memory out again only to later work on its stream.
+            partials = [self.allocate((states,), dtype) for dtype in source.partials]
+            shared += [partial.address for partial in partials]
+            for read, scalar in zip(readers, arguments[buffers:]):
+                shared += read(scalar.tobytes())
+            memory = [*arguments[:buffers], *partials]
+            for start in launchers(aligned):
+                start(shared, memory)
+
+        # Most buffers start where they were allocated.
+        launchers(tuple(number for number in vector_pointers if not pointers[number][1] % VECTOR_ALIGNMENT))
+        return run
 
     def source(self, launch: Launch) -> str:
-        raise NotImplementedError
+        source, phases, _, _ = schedule(launch, self.geometry)
+        notes = [
+            f"# {phase.entry.name}: programs={phase.programs}, warps={phase.warps}, "
+            + ", ".join(f"{name}={value}" for name, value in zip(phase.entry.constexprs, phase.constexprs))
+            for phase in phases
+        ]
+        return "\n".join([*notes, with_imports(source.definitions)])
 
 
 def cuda_device_count() -> int:
@@ -47,7 +103,7 @@ def current_cuda_index() -> int:
 def open_backend(name: str) -> TritonBackend:
     """The back end of "triton-interpreter" or "cuda:N"."""
     if name == INTERPRETER:
-        return TritonBackend(name, torch.device("cpu"))
+        return TritonBackend(name, torch.device("cpu"), Interpreter(), HostGeometry())
     _require_gpu()
     index, count = int(name.removeprefix("cuda:")), cuda_device_count()
     if not 0 <= index < count:
@@ -55,4 +111,4 @@ def open_backend(name: str) -> TritonBackend:
             f"There is no device {name!r}: the last GPU that PyTorch sees is 'cuda:{count - 1}'. "
             "Check nvidia-smi and CUDA_VISIBLE_DEVICES."
         )
-    return TritonBackend(name, torch.device("cuda", index))
+    return TritonBackend(name, torch.device("cuda", index), Gpu(index), GpuGeometry())

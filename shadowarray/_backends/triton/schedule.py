@@ -1,0 +1,220 @@
+"""From a launch to its source, grids, block sizes and integer arguments: all that sizes decide."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..._ir import dtypes
+from ..._ir.body import Body
+from ..._ir.divisor import magic_and_shift
+from ..._ir.kernel import COLUMN, ELEMENT, ROW, RUN, Access, Launch, Param
+from ..._ir.reduction import Walk
+from .form import CACHED_KERNELS, ELEMENTS, OUTPUTS, Entry, Form, Pair, Source, body_of
+from .geometry import Block, Geometry, Tree, Weight, ceil_div
+from .maps import write_map, write_tiled_map
+from .reductions import words_kept, write_reduction
+from .scans import write_scan
+from .translate import Translation
+
+# Flat indices run past their end by up to a block.
+_INT32_COUNTS_BELOW = (1 << 31) - (1 << 20)
+
+
+class Phase(NamedTuple):
+    """One launch of an entry.
+
+    Attributes
+    ----------
+    integers, constexprs
+        The values of the entry's parameters of each kind.
+    divisors
+        For each integer, a power of two that the compiler may assume divides it.
+    vector_pointers
+        The numbers of the pointers whose alignment allows wider accesses.
+    """
+
+    entry: Entry
+    programs: int
+    warps: int
+    integers: tuple[int, ...]
+    constexprs: tuple[int, ...]
+    divisors: tuple[int, ...]
+    vector_pointers: tuple[int, ...]
+
+
+class Schedule(NamedTuple):
+    """`pointers` has a buffer's number and the bytes to add to it. Each partial has `states` elements."""
+
+    source: Source
+    phases: tuple[Phase, ...]
+    pointers: tuple[tuple[int, int], ...]
+    states: int
+
+
+@lru_cache(maxsize=CACHED_KERNELS)
+def _source_of(form: Form) -> Source:
+    translation = Translation(form)
+    if form.kernel.walk is Walk.SCAN:
+        write_scan(translation)
+    elif translation.body.passes:
+        write_reduction(translation)
+    elif form.kernel.transposes:
+        write_tiled_map(translation)
+    else:
+        write_map(translation)
+    return translation.source()
+
+
+def _signed(number: int, dtype: dtypes.DType) -> int:
+    half = 1 << (8 * dtype.itemsize - 1)
+    return (number + half) % (2 * half) - half
+
+
+class _Scheduler:
+    def __init__(self, launch: Launch, geometry: Geometry) -> None:
+        self.launch = launch
+        self.geometry = geometry
+        self.kernel = kernel = launch.kernel
+        self.body: Body = body_of(kernel)
+        self.accesses = [step.attr[0] for step in kernel.steps if step.kind == "load"]
+        self.accesses += [access for access, _, _ in kernel.stores]
+        self.is_map = kernel.walk is not Walk.SCAN and not self.body.passes
+        self.is_tiled = self.is_map and kernel.transposes
+        self.outputs = launch.sizes[ROW] * launch.sizes[COLUMN]
+        self.count = launch.sizes[RUN] * launch.sizes[ELEMENT]
+        self.tree = Tree(1, 1, 1) if self.is_map else geometry.tree(kernel.walk, self.outputs, self.count)
+        self.dense = self._dense_pair()
+        # The accesses that can be vectors, and the longest such vector.
+        axes = OUTPUTS if self.is_tiled else self.dense[1:]
+        self.vectors = [a for a in self.accesses if any(a.strides[axis] in (1, -1) for axis in axes)]
+        self.width = max([1, *(geometry.vector_bytes // access.dtype.itemsize for access in self.vectors)])
+        varying = [a for a in self.accesses if self.is_map or a.strides[ELEMENT] != 0] or self.accesses
+        widest = max(access.dtype.itemsize for access in varying)
+        self.weight = Weight(len(self.body.instructions), len(self.accesses), widest)
+        self.form = self._form()
+
+    def _value(self, number: int | Param) -> int:
+        return self.launch.params[number.number] if isinstance(number, Param) else number
+
+    def _dense_pair(self) -> Pair:
+        if self.kernel.walk is Walk.SCAN:
+            along, across = (
+                sum(a.strides[axis] in (1, -1) for a in self.accesses) for axis in (ELEMENT, COLUMN)
+            )
+            return ELEMENTS if along >= across else OUTPUTS
+        return ELEMENTS if self.kernel.walk is Walk.INNER and not self.is_map else OUTPUTS
+
+    def _form(self) -> Form:
+        sizes, (lanes, steps, splits) = self.launch.sizes, self.tree
+        nested = frozenset(pair for pair in (OUTPUTS, ELEMENTS) if sizes[pair[0]] > 1 and not self.is_tiled)
+        flat = frozenset(
+            (access, (outer, inner))
+            for access in self.accesses
+            for outer, inner in nested
+            if access.strides[inner] == 1 and self._value(access.strides[outer]) == sizes[inner]
+        )
+        chunks = 0
+        if len(self.body.passes) > 1:
+            needed, kept = ceil_div(self.count, lanes), words_kept(self.body)
+            chunks = self.geometry.chunks_in_registers(self.kernel.walk, needed, kept, self.weight)
+        narrow = max(self.outputs * splits, lanes * steps * splits) < _INT32_COUNTS_BELOW
+        counter = self.kernel.index_dtype if narrow else dtypes.int64
+        return Form(self.kernel, counter, nested, flat, self.dense, splits > 1, chunks)
+
+    def _vector_params(self) -> set[Param]:
+        """The parameters on whose divisors the alignment of some vector depends."""
+        steps = self.kernel.steps
+        located = [(s.attr[0], s.args[0] if s.attr[1] else None) for s in steps if s.kind == "load"]
+        found: list[int | Param] = []
+        for access, extra in [*located, *((access, extra) for access, _, extra in self.kernel.stores)]:
+            if access in self.vectors:
+                found += [*access.strides, access.offset]
+                if extra is not None and steps[extra].kind == "index":
+                    strides, coefficients, offset = steps[extra].attr
+                    found += [*strides, *coefficients, offset]
+        return {number for number in found if isinstance(number, Param)}
+
+    def _is_ragged(self, length: int, width: int) -> bool:
+        """Whether only the mask at the end of the dense pair keeps some access from being a vector."""
+
+        def is_aligned(access: Access) -> bool:
+            skipped = self.dense if (access, self.dense) in self.form.flat else self.dense[1:]
+            others = [stride for axis, stride in enumerate(access.strides) if axis not in skipped]
+            is_flat = self.dense not in self.form.nested or len(skipped) == 2
+            return is_flat and all(self._value(stride) % width == 0 for stride in others)
+
+        return length % width != 0 and any(map(is_aligned, self.vectors))
+
+    def _blocks(self) -> tuple[Block, dict[str, int]]:
+        """The main block, and the arguments that depend on the kind of kernel."""
+        rows, columns, _, _ = self.launch.sizes
+        if self.is_tiled:
+            block, width = self.geometry.tile(rows, columns, self.weight)
+            across, height = ceil_div(columns, width), block.outputs // width
+            blocks = across * ceil_div(rows, height)
+            return block, {"ROWS": height, "COLUMNS": width, "tiles_across": across, "blocks": blocks}
+        if self.is_map:
+            block = self.geometry.map_block(self.outputs, self.weight)
+        else:
+            block = self.geometry.block(
+                self.kernel.walk, self.outputs, self.count, self.tree.lanes, self.weight
+            )
+        return block, {"blocks": ceil_div(self.outputs, block.outputs)}
+
+    def schedule(self) -> Schedule:
+        source = _source_of(self.form)
+        sizes, (lanes, steps, splits) = self.launch.sizes, self.tree
+        block, values = self._blocks()
+        along_lanes = self.dense == ELEMENTS
+        # No vector is longer than a thread's share of the block, or than the block's last axis.
+        each = max(1, block.outputs * lanes // (32 * block.warps))
+        width = min(self.width, each, lanes if along_lanes else block.outputs)
+        group = math.gcd(sizes[self.dense[1]], width)
+        ragged = self._is_ragged(self.count if along_lanes else self.outputs, width)
+        values |= {f"param{number}": value for number, value in enumerate(self.launch.params)}
+        values |= {"rows": sizes[ROW], "columns": sizes[COLUMN], "elements": sizes[ELEMENT]}
+        values |= {"outputs": self.outputs, "count": self.count, "span": lanes * steps, "splits": splits}
+        values |= {"GROUP": group, "RAGGED": int(ragged and (along_lanes or self.is_map))}
+        divisible = {f"param{param.number}" for param in self._vector_params()}
+        divisible |= {"rows", "columns"} if self.is_tiled else {"count" if along_lanes else "outputs"}
+        divisors = {name: math.gcd(values[name], width) for name in divisible}
+        vector_pointers = tuple(
+            number
+            for number, (access, _, _) in enumerate(source.pointers)
+            if self.geometry.vector_bytes > 1 and (access in self.vectors or access.dtype in dtypes.COMPONENT)
+        )
+        phases = []
+        for entry in source.entries:
+            if entry.name == "finish_kernel":
+                block, lanes = self.geometry.finish_block(self.outputs, splits)
+                values["GROUP"], divisors, vector_pointers = 1, {}, ()
+                programs = ceil_div(self.outputs, block.outputs)
+            else:
+                programs = values["blocks"] * splits
+            values |= {"OUTPUTS": block.outputs, "UNROLL": block.unroll}
+            values |= {"LANES": lanes, "LEVELS": lanes.bit_length() - 1}
+            integers = tuple(_signed(self._integer(name, values), dtype) for name, dtype in entry.integers)
+            constexprs = tuple(values[name] for name in entry.constexprs)
+            known = tuple(divisors.get(name, 1) for name, _ in entry.integers)
+            phases.append(Phase(entry, programs, block.warps, integers, constexprs, known, vector_pointers))
+        pointers = tuple(
+            (
+                access.buffer,
+                (self._value(access.offset) * includes - (group - 1) * mirrored) * access.dtype.itemsize,
+            )
+            for access, includes, mirrored in source.pointers
+        )
+        return Schedule(source, tuple(phases), pointers, self.outputs * splits)
+
+    def _integer(self, name: str, values: dict[str, int]) -> int:
+        if name in values:
+            return values[name]
+        size, _, part = name.rpartition("_")
+        magic, shift = magic_and_shift(values[size], 8 * self.form.counter.itemsize)
+        return magic if part == "magic" else shift
+
+
+def schedule(launch: Launch, geometry: Geometry) -> Schedule:
+    return _Scheduler(launch, geometry).schedule()

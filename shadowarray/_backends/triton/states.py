@@ -1,0 +1,148 @@
+"""What reductions and scans share: a block of outputs by lanes, the loop over elements, and reducer states.
+
+Lane `l` of LANES takes the elements `l`, `l + LANES` and so on, in order, and the lanes then merge as a binary
+tree of neighbours. Nothing else orders a reduction, so loops, unrolling and layouts cannot change its bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ..._ir import dtypes
+from ..._ir.reduction import Reduction
+from .form import ELEMENTS, OUTPUTS
+from .translate import EntryWriter, Scope, Translation
+from .writer import Function, Module, listed
+
+# For some `reduce` or `scan` instructions, a name for each value of their state.
+States = dict[int, list[str]]
+
+
+def _merge_in_order(module: Module, reduction: Reduction) -> str:
+    """A combine function for `tl.reduce`, whose result does not depend on which operand comes first."""
+
+    def write(function: Function) -> Sequence[str]:
+        a, b = (function.names(len(reduction.state_dtypes), prefix) for prefix in "ab")
+        function.line("swapped = side_b < side_a")
+        first = [function.let(f"tl.where(swapped, {y}, {x})") for x, y in zip(a, b)]
+        second = [function.let(f"tl.where(swapped, {x}, {y})") for x, y in zip(a, b)]
+        function.line(f"return {listed('side_a', function.call('merge', reduction.merge, first, second))}")
+        return ["side_a", *a, "side_b", *b]
+
+    return module.helper("merge_in_order", reduction.merge, write)
+
+
+def _merge_lanes(module: Module, reduction: Reduction, axis: int) -> str:
+    def write(function: Function) -> Sequence[str]:
+        state = function.names(len(reduction.state_dtypes), "state")
+        combine = _merge_in_order(module, reduction)
+        with function.block("for level in tl.static_range(LEVELS)"):
+            paired = [function.let(f"pairs({value}, {axis})") for value in state]
+            operands = listed(f"sides({paired[0]}, {axis})", paired)
+            function.line(f"side, {listed(state)} = tl.reduce(({operands}), {axis + 1}, {combine})")
+        function.line(f"return {listed(state)}")
+        return [*state, "LEVELS: tl.constexpr"]
+
+    return module.helper("merge_lanes", (reduction.merge, axis), write)
+
+
+class StateWriter(EntryWriter):
+    """A kernel function whose programs each take OUTPUTS outputs and, if `splits`, a span of their elements."""
+
+    def __init__(self, translation: Translation, name: str, *, splits: bool) -> None:
+        super().__init__(translation, name)
+        self.splits = splits
+        # Lanes lie along the last axis when elements are dense, because Triton vectorises only that one.
+        self.axis = int(self.form.dense == ELEMENTS)
+        outputs, lanes = self.constexpr("OUTPUTS"), self.constexpr("LANES")
+        self.shape = f"[{outputs}, {lanes}]" if self.axis else f"[{lanes}, {outputs}]"
+        along = ("[:, None]", "[None, :]")
+        if splits:
+            self.line(f"split, block = {self.divide(self.program_number(), 'blocks')}")
+        else:
+            self.line(f"split, block = {self.constant(0, self.form.counter)}, {self.program_number()}")
+        self.line(f"lane = tl.arange(0, {lanes}){along[self.axis]}")
+        self.line(f"output = block * {outputs} + tl.arange(0, {outputs}){along[1 - self.axis]}")
+        self.locate(self.scope, OUTPUTS, "output")
+
+    def reduction(self, at: int) -> Reduction:
+        reduction: Reduction = self.body.instructions[at].attr
+        return reduction
+
+    def initial(self, reductions: Sequence[int]) -> States:
+        return {
+            at: [
+                self.let(f"tl.broadcast_to({value}, {self.shape})", "state")
+                for value in self.inline(self.reduction(at).init, ())
+            ]
+            for at in reductions
+        }
+
+    def chunk(self, number: str, whole: str | None = None) -> Scope:
+        """A scope for the elements of one step."""
+        scope = Scope(self.scope)
+        first = number if self.form.counter == dtypes.int32 else f"tl.cast({number}, tl.int64)"
+        self.locate(scope, ELEMENTS, f"{first} * LANES + lane", whole)
+        return scope
+
+    @contextmanager
+    def each_chunk(self) -> Iterator[Scope]:
+        """The loop over this program's elements."""
+        unroll, ragged = self.constexpr("UNROLL"), self.constexpr("RAGGED")
+        sizes = listed(self.integer("span"), self.integer("count"), f"{unroll} * LANES", ragged)
+        with self.block(f"for whole in tl.static_range({ragged}, -1, -1)"):
+            bounds = self.unpack(2, f"blocks_served(split, {sizes}, whole)")
+            with (
+                self.block(f"for trip in tl.range({listed(bounds)})"),
+                self.block(f"for part in tl.static_range({unroll})"),
+            ):
+                yield self.chunk(f"(trip * {unroll} + part)", "whole")
+
+    def step(self, scope: Scope, states: States) -> None:
+        for at, state in states.items():
+            elements = self.compute(scope, self.body.instructions[at].args)
+            stepped = self.call("step", self.reduction(at).step, state, elements)
+            self.update_where(self.mask(scope, [ELEMENTS]), state, stepped)
+
+    def merge_lanes(self, states: States) -> States:
+        """One state for each output."""
+        merged = {}
+        for at, state in states.items():
+            reduction = self.reduction(at)
+            if reduction.order_free:
+                combine = self.module.function_of("merge", reduction.merge)
+                operands = state[0] if len(state) == 1 else f"({listed(state)})"
+                call = f"tl.reduce({operands}, {self.axis}, {combine}, keep_dims=True)"
+            else:
+                tree = _merge_lanes(self.module, reduction, self.axis)
+                call = f"{tree}({listed(state, self.constexpr('LEVELS'))})"
+            merged[at] = self.unpack(len(state), call)
+        return merged
+
+    def store_partials(self, states: States) -> States:
+        """Leave each output's state for the next phase. Gives the pointers to where they are."""
+        partials = {at: [*map(self.translation.partial, self.reduction(at).state_dtypes)] for at in states}
+        for at, state in states.items():
+            for pointer, value, dtype in zip(partials[at], state, self.reduction(at).state_dtypes):
+                stored = f"{value}.to(tl.uint8)" if dtype == dtypes.bool_ else value
+                place = f"{pointer} + (split * outputs + output)"
+                self.line(f"tl.store({place}, {stored}, {self.mask(self.scope, [OUTPUTS])})")
+        return partials
+
+    def merge_partials(self, partials: States, stop: str) -> States:
+        """The states that the splits before `stop` left, merged."""
+        states = self.initial(list(partials))
+        with self.block(f"for start in tl.range({self.constant(0, self.form.counter)}, {stop}, LANES)"):
+            self.line(f"present = (start + lane < {stop}) & {self.mask(self.scope, [OUTPUTS])}")
+            self.line("place = (start + lane) * outputs + output")
+            for at, state in states.items():
+                reduction = self.reduction(at)
+                loaded = [
+                    self.let(
+                        f"tl.load({pointer} + place, present)" + (" != 0" if dtype == dtypes.bool_ else "")
+                    )
+                    for pointer, dtype in zip(partials[at], reduction.state_dtypes)
+                ]
+                self.update_where("present", state, self.call("merge", reduction.merge, state, loaded))
+        return self.merge_lanes(states)

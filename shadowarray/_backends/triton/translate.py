@@ -1,0 +1,234 @@
+"""A body's instructions as Triton: positions, addresses, masks, loads and stores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..._ir import casts, dtypes
+from ..._ir.body import REDUCED_AXES, Load, Store
+from ..._ir.dtypes import DType
+from ..._ir.kernel import Param
+from ..._ir.scalar import register_dtypes
+from .form import ELEMENTS, OUTPUTS, Entry, Form, Pair, Pointer, Source, body_of
+from .writer import Function, Module, listed, triton_type
+
+# For each pair, the names of its flat index, its two positions, and the length of its inner axis.
+_NAMES = {OUTPUTS: ("output", "row", "column", "columns"), ELEMENTS: ("index", "run", "element", "elements")}
+
+
+def signature_type(dtype: DType) -> str:
+    """A dtype as Triton's signatures spell it."""
+    return f"{'fp' if dtype.kind == 'f' else dtype.kind}{8 * dtype.itemsize}"
+
+
+class Scope:
+    """The variables that hold positions, masks and instructions' values at some point of a function."""
+
+    def __init__(self, outer: Scope | None = None) -> None:
+        # An inner scope shares the values that do not depend on the element.
+        self.outer = outer
+        self.values: dict[int, Any] = {}
+        self.positions: dict[int | Pair, str] = dict(outer.positions) if outer else {}
+        self.masks: dict[frozenset[Pair], str] = dict(outer.masks) if outer else {}
+
+    def __contains__(self, at: object) -> bool:
+        return at in self.values or (self.outer is not None and at in self.outer.values)
+
+    def __getitem__(self, at: int) -> Any:
+        return self.values[at] if at in self.values or self.outer is None else self.outer.values[at]
+
+
+class Translation:
+    """The module of one form, while its entries are being written."""
+
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        self.body = body_of(form.kernel)
+        self.module = Module()
+        self.pointers: dict[Pointer, str] = {}
+        self.partials: list[DType] = []
+        self.entries: list[EntryWriter] = []
+
+    def partial(self, dtype: DType) -> str:
+        self.partials.append(casts.memory_dtype(dtype))
+        return f"partial{len(self.partials) - 1}"
+
+    def source(self) -> Source:
+        kernel = self.form.kernel
+        shared = [
+            (name, "*" + signature_type(casts.memory_dtype(pointer.access.dtype)))
+            for pointer, name in self.pointers.items()
+        ]
+        shared += [
+            (f"partial{number}", "*" + signature_type(dtype)) for number, dtype in enumerate(self.partials)
+        ]
+        # Scalars travel as integers, because Triton would round a Python float to float32.
+        shared += [
+            (f"scalar{number}_{part}", "i64" if register.itemsize == 8 else "i32")
+            for number in range(kernel.buffers, len(kernel.arguments))
+            for part, register in enumerate(register_dtypes(kernel.arguments[number]))
+        ]
+        entries = []
+        for entry in self.entries:
+            constexprs = [f"{name}: tl.constexpr" for name in entry.constexprs]
+            entry.define([*(name for name, _ in shared), *entry.integers, *constexprs])
+            entries.append(Entry(entry.name, tuple(entry.integers.items()), tuple(entry.constexprs)))
+        definitions = "\n\n".join(self.module.definitions)
+        return Source(definitions, tuple(entries), tuple(self.pointers), tuple(self.partials), tuple(shared))
+
+
+class EntryWriter(Function):
+    """A kernel function. Asking for an integer or a constexpr by name makes it a parameter."""
+
+    def __init__(self, translation: Translation, name: str) -> None:
+        super().__init__(translation.module, name)
+        translation.entries.append(self)
+        self.translation = translation
+        self.form = translation.form
+        self.body = translation.body
+        self.integers: dict[str, DType] = {}
+        self.constexprs: dict[str, None] = {}
+        self.scope = Scope()
+
+    def integer(self, name: str) -> str:
+        self.integers[name] = self.form.counter
+        return name
+
+    def constexpr(self, name: str) -> str:
+        self.constexprs[name] = None
+        return name
+
+    def program_number(self) -> str:
+        return "tl.program_id(0)" + ("" if self.form.counter == dtypes.int32 else ".to(tl.int64)")
+
+    def divide(self, flat: str, size: str, group: str = "1") -> str:
+        """The call that gives the quotient and remainder by an integer parameter."""
+        divisor = [self.integer(size + suffix) for suffix in ("", "_magic", "_shift")]
+        return f"unflatten({flat}, {listed(divisor)}, {group})"
+
+    def locate(self, scope: Scope, pair: Pair, flat: str, whole: str | None = None) -> None:
+        """Give `scope` the positions and the mask for flat indices along a pair."""
+        flat_name, outer_name, inner_name, inner_size = _NAMES[pair]
+        flat = self.let(flat, flat_name)
+        self.place(scope, pair, flat)
+        if pair in self.form.nested:
+            outer, inner = self.names(1, outer_name)[0], self.names(1, inner_name)[0]
+            group = self.constexpr("GROUP") if pair == self.form.dense else "1"
+            self.line(f"{outer}, {inner} = {self.divide(flat, inner_size, group)}")
+            self.place(scope, pair[0], outer)
+            self.place(scope, pair[1], inner)
+        else:
+            self.place(scope, pair[1], flat)
+        count = self.integer("outputs" if pair == OUTPUTS else "count")
+        inside = f"{flat} < {count}" if whole is None else f"below({flat}, {count}, {whole})"
+        scope.masks[frozenset([pair])] = self.let(inside, "inside")
+
+    def place(self, scope: Scope, axis: int | Pair, position: str) -> None:
+        narrows = self.form.counter != self.form.kernel.index_dtype
+        scope.positions[axis] = f"{position}.to(tl.int32)" if narrows else position
+
+    def mask(self, scope: Scope, pairs: Iterable[Pair]) -> str:
+        key = frozenset(pairs)
+        if key not in scope.masks:
+            scope.masks[key] = self.let(
+                f"{self.mask(scope, [OUTPUTS])} & {self.mask(scope, [ELEMENTS])}", "inside"
+            )
+        return scope.masks[key]
+
+    def hoist(self, wanted: Iterable[int]) -> None:
+        """Compute, outside any loop, those values behind `wanted` that are the same for every element."""
+        needed = self.body.needed(wanted, self.scope)
+        self.compute(self.scope, [at for at in needed if not self.body.axes[at] & REDUCED_AXES])
+
+    def compute(self, scope: Scope, wanted: Sequence[int]) -> list[Any]:
+        for at in self.body.needed(wanted, scope):
+            op, dtype, args, attr = self.body.instructions[at]
+            if at in scope:
+                continue
+            if op == "load":
+                self._load(scope, at)
+            elif op == "position":
+                scope.values[at] = scope.positions.get(attr) or self.constant(0, dtype)
+            elif op == "param":
+                scope.values[at] = self._index(Param(attr))
+            elif op == "scalar":
+                narrow = triton_type(dtypes.SIGNED_OF_SIZE[dtype.itemsize])
+                bits = f"scalar{attr[0]}_{attr[1]}" + (f".to({narrow})" if dtype.itemsize < 4 else "")
+                scope.values[at] = self.primitive("bitcast", dtype, [bits], None)
+            else:
+                scope.values[at] = self.primitive(op, dtype, [scope[arg] for arg in args], attr)
+        return [scope[at] for at in wanted]
+
+    def _index(self, number: int | Param) -> str:
+        if not isinstance(number, Param):
+            return str(number)
+        self.integers[f"param{number.number}"] = self.form.kernel.index_dtype
+        return f"param{number.number}"
+
+    def _pointer(self, pointer: Pointer) -> str:
+        pointers = self.translation.pointers
+        return pointers.setdefault(pointer, f"pointer{len(pointers)}")
+
+    def _offset(self, scope: Scope, pointer: Pointer, extra: str | None, masked: Sequence[Pair]) -> str:
+        """An access's offsets from its pointer, with a lane for each lane of the mask."""
+        access = pointer.access
+        terms = [] if pointer.includes_offset or access.offset == 0 else [self._index(access.offset)]
+        missing = []
+        for pair in (OUTPUTS, ELEMENTS):
+            if (access, pair) in self.form.flat:
+                terms.append(scope.positions[pair])
+                continue
+            axes = [axis for axis in pair if access.strides[axis] != 0 and axis in scope.positions]
+            for axis in axes:
+                position, stride = scope.positions[axis], access.strides[axis]
+                if pointer.mirrored and axis == self.form.dense[1]:
+                    terms.append(f"mirror_groups({position}, {self.constexpr('GROUP')})")
+                else:
+                    terms.append(position if stride == 1 else f"{position} * {self._index(stride)}")
+            if pair in masked and (not axes or self.form.kernel.transposes):
+                missing.append(pair)
+        offset = " + ".join(terms + ([extra] if extra else [])) or self.constant(
+            0, self.form.kernel.index_dtype
+        )
+        if not terms[1:] and not extra and offset.lstrip("-").isdecimal():
+            offset = f"tl.full([], {offset}, tl.int32)"
+        return f"spread({offset}, {self.mask(scope, missing)})" if missing else f"({offset})"
+
+    def _load(self, scope: Scope, at: int) -> None:
+        instruction = self.body.instructions[at]
+        load: Load = instruction.attr
+        access, args = load.access, [scope[arg] for arg in instruction.args]
+        is_complex = access.dtype in dtypes.COMPONENT
+        descends = access.strides[self.form.dense[1]] == -1 and not self.form.kernel.transposes
+        # With an extra or a guard, the offset may be all that keeps the sum within the index dtype.
+        pointer = Pointer(access, includes_offset=not args, mirrored=descends and not args and not is_complex)
+        pairs = [pair for pair in (OUTPUTS, ELEMENTS) if self.body.axes[at] & set(pair)]
+        offset = self._offset(scope, pointer, args[0] if load.has_extra else None, pairs)
+        mask = self.mask(scope, pairs) if pairs else self.constant(1, dtypes.bool_)
+        if load.has_guard:
+            mask = f"{mask} & {args[-1]}"
+        if is_complex:
+            parts = self.unpack(2, f"load_complex({self._pointer(pointer)}, {offset}, {mask})")
+            for other, (op, _, operands, attr) in enumerate(self.body.instructions):
+                if op == "load" and operands == instruction.args and attr._replace(part=load.part) == load:
+                    scope.values[other] = parts[attr.part]
+            return
+        loaded = f"tl.load({self._pointer(pointer)} + {offset}, {mask})"
+        scope.values[at] = self.let(f"reverse_groups({loaded}, GROUP)" if pointer.mirrored else loaded)
+
+    def store(self, scope: Scope, stores: Sequence[Store], *, other_readers: bool) -> None:
+        """Compute and make stores. `other_readers` says that loaded values went elsewhere too."""
+        self.compute(scope, [at for store in stores for at in store.inputs])
+        if stores and len(stores) + other_readers > 1:
+            # A store may overwrite what another thread loads for another result.
+            self.line("tl.debug_barrier()")
+        pairs = [OUTPUTS] if scope.outer is None else [OUTPUTS, ELEMENTS]
+        for store in stores:
+            pointer = Pointer(store.access, includes_offset=store.extra is None, mirrored=False)
+            offset = self._offset(scope, pointer, None if store.extra is None else scope[store.extra], pairs)
+            rest = listed([scope[at] for at in store.values], self.mask(scope, pairs))
+            if len(store.values) == 2:
+                self.line(f"store_complex({self._pointer(pointer)}, {offset}, {rest})")
+            else:
+                self.line(f"tl.store({self._pointer(pointer)} + {offset}, {rest})")
