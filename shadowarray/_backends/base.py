@@ -20,13 +20,15 @@ class Limits(NamedTuple):
 
     A row kernel keeps each row on one core or multiprocessor. So a row is at most `longest_row` long, and one
     above `longest_lone_row` needs `fewest_long_rows` of its kind to keep the device busy. A COLUMN axis below
-    `fewest_columns` is flattened with the next axis, at the price of computed indices.
+    `fewest_columns` is flattened with the next axis, at the price of computed indices. With
+    `sequential_short_rows`, `Walk.SHORT` steps through a row in order as `Walk.UNROLLED` does, and may replace it.
     """
 
     longest_row: int
     longest_lone_row: int
     fewest_long_rows: int
     fewest_columns: int
+    sequential_short_rows: bool = False
 
 
 class Backend(ABC):
@@ -36,6 +38,8 @@ class Backend(ABC):
     limits: Limits
     # Whether `upload` and `download` give views instead of copies.
     shares_host_memory: bool
+    # True for the stand-in that user functions are traced on, whose nodes are never computed.
+    symbolic = False
 
     @abstractmethod
     def allocate(self, shape: Shape, dtype: DType) -> Data:

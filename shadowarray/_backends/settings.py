@@ -20,7 +20,9 @@ def _available_cores() -> int:
 def _default_cache_dir() -> Path:
     if sys.platform == "darwin":
         return Path(os.path.expanduser("~/Library/Caches/shadowarray"))
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+    base = (
+        os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+    )
     return Path(base, "shadowarray")
 
 

@@ -82,7 +82,9 @@ def float16_bits_to_float32(stored: Value) -> Value:
     shifted = (bits & 0x7FFF) << 13
     normal = shifted + (112 << 23)
     subnormal = ((bits & 0x3FF).bitcast(int32).to(float32) * 2.0**-24).unsigned()
-    magnitude = select(shifted >= 0x1F << 23, shifted | 0xFF << 23, select(shifted < 1 << 23, subnormal, normal))
+    magnitude = select(
+        shifted >= 0x1F << 23, shifted | 0xFF << 23, select(shifted < 1 << 23, subnormal, normal)
+    )
     return (magnitude | (bits & 0x8000) << 16).bitcast(float32)
 
 
@@ -96,3 +98,9 @@ def float32_to_float16_bits(value: Value) -> Value:
     finite = select(magnitude < 2.0**-14, subnormal, normal)
     result = select(value != value, 0x7E00, select(magnitude >= 65520.0, 0x7C00, finite))
     return (result | (value.unsigned() >> 16) & 0x8000).to(uint16)
+
+
+def odd_float(number: int) -> float:
+    """A Python integer of more than 53 bits, rounded to odd."""
+    spare = abs(number).bit_length() - 53
+    return float((number >> spare | (number % (1 << spare) != 0)) << spare)

@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy measurements. Run each module with `python -m benchmarks.NAME`."""

@@ -1,0 +1,1 @@
+"""`x[key]` for keys with integer or bool arrays."""

@@ -1,0 +1,207 @@
+"""Applying an op to what users pass: promote, broadcast, record."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._backends.base import Backend
+from .._backends.cpu import CPU
+from .._backends.numpy import SILENT
+from .._backends.profiling import ACTIVE
+from .._backends.settings import settings
+from .._graph import eager, record, sharing, writes
+from .._graph.handle import Handle, from_data
+from .._ir import dtypes, ops, reducers
+from .._ir.dtypes import KIND, DType
+from .._ir.op import Op
+from . import array, checks, operands
+from .operands import as_operands, as_scalar, promoted_dtype
+
+
+def apply_as(
+    op: Op,
+    backend: Backend,
+    values: Sequence[Any],
+    operand_dtypes: Sequence[DType],
+    dtype: DType,
+    function: str,
+) -> array.Array:
+    """Apply an op to what `as_operands` gives, once each is converted to its own one of `operand_dtypes`."""
+    shape = checks.broadcast_shape([value._shape for value in values if isinstance(value, Handle)], function)
+    converted = [
+        value if isinstance(value, Handle) else as_scalar(value, each, function)
+        for value, each in zip(values, operand_dtypes)
+    ]
+    return record.elementwise(array.Array, backend, op, converted, operand_dtypes, shape, dtype)
+
+
+def signature(op: Op, dtype: DType, function: str) -> tuple[DType, DType]:
+    """The dtypes of an op's operands and result, from the operands' promoted dtype."""
+    if dtype not in op.signatures:
+        raise checks.wrong_dtype(function, dtype, "".join(KIND[each] for each in op.signatures))
+    return op.signatures[dtype]
+
+
+def apply(op: Op, values: Sequence[Any], function: str) -> array.Array:
+    """Apply an op whose operands promote together."""
+    backend, values = as_operands(values, function)
+    operand, dtype = signature(op, promoted_dtype(values), function)
+    return apply_as(op, backend, values, (operand,) * len(values), dtype, function)
+
+
+def unary(op: Op, x: Any) -> array.Array:
+    if type(x) is not array.Array or (found := op.signatures.get(x._dtype)) is None:
+        return apply(op, (x,), op.name)
+    operand, dtype = found
+    data = x._data
+    if type(data) is np.ndarray and 0 < data.size < settings.eager_below and operand is x._dtype:
+        return from_data(array.Array, CPU, eager.run_op(op, (data,), x._shape, dtype), x._shape, dtype)
+    return record.elementwise(array.Array, x._storage.backend, op, (x,), (operand,), x._shape, dtype)
+
+
+def _direct_routes(op: Op) -> dict[DType, tuple[Callable[..., Any], DType, tuple[type, ...]]]:
+    """For each dtype on which NumPy's ufunc is the op: it, its result, and the scalars that it rounds as we do."""
+    scalars = {"b": (bool,), "i": (int,), "u": (int,), "f": (int, float), "c": (int, float, complex)}
+    return {
+        dtype: (op.numpy, result, scalars[KIND[dtype]])
+        for dtype, (operand, result) in op.signatures.items()
+        if isinstance(op.numpy, np.ufunc)
+        and KIND[dtype] in op.numpy_exact
+        and operand is dtype is not dtypes.bfloat16
+    }
+
+
+_DIRECT = {op: _direct_routes(op) for op in vars(ops).values() if isinstance(op, Op) and op.arity == 2}
+
+
+def binary(op: Op, x1: Any, x2: Any) -> array.Array:
+    """`apply` for two operands. Small arrays of one dtype are the hot path, and go straight to NumPy."""
+    cls = array.Array
+    first = type(x1) is cls
+    x, other = (x1, x2) if first else (x2, x1)
+    if type(x) is cls and type(data := x._data) is np.ndarray and data.size < settings.eager_below:
+        route = _DIRECT[op].get(x._dtype)
+        if route is not None and not ACTIVE.get():
+            ufunc, dtype, scalars = route
+            kind = type(other)
+            if kind is cls:
+                same = other._dtype is x._dtype and (other._shape == x._shape or not other._shape)
+                other = other._data if same and type(other._data) is np.ndarray else None
+            elif kind not in scalars or (kind is int and not 0 <= other < 128):
+                other = None
+            if other is not None:
+                result = (
+                    SILENT.copy().run(ufunc, data, other) if first else SILENT.copy().run(ufunc, other, data)
+                )
+                if len(x._shape) != 1:
+                    result = np.asarray(result, order="C")
+                return from_data(cls, CPU, result, x._shape, dtype)
+    return _SPECIAL.get(op, apply)(op, (x1, x2), op.name)
+
+
+def _compare(op: Op, values: Sequence[Any], function: str) -> array.Array:
+    """Integers compare exactly, even where no dtype holds both."""
+    backend, values = as_operands(values, function)
+    dtype = promoted_dtype(values)
+    assert op.numpy is not None
+    if KIND[dtype] in "iu":
+        bits = 8 * dtype.itemsize
+        least = -(1 << bits - 1) if KIND[dtype] == "i" else 0
+        outside = [isinstance(value, int) and not least <= value < least + (1 << bits) for value in values]
+        if any(outside):
+            signs = [(1 if value > 0 else -1) if out else 0 for value, out in zip(values, outside)]
+            shape = next((value._shape for value in values if isinstance(value, Handle)), ())
+            return record.full(array.Array, backend, np.array(op.numpy(*signs)), shape)
+    kinds = [KIND.get(getattr(value, "dtype", dtypes.bool_)) for value in values]
+    if dtype is dtypes.float64 and set(kinds) == {"i", "u"}:
+        with sharing.Unchanged():
+            negative = apply(ops.LESS, (values[kinds.index("i")], 0), function)
+            as_unsigned = apply_as(op, backend, values, (dtypes.uint64,) * 2, dtypes.bool_, function)
+            return where(negative, bool(op.numpy(*(-1 if kind == "i" else 0 for kind in kinds))), as_unsigned)
+    operand, result = signature(op, dtype, function)
+    return apply_as(op, backend, values, (operand, operand), result, function)
+
+
+_POWERS = {2: ops.SQUARE, 0.5: ops.POW_HALF, -1: ops.RECIPROCAL}
+
+
+def _power(op: Op, values: Sequence[Any], function: str) -> array.Array:
+    backend, (base, exponent) = as_operands(values, function)
+    operand, dtype = signature(op, promoted_dtype((base, exponent)), function)
+    if KIND[dtype] == "i" and _has_negatives(exponent):
+        raise ValueError(
+            f"{function}: integers cannot be raised to negative powers. Convert to a float dtype."
+        )
+    if type(exponent) in (int, float) and (KIND[dtype] == "f" or exponent == 2) and exponent in _POWERS:
+        return apply_as(_POWERS[exponent], backend, (base,), (operand,), dtype, function)
+    return apply_as(op, backend, (base, exponent), (operand, operand), dtype, function)
+
+
+def _has_negatives(x: Any) -> bool:
+    if not isinstance(x, Handle):
+        return bool(x < 0)
+    if KIND[x._dtype] != "i" or x._storage.backend.symbolic:
+        return False
+    least = record.reduce(reducers.extreme(x._dtype, False), [x], tuple(range(len(x._shape))), ())
+    return bool(operands.to_host(least) < 0)
+
+
+def _next_after(op: Op, values: Sequence[Any], function: str) -> array.Array:
+    backend, values = as_operands(values, function)
+    dtype, _ = signature(op, promoted_dtype(values), function)
+    return apply_as(ops.NEXTAFTER_HALF.get(dtype, op), backend, values, (dtype, dtype), dtype, function)
+
+
+_COMPARISONS = (ops.EQUAL, ops.NOT_EQUAL, ops.LESS, ops.LESS_EQUAL, ops.GREATER, ops.GREATER_EQUAL)
+_SPECIAL: dict[Op, Callable[[Op, Sequence[Any], str], array.Array]] = {
+    **dict.fromkeys(_COMPARISONS, _compare),
+    ops.POW: _power,
+    ops.NEXTAFTER: _next_after,
+}
+
+
+def where(condition: Any, x1: Any, x2: Any) -> array.Array:
+    backend, values = as_operands((condition, x1, x2), "where")
+    dtype = promoted_dtype(values[1:])
+    return apply_as(ops.WHERE, backend, values, (dtypes.bool_, dtype, dtype), dtype, "where")
+
+
+_KIND_RANK = {"b": 0, "u": 1, "i": 2, "f": 3, "c": 4}
+
+
+def check_same_kind(source: DType, target: DType, function: str) -> None:
+    """NumPy's rule for what may be written to `out`: narrowing is allowed, but not to a lower kind."""
+    if _KIND_RANK[KIND[source]] > _KIND_RANK[KIND[target]]:
+        raise TypeError(
+            f"{function}: cannot write a result of dtype {source} into an array of dtype {target}. "
+            "Make a new array instead, or convert with astype."
+        )
+
+
+def in_place(op: Op, x: array.Array, spent: bool, other: Any) -> array.Array:
+    """`x op= other`. If `spent`, nobody can look at `other` again."""
+    operands.check_writable(x, op.name)
+    if x._storage.backend.symbolic:
+        return binary(op, x, other)
+    if type(x._data) is np.ndarray and math.prod(x._shape) < settings.eager_below and not spent:
+        write_result(x, binary(op, x, other), op.name)
+    else:
+        with sharing.Unchanged():
+            write_result(x, binary(op, x, other), op.name, (other,) if spent else ())
+    return x
+
+
+def write_result(x: array.Array, result: array.Array, function: str, spent: Sequence[Handle] = ()) -> None:
+    """Write a fresh result, which the caller gives up, into a writable array of its shape.
+
+    Record it and call this inside one `sharing.Unchanged` block, and no temporary is made.
+    """
+    if result._shape != x._shape:
+        raise ValueError(f"{function}: a result of shape {result._shape} does not fit in shape {x._shape}.")
+    if result._dtype is not x._dtype:
+        check_same_kind(result._dtype, x._dtype, function)
+    writes.assign(x, result, (result, *spent))

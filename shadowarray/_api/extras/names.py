@@ -1,0 +1,1 @@
+"""The names that the main namespace has beyond the standard."""

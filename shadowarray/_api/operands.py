@@ -1,0 +1,201 @@
+"""Turning what users pass into arrays and scalars on one device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._backends import numpy as numpy_backend
+from .._backends.base import Backend
+from .._backends.devices import backend_for
+from .._graph import record, sharing
+from .._graph.evaluate import data_of
+from .._graph.handle import Handle, from_data
+from .._ir import dtypes
+from .._ir.dtypes import DEFAULT_OF_SCALAR, KIND, DType, NDArray
+from . import array, checks
+
+
+def scalar_type(value: object) -> type | None:
+    """bool, int, float or complex for a Python scalar, whose dtype yields to an array's. Otherwise None."""
+    kind = type(value)
+    if kind in DEFAULT_OF_SCALAR:
+        return kind
+    if isinstance(value, Handle | np.generic):
+        return None
+    return next((base for base in (int, float, complex) if isinstance(value, base)), None)
+
+
+def as_scalar(value: Any, dtype: DType, function: str) -> NDArray:
+    """A Python scalar or a 0-d NumPy value, rounded to a dtype."""
+    kind = scalar_type(value)
+    if kind is None:
+        source = np.asarray(value)
+        return numpy_backend.cast(source.astype(checks.as_dtype(source.dtype, function), copy=False), dtype)
+    if kind is complex and KIND[dtype] not in "cb":
+        raise TypeError(f"{function}: cannot convert the complex number {value} to {dtype}.")
+    try:
+        return numpy_backend.rounded_scalar(kind(value), dtype)
+    except (OverflowError, ValueError) as error:
+        shown = (
+            value
+            if kind is not int or value.bit_length() < 200
+            else f"an integer of {value.bit_length()} bits"
+        )
+        raise type(error)(f"{function}: {shown} does not fit in {dtype}. Use a wider dtype.") from None
+
+
+def own_host(backend: Backend, fresh: NDArray) -> array.Array:
+    """An array of a C-contiguous NumPy array in one of our dtypes, which nobody else may refer to."""
+    return from_data(array.Array, backend, backend.upload(fresh), fresh.shape, dtypes.CANONICAL[fresh.dtype])
+
+
+def from_host(backend: Backend, source: NDArray, function: str, *, copy: bool | None = None) -> array.Array:
+    """An array of a NumPy array, which shares its memory if it can and `copy` allows."""
+    if isinstance(source, np.ma.MaskedArray):
+        raise TypeError(
+            f"{function}: a masked array would lose its mask. Fill it first, with x.filled(value)."
+        )
+    dtype = checks.as_dtype(source.dtype, function)
+    if not copy and backend.shares_host_memory and sharing.can_share(source):
+        return sharing.import_host(
+            array.Array, backend, source if type(source) is np.ndarray else np.asarray(source)
+        )
+    if copy is False:
+        reason = (
+            "is byte-swapped or misaligned" if backend.shares_host_memory else f"is not on {backend.name}"
+        )
+        raise ValueError(f"{function}: the data {reason}, so it must be copied. Leave out copy=False.")
+    if not backend.shares_host_memory:
+        return own_host(backend, np.asarray(source, dtype, order="C"))
+    fresh = np.empty(source.shape, dtype)
+    fresh[...] = source
+    return own_host(backend, fresh)
+
+
+def to_host(x: Handle) -> NDArray:
+    """An array's values, to be read at once: the result may or may not share its memory."""
+    return x._storage.backend.download(data_of(x))
+
+
+def parse_nested(values: Any, dtype: DType | None, function: str) -> NDArray:
+    """A fresh NumPy array of a scalar or nested sequence."""
+    _check_nesting(values, function)
+    try:
+        # ml_dtypes would round twice.
+        parsed: NDArray = numpy_backend.silently(
+            np.array, values, None if dtype is dtypes.bfloat16 else dtype
+        )
+    except (TypeError, ValueError, OverflowError) as error:
+        kind = next(base for base in (OverflowError, TypeError, ValueError) if isinstance(error, base))
+        raise kind(f"{function}: cannot make an array of this {type(values).__name__}: {error}") from None
+    found = checks.as_dtype(parsed.dtype, function)
+    parsed = np.asarray(parsed, found, order="C")
+    return parsed if dtype is None or dtype is found else numpy_backend.cast(parsed, dtype)
+
+
+def _check_nesting(values: Any, function: str) -> None:
+    """NumPy takes exponential time on a list that contains itself twice."""
+    level = [values] if isinstance(values, list | tuple) else []
+    for _ in range(checks.MAX_AXES + 1):
+        if not level or not (level[0] and isinstance(level[0][0], list | tuple)):
+            return
+        level = list(
+            {id(each): each for row in level for each in row if isinstance(each, list | tuple)}.values()
+        )
+    raise ValueError(f"{function}: the list contains itself, or is nested more than {checks.MAX_AXES} deep.")
+
+
+def as_array(value: Any, function: str, backend: Backend | None = None) -> array.Array:
+    """An array as it is. A NumPy array, a scalar or a list becomes one, on `backend` or the default device."""
+    if isinstance(value, array.Array):
+        return value
+    if not isinstance(value, array.OPERANDS):
+        raise TypeError(
+            f"{function}: expected an array, got {type(value).__name__}. Convert it with asarray."
+        )
+    backend = backend or backend_for(None, function)
+    if isinstance(value, np.ndarray):
+        return from_host(backend, value, function)
+    return own_host(backend, parse_nested(value, None, function))
+
+
+def common_backend(values: Sequence[Any], function: str) -> Backend:
+    """The device of the arrays among `values`, or the default if there are none."""
+    found = None
+    for value in values:
+        if isinstance(value, Handle):
+            backend = value._storage.backend
+            if backend.symbolic:
+                return backend
+            if found is not None and backend is not found:
+                raise ValueError(
+                    f"{function}: the arrays are on different devices, {found.name} and {backend.name}. "
+                    "Move one with to_device."
+                )
+            found = backend
+    return found or backend_for(None, function)
+
+
+def as_arrays(values: Sequence[Any], function: str) -> list[array.Array]:
+    """Arrays on one device."""
+    backend = common_backend(values, function)
+    return [as_array(value, function, backend) for value in values]
+
+
+def as_operands(values: Sequence[Any], function: str) -> tuple[Backend, list[Any]]:
+    """The device, and each value as an array there, a Python scalar or a 0-d NumPy array."""
+    backend = common_backend(values, function)
+    operands = []
+    for value in values:
+        if isinstance(value, Handle):
+            if value._storage.backend is not backend:
+                value = _traced_constant(value, function)
+        elif scalar_type(value) is None:
+            plain = isinstance(value, np.generic) or (type(value) is np.ndarray and value.ndim == 0)
+            if plain:
+                value = np.array(value, checks.as_dtype(value.dtype, function))
+            else:
+                value = as_array(value, function, backend)
+        operands.append(value)
+    return backend, operands
+
+
+def _traced_constant(x: Handle, function: str) -> NDArray:
+    if x._shape:
+        raise ValueError(f"{function}: a traced function works on single elements, got shape {x._shape}.")
+    return to_host(x).copy()
+
+
+def promoted_dtype(operands: Sequence[Any]) -> DType:
+    """The common dtype of what `as_operands` gives."""
+    dtype = None
+    scalars = []
+    for operand in operands:
+        if isinstance(operand, Handle | np.ndarray):
+            own = operand._dtype if isinstance(operand, Handle) else operand.dtype
+            dtype = own if dtype is None or dtype is own else dtypes.promote(dtype, own)
+        else:
+            scalars.append(scalar_type(operand) or float)
+    dtype = dtypes.bool_ if dtype is None else dtypes.CANONICAL[dtype]
+    for kind in scalars:
+        dtype = dtypes.promote_with_scalar(dtype, kind)
+    return dtype
+
+
+def assignable(value: Any, target: Handle, function: str) -> record.Operand:
+    """A value to write to an array: a scalar of its dtype, or an array on its device of any shape."""
+    if isinstance(value, list | tuple):
+        return own_host(target._storage.backend, parse_nested(value, target._dtype, function))
+    _, (_, operand) = as_operands((target, value), function)
+    return operand if isinstance(operand, Handle) else as_scalar(operand, target._dtype, function)
+
+
+def check_writable(x: Handle, function: str) -> None:
+    if not x._writable:
+        raise ValueError(
+            f"{function}: the array is read-only, being a broadcast view or a read-only import. "
+            "Write to a copy: xp.asarray(x, copy=True)."
+        )

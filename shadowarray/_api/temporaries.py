@@ -1,0 +1,53 @@
+"""Telling whether the right side of an assignment is a temporary, such as `2 * x` in `x += 2 * x`.
+
+A pending array that reads the target must be computed before the write, in case someone looks at it later.
+Nobody can look at a temporary, so it is evaluated straight into the target.
+"""
+
+from __future__ import annotations
+
+import dis
+import sys
+from typing import Any
+from weakref import getweakrefcount
+
+from .._graph.handle import Handle
+
+
+class _Probe:
+    """Counts references the way that `Array`'s operators do."""
+
+    def __init__(self) -> None:
+        self.counts: list[int] = []
+
+    def __iadd__(self, other: object) -> _Probe:
+        self.counts.append(sys.getrefcount(other))
+        return self
+
+    def __setitem__(self, key: object, value: object) -> None:
+        self.counts.append(sys.getrefcount(value))
+
+
+def _count_of_a_temporary() -> int:
+    """0 where the interpreter counts a temporary and a variable alike."""
+    probe, named = _Probe(), object()
+    probe += object()
+    probe[0] = object()
+    probe[:] = object()
+    probe += named
+    probe[0] = named
+    return probe.counts[0] if max(probe.counts[:3]) == min(probe.counts[:3]) < min(probe.counts[3:]) else 0
+
+
+_TEMPORARY = _count_of_a_temporary()
+_STATEMENTS = {dis.opmap.get(name) for name in ("BINARY_OP", "STORE_SUBSCR", "STORE_SLICE")}
+
+
+def is_spent(references: int, value: Any) -> bool:
+    """Call it from the operator itself, with `sys.getrefcount` of the operand."""
+    if references != _TEMPORARY or not isinstance(value, Handle) or value._storage.node is None:
+        return False
+    # A call through a function, such as `operator.iadd(*args)`, may borrow the only reference.
+    caller = sys._getframe(1).f_back
+    is_statement = caller is not None and caller.f_code.co_code[caller.f_lasti] in _STATEMENTS
+    return is_statement and sys.getrefcount(value._storage) == 2 and not getweakrefcount(value)

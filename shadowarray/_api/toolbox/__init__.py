@@ -1,0 +1,1 @@
+"""User-defined reducers, and tools for inference code."""

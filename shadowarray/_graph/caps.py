@@ -1,0 +1,66 @@
+"""The bounds on laziness: the size of a graph, and the memory that only pending work keeps alive."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .._backends.base import Backend
+from .evaluate import evaluate_nodes, evaluate_storages
+from .nodes import LOAD, PENDING, VIEW, Node, graph_under, pending_storages
+
+# Loads and scalars count too, so this also bounds a kernel's arguments and its compile time.
+MAX_NODES = 192
+MAX_ORPHANED_BYTES = 128 << 20
+_AUDIT_EVERY_BYTES = 32 << 20
+# An audit walks all pending work, so it is put off in proportion.
+_AUDIT_DELAY_PER_ARRAY = 1 << 16
+
+_unaudited_bytes = 0
+
+
+def _weigh_exactly(root: Node) -> list[Node]:
+    nodes = graph_under([root])
+    members: dict[int, int] = {}
+    for number, node in enumerate(nodes):
+        bits = 1 << number
+        for operand in node.inputs:
+            bits |= members[id(operand)]
+        members[id(node)] = bits
+        node.weight = bits.bit_count()
+    return nodes
+
+
+def shrink(backend: Backend, root: Node) -> None:
+    """Compute parts of the graph under a new node until it is within the cap."""
+    while (nodes := _weigh_exactly(root)) and root.weight > MAX_NODES:
+        # The oldest heavy value that an array still shows is a loop's own variable. Cutting there makes
+        # every stretch of the loop the same graph, where cutting at the cap would compile many.
+        shown = [node for node in nodes[:-1] if node.weight > MAX_NODES // 4 and node.storage is not None]
+        cut = shown[0] if shown else max(root.inputs, key=lambda node: node.weight)
+        if cut.kind is VIEW and cut.inputs[0].kind is not LOAD:
+            cut = cut.inputs[0]
+        del nodes, shown
+        evaluate_nodes(backend, [cut])
+
+
+def note_pinned(nbytes: int) -> None:
+    global _unaudited_bytes
+    _unaudited_bytes += nbytes
+
+
+def _orphaned_bytes(roots: Iterable[Node | None]) -> int:
+    loads = [node for node in graph_under(filter(None, roots)) if node.kind is LOAD and node.storage is None]
+    return sum({id(load.owner or load): load.pinned for load in loads}.values())
+
+
+def audit_if_due() -> None:
+    """Compute the results that are much smaller than the memory that they alone keep alive."""
+    global _unaudited_bytes
+    if _unaudited_bytes < _AUDIT_EVERY_BYTES + _AUDIT_DELAY_PER_ARRAY * len(PENDING):
+        return
+    _unaudited_bytes = 0
+    storages = pending_storages()
+    if _orphaned_bytes(storage.node for storage in storages) > MAX_ORPHANED_BYTES:
+        for storage in storages:
+            if storage.node is not None and _orphaned_bytes([storage.node]) > 2 * storage.node.nbytes:
+                evaluate_storages([storage])

@@ -1,0 +1,97 @@
+"""What the graph sees of an array: a strided window on a storage."""
+
+from __future__ import annotations
+
+import math
+from typing import TypeVar
+
+from .._backends.base import Backend, Data
+from .._ir.dtypes import DType, Shape
+from .._ir.layout import c_strides, is_c_contiguous
+from .nodes import Node, Storage
+
+
+class Handle:
+    """The base class of `Array`.
+
+    Attributes
+    ----------
+    _strides, _offset
+        In elements of `_dtype`. The strides are None for the whole storage in C order. They are the same
+        whether the storage is pending or not, so what is a view never depends on what has been computed.
+    _data
+        The back end's view, once someone has asked for it.
+    """
+
+    __slots__ = ("__weakref__", "_data", "_dtype", "_offset", "_shape", "_storage", "_strides", "_writable")
+    _storage: Storage
+    _shape: Shape
+    _dtype: DType
+    _strides: Shape | None
+    _offset: int
+    _data: Data
+    _writable: bool
+
+
+H = TypeVar("H", bound=Handle)
+_new = object.__new__
+
+
+def from_data(cls: type[H], backend: Backend, data: Data, shape: Shape, dtype: DType) -> H:
+    """An array that owns C-contiguous memory, which nothing else refers to."""
+    x = _new(cls)
+    x._storage = Storage(backend, data)
+    x._shape = shape
+    x._dtype = dtype
+    x._strides = None
+    x._offset = 0
+    x._data = data
+    x._writable = True
+    return x
+
+
+def from_node(cls: type[H], backend: Backend, node: Node) -> H:
+    x = from_data(cls, backend, None, node.shape, node.dtype)
+    x._storage.set_node(node)
+    return x
+
+
+def allocate(cls: type[H], backend: Backend, shape: Shape, dtype: DType) -> H:
+    return from_data(cls, backend, backend.allocate(shape, dtype), shape, dtype)
+
+
+def strides_of(x: Handle) -> Shape:
+    return c_strides(x._shape) if x._strides is None else x._strides
+
+
+def view(
+    x: H, shape: Shape, strides: Shape, offset: int, *, dtype: DType | None = None, writable: bool = True
+) -> H:
+    """Another window on the storage of `x`, which the caller has checked to lie inside it.
+
+    `offset` counts from the start of the storage. `dtype` may be the component of a complex one.
+    """
+    result = _new(type(x))
+    result._storage = storage = x._storage
+    result._shape = shape
+    result._dtype = x._dtype if dtype is None else dtype
+    result._strides = strides
+    result._offset = offset
+    result._data = None
+    result._writable = writable and x._writable
+    if not offset and is_c_contiguous(shape, strides):
+        whole = storage.node or storage.data
+        if whole.dtype == result._dtype and math.prod(whole.shape) == math.prod(shape):
+            result._strides = None
+    return result
+
+
+def window(x: Handle) -> Data:
+    """The back end's view of an array whose storage has been computed."""
+    if x._data is None:
+        base = x._storage.data
+        whole = x._strides is None and base.shape == x._shape
+        x._data = (
+            base if whole else x._storage.backend.view(base, x._dtype, x._shape, strides_of(x), x._offset)
+        )
+    return x._data
