@@ -27,18 +27,27 @@ def sides(paired: tl.tensor, AXIS: tl.constexpr) -> tl.tensor:
 
 
 @triton.jit
+def _in_order(
+    side_a: tl.tensor, a: tl.tensor, a_again: tl.tensor, side_b: tl.tensor, b: tl.tensor, b_again: tl.tensor
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    swapped = side_b < side_a
+    return side_a, tl.where(swapped, b, a), tl.where(swapped, a, b)
+
+
+@triton.jit
 def unweave(x: tl.tensor, AXIS: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
-    """The even and the odd positions along AXIS."""
+    """The even and the odd positions along AXIS.
+
+    `tl.split` needs each pair in one thread, so level upon level of it puts the whole block in every thread.
+    """
     paired = pairs(x, AXIS)
-    even, odd = tl.split(tl.permute(paired, [0, 2, 1]) if AXIS == 0 else paired)
+    _, even, odd = tl.reduce((sides(paired, AXIS), paired, paired), AXIS + 1, _in_order)
     return even, odd
 
 
 @triton.jit
 def weave(even: tl.tensor, odd: tl.tensor, AXIS: tl.constexpr) -> tl.tensor:
     """The inverse of `unweave`."""
-    if AXIS == 0:
-        woven = tl.reshape(tl.permute(tl.join(even, odd), [0, 2, 1]), [even.shape[0] * 2, even.shape[1]])
-    else:
-        woven = tl.reshape(tl.join(even, odd), [even.shape[0], even.shape[1] * 2])
-    return woven
+    side = tl.arange(0, 2)[None, :, None] if AXIS == 0 else tl.arange(0, 2)[None, None, :]
+    paired = tl.where(side == 0, tl.expand_dims(even, AXIS + 1), tl.expand_dims(odd, AXIS + 1))
+    return tl.reshape(paired, [even.shape[0] * (2 - AXIS), even.shape[1] * (1 + AXIS)])
