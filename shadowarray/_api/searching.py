@@ -1,0 +1,67 @@
+"""Searching functions."""
+
+from __future__ import annotations
+
+from .._graph import record
+from .._graph.sharing import Unchanged
+from .._ir import dtypes, reducers
+from . import checks, dispatch, library
+from .array import Array
+from .checks import Axes
+from .creation import position_dtype
+from .operands import as_array
+from .statistics import check_not_empty, count_along, reduce_with, reduced_axes
+
+__all__ = ["argmax", "argmin", "count_nonzero", "nonzero", "where"]
+
+
+def _position_of_extreme(x: Array, axis: int | None, keepdims: bool, function: str) -> Array:
+    x = as_array(x, function)
+    axes = tuple(range(x.ndim)) if axis is None else (checks.as_axis(axis, x.ndim, function),)
+    checks.check_kind(x._dtype, "biuf", function)
+    check_not_empty(x, axes, function)
+    position = position_dtype(count_along(x, axes))
+    reduction = reducers.position_of_extreme(x._dtype, function == "argmax", position)
+    return reduce_with(reduction, x, axes, keepdims, positions=position)
+
+
+def argmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    """The position of the first greatest element along an axis, or in the flattened array. NaN wins."""
+    return _position_of_extreme(x, axis, keepdims, "argmax")
+
+
+def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    """The position of the first least element along an axis, or in the flattened array. NaN wins."""
+    return _position_of_extreme(x, axis, keepdims, "argmin")
+
+
+def as_truth(x: Array) -> Array:
+    return x if x._dtype is dtypes.bool_ else record.cast(x, dtypes.bool_)
+
+
+def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """How many elements along some axes, by default all, are not zero."""
+    x = as_array(x, "count_nonzero")
+    axes = reduced_axes(x, axis, "count_nonzero")
+    with Unchanged():
+        return reduce_with(reducers.total(dtypes.int64), as_truth(x), axes, keepdims, cast_to=dtypes.int64)
+
+
+def nonzero(x: Array, /) -> tuple[Array, ...]:
+    """For each axis, the positions of the elements that are not zero, in C order. This evaluates `x`.
+
+    Examples
+    --------
+    >>> xp.nonzero(xp.asarray([0, 3, 0, 5]))
+    (Array([1, 3], dtype=int64),)
+    """
+    x = as_array(x, "nonzero")
+    if x.ndim == 0:
+        raise ValueError("nonzero: a 0-d array has no positions. Give it an axis with x[None].")
+    found: tuple[Array, ...] = library.call("nonzero", lambda lib, mask: lib.nonzero(mask), as_truth(x))
+    return found
+
+
+def where(condition: Array, x1: Array | complex, x2: Array | complex, /) -> Array:
+    """The element of `x1` where `condition` is true, and that of `x2` elsewhere. All three broadcast."""
+    return dispatch.where(condition, x1, x2)
