@@ -23,7 +23,7 @@ from triton.runtime import interpreter as stock
 from triton.runtime.jit import JITFunction
 
 from ..._ir import dtypes
-from ..._ir.dtypes import NDArray
+from ..._ir.dtypes import NDArray, Shape
 from ..._ir.interpret import interpret
 from ..._ir.program import trace
 from ..._ir.scalar import Value, fma
@@ -40,6 +40,12 @@ _traced = cache(trace)
 _numpy_dtype = cache(stock._get_np_dtype)
 
 
+def _repeated(data: NDArray, shape: Shape) -> NDArray:
+    if data.size == 1:
+        return np.ndarray(shape, data.dtype, data, 0, (0,) * len(shape))
+    return np.broadcast_to(data, shape)
+
+
 class _Builder(stock.InterpreterBuilder):  # type: ignore[misc]
     """Triton's NumPy builder, with checks, and mended where it computes something else than a GPU."""
 
@@ -53,14 +59,7 @@ class _Builder(stock.InterpreterBuilder):  # type: ignore[misc]
 
     def create_splat(self, block_type: Any, scalar: Any) -> Any:
         # Triton's own takes the handle's dtype, which for a comparison is that of the operands.
-        data = np.ndarray(
-            [int(size) for size in block_type.shape],
-            scalar.data.dtype,
-            scalar.data,
-            0,
-            (0,) * len(block_type.shape),
-        )
-        return _Handle(data, scalar.dtype.scalar)
+        return _Handle(_repeated(scalar.data, tuple(map(int, block_type.shape))), scalar.dtype.scalar)
 
     def cast_impl(self, source: Any, to: Any) -> Any:
         return _Handle(source.data.astype(_numpy_dtype(to.scalar)), to.scalar)
@@ -104,8 +103,25 @@ class _Builder(stock.InterpreterBuilder):  # type: ignore[misc]
             raise IndexError(f"a kernel's {action} at address {int(strays[0]):#x} is out of bounds")
 
 
+class _Semantic(TritonSemantic):  # type: ignore[misc]
+    """Triton's rules, but for its way of comparing shapes, which takes ten times as long as a small addition."""
+
+    def broadcast_impl_value(self, a: Any, b: Any) -> tuple[Any, Any]:
+        shape, other = (x.handle.data.shape if x.type.is_block() else () for x in (a, b))
+        if shape == other:
+            return a, b
+        joint = np.broadcast_shapes(shape, other) if shape and other else shape or other
+        return (
+            a if shape == joint else _tensor(_repeated(a.handle.data, joint), a.dtype),
+            b if other == joint else _tensor(_repeated(b.handle.data, joint), b.dtype),
+        )
+
+    def _bool_like(self, x: Any) -> Any:
+        return _block_type(tl.int1, x.handle.data.shape) if x.type.is_block() else tl.int1
+
+
 _builder = _Builder()
-_semantic = TritonSemantic(_builder)
+_semantic = _Semantic(_builder)
 
 
 def check_bounds(enabled: bool) -> None:
@@ -116,10 +132,38 @@ def check_bounds(enabled: bool) -> None:
     _builder.checks = enabled
 
 
+_block_types: dict[tuple[str, Shape], Any] = {}
+_initialise_tensor = tl.tensor.__init__
+
+
+def _block_type(dtype: Any, shape: Shape) -> Any:
+    """One object for each type. Shapes are a few powers of two, so there are not many."""
+    key = dtype.name, shape
+    if key not in _block_types:
+        _block_types[key] = tl.block_type(dtype, list(shape))
+    return _block_types[key]
+
+
+def _with_element_type(block_type: Any, dtype: Any) -> Any:
+    return _block_type(dtype, tuple(map(int, block_type.shape.values)))
+
+
+def _initialise_from_type(tensor: Any, handle: Any, triton_type: Any) -> None:
+    """`tl.tensor.__init__`, with what it derives from a block type derived once."""
+    if attributes := getattr(triton_type, "tensor_attributes", None):
+        vars(tensor).update(attributes, handle=handle)
+    elif triton_type.is_block():
+        _initialise_tensor(tensor, None, triton_type)
+        triton_type.tensor_attributes = dict(vars(tensor))
+        tensor.handle = handle
+    else:
+        _initialise_tensor(tensor, handle, triton_type)
+
+
 def _tensor(data: NDArray, dtype: Any) -> Any:
     if data.ndim == 0:
         return tl.tensor(_Handle(data.reshape(1), dtype), dtype)
-    return tl.tensor(_Handle(data, dtype), tl.block_type(dtype, list(data.shape)))
+    return tl.tensor(_Handle(data, dtype), _block_type(dtype, data.shape))
 
 
 def _reduce(operands: Any, axis: int | None, combine: Callable[..., Any], keep_dims: bool = False) -> Any:
@@ -187,6 +231,8 @@ def _patches() -> list[tuple[Any, str, Any]]:
         "max_constancy": _hint("max_constancy", lambda groups: np.diff(groups) == 0),
     }
     patches |= {(language, name): value for language in (tl, tl.core) for name, value in ours.items()}
+    patches[tl.tensor, "__init__"] = _initialise_from_type
+    patches[tl.block_type, "with_element_ty"] = _with_element_type
     for function_class in (JITFunction, stock.InterpretedFunction):
         patches[function_class, "__call__"] = lambda self, *args, **kwargs: self.fn(*args, **kwargs)
     return [(owner, name, value) for (owner, name), value in patches.items()]
