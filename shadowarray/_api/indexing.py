@@ -45,6 +45,12 @@ def gather_along(x: Array, indices: Array, axis: int) -> Array:
     return record.gather(x, [reshape(indices, indices._shape + (1,) * after)], axes, shape)
 
 
+def gather_lines(x: Array, indices: Array, axis: int) -> Array:
+    """`take_along_axis` for indices that have been checked, and that broadcast to the other axes of `x`."""
+    axes = [None if each == axis else each for each in range(x.ndim)]
+    return record.gather(x, [indices], axes, with_size(x._shape, axis, indices._shape[axis]))
+
+
 def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
     """The slices at some positions along an axis. A negative position counts from the end.
 
@@ -91,5 +97,4 @@ def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
         ) from None
     checks.check_storable(shape, x._dtype, function)
     check_bounds(indices, axis, x._shape[axis], function)
-    source = broadcast_view(x, with_size(shape, axis, x._shape[axis]))
-    return record.gather(source, [indices], [None if each == axis else each for each in range(x.ndim)], shape)
+    return gather_lines(broadcast_view(x, with_size(shape, axis, x._shape[axis])), indices, axis)

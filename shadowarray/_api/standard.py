@@ -16,6 +16,8 @@ from .linear_algebra import *  # noqa: F403
 from .manipulation import *  # noqa: F403
 from .ranges import *  # noqa: F403
 from .searching import *  # noqa: F403
+from .sets import *  # noqa: F403
+from .sorting import *  # noqa: F403
 from .statistics import *  # noqa: F403
 from .utility import *  # noqa: F403
 
