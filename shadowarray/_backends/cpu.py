@@ -29,9 +29,9 @@ class CpuBackend(Backend):
     def compiles(self) -> bool:
         """Whether llvmlite works here. If not, NumPy runs everything."""
         try:
-            from .llvm import jit
+            from .llvm import threads
 
-            jit.start()
+            threads.driver()
         except (ImportError, OSError, RuntimeError) as error:
             warnings.warn(
                 f"shadowarray cannot load llvmlite ({error}), so the CPU runs one NumPy operation at a time, "

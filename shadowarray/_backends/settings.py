@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 FUSION_MODES = ("auto", "always", "off")
@@ -37,7 +38,8 @@ class Settings:
         self.device = _from_environment("SHADOWARRAY_DEVICE") or "cpu"
         self.set_fusion(_from_environment("SHADOWARRAY_FUSION") or "auto", "SHADOWARRAY_FUSION")
         threads = _from_environment("SHADOWARRAY_NUM_THREADS")
-        # Whether the user chose the thread count, which a host such as a Dask worker then leaves alone.
+        # A host such as a Dask worker may cap the thread count, unless the user chose one.
+        self.thread_cap: Callable[[], int] | None = None
         self.threads_chosen = bool(threads)
         count = int(threads) if threads.isdecimal() else threads or _available_cores()
         self.set_num_threads(count, "SHADOWARRAY_NUM_THREADS")
@@ -56,7 +58,13 @@ class Settings:
             raise ValueError(
                 f"{source}: the thread count must be a whole number from 1 to {_MAX_THREADS}, got {count!r}."
             )
-        self.num_threads = count
+        self._num_threads = count
+
+    @property
+    def num_threads(self) -> int:
+        if self.thread_cap is None or self.threads_chosen:
+            return self._num_threads
+        return min(self._num_threads, self.thread_cap())
 
     def set_cache_dir(self, path: str | os.PathLike[str], source: str) -> None:
         folder = Path(os.path.abspath(os.path.expanduser(path)))

@@ -1,0 +1,106 @@
+"""Compiled code on disk. Anything wrong with a file or the folder costs a recompile and nothing else.
+
+A file is the SHA-256 of its key and contents, then the contents: parts, each after its length.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import stat
+import struct
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from ..._version import VERSION
+from ..settings import settings
+from . import jit
+
+MAX_BYTES = 256 << 20
+_SUFFIX = ".kernel"
+
+
+@cache
+def _generator() -> bytes:
+    """Everything but the kernel that decides its machine code. The sources count, for edited checkouts."""
+    digest = hashlib.sha256(repr((VERSION, jit.llvm_version(), jit.host_target())).encode())
+    here = Path(__file__).parent
+    for path in sorted([*here.glob("*.py"), *(here.parents[1] / "_ir").rglob("*.py")]):
+        digest.update(path.read_bytes())
+    return digest.digest()
+
+
+def _key(description: str) -> str:
+    return hashlib.sha256(_generator() + description.encode()).hexdigest()[:40]
+
+
+def _is_private(status: os.stat_result) -> bool:
+    if not hasattr(os, "geteuid"):
+        return True
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+def _checksum(key: str, contents: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + contents).digest()
+
+
+def read(description: str) -> list[bytes] | None:
+    key = _key(description)
+    path = settings.cache_dir / (key + _SUFFIX)
+    try:
+        if not _is_private(os.stat(path.parent)):
+            return None
+        # Without O_NONBLOCK, a pipe of that name would hang.
+        with open(
+            path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))
+        ) as file:
+            status = os.fstat(file.fileno())
+            if not (stat.S_ISREG(status.st_mode) and _is_private(status)) or status.st_size > MAX_BYTES:
+                return None
+            checksum, contents = file.read(32), file.read()
+    except OSError:
+        return None
+    if checksum != _checksum(key, contents):
+        return None
+    parts, start = [], 0
+    while start < len(contents):
+        (length,) = struct.unpack_from("<Q", contents, start)
+        parts.append(contents[start + 8 : start + 8 + length])
+        start += 8 + length
+    return parts
+
+
+def write(description: str, parts: Sequence[bytes]) -> None:
+    key, folder = _key(description), settings.cache_dir
+    contents = b"".join(struct.pack("<Q", len(part)) + part for part in parts)
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not _is_private(os.stat(folder)):
+            return
+        descriptor, partial = tempfile.mkstemp(_SUFFIX, "partial-", folder)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(_checksum(key, contents) + contents)
+            os.replace(partial, folder / (key + _SUFFIX))
+        finally:
+            Path(partial).unlink(missing_ok=True)
+        # Listing the folder takes longer than a compile, so one write in 256 does it, whichever process makes it.
+        if key.startswith("00"):
+            prune(folder)
+
+
+def prune(folder: Path) -> None:
+    """Delete the oldest kernels beyond the cap."""
+    files = []
+    for path in folder.glob("*" + _SUFFIX):
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            files.append((status.st_mtime, status.st_size, path))
+    total = 0
+    for _, size, path in sorted(files, reverse=True):
+        total += size
+        if total > MAX_BYTES:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,87 @@
+"""Compiling LLVM IR to objects, and linking those into this process."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from .builder import Target
+
+_library_numbers = itertools.count()
+
+
+def keep_forever(thing: object) -> None:
+    """Spare something from the interpreter's shutdown, while native threads may still be running its code."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
+
+
+@cache
+def host_target() -> Target:
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:
+        features = ""
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+def llvm_version() -> str:
+    return ".".join(map(str, llvm.llvm_version_info))
+
+
+@cache
+def _machine(target: Target) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        cpu=target.cpu, features=target.features, opt=2, reloc="pic", codemodel="small"
+    )
+
+
+@cache
+def start() -> Any:
+    """The linker. ORC reports a bad object or a missing symbol, where MCJIT crashes."""
+    if llvm.llvm_version_info < (18,):
+        raise RuntimeError(f"LLVM {llvm_version()} is too old")
+    _machine(host_target())
+    linker = llvm.create_lljit_compiler(suppress_errors=True)
+    keep_forever(linker)
+    return linker
+
+
+def _optimised(text: str, target: Target) -> Any:
+    """The code is explicit already, so LLVM has only to promote variables and tidy up."""
+    module = llvm.parse_assembly(text, context=llvm.create_context())
+    module.triple = target.triple
+    module.data_layout = str(_machine(target).target_data)
+    module.verify()
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_aggressive_dce_pass()
+    passes.run(module, llvm.create_pass_builder(_machine(target), llvm.create_pipeline_tuning_options()))
+    return module
+
+
+def compile_object(text: str, target: Target) -> bytes:
+    return bytes(_machine(target).emit_object(_optimised(text, target)))
+
+
+def assembly(text: str, target: Target) -> str:
+    return str(_machine(target).emit_assembly(_optimised(text, target)))
+
+
+def link(objects: Iterable[bytes], exports: Iterable[str], imports: Mapping[str, int] | None = None) -> Any:
+    """A library, indexed by export. Its code is unloaded when it dies."""
+    builder = llvm.JITLibraryBuilder().add_current_process()
+    for image in objects:
+        builder.add_object_img(image)
+    for name in exports:
+        builder.export_symbol(name)
+    for name, address in (imports or {}).items():
+        builder.import_symbol(name, address)
+    return builder.link(start(), f"shadowarray{next(_library_numbers)}")

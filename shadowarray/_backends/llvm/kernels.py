@@ -1,0 +1,277 @@
+"""The loop nest of each kind of kernel. See `abi` for tasks and chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..._ir import dtypes
+from ..._ir.body import REDUCED_AXES, Body
+from ..._ir.kernel import COLUMN, ELEMENT, LITERALS, ROW, RUN, Kernel
+from ..._ir.program import Program
+from ..._ir.reduction import MAX_STEPS, Walk
+from . import primitives
+from .abi import KERNEL_PARAMETERS, Field
+from .builder import Function, Register, Target, Variable, module_text
+from .scope import Scope
+from .states import Accumulators
+
+# Part of the combining tree, so it depends on neither the kernel nor the processor.
+REDUCTION_LANES = 8
+# A row kernel keeps a value for its later passes if it takes this many instructions to compute.
+_WORTH_KEEPING = 12
+
+
+class Needs(NamedTuple):
+    """What the launcher must know of a compiled kernel."""
+
+    lanes: int
+    passes: int
+    instructions: int
+    state_bytes: int  # For each lane of each chunk.
+    kept_values: int  # Each takes 8 bytes for each element of a row.
+
+
+class Generated(NamedTuple):
+    text: str
+    helpers: list[Program]
+    needs: Needs
+
+
+def generate(kernel: Kernel, target: Target) -> Generated:
+    nest = _Nest(Body(kernel), Function(f"void @kernel({KERNEL_PARAMETERS})", target))
+    walks = {Walk.INNER: nest.inner, Walk.SHORT: nest.short, Walk.OUTER: nest.outer, Walk.SCAN: nest.scan}
+    lanes = walks[kernel.walk]() if nest.body.passes else nest.map()
+    needs = Needs(lanes, len(nest.body.passes), len(nest.body.instructions), nest.state_bytes, len(nest.kept))
+    return Generated(module_text(nest.f), list(nest.f.helpers), needs)
+
+
+def _values_to_keep(body: Body) -> dict[int, int]:
+    """The costly values that a later pass needs again, and the pass that first computes each."""
+    first_pass: dict[int, int] = {}
+    kept: dict[int, int] = {}
+    for number, trip in enumerate(body.passes):
+        stack, seen = body.inputs_of(trip), set(kept)
+        while stack:
+            at = stack.pop()
+            if at in seen or not body.axes[at] & REDUCED_AXES:
+                continue
+            seen.add(at)
+            op, dtype, args, _ = body.instructions[at]
+            if first_pass.setdefault(at, number) < number and dtype != dtypes.bool_:
+                work = [each for each in body.needed([at], kept) if body.axes[each] & REDUCED_AXES]
+                # The lanes of a short row kernel are gathered one by one.
+                if len(work) >= _WORTH_KEEPING or (op == "load" and body.kernel.walk is Walk.SHORT):
+                    kept[at] = first_pass[at]
+                    continue
+            stack.extend(args)
+    return kept
+
+
+class _Nest:
+    """Each method that is named after a walk writes the whole kernel, and returns its number of lanes."""
+
+    def __init__(self, body: Body, f: Function) -> None:
+        self.body = body
+        self.f = f
+        self.top = Scope(f, body)
+        self.final = [at for store in body.final_stores for at in store.inputs]
+        self.wanted = self.final + [at for trip in body.passes for at in body.inputs_of(trip)]
+        self.scans = [at for at, instruction in enumerate(body.instructions) if instruction.op == "scan"]
+        self.accumulators = [Accumulators(f, body, trip.reductions or self.scans) for trip in body.passes]
+        self.state_bytes = max((each.nbytes for each in self.accumulators), default=0)
+        self.kept = _values_to_keep(body)
+        self.elements = self.top.field(Field.ELEMENTS)
+        self.chunks = self.top.field(Field.CHUNKS)
+
+    def rows(self) -> Iterator[Scope]:
+        self.top.hoist(self.wanted)
+        with self.f.loop("%row0", "%row1", runs=True) as row:
+            scope = self.top.at(ROW, row)
+            scope.hoist(self.wanted)
+            yield scope
+
+    def free_lanes(self, axis: int) -> int:
+        """The lanes for a loop in which their number cannot change a result."""
+        body = self.body
+        varying = [each for each, axes in zip(body.instructions, body.axes) if axis in axes]
+        strides = [attr.access.strides[axis] for op, _, _, attr in varying if op == "load"]
+        strides += [access.strides[axis] for access, _, _ in body.kernel.stores]
+        indexed = any(
+            op == "load" and attr.has_extra and axis in body.axes[args[0]] for op, _, args, attr in varying
+        )
+        if indexed or any(stride not in LITERALS for stride in strides):
+            return 8
+        sizes = [each.dtype.itemsize for each in varying] + [
+            access.dtype.itemsize for access, _, _ in body.kernel.stores
+        ]
+        # Two registers at a time hide the latency of a long chain.
+        return max(min(2 * self.f.target.vector_bytes // max(sizes), 32), 4)
+
+    def map(self) -> int:
+        lanes = self.free_lanes(COLUMN)
+        for row in self.rows():
+            for scope in row.vectors(COLUMN, "%column0", "%column1", lanes, self.wanted):
+                scope.store(self.body.final_stores)
+        return lanes
+
+    def visit(self, scope: Scope, number: int, variables: list[Variable], cell: str, lanes: int) -> None:
+        """One pass's work at one position. `cell` is where the kept values of that position are."""
+        f, trip = self.f, self.body.passes[number]
+        slots = {at: f.at(cell, 8 * lanes * slot) for slot, at in enumerate(self.kept)}
+        for at, first_pass in self.kept.items():
+            if first_pass < number:
+                scope.values[at] = primitives.load_register(
+                    f, slots[at], self.body.instructions[at].dtype, lanes
+                )
+        self.accumulators[number].step(scope, variables)
+        for at, first_pass in self.kept.items():
+            if first_pass == number:
+                primitives.store_register(f, slots[at], f.splat(scope.compute([at])[0], lanes))
+        scope.store(trip.stores)
+
+    def inner(self) -> int:
+        """Lanes run along ELEMENT, and are merged at the end of each chunk."""
+        f, top, body = self.f, self.top, self.body
+        in_any_order = all(r.order_free for each in self.accumulators for r in each.reductions)
+        lanes = max(min(self.free_lanes(ELEMENT), 16), 8) if in_any_order else REDUCTION_LANES
+        runs, chunk_runs, chunk_elements = map(
+            top.field, (Field.RUNS, Field.CHUNK_RUNS, Field.CHUNK_ELEMENTS)
+        )
+        chunks_per_run = f.i64(
+            "udiv", f.i64("add", self.elements, f.i64("sub", chunk_elements, 1)), chunk_elements
+        )
+        starts = (
+            f.i64("mul", f.i64("udiv", "%chunk0", chunks_per_run), chunk_runs),
+            f.i64("mul", f.i64("urem", "%chunk0", chunks_per_run), chunk_elements),
+        )
+        padded_run = f.i64("and", f.i64("add", self.elements, lanes - 1), -lanes)
+        states = f.at("%scratch", f.i64("mul", f.i64("mul", runs, padded_run), 8 * len(self.kept)))
+        for row in self.rows():
+            with f.loop("%column0", "%column1", runs=True) as column:
+                output = row.at(COLUMN, column)
+                done = f.label()
+                for number, (trip, accumulators) in enumerate(zip(body.passes, self.accumulators)):
+                    wanted = body.inputs_of(trip)
+                    kept = [at for at, first_pass in self.kept.items() if first_pass < number]
+                    output.hoist(self.wanted)
+                    next_run, next_element = (f.variable(Register(start, dtypes.int64)) for start in starts)
+                    with f.loop("%chunk0", "%chunk1") as chunk:
+                        run0, element0 = next_run.get().text, next_element.get().text
+                        run1 = f.least(f.i64("add", run0, chunk_runs), runs)
+                        element1 = f.least(f.i64("add", element0, chunk_elements), self.elements)
+                        variables = accumulators.variables(accumulators.initial(lanes))
+                        with f.loop(run0, run1, runs=True) as run:
+                            for scope in output.at(RUN, run).vectors(
+                                ELEMENT, element0, element1, lanes, wanted, given=kept
+                            ):
+                                cell = f.i64("add", f.i64("mul", run, padded_run), scope.positions[ELEMENT])
+                                cell = f.at("%scratch", f.i64("mul", cell, 8 * len(self.kept)))
+                                self.visit(scope, number, variables, cell, lanes)
+                        if variables:
+                            state = accumulators.across_lanes([variable.get() for variable in variables])
+                            accumulators.store(f.at(states, f.i64("mul", chunk, self.state_bytes)), state)
+                        wraps = f.i64("icmp eq", element1, self.elements)
+                        for variable, wrapped, onward in (
+                            (next_run, run1, run0),
+                            (next_element, 0, element1),
+                        ):
+                            variable.set(
+                                Register(
+                                    f.let(f"select i1 {wraps}, i64 {wrapped}, i64 {onward}"), dtypes.int64
+                                )
+                            )
+                    if number == 0:
+                        f.leave_unless("%finish", done)
+                    if trip.reductions:
+                        accumulators.publish(
+                            output, accumulators.merge_chunks(states, self.chunks, self.state_bytes, 1)
+                        )
+                output.store(body.final_stores)
+                f.enter(done)
+        return lanes
+
+    def short(self) -> int:
+        """Lanes run along COLUMN, and each makes every pass over its own few elements."""
+        f, body, lanes = self.f, self.body, REDUCTION_LANES
+        for row in self.rows():
+            for output in row.vectors(COLUMN, "%column0", "%column1", lanes, self.wanted):
+                for number, accumulators in enumerate(self.accumulators):
+                    output.hoist(self.wanted)
+                    variables = accumulators.variables(accumulators.initial(lanes))
+                    with f.loop(0, self.elements, runs=True) as element:
+                        cell = f.at("%scratch", f.i64("mul", element, 8 * lanes * len(self.kept)))
+                        self.visit(output.at(ELEMENT, element), number, variables, cell, lanes)
+                    accumulators.publish(output, [variable.get() for variable in variables])
+                output.store(body.final_stores)
+        return lanes
+
+    def column_state(self, first: str, column: str) -> str:
+        return self.f.at(first, self.f.i64("mul", self.f.i64("sub", column, "%column0"), self.state_bytes))
+
+    def sweep(self, row: Scope, first: str, start: str, stop: str, lanes: int) -> None:
+        """Step each column's state, which is in scratch memory, through a range of ELEMENT.
+
+        It takes a few steps for all columns before the next few, so that memory is read nearly in order.
+        """
+        f, (trip,), (accumulators,) = self.f, self.body.passes, self.accumulators
+        block = self.top.field(Field.BLOCK)
+        wanted = self.body.inputs_of(trip)
+        with f.loop(start, stop, block, runs=True) as element0:
+            element1 = f.least(f.i64("add", element0, block), stop)
+            for column in row.vectors(COLUMN, "%column0", "%column1", lanes, wanted):
+                column.hoist(wanted)
+                state = self.column_state(first, column.positions[COLUMN])
+                variables = accumulators.variables(accumulators.load(state, lanes))
+                with f.loop(element0, element1, runs=True) as element:
+                    scope = column.at(ELEMENT, element)
+                    accumulators.step(scope, variables)
+                    if self.scans:
+                        accumulators.publish(scope, [variable.get() for variable in variables])
+                    scope.store(trip.stores)
+                accumulators.store(state, [variable.get() for variable in variables])
+
+    def reset(self, first: str, lanes: int) -> None:
+        with self.f.loop("%column0", "%column1", lanes, runs=True) as column:
+            self.accumulators[0].store(self.column_state(first, column), self.accumulators[0].initial(lanes))
+
+    def outer(self) -> int:
+        """Lanes run along COLUMN, and each chunk has a state for every column of the tile."""
+        f, (accumulators,), lanes = self.f, self.accumulators, REDUCTION_LANES
+        spacing = f.i64("mul", self.top.field(Field.TILE_COLUMNS), self.state_bytes)
+        for row in self.rows():
+            with f.loop("%chunk0", "%chunk1") as chunk:
+                first = f.at("%scratch", f.i64("mul", chunk, spacing))
+                self.reset(first, lanes)
+                start = f.i64("mul", chunk, MAX_STEPS)
+                self.sweep(row, first, start, f.least(f.i64("add", start, MAX_STEPS), self.elements), lanes)
+            with f.when("%finish"):
+                for output in row.vectors(COLUMN, "%column0", "%column1", lanes, self.final, once=True):
+                    first = self.column_state("%scratch", output.positions[COLUMN])
+                    accumulators.publish(
+                        output, accumulators.merge_chunks(first, self.chunks, spacing, lanes)
+                    )
+                    output.store(self.body.final_stores)
+        return lanes
+
+    def scan(self) -> int:
+        """Each column is one sequence of steps. A merge now and then lets the reducer tidy its state."""
+        f, (accumulators,) = self.f, self.accumulators
+        lanes = REDUCTION_LANES if self.body.passes[0].stores[0].access.strides[COLUMN] == 1 else 1
+        for row in self.rows():
+            self.reset("%scratch", lanes)
+            with f.loop(0, self.elements, MAX_STEPS, runs=True) as start:
+                self.sweep(
+                    row, "%scratch", start, f.least(f.i64("add", start, MAX_STEPS), self.elements), lanes
+                )
+                with f.loop("%column0", "%column1", lanes, runs=True) as column:
+                    state = self.column_state("%scratch", column)
+                    accumulators.store(
+                        state,
+                        accumulators.merged(accumulators.initial(lanes), accumulators.load(state, lanes)),
+                    )
+            for output in (
+                row.vectors(COLUMN, "%column0", "%column1", lanes, self.final) if self.final else ()
+            ):
+                output.store(self.body.final_stores)
+        return lanes

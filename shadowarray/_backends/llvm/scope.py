@@ -1,0 +1,171 @@
+"""A place in a kernel's loop nest, with the values that are known there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from typing import Any
+
+from ..._ir import casts, dtypes
+from ..._ir.body import Body, Store
+from ..._ir.kernel import Access, Param
+from . import memory, primitives
+from .abi import ARRAY_DATA, Field
+from .builder import Function, Register, lane_numbers, scalar_type
+from .memory import Lanes, Place
+
+# A loop body up to this long is written twice, for whole vectors and for the last, partial one. A longer one
+# is written once, with a branch at each access, since it is slow to compile and does not notice them.
+_LONGEST_DUPLICATED_BODY = 40
+
+
+class Scope:
+    """Each value is computed in the outermost scope that asks for it. Only lanes' values are vectors."""
+
+    def __init__(self, f: Function, body: Body) -> None:
+        self.f = f
+        self.body = body
+        kernel = body.kernel
+        self.params = [self.field(Field.PARAMS + number) for number in range(kernel.params)]
+        arrays = [f.let(f"load ptr, ptr {f.at('%items', n, 'ptr')}") for n in range(len(kernel.arguments))]
+        self.pointers = [f.let(f"load ptr, ptr {f.at(array, ARRAY_DATA)}") for array in arrays]
+        accesses = [attr.access for op, _, _, attr in body.instructions if op == "load"]
+        accesses += [access for access, _, _ in kernel.stores]
+        # For each distinct pattern of strides, its offset at the current positions.
+        self.offsets = {self._pattern(access): str(self.integer(access.offset)) for access in accesses}
+        self.positions: dict[int, str] = {}
+        self.lanes: Lanes | None = None
+        self.values: dict[int, Any] = {}
+        self.widened: dict[int, Register] = {}
+
+    @staticmethod
+    def _pattern(access: Access) -> tuple[int | Param, ...]:
+        return (*access.strides, access.offset)
+
+    def field(self, number: int) -> str:
+        return self.f.let(f"load i64, ptr {self.f.at('%config', int(number), 'i64')}")
+
+    def integer(self, number: int | Param) -> int | str:
+        return self.params[number.number] if isinstance(number, Param) else number
+
+    def at(self, axis: int, position: str, lanes: Lanes | None = None) -> Scope:
+        """The scope inside a loop over an axis."""
+        f, inner = self.f, copy(self)
+        inner.positions = {**self.positions, axis: position}
+        inner.lanes = lanes or self.lanes
+        inner.values, inner.widened = dict(self.values), dict(self.widened)
+        inner.offsets = {
+            pattern: f.i64("add", offset, f.i64("mul", position, self.integer(pattern[axis])))
+            if pattern[axis] != 0
+            else offset
+            for pattern, offset in self.offsets.items()
+        }
+        return inner
+
+    def vectors(
+        self,
+        axis: int,
+        start: str,
+        stop: str,
+        count: int,
+        wanted: Sequence[int],
+        *,
+        given: Sequence[int] = (),
+        once: bool = False,
+    ) -> Iterator[Scope]:
+        """Iterate over this to write the body of a vector loop, which may be written twice unless `once`.
+
+        The body computes `wanted`, and supplies the `given` values itself.
+        """
+        f = self.f
+        self.hoist(wanted)
+        if count == 1:
+            with f.loop(start, stop, runs=True) as position:
+                yield self.at(axis, position)
+            return
+        needed = self.body.needed(wanted, {*self.values, *given})
+        outer = copy(self)
+        outer.widened = {
+            arg: f.splat(self.values[arg], count)
+            for arg in {arg for at in needed for arg in self.body.instructions[at].args}
+            if isinstance(self.values.get(arg), Register)
+        }
+        if once or len(needed) > _LONGEST_DUPLICATED_BODY:
+            with f.loop(start, stop, count, runs=True) as position:
+                left = f.i64("sub", stop, position)
+                yield outer.at(
+                    axis, position, Lanes(axis, count, f.least(left, count), f.i64("icmp sge", left, count))
+                )
+            return
+        left = f.i64("and", f.i64("sub", stop, start), count - 1)
+        end = f.i64("sub", stop, left)
+        with f.loop(start, end, count) as position:
+            yield outer.at(axis, position, Lanes(axis, count))
+        with f.when(f.i64("icmp ne", left, 0)):
+            yield outer.at(axis, end, Lanes(axis, count, left))
+
+    def hoist(self, wanted: Iterable[int]) -> None:
+        """Compute as much of what `wanted` needs as can be computed here."""
+        body = self.body
+        for at in body.needed(wanted, self.values):
+            op, _, args, _ = body.instructions[at]
+            if (
+                op != "scan"
+                and body.axes[at] <= self.positions.keys()
+                and all(arg in self.values for arg in args)
+            ):
+                self.values[at] = self._emit(at)
+
+    def compute(self, wanted: Sequence[int]) -> list[Register]:
+        for at in self.body.needed(wanted, self.values):
+            self.values[at] = self._emit(at)
+        return [self.values[at] for at in wanted]
+
+    def _varies(self, axes: frozenset[int]) -> bool:
+        return self.lanes is not None and self.lanes.axis in axes
+
+    def _place(self, access: Access, extra: Register | None) -> Place:
+        offset, spread = self.offsets[self._pattern(access)], extra
+        if extra is not None and extra.lanes == 1:
+            offset, spread = (
+                self.f.i64("add", offset, primitives.convert(self.f, extra, dtypes.int64).text),
+                None,
+            )
+        stride = 0 if self.lanes is None else self.integer(access.strides[self.lanes.axis])
+        width = 2 if access.dtype in dtypes.COMPONENT else 1
+        return Place(
+            self.pointers[access.buffer], offset, stride, spread, casts.memory_dtype(access.dtype), width
+        )
+
+    def _emit(self, at: int) -> Any:
+        f, instruction = self.f, self.body.instructions[at]
+        op, dtype, args, attr = instruction
+        lanes = self.lanes if self._varies(self.body.axes[at]) else None
+        if op == "param":
+            return primitives.convert(f, Register(self.params[attr], dtypes.int64), dtype)
+        if op == "position":
+            first = primitives.convert(f, Register(self.positions[attr], dtypes.int64), dtype)
+            if lanes is None:
+                return first
+            steps = lane_numbers(range(lanes.count), scalar_type(dtype))
+            return Register(f.let(f"add {steps}, {f.splat(first, lanes.count).text}"), dtype, lanes.count)
+        if op == "scalar":
+            return primitives.load_register(
+                f, f.at(self.pointers[attr[0]], attr[1] * dtype.itemsize), dtype, 1
+            )
+        if op == "load":
+            place = self._place(attr.access, self.values[args[0]] if attr.has_extra else None)
+            guard = self.values[args[-1]] if attr.has_guard else None
+            return memory.load(f, place, attr.part, lanes, guard, self.body.kernel.index_dtype)
+        known = self.values if lanes is None else self.widened
+        return primitives.emit(f, instruction, [known.get(arg) or self.values[arg] for arg in args])
+
+    def store(self, stores: Sequence[Store]) -> None:
+        self.compute([at for store in stores for at in store.inputs])
+        for store in stores:
+            place = self._place(store.access, None if store.extra is None else self.values[store.extra])
+            lanes = self.lanes if self._varies(self.body.address_axes(store)) else None
+            values = [self.values[at] for at in store.values]
+            if lanes is None:  # The axis has size 1, so only the first lane is in use.
+                values = [self.f.shuffle(value, [0]) if value.lanes > 1 else value for value in values]
+            memory.store(self.f, place, values, lanes, self.body.kernel.index_dtype)

@@ -1,0 +1,115 @@
+"""The accumulators of the reductions that share one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ..._ir.body import Body
+from ..._ir.kernel import ELEMENT
+from ..._ir.reduction import Reduction
+from . import primitives
+from .builder import Function, Register, Variable
+from .scope import Scope
+
+State = list[Register]
+
+
+class Accumulators:
+    """The states of several reductions or scans, side by side in one list."""
+
+    def __init__(self, f: Function, body: Body, instructions: Sequence[int]) -> None:
+        self.f = f
+        self.body = body
+        self.instructions = instructions
+        self.reductions: list[Reduction] = [body.instructions[at].attr for at in instructions]
+        self.dtypes = [dtype for reduction in self.reductions for dtype in reduction.state_dtypes]
+        # For one lane. Every field gets a whole number of words, so that vectors stay aligned.
+        self.nbytes = sum(max(dtype.itemsize, 4) for dtype in self.dtypes)
+
+    def _each(self, *states: State) -> Iterator[tuple[int, Reduction, State]]:
+        start = 0
+        for at, reduction in zip(self.instructions, self.reductions):
+            stop = start + len(reduction.state_dtypes)
+            yield at, reduction, [register for state in states for register in state[start:stop]]
+            start = stop
+
+    def _widened(self, state: State, lanes: int) -> State:
+        return [self.f.splat(register, lanes) for register in state]
+
+    def initial(self, lanes: int) -> State:
+        state = [
+            value for reduction in self.reductions for value in primitives.inline(self.f, reduction.init, [])
+        ]
+        return self._widened(state, lanes)
+
+    def variables(self, state: State) -> list[Variable]:
+        return [self.f.variable(register) for register in state]
+
+    def step(self, scope: Scope, variables: list[Variable]) -> None:
+        """Take in the elements at a scope's position. Lanes past the end of ELEMENT keep their state."""
+        f, old = self.f, [variable.get() for variable in variables]
+        new: State = []
+        for at, reduction, state in self._each(old):
+            new += primitives.inline(
+                f, reduction.step, state + scope.compute(self.body.instructions[at].args)
+            )
+        for variable, value in zip(variables, new):
+            variable.set(value)
+        lanes = scope.lanes
+        if variables and lanes is not None and lanes.axis == ELEMENT:
+            for whole in lanes.cases(f):
+                if not whole:
+                    mask = lanes.mask(f)
+                    for variable, value, before in zip(variables, new, old):
+                        variable.set(primitives.select(f, mask, value, before))
+
+    def merged(self, a: State, b: State) -> State:
+        state = [
+            value
+            for _, reduction, both in self._each(a, b)
+            for value in primitives.inline(self.f, reduction.merge, both)
+        ]
+        return self._widened(state, a[0].lanes)
+
+    def across_lanes(self, state: State) -> State:
+        while (half := state[0].lanes // 2) > 0:
+            low, high = (
+                [self.f.shuffle(each, range(start, start + half)) for each in state] for start in (0, half)
+            )
+            state = self.merged(low, high)
+        return state
+
+    def _fields(self, pointer: str, lanes: int) -> Iterator[str]:
+        offset = 0
+        for dtype in self.dtypes:
+            yield self.f.at(pointer, offset)
+            offset += max(dtype.itemsize, 4) * lanes
+
+    def load(self, pointer: str, lanes: int) -> State:
+        fields = zip(self._fields(pointer, lanes), self.dtypes)
+        return [primitives.load_register(self.f, field, dtype, lanes) for field, dtype in fields]
+
+    def store(self, pointer: str, state: State) -> None:
+        for field, register in zip(self._fields(pointer, state[0].lanes), state):
+            primitives.store_register(self.f, field, register)
+
+    def merge_chunks(self, first: str, chunks: str, spacing: str | int, lanes: int) -> State:
+        """Merge the states of all chunks, `spacing` bytes apart, pairwise."""
+        f = self.f
+        gap = f.stack_slot("i64")
+        f.do(f"store i64 1, ptr {gap}")
+        with f.repeat() as after:
+            distance = f.let(f"load i64, ptr {gap}")
+            f.leave_unless(f.i64("icmp slt", distance, chunks), after)
+            double = f.i64("shl", distance, 1)
+            with f.loop(0, f.i64("sub", chunks, distance), double, runs=True) as chunk:
+                left = f.at(first, f.i64("mul", chunk, spacing))
+                right = f.at(left, f.i64("mul", distance, spacing))
+                self.store(left, self.merged(self.load(left, lanes), self.load(right, lanes)))
+            f.do(f"store i64 {double}, ptr {gap}")
+        return self.load(first, lanes)
+
+    def publish(self, scope: Scope, state: State) -> None:
+        """Make a state the value of its instructions."""
+        for at, _, registers in self._each(state):
+            scope.values[at] = registers

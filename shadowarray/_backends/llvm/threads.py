@@ -1,0 +1,251 @@
+"""The native driver that hands out a kernel's tasks, and the threads that help with them.
+
+The calling thread takes tasks too, and returns only when every helper has left the job. So no helper is
+ever needed, none holds a buffer after the call, and an interrupt arrives between kernels. Helpers never
+touch the interpreter: they spin briefly after a job, and then sleep on a CPython lock, which is portable.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Callable
+from enum import IntEnum
+from functools import cache
+
+import numpy as np
+
+from . import cache as disk
+from . import jit
+from .abi import ARRAY_DATA, KERNEL_PARAMETERS, TUPLE_ITEMS, Field
+from .builder import Function, Target, module_text
+
+# About 100 microseconds: the gap between the kernels of one evaluation, or of a loop.
+_SPINS = 4000
+_LINE = 8  # Words in a cache line.
+_MAX_HELPERS = 1023
+
+
+class _Word(IntEnum):
+    """The int64 words that the threads share. After them, each helper has a line: `asleep`, and its lock."""
+
+    OPEN_JOB = 0  # The number of the job that may be joined, or 0.
+    NEXT_TASK = _LINE
+    HELPING = 2 * _LINE
+    LAST_JOB = 3 * _LINE
+    ITEMS = LAST_JOB + 1
+    CONFIG = LAST_JOB + 2
+    SCRATCH = LAST_JOB + 3
+    FINISHING = LAST_JOB + 4
+    TASKS = LAST_JOB + 5
+    THREADS = LAST_JOB + 6
+    HELPERS = 4 * _LINE
+
+
+def _word(f: Function, word: int) -> str:
+    return f.at("@shared", int(word), "i64")
+
+
+def _read(f: Function, word: _Word, type: str = "i64") -> str:
+    return f.let(f"load atomic {type}, ptr {_word(f, word)} seq_cst, align 8")
+
+
+def _write(f: Function, word: _Word, value: str | int, type: str = "i64") -> None:
+    f.do(f"store atomic {type} {value}, ptr {_word(f, word)} seq_cst, align 8")
+
+
+def _add(f: Function, word: _Word, amount: int) -> str:
+    return f.let(f"atomicrmw add ptr {_word(f, word)}, i64 {amount} seq_cst")
+
+
+def _field(f: Function, config: str, field: Field) -> str:
+    return f.let(f"load i64, ptr {f.at(config, int(field), 'i64')}")
+
+
+def _pause(f: Function) -> None:
+    if f.target.is_x86:
+        f.call("void", "llvm.x86.sse2.pause")
+
+
+def _helper_line(f: Function, thread: str) -> str:
+    return f.at(_word(f, _Word.HELPERS), f.i64("mul", thread, _LINE), "i64")
+
+
+def _task(target: Target) -> Function:
+    f = Function(
+        "internal void @task(ptr %items, ptr %config, ptr %memory, i64 %finishing, i64 %task, i64 %thread)",
+        target,
+    )
+    field = {each: _field(f, "%config", each) for each in Field if each is not Field.PARAMS}
+    finishing, is_split = f.i64("icmp ne", "%finishing", 0), f.i64("icmp sgt", field[Field.SPLITS], 1)
+    splits = f.let(f"select i1 {finishing}, i64 1, i64 {field[Field.SPLITS]}")
+    tile = f.i64("udiv", "%task", splits)
+
+    def stretch(number: str, length: Field, end: str) -> list[str]:
+        start = f.i64("mul", number, field[length])
+        return [f"i64 {start}", f"i64 {f.least(f.i64('add', start, field[length]), end)}"]
+
+    chunks = f.let(f"select i1 {finishing}, i64 0, i64 {field[Field.CHUNKS]}")
+    ranges = [
+        *stretch(f.i64("udiv", tile, field[Field.COLUMN_TILES]), Field.TILE_ROWS, field[Field.ROWS]),
+        *stretch(f.i64("urem", tile, field[Field.COLUMN_TILES]), Field.TILE_COLUMNS, field[Field.COLUMNS]),
+        *stretch(f.i64("urem", "%task", splits), Field.CHUNKS_PER_SPLIT, chunks),
+    ]
+    finish = f.let(f"icmp eq i1 {finishing}, {is_split}")
+    owner = f.let(f"select i1 {is_split}, i64 {tile}, i64 %thread")
+    scratch = f.at("%memory", f.i64("mul", owner, field[Field.SCRATCH_BYTES]))
+    kernel = f.let(f"inttoptr i64 {field[Field.KERNEL]} to ptr")
+    assert len(ranges) + 4 == len(KERNEL_PARAMETERS.split(","))
+    f.do(f"call void {kernel}(ptr %items, ptr %config, {', '.join(ranges)}, i1 {finish}, ptr {scratch})")
+    return f
+
+
+def _take_tasks(target: Target) -> Function:
+    f = Function("internal void @take_tasks(i64 %thread)", target)
+    job = ", ".join(f"ptr {_read(f, word, 'ptr')}" for word in (_Word.ITEMS, _Word.CONFIG, _Word.SCRATCH))
+    finishing, tasks = _read(f, _Word.FINISHING), _read(f, _Word.TASKS)
+    with f.repeat() as after:
+        task = _add(f, _Word.NEXT_TASK, 1)
+        f.leave_unless(f.i64("icmp slt", task, tasks), after)
+        f.do(f"call void @task({job}, i64 {finishing}, i64 {task}, i64 %thread)")
+    return f
+
+
+def _help(target: Target) -> Function:
+    f = Function("void @help(ptr %number)", target)
+    thread = f.let("ptrtoint ptr %number to i64")
+    asleep = _helper_line(f, thread)
+    seen = f.stack_slot("i64")
+    f.do(f"store i64 0, ptr {seen}")
+    with f.repeat():
+        next_round = f.label()
+        with f.loop(0, _SPINS, runs=True):
+            job = _read(f, _Word.OPEN_JOB)
+            with f.when(f.i64("icmp sgt", job, f.let(f"load i64, ptr {seen}"))):
+                f.do(f"store i64 {job}, ptr {seen}")
+                _add(f, _Word.HELPING, 1)
+                # The caller may have closed the job before it could see that we are in.
+                still_open = f.i64("icmp eq", _read(f, _Word.OPEN_JOB), job)
+                is_wanted = f.i64("icmp slt", thread, _read(f, _Word.THREADS))
+                with f.when(f.let(f"and i1 {still_open}, {is_wanted}")):
+                    f.do(f"call void @take_tasks(i64 {thread})")
+                _add(f, _Word.HELPING, -1)
+                f.leave_unless(f.let(f"xor i1 {is_wanted}, true"), next_round)
+            _pause(f)
+        f.do(f"store atomic i64 1, ptr {asleep} seq_cst, align 8")
+        lock = f.let(f"load ptr, ptr {f.at(asleep, 8)}")
+        f.call("i32", "PyThread_acquire_lock", f"ptr {lock}", "i32 1")
+        f.enter(next_round)
+    return f
+
+
+def _run(target: Target) -> Function:
+    f = Function("void @run(ptr %config_array, ptr %arguments, ptr %scratch_array, i64 %threads)", target)
+    config, scratch = (
+        f.let(f"load ptr, ptr {f.at(a, ARRAY_DATA)}") for a in ("%config_array", "%scratch_array")
+    )
+    items = f.at("%arguments", TUPLE_ITEMS)
+    tiles, splits = _field(f, config, Field.TILES), _field(f, config, Field.SPLITS)
+    with f.loop(0, f.least(splits, 2), runs=True) as finishing:
+        tasks = f.let(
+            f"select i1 {f.i64('icmp eq', finishing, 0)}, i64 {f.i64('mul', tiles, splits)}, i64 {tiles}"
+        )
+        threads = f.least("%threads", tasks)
+        for alone in f.either(f.i64("icmp eq", threads, 1)):
+            if alone:
+                with f.loop(0, tasks, runs=True) as task:
+                    f.do(
+                        f"call void @task(ptr {items}, ptr {config}, ptr {scratch}, i64 {finishing}, i64 {task}, i64 0)"
+                    )
+                continue
+            for word, pointer in ((_Word.ITEMS, items), (_Word.CONFIG, config), (_Word.SCRATCH, scratch)):
+                _write(f, word, pointer, "ptr")
+            for word, number in (
+                (_Word.FINISHING, finishing),
+                (_Word.TASKS, tasks),
+                (_Word.THREADS, threads),
+            ):
+                _write(f, word, number)
+            _write(f, _Word.NEXT_TASK, 0)
+            _write(f, _Word.OPEN_JOB, f.i64("add", _add(f, _Word.LAST_JOB, 1), 1))
+            _share_job(f, threads)
+    return f
+
+
+def _share_job(f: Function, threads: str) -> None:
+    with f.loop(1, threads) as thread:
+        asleep = _helper_line(f, thread)
+        with f.when(f.i64("icmp ne", f.let(f"atomicrmw xchg ptr {asleep}, i64 0 seq_cst"), 0)):
+            lock = f.let(f"load ptr, ptr {f.at(asleep, 8)}")
+            f.call("void", "PyThread_release_lock", f"ptr {lock}")
+    f.do("call void @take_tasks(i64 0)")
+    _write(f, _Word.OPEN_JOB, 0)
+    with f.repeat() as after:
+        with f.loop(0, _SPINS, runs=True):
+            f.leave_unless(f.i64("icmp ne", _read(f, _Word.HELPING), 0), after)
+            _pause(f)
+        if os.name == "posix":  # The helper may be waiting for this very core.
+            f.call("i32", "sched_yield")
+
+
+def driver_text(target: Target) -> str:
+    words = _Word.HELPERS + _LINE * (_MAX_HELPERS + 1)
+    functions = (build(target) for build in (_task, _take_tasks, _help, _run))
+    return module_text(*functions, preamble=f"@shared = global [{words} x i64] zeroinitializer, align 64")
+
+
+def _python_function(name: str, returns: type | None, *arguments: type) -> Callable[..., int]:
+    return ctypes.PYFUNCTYPE(returns, *arguments)((name, ctypes.pythonapi))
+
+
+def _check_object_layouts() -> None:
+    probe = (np.empty(1),)
+    item = ctypes.c_void_p.from_address(id(probe) + TUPLE_ITEMS).value
+    if item != id(probe[0]) or ctypes.c_void_p.from_address(item + ARRAY_DATA).value != probe[0].ctypes.data:
+        raise RuntimeError("this interpreter lays out tuples or NumPy arrays in an unknown way")
+
+
+class Driver:
+    """`run(config, arguments, scratch, threads)` releases the GIL; `run_briefly` spares that cost."""
+
+    def __init__(self) -> None:
+        _check_object_layouts()
+        objects = disk.read("driver")
+        if objects is None:
+            objects = [jit.compile_object(driver_text(jit.host_target()), jit.host_target())]
+            disk.write("driver", objects)
+        names = ("PyThread_acquire_lock", "PyThread_release_lock")
+        imports = {name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0 for name in names}
+        self._library = jit.link(objects, ("run", "help", "shared"), imports)
+        jit.keep_forever(self._library)
+        signature = (ctypes.py_object, ctypes.py_object, ctypes.py_object, ctypes.c_int64)
+        self.run = ctypes.CFUNCTYPE(None, *signature)(self._library["run"])
+        self.run_briefly = ctypes.PYFUNCTYPE(None, *signature)(self._library["run"])
+        self._shared = (ctypes.c_int64 * (_Word.HELPERS + _LINE * (_MAX_HELPERS + 1))).from_address(
+            self._library["shared"]
+        )
+        self.threads = 1
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget_helpers)
+
+    def _forget_helpers(self) -> None:
+        ctypes.memset(self._shared, 0, ctypes.sizeof(self._shared))
+        self.threads = 1
+
+    def grow(self, threads: int) -> None:
+        """Start helpers. If the system refuses one, the others do its share."""
+        pointer = ctypes.c_void_p
+        while self.threads < threads:
+            number = self.threads
+            self.threads += 1
+            lock = _python_function("PyThread_allocate_lock", pointer)()
+            _python_function("PyThread_acquire_lock", ctypes.c_int, pointer, ctypes.c_int)(lock, 1)
+            self._shared[_Word.HELPERS + _LINE * number + 1] = lock
+            _python_function("PyThread_start_new_thread", ctypes.c_ulong, pointer, pointer)(
+                self._library["help"], number
+            )
+
+
+@cache
+def driver() -> Driver:
+    return Driver()
