@@ -57,8 +57,15 @@ def call(name: str, function: Callable[..., Any], *arrays: array.Array) -> Any:
     evaluate_storages([x._storage for x in arrays])
     natives = [native(x) for x in arrays]
     start = perf_counter()
-    result = numpy_backend.silently(function, namespace_of(backend), *natives)
-    profiling.report("fallback" if backend is CPU else "library", name, perf_counter() - start)
+    if backend is CPU:
+        result = numpy_backend.silently(function, namespace_of(backend), *natives)
+    else:
+        from . import library_torch
+
+        result = library_torch.run(backend, name, function, namespace_of(backend), *natives)
+    if profiling.ACTIVE.get():
+        backend.synchronize()
+        profiling.report("fallback" if backend is CPU else "library", name, perf_counter() - start)
     if not isinstance(result, tuple | list):
         return adopt(backend, result, natives)
     return tuple(adopt(backend, each, [*natives, *result[:number]]) for number, each in enumerate(result))

@@ -26,8 +26,18 @@ def working_dtype(dtype: DType) -> DType:
     return dtypes.float32 if dtype in dtypes.HALVES else dtype
 
 
-def moved_last(x: Array, axis: int) -> Array:
-    return manipulation.permute_dims(x, (*range(axis), *range(axis + 1, x.ndim), axis))
+def lined_up(x1: Array, x2: Array, axis: int, function: str) -> tuple[Array, Array, int]:
+    """Two stacks of equally long vectors as views that broadcast, and the vectors' axis from the end."""
+    axis1, axis2 = checks.as_axis(axis, x1.ndim, function), checks.as_axis(axis, x2.ndim, function)
+    if x1._shape[axis1] != x2._shape[axis2]:
+        raise ValueError(
+            f"{function}: shapes {x1.shape} and {x2.shape} must have one size along axis {axis}."
+        )
+    from_end = axis1 - x1.ndim
+    if from_end != axis2 - x2.ndim:
+        x1, x2, from_end = manipulation.moveaxis(x1, axis1, -1), manipulation.moveaxis(x2, axis2, -1), -1
+    checks.broadcast_shape((x1._shape, x2._shape), function)
+    return x1, x2, from_end
 
 
 def _sum_of_products(x1: Array, x2: Array, axis: int, *, conjugate: bool = False) -> Array:
@@ -43,7 +53,7 @@ def _sum_of_products(x1: Array, x2: Array, axis: int, *, conjugate: bool = False
     return result
 
 
-def _product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
+def product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
     """The matrix product of checked operands, which has this shape."""
     dtype = dtypes.promote(x1._dtype, x2._dtype)
     checks.check_storable(shape, dtype, function)
@@ -85,7 +95,7 @@ def matmul(x1: Array, x2: Array, /) -> Array:
             f"but the columns of x2 have {inner}."
         )
     stack = checks.broadcast_shape((left[:-2], right[:-2]), "matmul")
-    return _product(x1, x2, (*stack, *left[-2:-1], *right[1:][-1:]), "matmul")
+    return product(x1, x2, (*stack, *left[-2:-1], *right[1:][-1:]), "matmul")
 
 
 def matrix_transpose(x: Array, /) -> Array:
@@ -93,7 +103,7 @@ def matrix_transpose(x: Array, /) -> Array:
 
     Examples
     --------
-    >>> xp.matrix_transpose(xp.asarray(np.ones((5, 2, 3)))).shape
+    >>> xp.matrix_transpose(xp.ones((5, 2, 3))).shape
     (5, 3, 2)
     """
     x = operands.as_array(x, "matrix_transpose")
@@ -102,7 +112,7 @@ def matrix_transpose(x: Array, /) -> Array:
             f"matrix_transpose: x needs at least 2 axes, got shape {x.shape}. "
             "To make a column from a vector, use x[:, None]."
         )
-    return moved_last(x, x.ndim - 2)
+    return manipulation.moveaxis(x, -2, -1)
 
 
 def _contracted_axes(x1: Array, x2: Array, axes: Any) -> tuple[Shape, Shape]:
@@ -137,8 +147,8 @@ def tensordot(x1: Array, x2: Array, /, *, axes: int | tuple[Sequence[int], Seque
     kept1 = tuple([axis for axis in range(x1.ndim) if axis not in summed1])
     kept2 = tuple([axis for axis in range(x2.ndim) if axis not in summed2])
     shape = (*(x1._shape[axis] for axis in kept1), *(x2._shape[axis] for axis in kept2))
-    product = _product(_as_matrix(x1, kept1, summed1), _as_matrix(x2, summed2, kept2), shape, "tensordot")
-    return manipulation.reshape(product, shape)
+    flat = product(_as_matrix(x1, kept1, summed1), _as_matrix(x2, summed2, kept2), shape, "tensordot")
+    return manipulation.reshape(flat, shape)
 
 
 def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
@@ -150,11 +160,4 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     Array([2., 5.], dtype=float64)
     """
     x1, x2 = operands.as_arrays((x1, x2), "vecdot")
-    axis1, axis2 = checks.as_axis(axis, x1.ndim, "vecdot"), checks.as_axis(axis, x2.ndim, "vecdot")
-    if x1._shape[axis1] != x2._shape[axis2]:
-        raise ValueError(f"vecdot: shapes {x1.shape} and {x2.shape} must have one size along axis {axis}.")
-    from_end = axis1 - x1.ndim
-    if from_end != axis2 - x2.ndim:
-        x1, x2, from_end = moved_last(x1, axis1), moved_last(x2, axis2), -1
-    checks.broadcast_shape((x1._shape, x2._shape), "vecdot")
-    return _sum_of_products(x1, x2, from_end, conjugate=True)
+    return _sum_of_products(*lined_up(x1, x2, axis, "vecdot"), conjugate=True)
