@@ -13,8 +13,8 @@ import mpmath as mp
 
 TARGET = Path(__file__).parents[1] / "shadowarray" / "_ir" / "math" / "coefficients.py"
 PRECISION = {"float32": 24, "float64": 53}
-NODES = 160
-ITERATIONS = 30
+NODES = 80
+ITERATIONS = 10
 INVERSE_PI_BITS = 1216
 
 

@@ -64,7 +64,7 @@ def test_every_half(name, dtype):
 
 
 def _closest_to_quarter_turns(dtype):
-    """In each binade, a float that is very near a multiple of pi / 2: a convergent of a continued fraction."""
+    """In each binade, a float very near a multiple of pi / 2, found by continued fractions."""
     info = np.finfo(dtype)
     for exponent in range(-info.nmant, info.maxexp - info.nmant):
         rest, earlier, significand = mpmath.frac(mpmath.ldexp(2 / mpmath.pi, exponent)), 0, 1

@@ -107,14 +107,14 @@ def cosh(z: Complex) -> Complex:
 
 
 def tanh(z: Complex) -> Complex:
-    """`(sinh a cosh a + i sin b cos b) / (sinh(a)^2 + cos(b)^2)`, with the growth of `a` divided out."""
-    sinh, cosh, scale = exponential.hyperbolic_parts(lesser(400, abs(z.re)))
+    """`(1 - E^2 + 4i E sin b cos b) / ((1 - E)^2 + 4 E cos(b)^2)`, where `E = exp(-2 |a|)` cannot overflow."""
+    exponent = abs(z.re) * -2
+    gap = -exponential.expm1(exponent)
     sine, cosine = sin_cos(z.im)
-    shrink = 1 / scale.times(sine.like(1))
-    cosine = cosine * shrink
-    norm = fma(sinh, sinh, cosine * cosine)
-    re = select(isinf(z.re), 1, select(z.re == 0, 0, sinh * cosh / norm))
-    im = select(isinf(z.re) | (z.im == 0), copysign(0, z.im), sine * (cosine / norm) * shrink)
+    weight = exponential.exp(exponent) * 4 * cosine
+    norm = fma(weight, cosine, gap * gap)
+    re = select(isinf(z.re), 1, select(z.re == 0, 0, fma(-gap, gap, gap + gap) / norm))
+    im = select(isinf(z.re) | (z.im == 0), copysign(0, z.im), sine * weight / norm)
     return Complex(copysign(re, z.re), im)
 
 
