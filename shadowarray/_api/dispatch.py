@@ -150,6 +150,15 @@ def _has_negatives(x: Any) -> bool:
     return bool(operands.to_host(least) < 0)
 
 
+def _integer_division(op: Op, values: Sequence[Any], function: str) -> array.Array:
+    # The toolbox is built on this module.
+    from .toolbox.divisor import by_fixed_divisor
+
+    x, divisor = values
+    result = by_fixed_divisor(op, x, divisor) if isinstance(x, array.Array) and type(divisor) is int else None
+    return apply(op, values, function) if result is None else result
+
+
 def _next_after(op: Op, values: Sequence[Any], function: str) -> array.Array:
     backend, values = as_operands(values, function)
     dtype, _ = signature(op, promoted_dtype(values), function)
@@ -160,6 +169,8 @@ _COMPARISONS = (ops.EQUAL, ops.NOT_EQUAL, ops.LESS, ops.LESS_EQUAL, ops.GREATER,
 _SPECIAL: dict[Op, Callable[[Op, Sequence[Any], str], array.Array]] = {
     **dict.fromkeys(_COMPARISONS, _compare),
     ops.POW: _power,
+    ops.FLOOR_DIVIDE: _integer_division,
+    ops.REMAINDER: _integer_division,
     ops.NEXTAFTER: _next_after,
 }
 

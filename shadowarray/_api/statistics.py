@@ -98,7 +98,13 @@ def mean(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     return reduce_with(reducers.mean(dtype), x, axes, keepdims, parameters=[count], cast_to=dtype)
 
 
-def _spread(x: Array, axis: Axes, correction: float, keepdims: bool, function: str) -> Array:
+def _spread(
+    x: Array, axis: Axes, correction: float, ddof: float | None, keepdims: bool, function: str
+) -> Array:
+    if ddof is not None:
+        if correction != 0:
+            raise ValueError(f"{function}: ddof is another name for correction. Give only one of them.")
+        correction = ddof
     x = as_array(x, function)
     axes, dtype = reduced_axes(x, axis, function), _floating(x)
     if KIND[dtype] == "c":
@@ -116,18 +122,34 @@ def _spread(x: Array, axis: Axes, correction: float, keepdims: bool, function: s
     )
 
 
-def var(x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False) -> Array:
+def var(
+    x: Array,
+    /,
+    *,
+    axis: Axes = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    ddof: float | None = None,
+) -> Array:
     """The variance along some axes, within 2 ULP however large the mean, from one pass over the data.
 
     The squared deviations are divided by the count less `correction`. If that is not positive, the result
-    is NaN.
+    is NaN. `ddof` is NumPy's name for `correction`, which xarray uses.
     """
-    return _spread(x, axis, correction, keepdims, "var")
+    return _spread(x, axis, correction, ddof, keepdims, "var")
 
 
-def std(x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False) -> Array:
+def std(
+    x: Array,
+    /,
+    *,
+    axis: Axes = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    ddof: float | None = None,
+) -> Array:
     """The standard deviation: the square root of `var`, taken before rounding."""
-    return _spread(x, axis, correction, keepdims, "std")
+    return _spread(x, axis, correction, ddof, keepdims, "std")
 
 
 def _extreme(x: Array, axis: Axes, keepdims: bool, function: str) -> Array:

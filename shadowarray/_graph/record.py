@@ -207,7 +207,7 @@ def reduce(
     """
     x = elements[0]
     size = math.prod(x._shape)
-    if size < SMALL and len(elements) == 1 and cast_to in (None, x._dtype):
+    if size < SMALL and len(elements) == 1 and (cast_to is None or cast_to is x._dtype):
         result = eager.reduce(reduction, x, axes, shape, parameters, positions)
         if result is not None:
             return result

@@ -1,0 +1,152 @@
+"""Running a generated program on shadowarray and on NumPy, and comparing all that it leaves behind."""
+
+import contextlib
+import warnings
+
+import ml_dtypes
+import numpy as np
+
+import shadowarray as xp
+
+# For these, the reference is our own single operation on the reference's operands, after a check against
+# NumPy. A fused program must then give the same bits. All other functions must give NumPy's bits.
+ROUNDED = {
+    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cos", "cosh", "exp", "expm1", "hypot"),
+    *("log", "log10", "log1p", "log2", "logaddexp", "pow", "sin", "sinh", "tan", "tanh"),
+    *("sum", "prod", "mean", "var", "std", "cumulative_sum", "cumulative_prod", "vecdot", "matmul"),
+}
+# Here our rules differ from NumPy's, for infinities or signed zeros.
+OUR_RULES = {"floor_divide", "maximum", "minimum", "max", "min", "clip", "sign"}
+
+
+def _shared(value):
+    return xp.asarray(value) if isinstance(value, np.ndarray) else value
+
+
+def _close_where_tame(name, ours, theirs, operands):
+    arrays = [each for each in operands if isinstance(each, np.ndarray)]
+    if all(each.dtype.kind != "c" and np.all(np.abs(each.astype(float)) < 100) for each in arrays):
+        if ours.dtype.kind in "biu":
+            np.testing.assert_array_equal(ours, theirs, err_msg=name)
+        elif ours.dtype == np.float64 and "prod" not in name:
+            np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-6, err_msg=name)
+
+
+class Reference:
+    """NumPy as a namespace."""
+
+    def __getattr__(self, name):
+        function = getattr(np, name)
+        if name not in ROUNDED and name not in OUR_RULES:
+            return function
+
+        def single_operation(*args, **kwargs):
+            theirs = function(*args, **kwargs)
+            try:
+                ours = np.array(getattr(xp, name)(*map(_shared, args), **kwargs))
+            except Exception as error:
+                raise AssertionError(f"{name} raised {error!r}") from error
+            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), name
+            _close_where_tame(name, ours, theirs, args)
+            return ours
+
+        return single_operation
+
+    def asarray(self, x, copy=None):
+        return np.array(x, order="C") if copy else x
+
+    def reshape(self, x, shape):
+        result = np.reshape(x, shape)
+        return result if np.may_share_memory(result, x) else np.array(result, order="C")
+
+    def astype(self, x, dtype):
+        if x.dtype.kind == "f" and np.dtype(dtype).kind in "iu":
+            limits, wide = np.iinfo(dtype), np.nan_to_num(x.astype(np.float64))
+            inside = np.clip(wide, limits.min, limits.max).astype(dtype)
+            return np.where(wide >= float(limits.max), np.array(limits.max, dtype), inside)
+        return x.astype(dtype)
+
+    def evaluate(self, *arrays):
+        pass
+
+    def assume_unchanged(self):
+        return contextlib.nullcontext()
+
+
+def data(seed, shape, dtype):
+    rng = np.random.default_rng(seed)
+    if dtype == "bool":
+        return np.array(rng.random(shape) < 0.5)
+    if dtype.startswith(("int", "uint")):
+        return np.array(rng.integers(-9 * dtype.startswith("int"), 10, shape), dtype)
+    values = rng.uniform(-3, 3, shape)
+    return np.array(values + 1j * values**2 if dtype.startswith("complex") else values, dtype)
+
+
+def positions(seed, shape, size):
+    return np.random.default_rng(seed).integers(-size, size, shape)
+
+
+class Machine:
+    """Runs statements. `fresh` marks a new result, and `before` a value that is read before a write."""
+
+    def __init__(self, on_numpy):
+        self.on_numpy = on_numpy
+        self.block = contextlib.ExitStack()
+        namespace = Reference() if on_numpy else xp
+        copy = (lambda x: np.array(x, order="C")) if on_numpy else (lambda x: x)
+        self.scope = {"xp": namespace, "np": np, "data": data, "positions": positions, "block": self.block}
+        self.scope |= {"fresh": copy, "before": copy}
+
+    def run(self, statement):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore" if self.on_numpy else "error")
+            exec(statement, self.scope)
+
+    def arrays(self, prefix="vn"):
+        return {name: x for name, x in self.scope.items() if name[0] in prefix and name[1:].isdecimal()}
+
+
+def assert_same_bits(got, want, name=""):
+    """Equal in dtype, shape and every bit, but for the sign and payload of a NaN."""
+    got, want = np.asarray(got), np.asarray(want)
+    assert (got.shape, got.dtype) == (want.shape, want.dtype), name
+    if got.dtype == ml_dtypes.bfloat16:
+        got, want = got.astype(np.float32), want.astype(np.float32)
+    for a, b in ((got.real, want.real), (got.imag, want.imag)):
+        np.testing.assert_array_equal(a, b, err_msg=name)
+        if a.dtype.kind == "f":
+            np.testing.assert_array_equal(np.signbit(a) & (a == 0), np.signbit(b) & (b == 0), err_msg=name)
+
+
+def failure_of(statements):
+    """What goes wrong on shadowarray, or None. A program that NumPy refuses does not count."""
+    reference, ours = Machine(on_numpy=True), Machine(on_numpy=False)
+    try:
+        for statement in statements:
+            reference.run(statement)
+    except AssertionError as error:
+        return error
+    except Exception:
+        return None
+    try:
+        with ours.block:
+            for statement in statements:
+                ours.run(statement)
+        # Newest first, so that the older ones are still pending when it is computed.
+        for name, want in reversed(reference.arrays().items()):
+            assert_same_bits(np.array(ours.scope[name]), want, name)
+    except Exception as error:
+        return error
+    return None
+
+
+def shrink(statements, fails=failure_of):
+    """Drop statements for as long as the program still fails."""
+    while True:
+        count = len(statements)
+        for at in reversed(range(count)):
+            if fails(shorter := statements[:at] + statements[at + 1 :]):
+                statements = shorter
+        if len(statements) == count:
+            return statements

@@ -1,0 +1,46 @@
+"""Run generated programs for a while: `python -m tests.programs.soak MINUTES [FIRST_SEED] [DEVICE]`."""
+
+import itertools
+import sys
+import time
+
+import shadowarray as xp
+from tests.programs.generator import generate
+from tests.programs.reference import failure_of, shrink
+
+
+def report_of(seed, *, large, length=16):
+    """A shrunk program that fails, with its error, or None."""
+    statements = generate(seed, large=large, length=length)
+    if failure_of(statements) is None:
+        return None
+    statements = shrink(statements)
+    return "\n".join([f"# seed {seed}, {xp.get_fusion()}", *statements, repr(failure_of(statements))[:600]])
+
+
+def main(minutes="20", first_seed="0", device="cpu"):
+    xp.set_default_device(device)
+    deadline = time.monotonic() + 60 * float(minutes)
+    routes = [
+        ("always", False),
+        ("auto", True),
+        ("always", False),
+        ("always", True),
+        ("auto", False),
+        ("off", False),
+    ]
+    count = failures = 0
+    for seed, (mode, large) in zip(itertools.count(int(first_seed)), itertools.cycle(routes)):
+        if time.monotonic() > deadline or failures >= 6:
+            break
+        xp.set_fusion(mode)
+        count += 1
+        if report := report_of(seed, large=large and device != "triton-interpreter", length=16 + seed % 17):
+            failures += 1
+            print(report, end="\n\n", flush=True)
+    print(f"{count - failures} passed, {failures} failed")
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
