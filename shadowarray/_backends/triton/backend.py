@@ -13,7 +13,7 @@ from ..._ir.kernel import Launch
 from ..._ir.scalar import register_dtypes
 from ..base import Runner
 from .compiler import VECTOR_ALIGNMENT
-from .cuda import Gpu
+from .cuda import Gpu, require_driver
 from .engine import Engine, Launcher
 from .geometry import LIMITS, Geometry, GpuGeometry, HostGeometry
 from .interpreter import Interpreter
@@ -49,7 +49,9 @@ class TritonBackend(TorchMemory):
 
         @lru_cache(maxsize=_ALIGNMENTS_KEPT)
         def launchers(aligned: tuple[int, ...]) -> list[Launcher]:
-            return [engine.load(source, phase, aligned if phase.vector_pointers else ()) for phase in phases]
+            return self.making_room(
+                lambda: [engine.load(source, phase, aligned) for phase in phases], "a kernel"
+            )
 
         def run(arguments: tuple[Any, ...]) -> None:
             shared = [arguments[buffer].address + offset for buffer, offset in pointers]
@@ -111,4 +113,5 @@ def open_backend(name: str) -> TritonBackend:
             f"There is no device {name!r}: the last GPU that PyTorch sees is 'cuda:{count - 1}'. "
             "Check nvidia-smi and CUDA_VISIBLE_DEVICES."
         )
+    require_driver()
     return TritonBackend(name, torch.device("cuda", index), Gpu(index), GpuGeometry())

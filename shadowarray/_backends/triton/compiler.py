@@ -47,6 +47,7 @@ class Variant(NamedTuple):
 
 
 def variant_of(source: Source, phase: Phase, aligned: tuple[int, ...]) -> Variant:
+    aligned = tuple(number for number in aligned if number in phase.vector_pointers)
     return Variant(
         source.definitions, source.shared, phase.entry, phase.warps, phase.constexprs, phase.divisors, aligned
     )

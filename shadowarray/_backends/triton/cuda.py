@@ -16,6 +16,17 @@ from .memory import Data
 from .schedule import Phase
 
 
+def require_driver() -> None:
+    """Have Triton build its link to the driver now, so that a failure does not wait for the first kernel."""
+    try:
+        driver.active.get_current_target()
+    except Exception as error:
+        raise RuntimeError(
+            f"Triton cannot use the GPU ({error}). It needs a C compiler, Python's header files and the driver's "
+            "libcuda.so.1, so check that they are installed."
+        ) from error
+
+
 class Gpu:
     """The engine of "cuda:N". It reaches the GPU only through Triton's active driver."""
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import gc
 import math
-from typing import Any
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -17,6 +19,9 @@ TORCH_DTYPES: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for 
 _OUR_DTYPES = {theirs: ours for ours, theirs in TORCH_DTYPES.items()}
 # For each element size, a dtype that both NumPy and PyTorch can copy bit for bit.
 _CARRIERS = {**dtypes.SIGNED_OF_SIZE, 16: dtypes.complex128}
+_OUT_OF_MEMORY = re.compile("out of memory|allocate memory")
+
+_Result = TypeVar("_Result")
 
 
 class Data:
@@ -66,20 +71,26 @@ class TorchMemory(Backend):
         return Data(owner, owner.data_ptr(), dtype, shape, _dense_strides(shape))
 
     def _allocate_bytes(self, size: int) -> torch.Tensor:
-        if size < 1 << 63:
-            for last_try in (False, True):
-                try:
-                    return torch.empty(size, dtype=torch.uint8, device=self.torch_device)
-                except RuntimeError as error:
-                    # The host's allocator has no error class of its own.
-                    if not isinstance(error, torch.OutOfMemoryError) and "allocate memory" not in str(error):
-                        raise
-                if not last_try:
-                    gc.collect()
-                    self.release_memory()
+        # PyTorch cannot count further, and no device has that much either.
+        asked = min(size, 1 << 62)
+        return self.making_room(
+            lambda: torch.empty(asked, dtype=torch.uint8, device=self.torch_device), f"{size:,} more bytes"
+        )
+
+    def making_room(self, action: Callable[[], _Result], wanted: str) -> _Result:
+        """Do something that takes device memory. If that has run out, free the caches and try once more."""
+        for last_try in (False, True):
+            try:
+                return action()
+            except RuntimeError as error:
+                # Neither the host's allocator nor Triton's driver has an error class for it.
+                if not isinstance(error, torch.OutOfMemoryError) and not _OUT_OF_MEMORY.search(str(error)):
+                    raise
+            if not last_try:
+                gc.collect()
+                self.release_memory()
         raise MemoryError(
-            f"{self.name} has no room for {size:,} more bytes. Delete arrays that you no longer need, "
-            "or work in smaller pieces."
+            f"{self.name} has no room for {wanted}. Delete arrays that you no longer need, or work in smaller pieces."
         )
 
     def view(self, base: Data, dtype: DType, shape: Shape, strides: Shape, offset: int) -> Data:

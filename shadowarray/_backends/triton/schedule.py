@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from ..._ir import dtypes
 from ..._ir.body import Body
 from ..._ir.divisor import magic_and_shift
 from ..._ir.kernel import COLUMN, ELEMENT, ROW, RUN, Access, Launch, Param
+from ..._ir.program import Instruction
 from ..._ir.reduction import Walk
 from .form import CACHED_KERNELS, ELEMENTS, OUTPUTS, Entry, Form, Pair, Source, body_of
 from .geometry import Block, Geometry, Tree, Weight, ceil_div
@@ -67,6 +69,14 @@ def _source_of(form: Form) -> Source:
     return translation.source()
 
 
+def _size(instructions: Sequence[Instruction]) -> int:
+    """How many instructions an element takes, with those of rare cases, loops and reducers' steps."""
+    programs = [attr for op, _, _, attr in instructions if op == "rarely"]
+    programs += [attr[1] for op, _, _, attr in instructions if op == "loop"]
+    programs += [attr.step for op, _, _, attr in instructions if op in ("reduce", "scan")]
+    return len(instructions) + sum(_size(program.instructions) for program in programs)
+
+
 def _signed(number: int, dtype: dtypes.DType) -> int:
     half = 1 << (8 * dtype.itemsize - 1)
     return (number + half) % (2 * half) - half
@@ -92,7 +102,7 @@ class _Scheduler:
         self.width = max([1, *(geometry.vector_bytes // access.dtype.itemsize for access in self.vectors)])
         varying = [a for a in self.accesses if self.is_map or a.strides[ELEMENT] != 0] or self.accesses
         widest = max(access.dtype.itemsize for access in varying)
-        self.weight = Weight(len(self.body.instructions), len(self.accesses), widest)
+        self.weight = Weight(_size(self.body.instructions), len(self.accesses), widest)
         self.form = self._form()
 
     def _value(self, number: int | Param) -> int:
