@@ -151,7 +151,7 @@ def lines_of(table):
     yield f"\n# {table.formula}"
     yield f"{table.name} = {{"
     for dtype, (low, high, length) in table.spans.items():
-        # A fit weighs errors by its function, so the scale stands in for that and the head takes it out again.
+        # A fit weighs errors by its function, so the scale stands in for that and the head takes it out.
         scale, head = (lambda t: point(t)[1]), (lambda t: point(t)[1] - point(t)[0])
         fit = Fit(table.name, table.formula, scale, head, lambda t: 1, 1, low, high, {})
         coefficients, error = derive(fit, length, PRECISION[dtype])

@@ -81,7 +81,8 @@ def _inverse(x: Value, gap: Value, square_of_scale: int) -> Value:
 
 
 def erfinv(x: Value) -> Value:
-    return _inverse(x, fma(-x, x, 1), 1)
+    # Adding zero drops the sign of -0, as SciPy does.
+    return _inverse(x + 0, fma(-x, x, 1), 1)
 
 
 def ndtri(p: Value) -> Value:

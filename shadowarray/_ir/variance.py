@@ -73,13 +73,18 @@ def _wide_step(state: State, x: Value) -> State:
     count, origin, first, first_low, second, second_low = state
     origin = select(count == 0, x, origin)
     deviation = two_sum(x, -origin)
-    square, error = two_product(deviation[0], deviation[0])
-    error = fma(deviation[0] + deviation[0], deviation[1], error)
+    high, low = deviation
+    # A two-sum whose second term is the exact square.
+    total = fma(high, high, second)
+    added = total - second
+    error = (second - (total - added)) + fma(high, high, -added)
     return (
-        count + 1,
+        # An infinite or NaN element makes the count NaN, which tells it from an overflow.
+        count + fma(x, 0, 1),
         origin,
         *_add((first, first_low), deviation),
-        *_add((second, second_low), (square, error)),
+        total,
+        second_low + fma(high + high, low, error),
     )
 
 
@@ -96,9 +101,8 @@ def _wide_variance(state: State, divisor: Value) -> Value:
     excess = _multiply(first, _divide(first, count))
     spread = two_sum(*_add((state[4], state[5]), (-excess[0], -excess[1])))
     high, low = _divide(spread, divisor)
-    variance = select(spread[0] < 0, 0 / divisor, select(isfinite(high), high + low, high))
-    overflowed = isfinite(state[2]) & ~isfinite(state[4])
-    return select(overflowed, math.inf, variance)
+    variance = select(spread[0] < 0, 0 / divisor, high + low)
+    return select(isfinite(variance), variance, (count + divisor) * math.inf)
 
 
 @cache

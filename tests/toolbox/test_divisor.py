@@ -14,7 +14,7 @@ NARROW = [xp.int8, xp.uint8, xp.int16, xp.uint16, xp.int32, xp.uint32]
 
 
 def numerators(dtype, divisor):
-    """The limits, and both sides of the multiples next to them and to zero, where a magic number fails first."""
+    """The limits, and both sides of the multiples next to them and to zero: a magic number fails there."""
     low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
     centres = [low, high, *((limit // divisor + k) * divisor for limit in (low, 0, high) for k in (-1, 0, 1))]
     near = [n for centre in centres for n in range(centre - 2, centre + 3) if low <= n <= high]

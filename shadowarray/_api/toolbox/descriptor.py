@@ -97,7 +97,7 @@ class Precision:
 
     @classmethod
     def custom(cls, bits: int, name: str = "CUSTOM") -> Precision:
-        """A format of your own, with the code of CUSTOM. Unless it is as wide as an integer, bytes hold it."""
+        """A format of your own, with the code of CUSTOM. An unsigned integer as wide holds it, or bytes."""
         bits = checks.as_integer(bits, "bits", "Precision.custom")
         if bits < 1:
             raise ValueError(f"Precision.custom: a value needs at least 1 bit, got {bits}.")

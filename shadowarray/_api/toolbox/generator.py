@@ -39,7 +39,7 @@ def _frame(
         found, backend = backend, backend_for(device, function)
         if found is not backend and any(isinstance(each, Handle) for each in parameters):
             raise ValueError(
-                f"{function}: the parameters are on {found.name}, not {backend.name}. Move them with to_device."
+                f"{function}: the parameters are on {found.name}, not {backend.name}. Use to_device."
             )
     values = [each.item() if isinstance(each, np.generic) else each for each in parameters]
     values = [x if operands.scalar_type(x) else operands.as_array(x, function, backend) for x in values]

@@ -31,7 +31,7 @@ class Tracer(Backend):
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError(
             "reduce: a reducer's functions are traced, so their arguments have no values for `if`, `and`, "
-            "`or`, max(), float(), or the math or numpy modules. Choose between values with "
+            "`or`, max(), float() or the math module. Choose between values with "
             "xp.where(condition, a, b), combine conditions with & and |, and use xp's elementwise functions."
         )
 

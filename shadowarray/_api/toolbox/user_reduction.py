@@ -96,7 +96,7 @@ class UserReduction:
         return dtype
 
     def _first_dtypes(self) -> list[DType]:
-        """A Python float takes the precision of the elements. An int is int64, unless a step says otherwise."""
+        """A Python float takes the elements' precision. An int is int64, unless a step says otherwise."""
         real = dtypes.COMPONENT.get(self.element, self.element)
         kinds = [scalar_type(value) for value in self.init.results]
         found = [
