@@ -54,10 +54,7 @@ def own_host(backend: Backend, fresh: NDArray) -> array.Array:
 
 def from_host(backend: Backend, source: NDArray, function: str, *, copy: bool | None = None) -> array.Array:
     """An array of a NumPy array, which shares its memory if it can and `copy` allows."""
-    if isinstance(source, np.ma.MaskedArray):
-        raise TypeError(
-            f"{function}: a masked array would lose its mask. Fill it first, with x.filled(value)."
-        )
+    _refuse_masked(source, function)
     dtype = checks.as_dtype(source.dtype, function)
     if not copy and backend.shares_host_memory and sharing.can_share(source):
         return sharing.import_host(
@@ -97,15 +94,30 @@ def parse_nested(values: Any, dtype: DType | None, function: str) -> NDArray:
 
 
 def _check_nesting(values: Any, function: str) -> None:
-    """NumPy takes exponential time on a list that contains itself twice."""
+    """Catch what NumPy gets wrong: it drops masks, and takes forever on a list that contains itself twice."""
+    if isinstance(values, range):
+        checks.check_storable((len(values),), dtypes.int64, function)
     level = [values] if isinstance(values, list | tuple) else []
     for _ in range(checks.MAX_AXES + 1):
-        if not level or not (level[0] and isinstance(level[0][0], list | tuple)):
+        if not (level and level[0] and isinstance(level[0][0], list | tuple | np.ndarray)):
             return
-        level = list(
-            {id(each): each for row in level for each in row if isinstance(each, list | tuple)}.values()
-        )
+        inside = {id(each): each for row in level for each in row}.values()
+        for each in inside:
+            _refuse_masked(each, function)
+        level = [each for each in inside if isinstance(each, list | tuple)]
     raise ValueError(f"{function}: the list contains itself, or is nested more than {checks.MAX_AXES} deep.")
+
+
+def _refuse_masked(value: object, function: str) -> None:
+    # Looking at the type first spares importing `numpy.ma`.
+    if (
+        type(value) is not np.ndarray
+        and isinstance(value, np.ndarray)
+        and isinstance(value, np.ma.MaskedArray)
+    ):
+        raise TypeError(
+            f"{function}: a masked array would lose its mask. Fill it first, with x.filled(value)."
+        )
 
 
 def as_array(value: Any, function: str, backend: Backend | None = None) -> array.Array:

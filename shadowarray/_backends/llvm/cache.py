@@ -21,6 +21,7 @@ from . import jit
 
 MAX_BYTES = 256 << 20
 _SUFFIX = ".kernel"
+_KEY_LENGTH = 40
 
 
 @cache
@@ -34,7 +35,7 @@ def _generator() -> bytes:
 
 
 def _key(description: str) -> str:
-    return hashlib.sha256(_generator() + description.encode()).hexdigest()[:40]
+    return hashlib.sha256(_generator() + description.encode()).hexdigest()[:_KEY_LENGTH]
 
 
 def _is_private(status: os.stat_result) -> bool:
@@ -95,7 +96,7 @@ def write(description: str, parts: Sequence[bytes]) -> None:
 def prune(folder: Path) -> None:
     """Delete the oldest kernels beyond the cap."""
     files = []
-    for path in folder.glob("*" + _SUFFIX):
+    for path in folder.glob("[0-9a-f]" * _KEY_LENGTH + _SUFFIX):
         with contextlib.suppress(OSError):
             status = path.stat()
             files.append((status.st_mtime, status.st_size, path))
