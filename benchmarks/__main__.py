@@ -1,0 +1,78 @@
+"""The CPU benchmark: `python -m benchmarks [SECTION ...] [--output FOLDER]`."""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import shadowarray as xp
+from benchmarks import chart, library_calls, overheads, throughput
+from benchmarks.other_shapes import OTHER_SHAPES
+from benchmarks.peers import PEERS
+from benchmarks.workloads import WORKLOADS
+
+SIZE = 1 << 22
+# With these, glibc keeps freed memory, so that nobody pays page faults.
+KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+COMPILERS = ["NumPy", "shadowarray", "eager PyTorch", "torch.compile", "jax.jit"]
+
+
+def workloads(output: Path | None) -> str:
+    times = throughput.measure(WORKLOADS, list(PEERS), SIZE)
+    if output is not None:
+        chart.draw(times, output / "speed.png")
+    return throughput.speed_table(times)
+
+
+def no_page_faults() -> str:
+    if KEEP_PAGES.items() <= os.environ.items():
+        return throughput.speed_table(throughput.measure(WORKLOADS, COMPILERS, SIZE), each_row=False)
+    command = [sys.executable, "-m", "benchmarks", "no-page-faults"]
+    report = subprocess.check_output(command, env=os.environ | KEEP_PAGES, text=True)
+    return report[report.index("|") :].strip()
+
+
+def main() -> None:
+    sections = {
+        "numpy": lambda: throughput.speed_table(throughput.measure(WORKLOADS, COMPILERS[:2], SIZE)),
+        "workloads": lambda: workloads(options.output),
+        "no-page-faults": no_page_faults,
+        "other-shapes": lambda: throughput.speed_table(
+            throughput.measure(OTHER_SHAPES, COMPILERS, SIZE, rounds=3)
+        ),
+        "library-calls": library_calls.library_calls,
+        "bandwidth": throughput.bandwidth,
+        "numerics": throughput.numerics,
+        "sizes": throughput.sizes,
+        "small": overheads.small_operations,
+        "first-call": overheads.first_calls,
+        "memory": overheads.peak_memory,
+    }
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; the first needs no peers")
+    parser.add_argument("--output", type=Path, help="a folder for results.md and speed.png")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(sections):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    if options.output is not None:
+        options.output.mkdir(parents=True, exist_ok=True)
+
+    installed = {each.name.lower(): each.version for each in metadata.distributions()}
+    packages = ("numpy", "llvmlite", "torch", "jax", "numexpr", "numba", "scipy", "scikit-learn")
+    versions = ", ".join(f"{name} {installed[name]}" for name in packages if name in installed)
+    report = [
+        f"{platform.machine()}, {xp.get_num_threads()} threads, Python {platform.python_version()}, {versions}"
+    ]
+    print(report[0], flush=True)
+    for name in options.sections or list(sections)[1:]:
+        report.append(f"\n## {name}\n\n{sections[name]()}")
+        print(report[-1], flush=True)
+        if options.output is not None:
+            (options.output / "results.md").write_text("\n".join(report) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

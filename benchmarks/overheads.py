@@ -1,0 +1,85 @@
+"""Fixed costs: small operations, the first call of a kernel, and peak memory."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import timeit
+import tracemalloc
+from time import perf_counter
+
+import numpy as np
+
+import shadowarray as xp
+from benchmarks import peers
+from benchmarks.harness import geometric_mean, outputs, progress, table
+from benchmarks.workloads import WORKLOADS
+
+SMALL_OPERATIONS = ["x + y", "x * 2.5", "x > y", "-x", "ns.sqrt(x)", "ns.exp(x)", "ns.sum(x)", "ns.max(x)"]
+SMALL_OPERATIONS += ["ns.where(mask, x, y)", "x[2:7]", "x += y"]
+
+
+def small_operations() -> str:
+    import torch
+
+    values = np.linspace(1, 2, 10)
+    rows = []
+    for statement in SMALL_OPERATIONS:
+        timers = []
+        for ns in (np, torch, xp):
+            x, y = (ns.asarray(values, copy=True) for _ in range(2))
+            scope = {"ns": ns, "start": x, "y": y, "mask": x > 1.5}
+            timers.append(timeit.Timer(statement, "x = start", globals=scope))
+        turns = [[timer.timeit(5000) / 5000 * 1e6 for timer in timers] for _ in range(9)]
+        numpy, eager, ours = map(statistics.median, zip(*turns))
+        rows.append([f"`{statement.replace('ns.', '')}`", numpy, eager, ours, ours / eager])
+    rows.append(["**geometric mean**", None, None, None, geometric_mean(row[-1] for row in rows)])
+    return table(["on 10 elements", "NumPy, µs", "PyTorch, µs", "ours, µs", "our time over PyTorch's"], rows)
+
+
+def _first_calls() -> list[float]:
+    """Each workload's first call in this process, in milliseconds, once LLVM itself is loaded."""
+    xp.evaluate(xp.ones(1 << 20, dtype=xp.int8) * 3)
+    times = []
+    for function, make in WORKLOADS.values():
+        for dtype in (np.float32, np.float64):
+            run = peers.shadowarray(function, peers.make_inputs(make, 1 << 16, dtype))
+            start = perf_counter()
+            run()
+            times.append(1e3 * (perf_counter() - start))
+    return times
+
+
+def first_calls() -> str:
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for state in ("empty cache", "from the disk cache"):
+            progress(f"first calls, {state}")
+            command, environment = (
+                [sys.executable, "-m", __name__],
+                os.environ | {"SHADOWARRAY_CACHE_DIR": folder},
+            )
+            times = json.loads(subprocess.check_output(command, env=environment))
+            rows.append([state, statistics.median(times), max(times)])
+    return table(["first call", "median, ms", "longest, ms"], rows)
+
+
+def peak_memory(size: int = 1 << 22) -> str:
+    rows = []
+    for name, (function, make) in WORKLOADS.items():
+        inputs = peers.make_inputs(make, size, np.float64)
+        run = peers.shadowarray(function, inputs)
+        written, read = sum(each.nbytes for each in outputs(run())), sum(a.nbytes for a in inputs)
+        xp.release_memory()
+        tracemalloc.start()
+        run()
+        allocated = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        rows.append([name, (read + written) / 1e6, 100 * (allocated - written) / (read + written)])
+    return table(["workload", "inputs + outputs, MB", "peak above that, %"], rows)
+
+
+if __name__ == "__main__":
+    print(json.dumps(_first_calls()))
