@@ -1,13 +1,11 @@
 # mypy: allow-untyped-decorators
 """Flat indices to coordinates, with no division and without losing vector accesses.
 
-Groups lie along the last axis of a block.
+A GROUP is a power of two that divides the length of the inner axis. So each GROUP flat indices along a
+block's last axis lie in one row, and a dense array holds them side by side. The compiler cannot see that
+through the arithmetic, so these functions tell it. It then computes one address a group.
 
-A GROUP is a power of two that divides the length of the inner axis. So GROUP consecutive flat indices, counted
-from 0, lie in one row, and a dense array holds them side by side. The compiler cannot see that through the
-arithmetic, so these functions tell it. It then computes one address a group, and drops the other lanes' work.
-
-A hint holds only in the function that computes the value, and not on a cast of signedness, which is folded away.
+A hint holds only in the function that computes the value, and is lost on a cast of signedness.
 """
 
 import triton

@@ -22,8 +22,8 @@ def require_driver() -> None:
         driver.active.get_current_target()
     except Exception as error:
         raise RuntimeError(
-            f"Triton cannot use the GPU ({error}). It needs a C compiler, Python's header files and the driver's "
-            "libcuda.so.1, so check that they are installed."
+            f"Triton cannot use the GPU ({error}). It needs a C compiler, Python's header files and the "
+            "driver's libcuda.so.1, so check that they are installed."
         ) from error
 
 

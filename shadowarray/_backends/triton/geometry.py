@@ -73,7 +73,7 @@ class Geometry(ABC):
 
     @abstractmethod
     def tree(self, walk: Walk, outputs: int, count: int) -> Tree:
-        """For `count` elements to each output. A row within `LIMITS` is never split, so fusion cannot show."""
+        """For `count` elements an output. A row within `LIMITS` is never split, so fusion cannot show."""
 
     @abstractmethod
     def block(self, walk: Walk, outputs: int, count: int, lanes: int, weight: Weight) -> Block: ...

@@ -1,8 +1,8 @@
 """Triton's language, pointed at a builder that computes with NumPy.
 
-`TRITON_INTERPRET=1` would stop the process from compiling any kernel, ours or PyTorch's. So we do what Triton's
-executor does, with its private parts: patch the language, call the kernel as a Python function, and put the
-language back. The patches are worked out once, which that executor does for every call of every device function.
+`TRITON_INTERPRET=1` would stop the process from compiling any kernel, ours or PyTorch's. So we do what
+Triton's executor does, with its private parts: patch the language, call the kernel as a Python function, and
+put the language back. The patches are worked out once, and not for every call of every device function.
 """
 
 from __future__ import annotations
@@ -94,7 +94,7 @@ class _Builder(stock.InterpreterBuilder):  # type: ignore[misc]
 
 
 class _Semantic(TritonSemantic):  # type: ignore[misc]
-    """Triton's rules, but for its way of comparing shapes, which takes ten times as long as a small addition."""
+    """Triton's rules, with a quicker way to compare shapes. Its own costs far more than a small addition."""
 
     def broadcast_impl_value(self, a: Any, b: Any) -> tuple[Any, Any]:
         shape, other = (x.handle.data.shape if x.type.is_block() else () for x in (a, b))

@@ -24,7 +24,7 @@ from .writer import DEVICE_FUNCTIONS
 def check_bounds(enabled: bool) -> None:
     """Make kernels raise on an access outside their arguments' allocations, or a false hint to the compiler.
 
-    What a GPU leaves open is then also made awkward: masked lanes load all ones, and `tl.reduce` swaps operands.
+    What a GPU leaves open is also made awkward: masked lanes load all ones, and `tl.reduce` swaps operands.
     """
     builder.checks = enabled
 

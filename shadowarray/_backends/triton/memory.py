@@ -90,7 +90,8 @@ class TorchMemory(Backend):
                 gc.collect()
                 self.release_memory()
         raise MemoryError(
-            f"{self.name} has no room for {wanted}. Delete arrays that you no longer need, or work in smaller pieces."
+            f"{self.name} has no room for {wanted}. Delete arrays that you no longer need, "
+            "or work in smaller pieces."
         )
 
     def view(self, base: Data, dtype: DType, shape: Shape, strides: Shape, offset: int) -> Data:

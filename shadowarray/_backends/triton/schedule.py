@@ -134,16 +134,20 @@ class _Scheduler:
         return Form(self.kernel, counter, nested, flat, self.dense, splits > 1, chunks)
 
     def _vector_params(self) -> set[Param]:
-        """The parameters on whose divisors the alignment of some vector depends."""
+        """The parameters whose divisors decide whether a vector is aligned, and wholly inside its guard."""
         steps = self.kernel.steps
-        located = [(s.attr[0], s.args[0] if s.attr[1] else None) for s in steps if s.kind == "load"]
-        found: list[int | Param] = []
-        for access, extra in [*located, *((access, extra) for access, _, extra in self.kernel.stores)]:
-            if access in self.vectors:
-                found += [*access.strides, access.offset]
-                if extra is not None and steps[extra].kind == "index":
-                    strides, coefficients, offset = steps[extra].attr
-                    found += [*strides, *coefficients, offset]
+        located = [(step.attr[0], step.args) for step in steps if step.kind == "load"]
+        located += [(access, () if extra is None else (extra,)) for access, _, extra in self.kernel.stores]
+        located = [(access, args) for access, args in located if access in self.vectors]
+        found = [number for access, _ in located for number in (*access.strides, access.offset)]
+        pending = [arg for _, args in located for arg in args]
+        while pending:
+            kind, _, args, attr = steps[pending.pop()]
+            if kind == "index":
+                found += [*attr[0], *attr[1], attr[2]]
+            elif kind == "guard":
+                found.append(attr)
+                pending += args
         return {number for number in found if isinstance(number, Param)}
 
     def _is_ragged(self, length: int, width: int) -> bool:

@@ -1,7 +1,7 @@
 """What reductions and scans share: a block of outputs by lanes, the loop over elements, and reducer states.
 
-Lane `l` of LANES takes the elements `l`, `l + LANES` and so on, in order, and the lanes then merge as a binary
-tree of neighbours. Nothing else orders a reduction, so loops, unrolling and layouts cannot change its bits.
+Lane `l` of LANES takes the elements `l`, `l + LANES` and so on, in order, and the lanes then merge as a
+binary tree of neighbours. Nothing else orders a reduction, so unrolling and layouts cannot change its bits.
 """
 
 from __future__ import annotations
@@ -33,14 +33,24 @@ def _merge_in_order(module: Module, reduction: Reduction) -> str:
     return module.helper("merge_in_order", reduction.merge, write)
 
 
+def _branches(reduction: Reduction) -> bool:
+    """Whether merging takes control flow, which the combine function of `tl.reduce` may not have."""
+    return any(instruction.op in ("rarely", "loop") for instruction in reduction.merge.instructions)
+
+
 def _merge_lanes(module: Module, reduction: Reduction, axis: int) -> str:
     def write(function: Function) -> Sequence[str]:
         state = function.names(len(reduction.state_dtypes), "state")
-        combine = _merge_in_order(module, reduction)
         with function.block("for level in tl.static_range(LEVELS)"):
-            paired = [function.let(f"pairs({value}, {axis})") for value in state]
-            operands = listed(f"sides({paired[0]}, {axis})", paired)
-            function.line(f"side, {listed(state)} = tl.reduce(({operands}), {axis + 1}, {combine})")
+            if _branches(reduction):
+                even, odd = zip(*(function.unpack(2, f"unweave({value}, {axis})") for value in state))
+                for name, value in zip(state, function.call("merge", reduction.merge, even, odd)):
+                    function.line(f"{name} = spread({value}, {even[0]})")
+            else:
+                paired = [function.let(f"pairs({value}, {axis})") for value in state]
+                operands = listed(f"sides({paired[0]}, {axis})", paired)
+                combine = _merge_in_order(module, reduction)
+                function.line(f"side, {listed(state)} = tl.reduce(({operands}), {axis + 1}, {combine})")
         function.line(f"return {listed(state)}")
         return [*state, "LEVELS: tl.constexpr"]
 
@@ -48,11 +58,10 @@ def _merge_lanes(module: Module, reduction: Reduction, axis: int) -> str:
 
 
 class StateWriter(EntryWriter):
-    """A kernel function whose programs each take OUTPUTS outputs and, if `splits`, a span of their elements."""
+    """A kernel whose programs each take OUTPUTS outputs and, if `splits`, a span of their elements."""
 
     def __init__(self, translation: Translation, name: str, *, splits: bool) -> None:
         super().__init__(translation, name)
-        self.splits = splits
         # Lanes lie along the last axis when elements are dense, because Triton vectorises only that one.
         self.axis = int(self.form.dense == ELEMENTS)
         outputs, lanes = self.constexpr("OUTPUTS"), self.constexpr("LANES")
@@ -110,7 +119,7 @@ class StateWriter(EntryWriter):
         merged = {}
         for at, state in states.items():
             reduction = self.reduction(at)
-            if reduction.order_free:
+            if reduction.order_free and not _branches(reduction):
                 combine = self.module.function_of("merge", reduction.merge)
                 operands = state[0] if len(state) == 1 else f"({listed(state)})"
                 call = f"tl.reduce({operands}, {self.axis}, {combine}, keep_dims=True)"

@@ -9,6 +9,7 @@ from ..._ir import casts, dtypes
 from ..._ir.body import REDUCED_AXES, Load, Store
 from ..._ir.dtypes import DType
 from ..._ir.kernel import Param
+from ..._ir.reduction import Walk
 from ..._ir.scalar import register_dtypes
 from .form import ELEMENTS, OUTPUTS, Entry, Form, Pair, Pointer, Source, body_of
 from .writer import Function, Module, listed, triton_type
@@ -170,7 +171,16 @@ class EntryWriter(Function):
         pointers = self.translation.pointers
         return pointers.setdefault(pointer, f"pointer{len(pointers)}")
 
-    def _offset(self, scope: Scope, pointer: Pointer, extra: str | None, masked: Sequence[Pair]) -> str:
+    def _extra(self, scope: Scope, at: int) -> str:
+        """A computed offset. The compiler cannot see through a quotient that it is the same along a row."""
+        outer, inner = self.form.dense
+        axes = self.body.axes[at]
+        if self.form.dense in self.form.nested and outer in axes and inner not in axes:
+            groups = ("" if self.form.kernel.walk is Walk.NONE else "1, ") + self.constexpr("GROUP")
+            return f"tl.max_constancy({scope[at]}, [{groups}])"
+        return str(scope[at])
+
+    def _offset(self, scope: Scope, pointer: Pointer, extra: int | None, masked: Sequence[Pair]) -> str:
         """An access's offsets from its pointer, with a lane for each lane of the mask."""
         access = pointer.access
         terms = [] if pointer.includes_offset or access.offset == 0 else [self._index(access.offset)]
@@ -188,17 +198,15 @@ class EntryWriter(Function):
                     terms.append(position if stride == 1 else f"{position} * {self._index(stride)}")
             if pair in masked and (not axes or self.form.kernel.transposes):
                 missing.append(pair)
-        offset = " + ".join(terms + ([extra] if extra else [])) or self.constant(
-            0, self.form.kernel.index_dtype
-        )
-        if not terms[1:] and not extra and offset.lstrip("-").isdecimal():
-            offset = f"tl.full([], {offset}, tl.int32)"
+        if extra is not None:
+            terms.append(self._extra(scope, extra))
+        offset = " + ".join(terms) or self.constant(0, self.form.kernel.index_dtype)
         return f"spread({offset}, {self.mask(scope, missing)})" if missing else f"({offset})"
 
     def _load(self, scope: Scope, at: int) -> None:
         instruction = self.body.instructions[at]
         load: Load = instruction.attr
-        access, args = load.access, [scope[arg] for arg in instruction.args]
+        access, args = load.access, instruction.args
         is_complex = access.dtype in dtypes.COMPONENT
         descends = access.strides[self.form.dense[1]] == -1 and not self.form.kernel.transposes
         # With an extra or a guard, the offset may be all that keeps the sum within the index dtype.
@@ -207,11 +215,11 @@ class EntryWriter(Function):
         offset = self._offset(scope, pointer, args[0] if load.has_extra else None, pairs)
         mask = self.mask(scope, pairs) if pairs else self.constant(1, dtypes.bool_)
         if load.has_guard:
-            mask = f"{mask} & {args[-1]}"
+            mask = f"{mask} & {scope[args[-1]]}"
         if is_complex:
             parts = self.unpack(2, f"load_complex({self._pointer(pointer)}, {offset}, {mask})")
             for other, (op, _, operands, attr) in enumerate(self.body.instructions):
-                if op == "load" and operands == instruction.args and attr._replace(part=load.part) == load:
+                if op == "load" and operands == args and attr._replace(part=load.part) == load:
                     scope.values[other] = parts[attr.part]
             return
         loaded = f"tl.load({self._pointer(pointer)} + {offset}, {mask})"
@@ -226,7 +234,7 @@ class EntryWriter(Function):
         pairs = [OUTPUTS] if scope.outer is None else [OUTPUTS, ELEMENTS]
         for store in stores:
             pointer = Pointer(store.access, includes_offset=store.extra is None, mirrored=False)
-            offset = self._offset(scope, pointer, None if store.extra is None else scope[store.extra], pairs)
+            offset = self._offset(scope, pointer, store.extra, pairs)
             rest = listed([scope[at] for at in store.values], self.mask(scope, pairs))
             if len(store.values) == 2:
                 self.line(f"store_complex({self._pointer(pointer)}, {offset}, {rest})")
