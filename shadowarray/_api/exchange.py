@@ -62,7 +62,7 @@ def _backend_at(device: Any, function: str) -> Backend:
         if (kind == DeviceType.ROCM) == (_gpu().device_type() == DeviceType.ROCM):
             return backend
     raise BufferError(
-        f"{function}: DLPack's device {int(kind), index} is not supported. Use the CPU instead."
+        f"{function}: DLPack's device {int(kind), index} is not supported. Move the data to the CPU."
     )
 
 
@@ -250,9 +250,12 @@ def _dlpack_memory(x: Any, target: Backend | None, copy: bool | None) -> Memory:
     kind, index = x.__dlpack_device__()
     if kind in HOST_TYPES:
         return _ask_for_memory(x, copy)
-    if target is not None and (target.shares_host_memory or kind not in GPU_TYPES):
+    try:
+        backend = _backend_at((kind, index), "from_dlpack")
+    except BufferError:
+        if target is None:
+            raise
         return _ask_for_memory(x, copy, dl_device=HOST)
-    backend = _backend_at((kind, index), "from_dlpack")
     with _gpu().made_current(index):
         return _ask_for_memory(x, copy, stream=_gpu().stream_number(backend))
 

@@ -62,7 +62,7 @@ def order_streams(backend: Any, stream: Any, function: str, *, ours_first: bool)
     if number == _default_stream_number():
         theirs = torch.cuda.default_stream(device)
     else:
-        theirs = torch.cuda.ExternalStream(number, device)
+        theirs = torch.cuda.ExternalStream(number, device)  # type: ignore[no-untyped-call]
     first, second = (ours, theirs) if ours_first else (theirs, ours)
     second.wait_stream(first)
 
@@ -125,7 +125,8 @@ def adopt(cls: type[H], backend: Any, memory: Memory) -> H:
         shape=(high - low,),
         strides=(dtype.itemsize,),
     )
-    base = backend.from_torch(torch.from_dlpack(dlpack.pack(covering, versioned=True, copied=False)))
+    capsule = dlpack.pack(covering, versioned=True, copied=False)
+    base = backend.from_torch(torch.from_dlpack(capsule))  # type: ignore[attr-defined]
     return sharing.adopt_memory(cls, backend, base, dtype, shape, strides, -low, writable=memory.writable)
 
 

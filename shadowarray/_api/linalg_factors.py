@@ -12,7 +12,6 @@ import ml_dtypes
 from numpy.linalg import LinAlgError
 
 from .._graph import record
-from .._graph.sharing import Unchanged
 from .._ir import dtypes
 from .._ir.dtypes import KIND, DType
 from . import checks, creation, dispatch, elementwise, library, manipulation, operands, statistics
@@ -208,7 +207,8 @@ def _svd(x: Array, full_matrices: bool, function: str) -> SVDResult:
 def _as_tolerance(x: Array, rtol: Any, function: str) -> Any:
     """`rtol` in a form that broadcasts against the singular values of `x`."""
     if rtol is None:
-        return max(x._shape[-2:]) * float(ml_dtypes.finfo(floating_dtype(x._dtype)).eps)
+        eps = ml_dtypes.finfo(floating_dtype(x._dtype)).eps  # type: ignore[no-untyped-call]
+        return max(x._shape[-2:]) * float(eps)
     if operands.scalar_type(rtol) in (int, float):
         return rtol
     _, tolerance = operands.as_arrays((x, rtol), function)
@@ -218,7 +218,7 @@ def _as_tolerance(x: Array, rtol: Any, function: str) -> Any:
 
 
 def _significant(values: Array, tolerance: Any) -> Array:
-    return values > values[..., :1] * tolerance
+    return elementwise.greater(values, values[..., :1] * tolerance)
 
 
 def matrix_rank(x: Array, /, *, rtol: float | Array | None = None) -> Array:
@@ -229,8 +229,7 @@ def matrix_rank(x: Array, /, *, rtol: float | Array | None = None) -> Array:
     x = as_matrices(x, "matrix_rank")
     tolerance = _as_tolerance(x, rtol, "matrix_rank")
     values = singular_values(widened(x), "matrix_rank")
-    with Unchanged():
-        return statistics.sum(_significant(values, tolerance), axis=-1)
+    return statistics.sum(_significant(values, tolerance), axis=-1)
 
 
 def pinv(x: Array, /, *, rtol: float | Array | None = None) -> Array:

@@ -100,8 +100,9 @@ _USED_NAMES = {b"dltensor_versioned": b"used_dltensor_versioned", b"dltensor": b
 
 
 def _open(capsule: object) -> tuple[bytes, _Versioned | _Legacy]:
-    for name, struct in zip(_USED_NAMES, (_Versioned, _Legacy)):
+    for name in _USED_NAMES:
         if _is_named(capsule, name):
+            struct = _Legacy if name == b"dltensor" else _Versioned
             return name, struct.from_address(_pointer(capsule, name))
     raise BufferError(f"from_dlpack: __dlpack__ gave {capsule!r}, which is no unused DLPack capsule.")
 
