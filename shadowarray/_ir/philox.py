@@ -8,8 +8,6 @@ primitive, so all devices give the same bits.
 from collections.abc import Sequence
 from functools import partial
 
-import ml_dtypes
-
 from . import dtypes
 from .dtypes import DType, float32, float64, int32, uint32, uint64
 from .math.basic import flip_sign
@@ -23,6 +21,7 @@ _MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
 _KEY_STEPS = 0x9E3779B9, 0xBB67AE85
 # Each attempt succeeds more often than not. The cap only makes it certain that the loop ends.
 _MAX_ATTEMPTS = 256
+_SIGNIFICANT_BITS = {dtypes.bfloat16: 8, dtypes.float16: 11, float32: 24}
 
 
 def philox(counter: Sequence[Value], key: Sequence[Value]) -> Sequence[Value]:
@@ -50,8 +49,9 @@ def _leading(word: Value, bits: int, dtype: DType) -> Value:
 
 
 def _uniform(dtype: DType, position: Value, key: Value) -> Value:
-    words, bits = _block(position, key), ml_dtypes.finfo(dtype).nmant + 1
+    words = _block(position, key)
     if dtype != float64:
+        bits = _SIGNIFICANT_BITS[dtype]
         return _leading(words[0], bits, float32) * 2.0**-bits
     return fma(_leading(words[0], 27, dtype), 2.0**-27, _leading(words[1], 26, dtype) * 2.0**-53)
 
@@ -100,7 +100,9 @@ UNIFORM: dict[DType, Op] = {
     for dtype in dtypes.FLOATS
 }
 NORMAL: dict[DType, Op] = {
-    dtype: Op(f"random_normal_{dtype}", 2, {"u": partial(_normal, *register_dtypes(dtype))}, cost=Cost.HEAVY)
+    dtype: Op(
+        f"random_normal_{dtype}", 2, {"u": partial(_normal, register_dtypes(dtype)[0])}, cost=Cost.HEAVY
+    )
     for dtype in dtypes.FLOATS
 }
 BITS = Op("random_bits", 2, {"u": _bits}, cost=Cost.HEAVY)

@@ -10,6 +10,7 @@ import scipy.stats
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shadowarray as xp
+from shadowarray._api.toolbox.generator import _order_of
 from shadowarray._ir import philox
 from shadowarray._ir.interpret import interpret
 from shadowarray._ir.program import trace
@@ -163,6 +164,13 @@ def test_permutations_are_equally_likely_and_keep_rows_whole():
     shuffled = np.asarray(rng.permutation(table, axis=1))
     assert not np.array_equal(shuffled, table)
     assert_array_equal(shuffled[:, np.argsort(shuffled[0])], table)
+
+
+def test_a_permutation_is_the_order_of_its_keys_even_where_their_first_bits_tie():
+    keys = np.asarray(default_rng(1).integers(2**64, size=50_000, dtype=xp.uint64))
+    assert_array_equal(default_rng(1).permutation(50_000), np.argsort(keys))
+    assert_array_equal(_order_of(xp.asarray(keys >> 50)), np.argsort(keys >> 50, stable=True))
+    assert default_rng(1).permutation(0).shape == (0,)
 
 
 def test_out_is_filled(device):

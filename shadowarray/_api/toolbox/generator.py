@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._backends.base import Backend
+from ..._backends.cpu import CPU
 from ..._backends.devices import Device, backend_for
 from ..._graph import record
 from ..._graph.handle import Handle
@@ -21,7 +22,7 @@ from ..._ir.op import Op
 from .. import checks, dispatch, operands, statistics
 from ..array import Array
 from ..indexing import take
-from ..sorting import argsort
+from ..sorting import argsort, sort
 
 _Size: TypeAlias = int | tuple[int, ...] | None
 _Device: TypeAlias = Device | str | None
@@ -95,6 +96,18 @@ def _bounds(low: Any, high: Any, dtype: DType, endpoint: bool, is_empty: bool) -
         return [low % _PERIOD, (high - low + endpoint) % _PERIOD]
     first, end = [record.cast(x, uint64) if isinstance(x, Array) else x % _PERIOD for x in (low, high)]
     return [first, end - first + int(endpoint)]
+
+
+def _order_of(keys: Array) -> Array:
+    """The stable `argsort` of random uint64."""
+    if keys._storage.backend is not CPU:
+        return argsort(keys)
+    # NumPy sorts values several times faster than indices, and what is nearly in order faster still. So
+    # first sort the keys with their positions in place of their last bits.
+    bits = keys.size.bit_length()
+    tagged = sort(keys >> bits << bits | record.iota(Array, CPU, keys.shape, (1,), uint64))
+    nearly = record.cast(tagged & (1 << bits) - 1, int64)
+    return take(nearly, argsort(take(keys, nearly)))
 
 
 class Generator:
@@ -245,7 +258,8 @@ class Generator:
         backend, shape, (low, high) = _frame("integers", size, dtype, device, *bounds)
         with Unchanged():
             first, span = _bounds(low, high, dtype, bool(endpoint), 0 in shape)
-            return record.cast(self._draw(philox.BELOW, backend, shape, uint64, span) + first, dtype)
+            draws: Array = self._draw(philox.BELOW, backend, shape, uint64, span) + first
+            return record.cast(draws, dtype)
 
     def permutation(self, x: int | Array, axis: int = 0, *, device: _Device = None) -> Array:
         """A copy of an array shuffled along an axis, or for an integer, the shuffled `arange(x)`."""
@@ -257,7 +271,7 @@ class Generator:
             raise TypeError(f"permutation: x must be an integer or an array with an axis, got {x!r}.")
         count = shape[axis] if shape else max(int(source), 0)
         checks.check_storable((count,), int64, function)
-        order = argsort(self._draw(philox.BITS, backend, (count,), uint64))
+        order = _order_of(self._draw(philox.BITS, backend, (count,), uint64))
         return take(source, order, axis=axis) if shape else order
 
 

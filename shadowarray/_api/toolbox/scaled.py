@@ -54,9 +54,9 @@ def scaled_sum(
     if out is not None and not isinstance(out, Array):
         raise TypeError(f"scaled_sum: out must be an array, got {type(out).__name__}. Wrap it with asarray.")
     backend, values = operands.as_operands([*terms, *factors, 1 if out is None else out], function)
-    terms, factors = [operands.as_array(x, function, backend) for x in terms], values[len(terms) : -1]
-    shape = checks.broadcast_shape([x.shape for x in (*terms, *factors) if isinstance(x, Array)], function)
-    dtype = operands.promoted_dtype([*terms, *factors, 1])
+    inputs, factors = [operands.as_array(x, function, backend) for x in terms], values[len(terms) : -1]
+    shape = checks.broadcast_shape([x.shape for x in (*inputs, *factors) if isinstance(x, Array)], function)
+    dtype = operands.promoted_dtype([*inputs, *factors, 1])
     wide = dtypes.float32 if dtype in dtypes.HALVES else dtype
     factors = [x if isinstance(x, Array) else operands.as_scalar(x, wide, function) for x in factors]
     if out is not None:
@@ -66,13 +66,13 @@ def scaled_sum(
 
     def term(number: int) -> Array:
         if not factors:
-            return terms[number]
-        pair = terms[number], factors[number]
+            return inputs[number]
+        pair = inputs[number], factors[number]
         return dispatch.apply_as(ops.MULTIPLY, backend, pair, (wide, wide), wide, function)
 
     with Unchanged():
-        total = term(0) if factors or len(terms) > 1 else record.cast(terms[0], wide)
-        for number in range(1, len(terms)):
+        total = term(0) if factors or len(inputs) > 1 else record.cast(inputs[0], wide)
+        for number in range(1, len(inputs)):
             total = dispatch.apply_as(ops.ADD, backend, (total, term(number)), (wide, wide), wide, function)
         if out is not None:
             writes.assign(out, total, (total,))

@@ -54,6 +54,8 @@ def _result(op: Op, arguments: tuple[Any, ...]) -> Array:
 
 
 def _apply(op: Op, out: Array | None, *arguments: Any) -> Array:
+    if out is None and op.arity == 1 and type(x := arguments[0]) is Array and x._dtype in op.signatures:
+        return dispatch.unary(op, x)
     if out is not None:
         if not isinstance(out, Array):
             raise TypeError(

@@ -1,0 +1,1 @@
+"""The standard's and the frameworks' suites, run against the namespace."""
