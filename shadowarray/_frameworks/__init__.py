@@ -9,4 +9,4 @@ NumpyHandlers.function = numpy_functions.handle_function
 after_import("einops", einops.register)
 after_import("dask", dask.register_with_schedulers)
 after_import("dask.array", dask.register_chunk_type)
-after_import("distributed", dask.cap_threads_on_workers)
+after_import("distributed", dask.prepare_workers)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from functools import partial
+from importlib import import_module
+from itertools import islice
 from typing import Any
 
 from .._api import operands
 from .._api.array import Array
 from .._api.control import evaluate
 from .._backends.settings import settings
-
-_NO_CAP = sys.maxsize
 
 
 def _size_once_computed(x: Array) -> int:
@@ -20,47 +20,48 @@ def _size_once_computed(x: Array) -> int:
     return x.nbytes
 
 
-def _arrays_in(result: object) -> Iterator[Array]:
-    """A chunk, or the parts of a partial reduction."""
+def _after_local_task(key: object, result: Any, *_: object) -> None:
+    """The result is a chunk, or holds the parts of a partial reduction."""
     parts = result.values() if type(result) is dict else result if type(result) in (list, tuple) else [result]
-    return (part for part in parts if isinstance(part, Array))
-
-
-def _after_local_task(key: object, result: object, *_: object) -> None:
-    if arrays := list(_arrays_in(result)):
+    if arrays := [part for part in parts if isinstance(part, Array)]:
         evaluate(arrays)
 
 
-def _token(x: Array) -> Any:
-    from dask.hashing import hash_buffer_hex
-
-    values = operands.to_host(x).ravel().view("uint8")
-    return "shadowarray", x.dtype.name, x.shape, str(x.device), hash_buffer_hex(values)
+def _token(x: Array) -> tuple[Any, ...]:
+    digest = import_module("dask.hashing").hash_buffer_hex(operands.to_host(x).ravel().view("uint8"))
+    return "shadowarray", x.dtype.name, x.shape, str(x.device), digest
 
 
 def register_with_schedulers() -> None:
-    from dask.callbacks import Callback
-    from dask.sizeof import sizeof
-    from dask.tokenize import normalize_token
-
-    sizeof.register(Array, _size_once_computed)
-    normalize_token.register(Array, _token)
+    import_module("dask.sizeof").sizeof.register(Array, _size_once_computed)
+    import_module("dask.tokenize").normalize_token.register(Array, _token)
     # The threaded and the synchronous scheduler ask for no sizes.
-    Callback(posttask=_after_local_task).register()
+    import_module("dask.callbacks").Callback(posttask=_after_local_task).register()
 
 
 def register_chunk_type() -> None:
-    from dask.array import register_chunk_type
-
-    register_chunk_type(Array)
+    import_module("dask.array").register_chunk_type(Array)
 
 
-def cap_threads_on_workers() -> None:
-    from distributed.worker import thread_state
+def _threads_of_worker(thread_state: object) -> int:
+    """A process runs one kernel at a time, so a task's kernel may use all of its worker's threads."""
+    state = getattr(thread_state, "execution_state", None)
+    return sys.maxsize if state is None else int(state["worker"].state.nthreads)
 
-    def threads_of_worker() -> int:
-        """A process runs one kernel at a time, so a task's kernel may use all of its worker's threads."""
-        state = getattr(thread_state, "execution_state", None)
-        return _NO_CAP if state is None else int(state["worker"].state.nthreads)
 
-    settings.thread_cap = threads_of_worker
+def _allow_peer_to_peer_rechunk() -> None:
+    """Dask measures shards with `memoryview` and has no hook for it, but our arrays are no buffers."""
+    shuffle: Any = import_module("distributed.shuffle._core")
+    measure_buffers, flatten = shuffle._mean_shard_size, import_module("dask.core").flatten
+
+    def mean_shard_size(shards: Any) -> Any:
+        sample = islice(flatten(shards, container=(tuple, list)), 200)
+        sizes = [each.nbytes for each in sample if isinstance(each, Array)]
+        return sum(sizes) // len(sizes) if sizes else measure_buffers(shards)
+
+    shuffle._mean_shard_size = mean_shard_size
+
+
+def prepare_workers() -> None:
+    settings.thread_cap = partial(_threads_of_worker, import_module("distributed.worker").thread_state)
+    _allow_peer_to_peer_rechunk()

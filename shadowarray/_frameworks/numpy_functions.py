@@ -216,8 +216,8 @@ _VIEW_MAKERS = (
     np.swapaxes, np.vsplit,
 )  # fmt: skip
 _SPELLED_ALIKE = (
-    "bincount", "cumprod", "cumsum", "einsum", "median", "nanargmax", "nanargmin", "nancumprod", "nancumsum",
-    "nanmax", "nanmean", "nanmedian", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "pad",
+    "bincount", "cumprod", "cumsum", "diag", "einsum", "median", "nanargmax", "nanargmin", "nancumprod",
+    "nancumsum", "nanmax", "nanmean", "nanmedian", "nanmin", "nanprod", "nanstd", "nansum", "nanvar", "pad",
     "put_along_axis", "transpose",
 )  # fmt: skip
 _OURS: dict[Any, Callable[..., Any]] = {
@@ -310,6 +310,9 @@ def handle_function(
 ) -> Any:
     if not all(issubclass(each, Array | np.ndarray) for each in types):
         return NotImplemented
+    if function is np.empty_like and np.dtype(kwargs.get("dtype")).names:
+        # Dask's `argmax` takes this error as its cue to keep the chunks' type, instead of going on in NumPy.
+        raise TypeError("numpy.empty_like: shadowarray has no records. Use numpy.empty for a NumPy array.")
     ours = partial(_CREATORS[function], like.device) if function in _CREATORS else _OURS.get(function)
     if ours is not None and is_plain(types):
         given = {

@@ -28,10 +28,6 @@ def _map_nested(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value)
 
 
-def _bits(values: NDArray) -> NDArray:
-    return values.reshape(-1).view(np.uint8)
-
-
 class _Loan:
     """Our arrays, lent to NumPy for one call: as views where the host can reach them, or else as copies."""
 
@@ -40,16 +36,18 @@ class _Loan:
         self.name = name
         self.ours = {id(x): x for x in arguments if isinstance(x, Array)}
         self.theirs = [x for x in arguments if isinstance(x, np.ndarray)]
-        self.before: dict[int, NDArray] = {}
+        self.before: dict[int, bytes] = {}
         evaluate_storages([x._storage for x in self.ours.values()])
         self.lent = {key: self._lend(x) for key, x in self.ours.items()}
 
     def _lend(self, x: Array) -> NDArray:
         if self.backend.shares_host_memory:
             return sharing.export_host(x)
-        values = np.asarray(operands.to_host(x), order="C")
+        # The axes keep their order in memory, which `order="K"` can see.
+        order = sorted(range(x.ndim), key=lambda axis: -abs(strides_of(x)[axis]))
+        values = np.asarray(operands.to_host(x).transpose(order), order="C").transpose(np.argsort(order))
         if x._writable:
-            self.before[id(x)] = values.copy()
+            self.before[id(x)] = values.tobytes()
         else:
             values.flags.writeable = False
         return values
@@ -60,8 +58,8 @@ class _Loan:
     def write_back(self) -> None:
         """Comparing finds every argument that NumPy wrote, without a list of the functions that write."""
         for key, before in self.before.items():
-            if not np.array_equal(_bits(before), _bits(self.lent[key])):
-                writes.assign(self.ours[key], operands.own_host(self.backend, self.lent[key]))
+            if before != self.lent[key].tobytes():
+                writes.assign(self.ours[key], operands.from_host(self.backend, self.lent[key], self.name))
 
     def wrap(self, result: Any) -> Any:
         """One of NumPy's results as an array of ours, if we have its type and dtype."""
@@ -75,7 +73,7 @@ class _Loan:
             return result
         result = np.asarray(result)
         if not any(np.may_share_memory(result, each) for each in (*self.lent.values(), *self.theirs)):
-            return operands.own_host(self.backend, np.require(result, requirements="CAW"))
+            return operands.own_host(self.backend, np.require(result, requirements=["C", "A", "W"]))
         wrapped = operands.from_host(self.backend, result, self.name)
         # Where a view had to be copied, a write to it would be lost.
         writable = self.backend.shares_host_memory and sharing.can_share(result)

@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
@@ -31,16 +30,38 @@ class NumpyHandlers:
     function: Callable[..., Any]
 
 
-@dataclass(frozen=True)
 class Flags:
     """How an array is laid out, and whether it can be written."""
 
-    c_contiguous: bool
-    f_contiguous: bool
-    writeable: bool
+    __slots__ = ("_array",)
+
+    def __init__(self, array: Handle) -> None:
+        self._array = array
+
+    @property
+    def c_contiguous(self) -> bool:
+        return layout.is_c_contiguous(self._array._shape, strides_of(self._array))
+
+    @property
+    def f_contiguous(self) -> bool:
+        return layout.is_c_contiguous(self._array._shape[::-1], strides_of(self._array)[::-1])
+
+    @property
+    def writeable(self) -> bool:
+        return self._array._writable
+
+    @writeable.setter
+    def writeable(self, value: bool) -> None:
+        if value and not self.writeable:
+            raise ValueError("flags: a read-only array cannot be made writeable. Write to a copy.")
+        self._array._writable = bool(value)
 
     def __getitem__(self, name: str) -> bool:
-        return bool(vars(self)[name.lower()])
+        return bool(getattr(self, name.lower()))
+
+    def __repr__(self) -> str:
+        names = "c_contiguous", "f_contiguous", "writeable"
+        return f"Flags({', '.join(f'{name}={self[name]}' for name in names)})"
 
 
 def _ndarray_method(name: str, *args: Any, **kwargs: Any) -> Any:
@@ -80,7 +101,7 @@ class NumpyMethods(Handle):
     def __format__(self, spec: str) -> str:
         if spec and self._shape:
             raise TypeError(f"format: only a 0-d array takes the format {spec!r}, got shape {self._shape}.")
-        return format(self.item(), spec) if spec else str(self)
+        return str(self) if self._shape else format(self.item(), spec)
 
     def __round__(self: Any, ndigits: int | None = None) -> Any:
         return round(self.item()) if ndigits is None else np.round(self, ndigits)
@@ -111,13 +132,8 @@ class NumpyMethods(Handle):
 
     @property
     def flags(self) -> Flags:
-        """`c_contiguous`, `f_contiguous` and `writeable`, which cannot be set."""
-        shape, strides = self._shape, strides_of(self)
-        return Flags(
-            layout.is_c_contiguous(shape, strides),
-            layout.is_c_contiguous(shape[::-1], strides[::-1]),
-            self._writable,
-        )
+        """`c_contiguous`, `f_contiguous` and `writeable`. The last can be cleared, for good."""
+        return Flags(self)
 
     @property
     def base(self: Any) -> Array | None:

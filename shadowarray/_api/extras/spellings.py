@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..._backends.devices import Device
 from ..._graph.handle import strides_of, view
 from ..._ir import dtypes
 from ..._ir.dtypes import KIND, DType
-from .. import checks, library, operands, ranges, statistics
+from .. import checks, creation, dispatch, library, operands, ranges, statistics
 from ..array import Array
 from ..indexing import check_bounds, value_range
 from ..linear_algebra import in_dtype
@@ -19,12 +19,14 @@ from ..manipulation import permute_dims, reshape
 from ..operands import as_array
 from .composite import fused
 from .fallback import call_numpy
+from .padding import pad
 
 __all__ = [
     "bincount",
     "cross",
     "cumprod",
     "cumsum",
+    "diag",
     "gradient",
     "lib",
     "logspace",
@@ -38,6 +40,19 @@ def transpose(a: Array, axes: tuple[int, ...] | None = None) -> Array:
     """`permute_dims`, which by default reverses the axes."""
     x = as_array(a, "transpose")
     return x.T if axes is None else permute_dims(x, axes)
+
+
+@fused
+def diag(v: Array, k: int = 0) -> Array:
+    """The matrix with a vector on its diagonal `k`, or a read-only view of that diagonal of a matrix."""
+    x, k = as_array(v, "diag"), checks.as_integer(k, "k", "diag")
+    if x.ndim == 2:
+        corner = x[max(-k, 0) :, max(k, 0) :]
+        return view(x, (min(corner.shape),), (sum(strides_of(x)),), corner._offset, writable=False)
+    if x.ndim != 1:
+        raise ValueError(f"diag: takes a vector or a matrix, got shape {x.shape}.")
+    on_diagonal = creation.eye(x.size + abs(k), k=k, dtype=dtypes.bool_, device=x.device)
+    return dispatch.where(on_diagonal, pad(x, (max(k, 0), max(-k, 0))), False)
 
 
 def _flat_unless(axis: int | None, a: Array, function: str) -> Array:
@@ -101,17 +116,18 @@ def bincount(x: Array, /, weights: Array | None = None, minlength: int = 0) -> A
     if min(least, length) < 0:
         raise ValueError(f"bincount: elements and minlength cannot be negative, got {min(least, length)}.")
     checks.check_storable((max(greatest + 1, length),), dtypes.int64, "bincount")
-    counts: Array
     if weights is None:
-        counts = library.call("bincount", lambda lib, each: lib.bincount(each, minlength=length), x)
-        return counts
+        return cast(
+            Array, library.call("bincount", lambda lib, each: lib.bincount(each, minlength=length), x)
+        )
     _, weights = operands.as_arrays((x, weights), "bincount")
     checks.check_kind(weights.dtype, "biuf", "bincount")
     if weights.shape != x.shape:
         raise ValueError(f"bincount: weights must have the shape of x, {x.shape}, got {weights.shape}.")
     # On the host, because PyTorch adds the weights with atomics, in an order that does not repeat.
-    counts = call_numpy("bincount", np.bincount, (x, in_dtype(weights, dtypes.float64), length), {})
-    return counts
+    return cast(
+        Array, call_numpy("bincount", np.bincount, (x, in_dtype(weights, dtypes.float64), length), {})
+    )
 
 
 def put_along_axis(arr: Array, indices: Array, values: Array | complex, axis: int | None) -> None:
