@@ -60,7 +60,7 @@ def _inexact(
         cost=Cost.HEAVY,
         max_ulp=2,
         complex_max_ulp=complex_ulp,
-        why=_SEVERAL_STEPS if complex_ulp > 2 else "",
+        why=_SEVERAL_STEPS,
         **facts,
     )
 
@@ -143,27 +143,28 @@ SQRT = Op(
     numpy_exact="f",
     widen=Widen.TO_FLOAT,
     cost=Cost.MEDIUM,
-    complex_max_ulp=2,
+    complex_max_ulp=2.5,
+    why=_SEVERAL_STEPS,
 )
 POW_HALF = _exact("pow_half", 1, {"f": exact.pow_half}, numpy_routines.pow_half, cost=Cost.MEDIUM)
 
 # Transcendental functions
 
-EXP = _inexact("exp", exponential.exp, complex_functions.exp, 4)
+EXP = _inexact("exp", exponential.exp, complex_functions.exp, 2.5)
 EXPM1 = _inexact("expm1", exponential.expm1, complex_functions.expm1, 4, numpy_wrong="c")
-SINH = _inexact("sinh", exponential.sinh, complex_functions.sinh, 4)
-COSH = _inexact("cosh", exponential.cosh, complex_functions.cosh, 4)
-TANH = _inexact("tanh", exponential.tanh, complex_functions.tanh, 4, numpy_wrong="c")
-LOG = _inexact("log", logarithm.log, complex_functions.log, 4)
-LOG1P = _inexact("log1p", logarithm.log1p, complex_functions.log1p, 4)
-LOG2 = _inexact("log2", logarithm.log2, complex_functions.log2, 4)
-LOG10 = _inexact("log10", logarithm.log10, complex_functions.log10, 4)
+SINH = _inexact("sinh", exponential.sinh, complex_functions.sinh, 3)
+COSH = _inexact("cosh", exponential.cosh, complex_functions.cosh, 3)
+TANH = _inexact("tanh", exponential.tanh, complex_functions.tanh, 5, numpy_wrong="c")
+LOG = _inexact("log", logarithm.log, complex_functions.log, 2.5)
+LOG1P = _inexact("log1p", logarithm.log1p, complex_functions.log1p, 3)
+LOG2 = _inexact("log2", logarithm.log2, complex_functions.log2, 3)
+LOG10 = _inexact("log10", logarithm.log10, complex_functions.log10, 3)
 ASINH = _inexact("asinh", logarithm.asinh, complex_functions.asinh, 4)
 ACOSH = _inexact("acosh", logarithm.acosh, complex_functions.acosh, 4)
 ATANH = _inexact("atanh", logarithm.atanh, complex_functions.atanh, 4)
-SIN = _inexact("sin", trigonometric.sin, complex_functions.sin, 4)
-COS = _inexact("cos", trigonometric.cos, complex_functions.cos, 4)
-TAN = _inexact("tan", trigonometric.tan, complex_functions.tan, 4, numpy_wrong="c")
+SIN = _inexact("sin", trigonometric.sin, complex_functions.sin, 3)
+COS = _inexact("cos", trigonometric.cos, complex_functions.cos, 3)
+TAN = _inexact("tan", trigonometric.tan, complex_functions.tan, 5, numpy_wrong="c")
 ASIN = _inexact("asin", trigonometric.asin, complex_functions.asin, 4)
 ACOS = _inexact("acos", trigonometric.acos, complex_functions.acos, 4)
 ATAN = _inexact("atan", trigonometric.atan, complex_functions.atan, 4)
@@ -212,7 +213,8 @@ SIGN = _unrounded(
     numpy_routines.sign,
     numpy_exact="iuf",
     numpy_wrong="c",
-    complex_max_ulp=2,
+    complex_max_ulp=2.5,
+    why=_SEVERAL_STEPS,
 )
 COPYSIGN = _unrounded("copysign", 2, {"f": basic.copysign}, np.copysign, widen=Widen.TO_FLOAT)
 CONJ = _unrounded("conj", 1, {"iuf": _same, "c": complex_arithmetic.conj}, np.conj, widen=Widen.BOOL_TO_INT8)

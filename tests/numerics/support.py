@@ -4,11 +4,12 @@ import ml_dtypes
 import numpy as np
 
 import shadowarray as xp
-from shadowarray._ir import dtypes
+from shadowarray._ir import dtypes, ops
 from shadowarray._ir.dtypes import KIND
-from shadowarray._ir.op import OPS
+from shadowarray._ir.op import Op
 
-STANDARD_OPS = {name: op for name, op in OPS.items() if hasattr(xp, name) and name not in ("astype", "where")}
+# The entries that are functions of the standard's elementwise chapter.
+TABLE = [op for op in vars(ops).values() if isinstance(op, Op) and op.arity < 3 and hasattr(xp, op.name)]
 
 
 def call(name, *arrays):

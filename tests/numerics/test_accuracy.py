@@ -6,9 +6,9 @@ import pytest
 
 import shadowarray as xp
 from benchmarks import accuracy
-from shadowarray._ir import dtypes, ops
-from shadowarray._ir.op import OPS, Op
-from tests.numerics.support import assert_all, call, converted, every_half, identical
+from shadowarray._ir import dtypes
+from shadowarray._ir.op import OPS
+from tests.numerics.support import TABLE, assert_all, call, converted, every_half, identical
 
 pytestmark = pytest.mark.skipif(
     np.finfo(np.longdouble).nmant <= 52, reason="the reference is a wider longdouble"
@@ -29,9 +29,8 @@ def _assert_within(bound, name, args):
 
 
 def test_every_inexact_op_is_measured():
-    table = [op for op in vars(ops).values() if isinstance(op, Op)]
-    assert {op.name for op in table if op.max_ulp} == set(accuracy.REAL)
-    assert {op.name for op in table if op.complex_max_ulp} == set(accuracy.COMPLEX)
+    assert {op.name for op in TABLE if op.max_ulp} == set(accuracy.REAL)
+    assert {op.name for op in TABLE if op.complex_max_ulp} == set(accuracy.COMPLEX)
 
 
 def test_the_measure_counts_steps_between_floats():

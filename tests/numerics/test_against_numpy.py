@@ -7,8 +7,8 @@ import shadowarray as xp
 from conftest import GPU_DEVICES
 from shadowarray._ir import dtypes, ops
 from shadowarray._ir.dtypes import KIND
-from shadowarray._ir.op import Op
 from tests.numerics.support import (
+    TABLE,
     alike,
     all_pairs,
     assert_all,
@@ -20,8 +20,6 @@ from tests.numerics.support import (
     quietly,
     random_values,
 )
-
-TABLE = [op for op in vars(ops).values() if isinstance(op, Op) and op.arity < 3 and hasattr(xp, op.name)]
 
 
 def _expected(op, arrays):

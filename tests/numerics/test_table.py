@@ -8,9 +8,9 @@ from array_api_strict import _elementwise_functions
 
 from shadowarray._ir import dtypes, ops
 from shadowarray._ir.dtypes import KIND
-from shadowarray._ir.op import CAST, OPS
+from shadowarray._ir.op import OPS
 from shadowarray._ir.program import trace
-from tests.numerics.support import STANDARD_OPS, edge_values, quietly
+from tests.numerics.support import TABLE, edge_values, quietly
 from tools import derive_coefficients
 
 
@@ -20,10 +20,10 @@ def test_every_elementwise_function_of_the_standard_has_an_entry():
         for name, function in inspect.getmembers(_elementwise_functions, inspect.isfunction)
         if function.__module__ == _elementwise_functions.__name__ and not name.startswith("_")
     }
-    assert set(functions) - set(STANDARD_OPS) == {"clip", "positive"}
-    for name in set(functions) & set(STANDARD_OPS):
-        assert getattr(ops, name.upper()) is OPS[name]
-        assert OPS[name].arity == len(inspect.signature(functions[name]).parameters)
+    assert {op.name for op in TABLE} == set(functions) - {"clip", "positive"}
+    for op in TABLE:
+        assert getattr(ops, op.name.upper()) is op
+        assert op.arity == len(inspect.signature(functions[op.name]).parameters)
 
 
 def test_a_bound_above_two_has_a_reason():
@@ -31,9 +31,7 @@ def test_a_bound_above_two_has_a_reason():
 
 
 def test_numpy_routines_return_fresh_arrays_of_the_result_dtype():
-    for op in OPS.values():
-        if op is CAST or op is ops.WHERE or op.numpy is None:
-            continue
+    for op in (*TABLE, ops.POW_HALF, ops.MAKE_COMPLEX):
         for dtype, result_dtype in set(op.signatures.values()):
             if KIND[dtype] in op.numpy_wrong:
                 continue
@@ -46,9 +44,7 @@ def test_numpy_routines_return_fresh_arrays_of_the_result_dtype():
 def test_accepted_dtypes_are_numpys():
     # The standard does not order complex numbers.
     ordering = {"less", "less_equal", "greater", "greater_equal", "maximum", "minimum"}
-    for op in vars(ops).values():
-        if op not in list(STANDARD_OPS.values()):
-            continue
+    for op in TABLE:
         for dtype in set(dtypes.ALL) - {dtypes.bfloat16}:
             try:
                 want = quietly(getattr(np, op.name), *[edge_values(dtype)[:2]] * op.arity).dtype

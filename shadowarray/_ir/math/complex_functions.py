@@ -107,7 +107,7 @@ def cosh(z: Complex) -> Complex:
 
 
 def tanh(z: Complex) -> Complex:
-    """`(1 - E^2 + 4i E sin b cos b) / ((1 - E)^2 + 4 E cos(b)^2)`, where `E = exp(-2 |a|)` cannot overflow."""
+    """`(1 - E^2 + 4i E sin b cos b) / ((1 - E)^2 + 4 E cos(b)^2)`, with `E = exp(-2 |a|)` at most 1."""
     exponent = abs(z.re) * -2
     gap = -exponential.expm1(exponent)
     sine, cosine = sin_cos(z.im)

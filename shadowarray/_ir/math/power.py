@@ -19,7 +19,7 @@ def _general_power(x: Value, y: Value) -> Value:
 
 
 def _short_power(x: Value, y: Value) -> Value:
-    """For a whole `y` from -8 to 8, by products in two floats. NaN if their low parts may be out of range."""
+    """For a whole `y` from -8 to 8, by products in two floats, unless their low parts may be out of range."""
     count = abs(y)
     # The count is 2 (2 a + b) + c, where a is 0, 1 or 2.
     quarter = (count * 0.25).floor()
@@ -35,7 +35,8 @@ def _short_power(x: Value, y: Value) -> Value:
     inverse = 1 / high
     result = select(y < 0, fma(fma(-inverse, low, fma(-inverse, high, 1)), inverse, inverse), high + low)
     limit = by_width(x, 2.0**90, 2.0**900)
-    return select((abs(high) > 1 / limit) & (abs(high) < limit), result, math.nan)
+    in_range = (abs(high) > 1 / limit) & (abs(high) < limit)
+    return rarely(~in_range, _general_power, (x, y), (result,))[0]
 
 
 def power(x: Value, y: Value) -> Value:
@@ -45,9 +46,9 @@ def power(x: Value, y: Value) -> Value:
     # Plain products stay within 2 ULP up to the fourth power, and get its special cases right.
     square = x * x
     product = select(y >= 2, square, 1) * select(y == 4, square, select((y == 1) | (y == 3), x, 1))
-    short = whole & (abs(y) <= 8) & ~plain
-    (result,) = rarely(short, _short_power, (x, y), (select(plain, product, math.nan),))
-    return rarely(~plain & (result != result), _general_power, (x, y), (result,))[0]
+    short = whole & (abs(y) <= 8)
+    (result,) = rarely(short & ~plain, _short_power, (x, y), (product,))
+    return rarely(~short, _general_power, (x, y), (result,))[0]
 
 
 def sum_of_squares(a: Value, b: Value) -> Value:
