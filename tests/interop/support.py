@@ -2,6 +2,7 @@
 
 import ctypes
 import struct
+import weakref
 
 import numpy as np
 import torch
@@ -86,3 +87,13 @@ def is_deferred(x):
     with xp.profile() as work:
         xp.square(x)
     return work.kernels == 0
+
+
+def check_lifetime(wrap):
+    source = np.arange(4.0)
+    alive = weakref.ref(source)
+    part = xp.from_dlpack(wrap(source))[2:]
+    del source
+    assert alive() is not None and listed(part) == [2, 3]
+    del part
+    assert alive() is None

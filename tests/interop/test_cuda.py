@@ -1,7 +1,6 @@
 """The CUDA side of exchange, on a stand-in: "cuda:1" is the interpreter, with streams that only record."""
 
 import contextlib
-import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +10,16 @@ import torch
 import shadowarray as xp
 from shadowarray._backends import devices
 from shadowarray._backends.triton.backend import open_backend
-from tests.interop.support import DTYPES, IS_COPIED, Producer, field, is_deferred, listed, patched
+from tests.interop.support import (
+    DTYPES,
+    IS_COPIED,
+    Producer,
+    check_lifetime,
+    field,
+    is_deferred,
+    listed,
+    patched,
+)
 
 GPU, CUDA, ROCM = "cuda:1", 2, 10
 OURS, THEIRS = 0x7000, 0x9000
@@ -154,13 +162,7 @@ def test_flipped_read_only_and_managed_imports(cuda):
 
 @pytest.mark.parametrize("wrap", [on_gpu, Interface])
 def test_the_source_lives_exactly_as_long_as_its_views(cuda, wrap):
-    source = np.arange(4.0)
-    alive = weakref.ref(source)
-    part = xp.asarray(wrap(source))[2:]
-    del source
-    assert alive() is not None and listed(part) == [2, 3]
-    del part
-    assert alive() is None
+    check_lifetime(wrap)
 
 
 def test_changing_device_copies_and_says_so(cuda):

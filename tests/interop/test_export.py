@@ -146,11 +146,11 @@ def test_host_arrays_say_so(name):
 
 def test_an_inference_tensor_is_updated_in_place_by_one_kernel(fusing_device):
     with torch.inference_mode():
-        hidden = tensor([1, 2, 3])
+        hidden = tensor([[1, 2, 3], [4, 5, 6]])
         with xp.profile() as work:
             with xp.assume_unchanged():
                 x = xp.asarray(hidden)
                 x[...] = x * x + 1
             result = torch.from_dlpack(x)
     assert (work.kernels, work.fallbacks, result.data_ptr()) == (1, 0, hidden.data_ptr())
-    assert hidden.tolist() == [2, 5, 10]
+    assert hidden.tolist() == [[2, 5, 10], [17, 26, 37]]

@@ -11,7 +11,15 @@ import torch
 import xarray
 
 import shadowarray as xp
-from tests.interop.support import DTYPES, LegacyProducer, Producer, is_deferred, listed, tensor
+from tests.interop.support import (
+    DTYPES,
+    LegacyProducer,
+    Producer,
+    check_lifetime,
+    is_deferred,
+    listed,
+    tensor,
+)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -78,13 +86,7 @@ def test_read_only_legacy_and_expanded_sources_refuse_a_write(device):
 
 @pytest.mark.parametrize("wrap", [Producer, LegacyProducer])
 def test_the_source_lives_exactly_as_long_as_its_views(device, wrap):
-    source = np.arange(4.0)
-    alive = weakref.ref(source)
-    part = xp.from_dlpack(wrap(source))[2:]
-    del source
-    assert alive() is not None and listed(part) == [2, 3]
-    del part
-    assert alive() is None
+    check_lifetime(wrap)
 
 
 def test_a_tensor_that_is_given_other_memory_leaves_ours_alive():
