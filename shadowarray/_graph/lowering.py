@@ -97,17 +97,19 @@ class _Lowering:
         inlined = {at: self.evaluations(at) for at in self.reads if self.is_inlined(at)}
         for at in sorted(inlined, reverse=True):
             self.check_repeats(at, inlined[at], _BROADCAST)
-        nest = Nest(self.space, self.kept, self.reduced, self.order, stores)
-        launch, arguments = build_launch(nest, self.limits)
-        loads = [at for at in arguments if self.is_loaded(at)]
         _, written, value = stores[0]
         unaligned = frozenset(
             at
-            for at in loads
-            for term in self.reads[at].values()
+            for at, reads in self.reads.items()
+            for term in reads.values()
             if term.form != written or term.dtype.itemsize != value.dtype.itemsize
         )
-        return Lowered(launch, passes, self.outputs, tuple(loads), arguments, inlined, unaligned)
+        # This rewrites the terms, so it comes last.
+        launch, arguments = build_launch(
+            Nest(self.space, self.kept, self.reduced, self.order, stores), self.limits
+        )
+        loads = tuple([at for at in arguments if self.is_loaded(at)])
+        return Lowered(launch, passes, self.outputs, loads, arguments, inlined, unaligned)
 
     def is_loaded(self, at: int) -> bool:
         return self.graph[at].kind == LOAD or (at in self.stored and at not in self.outputs)

@@ -67,7 +67,7 @@ def test_an_overlapping_update_equals_the_out_of_place_one(device, size, target,
 
 
 def test_in_place_operators_make_no_temporary():
-    (a, x), (b, y) = sample(1 << 20), sample(1 << 20, seed=1)
+    (a, x), (b, y) = sample(1000, 1001), sample(1000, 1001, seed=1)
     for _ in range(2):
         with peak_memory() as peak, xp.profile() as work:
             x -= 0.5 * (x * x + y)
