@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -119,6 +120,8 @@ def as_axes(axis: Any, ndim: int, function: str) -> Shape:
     """Distinct axes in the order given. None stands for all."""
     if axis is None:
         return tuple(range(ndim))
+    if type(axis) is int and -ndim <= axis < ndim:
+        return (axis % ndim,)
     axes = tuple([as_axis(each, ndim, function) for each in as_integers(axis, "axis", function)])
     if len(set(axes)) != len(axes):
         raise ValueError(f"{function}: an axis is repeated in {axis}.")
@@ -142,6 +145,11 @@ def broadcast_shape(shapes: Iterable[Shape], function: str) -> Shape:
             result = tuple([b if a == 1 else a for a, b in pairs])
             check_size(result, dtypes.bool_, function)
     return result
+
+
+@lru_cache(maxsize=1024)
+def broadcast_pair(a: Shape, b: Shape, function: str) -> Shape:
+    return broadcast_shape((a, b), function)
 
 
 def check_broadcasts_to(shape: Shape, target: Shape, function: str) -> None:

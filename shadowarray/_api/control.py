@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from contextvars import Token
 from pathlib import Path
-from typing import Any
 
 from .._backends import profiling
 from .._backends.devices import Device, backend_for, opened_backends
@@ -35,14 +33,6 @@ __all__ = [
 ]
 
 
-def _arrays_in(values: Any) -> Iterator[Array]:
-    for value in values:
-        for each in value if isinstance(value, tuple | list) else (value,):
-            if not isinstance(each, Array):
-                raise TypeError(f"evaluate: expected arrays, got {type(each).__name__}.")
-            yield each
-
-
 def evaluate(*arrays: Array | tuple[Array, ...] | list[Array]) -> None:
     """Compute arrays now, sharing passes over memory between them, and wait until they are done.
 
@@ -55,10 +45,15 @@ def evaluate(*arrays: Array | tuple[Array, ...] | list[Array]) -> None:
     >>> work.kernels
     1
     """
-    storages = [x._storage for x in _arrays_in(arrays)]
+    storages = []
+    for each in arrays:
+        for x in each if isinstance(each, (tuple, list)) else (each,):
+            if not isinstance(x, Array):
+                raise TypeError(f"evaluate: expected arrays, got {type(x).__name__}.")
+            storages.append(x._storage)
     evaluate_storages(storages)
-    for backend in {storage.backend for storage in storages}:
-        backend.synchronize()
+    for storage in storages:
+        storage.backend.synchronize()
 
 
 def assume_unchanged() -> AbstractContextManager[None]:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import lru_cache
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backends.base import Backend
 from .._backends.cpu import CPU
-from .._backends.numpy import SILENT
+from .._backends.numpy import SILENT, rounded_scalar
 from .._backends.profiling import ACTIVE
 from .._backends.settings import settings
 from .._graph import eager, record, sharing, writes
@@ -53,54 +54,90 @@ def apply(op: Op, values: Sequence[Any], function: str) -> array.Array:
     return apply_as(op, backend, values, (operand,) * len(values), dtype, function)
 
 
+class _Route(NamedTuple):
+    """An op on operands of one dtype that need no cast, which is the hot path."""
+
+    dtype: DType
+    # NumPy's routine, where it is the op and can be called as it is.
+    ufunc: Callable[..., Any] | None
+    # The Python scalars that leave the dtype as it is.
+    scalars: tuple[type, ...]
+
+
+_WEAK_SCALARS = {"b": (bool,), "i": (int,), "u": (int,), "f": (int, float), "c": (int, float, complex)}
+
+
+class _Routes(dict[Op, dict[DType, _Route]]):
+    def __missing__(self, op: Op) -> dict[DType, _Route]:
+        routes = self[op] = {}
+        for dtype, (operand, result) in op.signatures.items():
+            kind = KIND[dtype]
+            direct = (
+                isinstance(op.numpy, np.ufunc) and kind in op.numpy_exact and dtype is not dtypes.bfloat16
+            )
+            if operand is dtype and (op not in _SPECIAL or op in _COMPARISONS):
+                routes[dtype] = _Route(result, op.numpy if direct else None, _WEAK_SCALARS[kind])
+        return routes
+
+
+_ROUTES = _Routes()
+_ndarray = np.ndarray
+
+
 def unary(op: Op, x: Any) -> array.Array:
-    if type(x) is not array.Array or (found := op.signatures.get(x._dtype)) is None:
-        return apply(op, (x,), op.name)
-    operand, dtype = found
-    data = x._data
-    if type(data) is np.ndarray and 0 < data.size < settings.eager_below and operand is x._dtype:
-        return from_data(array.Array, CPU, eager.run_op(op, (data,), x._shape, dtype), x._shape, dtype)
-    return record.elementwise(array.Array, x._storage.backend, op, (x,), (operand,), x._shape, dtype)
-
-
-def _direct_routes(op: Op) -> dict[DType, tuple[Callable[..., Any], DType, tuple[type, ...]]]:
-    """For each dtype on which NumPy's ufunc is the op: it, its result, and the scalars that it rounds as we do."""
-    scalars = {"b": (bool,), "i": (int,), "u": (int,), "f": (int, float), "c": (int, float, complex)}
-    return {
-        dtype: (op.numpy, result, scalars[KIND[dtype]])
-        for dtype, (operand, result) in op.signatures.items()
-        if isinstance(op.numpy, np.ufunc)
-        and KIND[dtype] in op.numpy_exact
-        and operand is dtype is not dtypes.bfloat16
-    }
-
-
-_DIRECT = {op: _direct_routes(op) for op in vars(ops).values() if isinstance(op, Op) and op.arity == 2}
+    if type(x) is array.Array and (route := _ROUTES[op].get(x._dtype)):
+        dtype, ufunc, _ = route
+        data, shape = x._data, x._shape
+        if type(data) is _ndarray and 0 < data.size < settings.eager_below:
+            if ufunc is None or ACTIVE.get():
+                result = eager.run_op(op, (data,), shape, dtype)
+            else:
+                result = SILENT.copy().run(ufunc, data)
+                result = result if len(shape) == 1 else np.asarray(result, order="C")
+            return from_data(array.Array, CPU, result, shape, dtype)
+        if (extended := record.extend(x, op, (x,), shape, dtype)) is not None:
+            return extended
+    return apply(op, (x,), op.name)
 
 
 def binary(op: Op, x1: Any, x2: Any) -> array.Array:
-    """`apply` for two operands. Small arrays of one dtype are the hot path, and go straight to NumPy."""
+    """`apply` for two operands. An array with another of its dtype, or with a plain scalar, skips promotion."""
     cls = array.Array
     first = type(x1) is cls
     x, other = (x1, x2) if first else (x2, x1)
-    if type(x) is cls and type(data := x._data) is np.ndarray and data.size < settings.eager_below:
-        route = _DIRECT[op].get(x._dtype)
-        if route is not None and not ACTIVE.get():
-            ufunc, dtype, scalars = route
-            kind = type(other)
-            if kind is cls:
-                same = other._dtype is x._dtype and (other._shape == x._shape or not other._shape)
-                other = other._data if same and type(other._data) is np.ndarray else None
-            elif kind not in scalars or (kind is int and not 0 <= other < 128):
-                other = None
-            if other is not None:
-                result = (
-                    SILENT.copy().run(ufunc, data, other) if first else SILENT.copy().run(ufunc, other, data)
+    if type(x) is cls and (route := _ROUTES[op].get(x._dtype)):
+        dtype, ufunc, scalars = route
+        data, shape, kind = x._data, x._shape, type(other)
+        if kind is cls:
+            usual = other._dtype is x._dtype and other._storage.backend is x._storage.backend
+            if usual and other._shape != shape:
+                shape = checks.broadcast_pair(x1._shape, x2._shape, op.name)
+            other_data = other._data
+        else:
+            usual = kind in scalars and (kind is not int or 0 <= other < 128)
+            if usual:
+                other = other_data = (
+                    _scalar(other, x._dtype) if other else as_scalar(other, x._dtype, op.name)
                 )
-                if len(x._shape) != 1:
-                    result = np.asarray(result, order="C")
-                return from_data(cls, CPU, result, x._shape, dtype)
+        if usual:
+            small = type(data) is _ndarray and other_data is not None and prod(shape) < settings.eager_below
+            if small and ufunc is not None and not ACTIVE.get():
+                context = SILENT.copy()
+                result = (
+                    context.run(ufunc, data, other_data) if first else context.run(ufunc, other_data, data)
+                )
+                result = result if len(shape) == 1 else np.asarray(result, order="C")
+                return from_data(cls, CPU, result, shape, dtype)
+            pair = (x, other) if first else (other, x)
+            extended = None if small else record.extend(x, op, pair, shape, dtype)
+            if extended is not None:
+                return extended
+            return record.elementwise(cls, x._storage.backend, op, pair, (x._dtype,) * 2, shape, dtype)
     return _SPECIAL.get(op, apply)(op, (x1, x2), op.name)
+
+
+# Not for zeros, whose two signs are one key.
+_scalar = lru_cache(maxsize=256)(rounded_scalar)
 
 
 def _compare(op: Op, values: Sequence[Any], function: str) -> array.Array:
@@ -130,14 +167,18 @@ _POWERS = {2: ops.SQUARE, 0.5: ops.POW_HALF, -1: ops.RECIPROCAL}
 
 
 def _power(op: Op, values: Sequence[Any], function: str) -> array.Array:
+    base, exponent = values
+    is_float = type(base) is array.Array and KIND[base._dtype] == "f"
+    if is_float and type(exponent) in (int, float) and exponent in _POWERS:
+        return unary(_POWERS[exponent], base)
     backend, (base, exponent) = as_operands(values, function)
     operand, dtype = signature(op, promoted_dtype((base, exponent)), function)
     if KIND[dtype] == "i" and _has_negatives(exponent):
         raise ValueError(
             f"{function}: integers cannot be raised to negative powers. Convert to a float dtype."
         )
-    if type(exponent) in (int, float) and (KIND[dtype] == "f" or exponent == 2) and exponent in _POWERS:
-        return apply_as(_POWERS[exponent], backend, (base,), (operand,), dtype, function)
+    if type(exponent) in (int, float) and exponent == 2:
+        return apply_as(ops.SQUARE, backend, (base,), (operand,), dtype, function)
     return apply_as(op, backend, (base, exponent), (operand, operand), dtype, function)
 
 
@@ -176,6 +217,16 @@ _SPECIAL: dict[Op, Callable[[Op, Sequence[Any], str], array.Array]] = {
 
 
 def where(condition: Any, x1: Any, x2: Any) -> array.Array:
+    if type(condition) is type(x1) is type(x2) is array.Array and x1._dtype is x2._dtype and not ACTIVE.get():
+        mask, a, b = condition._data, x1._data, x2._data
+        if (
+            type(mask) is type(a) is type(b) is _ndarray
+            and mask.shape == a.shape == b.shape
+            and a.size < settings.eager_below
+        ):
+            return from_data(
+                array.Array, CPU, np.asarray(np.where(mask, a, b), order="C"), a.shape, x1._dtype
+            )
     backend, values = as_operands((condition, x1, x2), "where")
     dtype = promoted_dtype(values[1:])
     return apply_as(ops.WHERE, backend, values, (dtypes.bool_, dtype, dtype), dtype, "where")
@@ -198,7 +249,18 @@ def in_place(op: Op, x: array.Array, spent: bool, other: Any) -> array.Array:
     operands.check_writable(x, op.name)
     if x._storage.backend.symbolic:
         return binary(op, x, other)
-    if type(x._data) is np.ndarray and math.prod(x._shape) < settings.eager_below and not spent:
+    storage, data = x._storage, x._data
+    if type(data) is _ndarray and data.size < settings.eager_below and not spent:
+        route = _ROUTES[op].get(x._dtype)
+        watched = storage.readers or storage.sharers or ACTIVE.get()
+        if route and route.ufunc and route.dtype is x._dtype and not watched:
+            if type(other) is array.Array and other._dtype is x._dtype and other._shape == x._shape:
+                source = other._data
+            else:
+                source = other if type(other) is float and float in route.scalars else None
+            if isinstance(source, (_ndarray, float)):
+                SILENT.copy().run(route.ufunc, data, source, data)
+                return x
         write_result(x, binary(op, x, other), op.name)
     else:
         with sharing.Unchanged():

@@ -123,5 +123,6 @@ def explain(x: Array, /, *others: Array) -> Explanation:
         roots = {id(node): node for each in arrays if (node := each._storage.node) is not None}
         if not roots:
             return Explanation(backend, (), Plan([], {}))
-        entries, positions, _ = describe(list(roots.values()))
-    return Explanation(backend, *plan_for(backend, entries, positions))
+        structure, _ = describe(list(roots.values()))
+    graph, _, plan = plan_for(backend, structure, len(roots))
+    return Explanation(backend, graph, plan)

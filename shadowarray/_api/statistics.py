@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,13 +23,21 @@ from .operands import as_array, as_scalar
 
 __all__ = ["cumulative_prod", "cumulative_sum", "max", "mean", "min", "prod", "std", "sum", "var"]
 
+_WIDEST = {"b": dtypes.int64, "i": dtypes.int64, "u": dtypes.uint64}
+
 
 def reduced_axes(x: Array, axis: Axes, function: str) -> Shape:
-    return tuple(sorted(checks.as_axes(axis, len(x._shape), function)))
+    axes = checks.as_axes(axis, len(x._shape), function)
+    return axes if len(axes) == 1 else tuple(sorted(axes))
 
 
 def count_along(x: Array, axes: Shape) -> int:
     return math.prod([x._shape[axis] for axis in axes])
+
+
+@lru_cache(maxsize=1024)
+def _reduced_shape(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
+    return tuple([1 if axis in axes else n for axis, n in enumerate(shape) if keepdims or axis not in axes])
 
 
 def reduce_with(
@@ -42,9 +51,7 @@ def reduce_with(
     positions: DType | None = None,
 ) -> Array:
     """Record a reduction over checked, sorted axes. See `record.reduce`."""
-    shape = tuple(
-        [1 if axis in axes else n for axis, n in enumerate(x._shape) if keepdims or axis not in axes]
-    )
+    shape = _reduced_shape(x._shape, axes, bool(keepdims))
     return record.reduce(
         reduction, [x], axes, shape, parameters=parameters, cast_to=cast_to, positions=positions
     )
@@ -58,7 +65,7 @@ def check_not_empty(x: Array, axes: Shape, function: str) -> None:
 def _accumulator(x: Array, dtype: DType | None, function: str) -> DType:
     if dtype is not None:
         return checks.as_dtype(dtype, function)
-    return {"b": dtypes.int64, "i": dtypes.int64, "u": dtypes.uint64}.get(KIND[x._dtype], x._dtype)
+    return _WIDEST.get(KIND[x._dtype], x._dtype)
 
 
 def _floating(x: Array) -> DType:

@@ -11,8 +11,8 @@ import numpy as np
 from .._ir.dtypes import DType, NDArray, Shape
 
 ALIGNMENT = 64
-# The C allocator reuses smaller blocks without a system call.
-_POOLED_FROM = 1 << 15
+# The C allocator reuses blocks up to this size without a system call.
+_POOLED_FROM = 1 << 17
 _CAP_BYTES = 1 << 30
 _CAP_BLOCKS = 32
 # NumPy asks for huge pages from this size on, and only whole aligned ones are granted.
@@ -69,7 +69,7 @@ def _take(capacity: int) -> _Block:
 def allocate(shape: Shape, dtype: DType, *, aligned: bool = False) -> NDArray:
     """An uninitialised array, which is aligned if it is large or `aligned`."""
     nbytes = math.prod(shape) * dtype.itemsize
-    if nbytes < _POOLED_FROM and not aligned:
+    if nbytes <= _POOLED_FROM and not aligned:
         return np.empty(shape, dtype)
     # Sixteen sizes to a doubling let similar requests share blocks. The spare pages are never touched.
     grain = max(1 << nbytes.bit_length() >> 5, ALIGNMENT)

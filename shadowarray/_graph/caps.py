@@ -6,16 +6,14 @@ from collections.abc import Iterable
 
 from .._backends.base import Backend
 from .evaluate import evaluate_nodes, evaluate_storages
-from .nodes import LOAD, PENDING, VIEW, Node, graph_under, pending_storages
+from .nodes import LOAD, PENDING, PINNED, VIEW, Node, graph_under, pending_storages
 
 # Loads and scalars count too, so this also bounds a kernel's arguments and its compile time.
 MAX_NODES = 192
 MAX_ORPHANED_BYTES = 128 << 20
-_AUDIT_EVERY_BYTES = 32 << 20
+AUDIT_EVERY_BYTES = 32 << 20
 # An audit walks all pending work, so it is put off in proportion.
 _AUDIT_DELAY_PER_ARRAY = 1 << 16
-
-_unaudited_bytes = 0
 
 
 def _weigh_exactly(root: Node) -> list[Node]:
@@ -43,11 +41,6 @@ def shrink(backend: Backend, root: Node) -> None:
         evaluate_nodes(backend, [cut])
 
 
-def note_pinned(nbytes: int) -> None:
-    global _unaudited_bytes
-    _unaudited_bytes += nbytes
-
-
 def _orphaned_bytes(roots: Iterable[Node | None]) -> int:
     loads = [node for node in graph_under(filter(None, roots)) if node.kind is LOAD and node.storage is None]
     return sum({id(load.owner or load): load.pinned for load in loads}.values())
@@ -55,10 +48,9 @@ def _orphaned_bytes(roots: Iterable[Node | None]) -> int:
 
 def audit_if_due() -> None:
     """Compute the results that are much smaller than the memory that they alone keep alive."""
-    global _unaudited_bytes
-    if _unaudited_bytes < _AUDIT_EVERY_BYTES + _AUDIT_DELAY_PER_ARRAY * len(PENDING):
+    if PINNED.since_audit < AUDIT_EVERY_BYTES + _AUDIT_DELAY_PER_ARRAY * len(PENDING):
         return
-    _unaudited_bytes = 0
+    PINNED.since_audit = 0
     storages = pending_storages()
     if _orphaned_bytes(storage.node for storage in storages) > MAX_ORPHANED_BYTES:
         for storage in storages:

@@ -27,10 +27,9 @@ from .nodes import APPLY, IOTA, LOAD, LOCK, REDUCE, SCALAR, Node
 
 
 def _single_step(inputs: Sequence[tuple[Any, ...]], kind: str, dtype: DType, shape: Shape, attr: Any) -> Step:
-    """The kernel of one node, whose slots are its inputs and then its result."""
-    entries = [(*fields[:3], (), fields[3], False, 0) for fields in inputs]
-    entries.append((kind, dtype, shape, tuple(range(len(inputs))), attr, False, 0))
-    (step,) = steps_for(CPU, tuple(entries), (len(inputs),), None)
+    """The kernel of one node. It picks its arguments from the result and then the inputs."""
+    structure = ((kind, dtype, shape, attr), *range(1, len(inputs) + 1), *inputs)
+    (step,) = steps_for(CPU, structure, 1, None)
     return step
 
 
@@ -52,7 +51,8 @@ def run_op(op: Op, arrays: Sequence[NDArray], shape: Shape, dtype: DType) -> NDA
         return result
     result = np.empty(shape, dtype)
     with LOCK:
-        _op_step(op, shape, dtype, *[(a.dtype, a.shape, a.strides) for a in arrays]).launch((*arrays, result))
+        step = _op_step(op, shape, dtype, *[(a.dtype, a.shape, a.strides) for a in arrays])
+        step.launch(step.pick((result, *arrays)))
     return result
 
 
@@ -108,7 +108,8 @@ def reduce(
         or 0 in x._shape
     ):
         return None
-    if reduction.order_free and reduction.numpy is not None:
+    # Getting signed zeros right makes NumPy's float `max` slower than a kernel.
+    if reduction.order_free and reduction.numpy is not None and KIND[reduction.dtype] != "f":
         start = perf_counter()
         result = numpy_backend.reduce(reduction, [window(x)], parameters, axes, shape)
         if ACTIVE.get():
@@ -118,7 +119,7 @@ def reduce(
         scalars = [parameter.dtype for parameter in parameters]
         with LOCK:
             step = _reduce_step(reduction, x._dtype, x._shape, strides_of(x), axes, shape, *scalars)
-            step.launch((window(x), *parameters, result))
+            step.launch(step.pick((result, window(x), *parameters)))
     else:
         return None
     return from_data(type(x), CPU, result, shape, reduction.dtype)

@@ -3,63 +3,80 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from operator import itemgetter
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._backends import profiling
 from .._backends.base import Backend, Data, Runner
 from .._backends.cpu import CPU
 from .._backends.settings import settings
 from .._ir.dtypes import Shape
+from .._ir.program import inputs_first
 from .._ir.reduction import Walk
 from . import unfused
 from .handle import Handle, window
-from .nodes import LOAD, LOCK, REDUCE, SCALAR, Node, Storage, graph_under
+from .nodes import LOAD, LOCK, REDUCE, Node, Storage
 from .plan import Entry, Graph, Lowered, Plan
 from .planner import make_plan
 
 # More roots than this are planned in batches, which keeps planning linear in their number.
 _BATCH_WEIGHT = 1024
 _MAX_RUNS = 12
+# A node with this many uses is taken to be wanted outside its graph.
+_MANY_USES = 16
+
+# For each node, a tuple of what the planner needs to know of it, followed by the positions of its inputs.
+Structure: TypeAlias = tuple[Any, ...]
 
 
-def describe(roots: Sequence[Node]) -> tuple[tuple[Any, ...], tuple[int, ...], list[Node]]:
-    """The structure under `roots` as fields of entries, the roots' positions, and the node of each entry."""
-    nodes: list[Node] = []
-    position: dict[int, int] = {}
-    loaded: dict[int, int] = {}
-    uses: list[int] = []
-    inputs: list[tuple[int, ...]] = []
-    for node in graph_under(roots):
-        at = len(nodes)
-        if node.kind is LOAD:
-            at = loaded.setdefault(id(node.data), at)
-        position[id(node)] = at
-        if at == len(nodes):
-            operands = tuple([position[id(operand)] for operand in node.inputs])
-            for operand in operands:
-                uses[operand] += 1
-            nodes.append(node)
-            inputs.append(operands)
-            uses.append(0)
-    entries = tuple(
-        [
-            (
-                node.kind,
-                node.dtype,
-                node.shape,
-                operands,
-                node.attr,
-                bool(operands) and (node.uses > used or node.storage is not None),
-                node.runs,
-            )
-            for node, operands, used in zip(nodes, inputs, uses)
-        ]
-    )
-    return entries, tuple([position[id(root)] for root in roots]), nodes
+def describe(roots: Sequence[Node]) -> tuple[Structure, list[Any]]:
+    """The structure under distinct roots, and its nodes breadth first. This runs at every evaluation."""
+    nodes = list(roots)
+    position = {root: at for at, root in enumerate(roots)}
+    structure: list[Any] = []
+    for node in nodes:
+        if not node.inputs:
+            structure.append((node.kind, node.dtype, node.shape, node.attr))
+            continue
+        owner, uses = node.owner, node.uses
+        is_shown = owner is not None and owner() is not None
+        uses = _MANY_USES if is_shown or uses > _MANY_USES else uses
+        structure.append((node.kind, node.dtype, node.shape, node.attr, uses, node.runs))
+        for operand in node.inputs:
+            at = position.setdefault(operand, len(nodes))
+            if at == len(nodes):
+                nodes.append(operand)
+            structure.append(at)
+    return tuple(structure), nodes
+
+
+def _graph_of(structure: Structure, roots: int) -> tuple[Graph, list[int]]:
+    """The planner's graph, and each entry's position in the structure."""
+    fields: list[tuple[Any, ...]] = []
+    inputs: list[list[int]] = []
+    for item in structure:
+        if isinstance(item, int):
+            inputs[-1].append(item)
+        else:
+            fields.append(item)
+            inputs.append([])
+    # The walk tells items apart by identity.
+    numbers = list(range(len(fields)))
+    order = inputs_first(numbers[:roots], lambda at: [numbers[operand] for operand in inputs[at]])
+    entry_of = {at: number for number, at in enumerate(order)}
+    uses_here = Counter(operand for operands in inputs for operand in operands)
+    graph = []
+    for at in order:
+        kind, dtype, shape, attr, uses, runs = (*fields[at], 0, 0)[:6]
+        wanted = uses == _MANY_USES or uses > uses_here[at]
+        graph.append(
+            Entry(kind, dtype, shape, tuple([entry_of[each] for each in inputs[at]]), attr, wanted, runs)
+        )
+    return tuple(graph), order
 
 
 def label_of(graph: Graph, kernel: Lowered) -> str:
@@ -74,53 +91,60 @@ def label_of(graph: Graph, kernel: Lowered) -> str:
 
 
 class Step:
-    """A planned kernel, ready to launch."""
+    """A planned kernel, ready to launch. Its numbers are positions among the nodes that `describe` gives."""
 
-    def __init__(self, backend: Backend, graph: Graph, kernel: Lowered, finished: Iterable[int]) -> None:
+    def __init__(
+        self, backend: Backend, graph: Graph, order: list[int], kernel: Lowered, finished: list[int]
+    ) -> None:
         self.backend = backend
-        self.kernel = kernel
+        self.description = kernel.launch
         self.label = label_of(graph, kernel)
-        self.outputs = [(at, graph[at].shape, graph[at].dtype) for at in kernel.outputs]
+        self.reads = [(order[at], at in kernel.unaligned) for at in kernel.reads]
+        self.outputs = [order[at] for at in kernel.outputs]
         self.recomputed = [
-            at
+            order[at]
             for at, evaluations in kernel.inlined.items()
             if at not in kernel.outputs and evaluations >= math.prod(graph[at].shape)
         ]
-        # No later kernel needs these entries, so their memory can go.
-        self.finished = list(finished)
-        first, *others = kernel.arguments
+        # No later kernel needs these, so their memory can go.
+        self.finished = [order[at] for at in finished]
+        first, *others = (order[at] for at in kernel.arguments)
         self.pick: Callable[[Any], Any] = (
-            itemgetter(first, *others) if others else lambda slots: (slots[first],)
+            itemgetter(first, *others) if others else lambda items: (items[first],)
         )
         self._runner: Runner | None = None
 
-    def launch(self, slots: Sequence[Data]) -> None:
+    def launch(self, arguments: Sequence[Data]) -> None:
         if self._runner is None:
-            self._runner = self.backend.prepare(self.kernel.launch)
+            self._runner = self.backend.prepare(self.description)
         if not profiling.ACTIVE.get():
-            self._runner(self.pick(slots))
+            self._runner(tuple(arguments))
             return
         start = perf_counter()
-        self._runner(self.pick(slots))
+        self._runner(tuple(arguments))
         self.backend.synchronize()
         profiling.report("kernel", self.label, perf_counter() - start)
 
 
 def plan_for(
-    backend: Backend, entries: tuple[Any, ...], roots: tuple[int, ...], target: Shape | None = None
-) -> tuple[Graph, Plan]:
-    graph = tuple([Entry(*fields) for fields in entries])
-    return graph, make_plan(graph, roots, target, backend.limits)
+    backend: Backend, structure: Structure, roots: int, target: Shape | None = None
+) -> tuple[Graph, list[int], Plan]:
+    graph, order = _graph_of(structure, roots)
+    return graph, order, make_plan(graph, tuple(map(order.index, range(roots))), target, backend.limits)
 
 
 @lru_cache(maxsize=2048)
-def steps_for(
-    backend: Backend, entries: tuple[Any, ...], roots: tuple[int, ...], target: Shape | None
-) -> list[Step]:
-    graph, plan = plan_for(backend, entries, roots, target)
+def steps_for(backend: Backend, structure: Structure, roots: int, target: Shape | None) -> list[Step]:
+    graph, order, plan = plan_for(backend, structure, roots, target)
     last_use = {at: kernel for kernel in plan.kernels for at in (*kernel.inlined, *kernel.arguments)}
     return [
-        Step(backend, graph, kernel, (at for at, last in last_use.items() if last is kernel))
+        Step(
+            backend,
+            graph,
+            order,
+            kernel,
+            [at for at, last in last_use.items() if last is kernel is not plan.kernels[-1]],
+        )
         for kernel in plan.kernels
     ]
 
@@ -129,49 +153,50 @@ def uses_kernels(backend: Backend) -> bool:
     return backend is not CPU or (settings.fusion != "off" and CPU.compiles)
 
 
-def slots_of(nodes: Sequence[Node]) -> list[Data]:
-    return [node.data if node.kind is LOAD or node.kind is SCALAR else None for node in nodes]
-
-
-def run_steps(steps: Sequence[Step], nodes: list[Any], slots: list[Data]) -> None:
-    """Launch kernels into fresh buffers. A node changes only once its kernel has succeeded."""
+def run_steps(steps: Sequence[Step], nodes: list[Any]) -> None:
+    """Launch kernels into fresh buffers. A node counts as computed only once its kernel has succeeded."""
     for step in steps:
-        for at, shape, dtype in step.outputs:
-            slots[at] = step.backend.allocate(shape, dtype)
-        step.launch(slots)
+        for at in step.outputs:
+            node = nodes[at]
+            node.data = step.backend.allocate(node.shape, node.dtype)
+        step.launch([node.data for node in step.pick(nodes)])
         for at in step.recomputed:
-            nodes[at].runs = min(nodes[at].runs + 1, _MAX_RUNS)
-        for at, _, _ in step.outputs:
-            nodes[at].become_load(slots[at])
+            node = nodes[at]
+            if node.runs < _MAX_RUNS:
+                node.runs += 1
+        for at in step.outputs:
+            node = nodes[at]
+            node.become_load(node.data)
         for at in step.finished:
-            nodes[at] = slots[at] = None
+            nodes[at] = None
 
 
 def evaluate_nodes(backend: Backend, roots: Sequence[Node]) -> None:
-    """Turn each root into a load. The caller holds the lock."""
+    """Turn distinct roots into loads. The caller holds the lock."""
     if not uses_kernels(backend):
         unfused.evaluate(roots)
         return
-    batch: dict[int, Node] = {}
-    weight = 0
-    for number, root in enumerate(roots, 1):
+    batch, weight = [], 0
+    for root in roots:
         if root.kind is not LOAD:
-            batch[id(root)] = root
+            batch.append(root)
             weight += root.weight
-        if batch and (weight > _BATCH_WEIGHT or number == len(roots)):
-            entries, positions, nodes = describe(list(batch.values()))
-            run_steps(steps_for(backend, entries, positions, None), nodes, slots_of(nodes))
-            batch, weight = {}, 0
+        if batch and (weight > _BATCH_WEIGHT or root is roots[-1]):
+            structure, nodes = describe(batch)
+            run_steps(steps_for(backend, structure, len(batch), None), nodes)
+            batch, weight = [], 0
 
 
-def evaluate_storages(storages: Iterable[Storage]) -> None:
+def evaluate_storages(storages: Sequence[Storage]) -> None:
     with LOCK:
-        by_backend: dict[Backend, list[Node]] = {}
         for storage in storages:
             if storage.node is not None:
-                by_backend.setdefault(storage.backend, []).append(storage.node)
-        for backend, roots in by_backend.items():
-            evaluate_nodes(backend, roots)
+                backend = storage.backend
+                if len(storages) == 1:
+                    evaluate_nodes(backend, [storage.node])
+                else:
+                    nodes = (each.node for each in storages if each.backend is backend)
+                    evaluate_nodes(backend, [node for node in dict.fromkeys(nodes) if node is not None])
 
 
 def data_of(x: Handle) -> Data:

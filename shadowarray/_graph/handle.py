@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from typing import TypeVar
+from weakref import ref
 
 from .._backends.base import Backend, Data
 from .._ir.dtypes import DType, Shape
 from .._ir.layout import c_strides, is_c_contiguous
-from .nodes import Node, Storage
+from .nodes import PENDING, Node, Storage
 
 
 class Handle:
@@ -35,6 +36,7 @@ class Handle:
 
 H = TypeVar("H", bound=Handle)
 _new = object.__new__
+_forget = PENDING.pop
 
 
 def from_data(cls: type[H], backend: Backend, data: Data, shape: Shape, dtype: DType) -> H:
@@ -52,7 +54,10 @@ def from_data(cls: type[H], backend: Backend, data: Data, shape: Shape, dtype: D
 
 def from_node(cls: type[H], backend: Backend, node: Node) -> H:
     x = from_data(cls, backend, None, node.shape, node.dtype)
-    x._storage.set_node(node)
+    storage = x._storage
+    storage.node = node
+    node.owner = owner = ref(storage, _forget)
+    PENDING[owner] = None
     return x
 
 

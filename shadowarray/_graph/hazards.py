@@ -78,6 +78,7 @@ def release(backend: Backend, loads: Sequence[Node]) -> None:
 
 
 def readers_of(storage: Storage) -> list[Node]:
+    storage.whole = None
     return [load for load in live_loads(storage.readers) if load.storage is storage]
 
 

@@ -84,14 +84,18 @@ class Node:
 
     def become_load(self, data: Data) -> None:
         """Take the computed value, and hand it to the arrays that show it."""
-        storage, strides, nbytes, owner = self.storage, c_strides(self.shape), self.nbytes, self.owner
+        owner = self.owner
+        storage = None if owner is None else owner()
+        strides, nbytes = c_strides(self.shape), math.prod(self.shape) * self.dtype.itemsize
         readers, plain_owner = [ref(self)], None if storage is None else ref(storage)
         # No call from here on, so that an interrupt cannot leave the change half made.
         self.kind, self.inputs, self.attr, self.data = LOAD, (), strides, data
         self.weight, self.pinned, self.owner = 1, nbytes, plain_owner
+        PINNED.since_audit += nbytes
         if storage is not None and owner is not None:
             storage.data, storage.node, storage.readers = data, None, readers
-            del PENDING[owner]
+            storage.whole = self
+            del PENDING[owner], owner
 
 
 class Storage:
@@ -99,6 +103,8 @@ class Storage:
 
     Attributes
     ----------
+    whole
+        A load of all of private `data`, kept for the next operation. A write or an export drops it.
     readers
         The loads of this memory that pending work may still hold.
     sharers
@@ -109,6 +115,7 @@ class Storage:
 
     # Defaults on the class, since one of these is made for every result.
     node: Node | None = None
+    whole: Node | None = None
     readers: list[ref[Node]] | None = None
     sharers: list[Callable[[], object]] | None = None
     single_reads = 0
@@ -117,17 +124,15 @@ class Storage:
         self.backend = backend
         self.data = data
 
-    def set_node(self, node: Node | None) -> None:
-        """Make a node that no storage owns the pending value, or drop the value."""
-        old, owner = self.node, ref(self, _forget)
-        if node is not None:
-            PENDING[owner] = None
-            node.owner = owner if old is None else old.owner
-        elif old is not None:
-            del PENDING[owner]
-        if old is not None:
-            old.owner = None
-        self.node = node
+    def replace_node(self, node: Node | None) -> None:
+        """Give a pending storage another value, which no storage owns yet, or none at all."""
+        old = self.node
+        assert old is not None and old.owner is not None
+        if node is None:
+            del PENDING[old.owner]
+        else:
+            node.owner = old.owner
+        self.node, old.owner = node, None
 
     def is_shared(self) -> bool:
         """Whether another library can write this memory. Once it cannot, it never can again unasked."""
@@ -138,12 +143,17 @@ class Storage:
         return False
 
 
-# Every storage that has a node, oldest first.
+# Every storage that has a node, oldest first. Each key is its node's `owner`, and removes itself.
 PENDING: dict[ref[Storage], None] = {}
 
 
-def _forget(owner: ref[Storage], pending: dict[ref[Storage], None] = PENDING) -> None:
-    pending.pop(owner, None)
+class _Pinned:
+    """The bytes that pending work may have come to keep alive since `caps` last looked."""
+
+    since_audit = 0
+
+
+PINNED = _Pinned()
 
 
 def pending_storages() -> list[Storage]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from weakref import ref
 
 import numpy as np
@@ -23,7 +23,7 @@ from .._ir.reduction import Reduction, order_of
 from . import caps, eager, hazards, sharing, unfused
 from .evaluate import evaluate_nodes, evaluate_storages
 from .handle import H, Handle, allocate, from_node, strides_of, window
-from .nodes import APPLY, CONCAT, GATHER, IOTA, LOAD, LOCK, REDUCE, SCALAR, SCAN, VIEW, Node, remember
+from .nodes import APPLY, CONCAT, GATHER, IOTA, LOAD, LOCK, PINNED, REDUCE, SCALAR, SCAN, VIEW, Node, remember
 
 Operand: TypeAlias = Handle | NDArray
 
@@ -36,18 +36,22 @@ _FREE_SINGLE_READS = 8
 
 def load(x: Handle) -> Node:
     """A load of a computed array, which a write to its storage will find."""
-    storage = x._storage
+    storage, data = x._storage, window(x)
+    readers = storage.readers
+    if readers is None:
+        readers = storage.readers = []
+    # An array that an expression reads twice is one argument of its kernel.
+    for reader in readers[-4:]:
+        node = reader()
+        if node is not None and node.data is data:
+            return node
     node = Node(LOAD, x._dtype, x._shape, (), strides_of(x))
-    node.data = window(x)
+    node.data = data
     node.owner = ref(storage)
     node.pinned = math.prod(storage.data.shape) * storage.data.dtype.itemsize
-    readers = storage.readers
     if not readers or readers[-1]() is None:
-        caps.note_pinned(node.pinned)
-    if readers is None:
-        storage.readers = [ref(node)]
-    else:
-        remember(readers, node)
+        PINNED.since_audit += node.pinned
+    remember(readers, node)
     return node
 
 
@@ -87,6 +91,8 @@ class Recording:
                 self.shared.append(node)
             else:
                 block.defer(self.backend, node)
+        elif operand._strides is None:
+            storage.whole = node
         return node
 
     def finish(self, cls: type[H], node: Node, elements: int) -> H:
@@ -106,7 +112,7 @@ class Recording:
                         unfused.evaluate([each])
                     else:
                         evaluate_nodes(backend, [each])
-        elif settings.fusion == "off" or (backend is CPU and not CPU.compiles):
+        elif settings.fusion == "off":
             evaluate_nodes(backend, [node])
         elif self.shared:
             if 2 * sum(map(hazards.copied_bytes, self.shared)) < node.nbytes:
@@ -141,6 +147,36 @@ def elementwise(
         recording = Recording(backend)
         inputs = tuple([converted(recording.node(x), each) for x, each in zip(operands, operand_dtypes)])
         return recording.finish(cls, Node(APPLY, dtype, shape, inputs, op), size)
+
+
+def extend(x: H, op: Op, operands: Sequence[Any], shape: Shape, dtype: DType) -> H | None:
+    """`elementwise` for the usual link of a chain, at half the cost. Anything unusual gives None.
+
+    The operands, of which `x` is one, need no cast.
+    """
+    limit = settings.eager_below
+    if limit > SMALL or (x._storage.node is None and math.prod(shape) < limit):
+        return None
+    inputs = []
+    with LOCK:
+        for operand in operands:
+            if type(operand) is np.ndarray:
+                node = Node(SCALAR, operand.dtype, ())
+                node.data = operand
+            else:
+                storage = operand._storage
+                node = storage.node or storage.whole
+                if node is None or operand._strides is not None or node.shape != operand._shape:
+                    if storage.sharers:
+                        return None
+                    node = Recording(storage.backend).node(operand)
+            inputs.append(node)
+        node = Node(APPLY, dtype, shape, tuple(inputs), op)
+        if node.weight > caps.MAX_NODES or PINNED.since_audit > caps.AUDIT_EVERY_BYTES or 0 in shape:
+            recording = Recording(x._storage.backend)
+            recording.waits = True
+            return recording.finish(type(x), node, 0)
+        return from_node(type(x), x._storage.backend, node)
 
 
 def cast(x: H, dtype: DType) -> H:

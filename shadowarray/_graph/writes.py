@@ -22,7 +22,6 @@ from .evaluate import (
     evaluate_nodes,
     evaluate_storages,
     run_steps,
-    slots_of,
     steps_for,
     uses_kernels,
 )
@@ -61,7 +60,7 @@ def assign(target: Handle, value: Operand, spent: Sequence[Handle] = ()) -> None
         root = Node(APPLY, target._dtype, target._shape, (Recording(storage.backend).node(value),), CAST)
         for array in spent:
             if array._storage.node is not None:
-                array._storage.set_node(None)
+                array._storage.replace_node(None)
         hazards.protect_readers(target)
         _evaluate_into(target, root)
 
@@ -74,7 +73,7 @@ def _stay_pending(target: Handle, value: Operand) -> bool:
         caps.shrink(backend, root)
     if target._storage.node is None:
         return False
-    target._storage.set_node(root)
+    target._storage.replace_node(root)
     if recording.shared or settings.fusion == "off":
         evaluate_nodes(backend, [root])
     return True
@@ -94,16 +93,16 @@ def _copy_on_numpy(target: Handle, value: Operand) -> None:
 
 def _evaluate_into(target: Handle, root: Node) -> None:
     backend = target._storage.backend
-    entries, positions, nodes = describe([root])
-    *earlier, last = steps_for(backend, entries, positions, strides_of(target))
-    slots = slots_of(nodes)
-    run_steps(earlier, nodes, slots)
-    if any(_conflicts(target, nodes[at], at in last.kernel.unaligned) for at in last.kernel.reads):
-        evaluate_nodes(backend, [root])
-        _evaluate_into(target, Node(APPLY, root.dtype, root.shape, (root,), CAST))
-        return
-    slots[positions[0]] = window(target)
-    last.launch(slots)
+    structure, nodes = describe([root])
+    *earlier, last = steps_for(backend, structure, 1, strides_of(target))
+    run_steps(earlier, nodes)
+    for at, unaligned in last.reads:
+        if _conflicts(target, nodes[at], unaligned):
+            evaluate_nodes(backend, [root])
+            _evaluate_into(target, Node(APPLY, root.dtype, root.shape, (root,), CAST))
+            return
+    root.data = window(target)
+    last.launch([node.data for node in last.pick(nodes)])
 
 
 def _conflicts(target: Handle, load: Node, unaligned: bool) -> bool:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from . import casts
@@ -50,8 +51,12 @@ class Reduction:
     def state_dtypes(self) -> tuple[DType, ...]:
         return self.init.output_dtypes
 
-    def __hash__(self) -> int:
+    @cached_property
+    def _hash(self) -> int:
         return hash(self.step.digest)
+
+    def __hash__(self) -> int:
+        return self._hash
 
 
 def _regroup(values: Sequence[Value], dtypes: Sequence[DType]) -> list[Element]:
@@ -98,6 +103,8 @@ class Walk(Enum):
     OUTER = "outputs are neighbours in memory: lanes hold different outputs"
     SCAN = "every prefix along one axis is an output"
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and every evaluation hashes these.
+
 
 MAX_UNROLLED = 4
 MAX_SHORT = 15
@@ -117,7 +124,8 @@ class Order(NamedTuple):
     inner: int
 
 
-def order_of(shape: Shape, strides: Shape, axes: Sequence[int]) -> Order:
+@lru_cache(maxsize=4096)
+def order_of(shape: Shape, strides: Shape, axes: Shape) -> Order:
     """The order for an operand of this layout. Nothing else may influence it, least of all fusion."""
     long_axes = [axis for axis, size in enumerate(shape) if size != 1]
     by_stride = sorted(long_axes, key=lambda axis: -(abs(strides[axis]) or math.inf))

@@ -86,6 +86,7 @@ class Function:
     def __init__(self, header: str, target: Target) -> None:
         self.target = target
         self.header = header
+        self.result = "void"
         self.declarations: dict[str, None] = {}
         # The functions behind `rarely`, which are compiled on their own.
         self.helpers: dict[Program, None] = {}
@@ -218,7 +219,7 @@ class Function:
         self.begin(after)
 
     def text(self) -> str:
-        lines = [f"define {self.header} #0 {{", *self._entry, *self._lines, "  ret void", "}"]
+        lines = [f"define {self.header} #0 {{", *self._entry, *self._lines, f"  ret {self.result}", "}"]
         return "\n".join(lines)
 
 

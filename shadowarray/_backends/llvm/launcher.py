@@ -138,10 +138,10 @@ def prepare(launch: Launch) -> Runner:
     tiles, splits, scratch_bytes = fields[Field.TILES], fields[Field.SPLITS], fields[Field.SCRATCH_BYTES]
     is_brief = math.prod(launch.sizes) * (compiled.needs.instructions + 4) < 2 * _TASK_WORK
 
-    # Each takes `compiled` along, to keep the code loaded.
-    def run_briefly(arguments: tuple[Any, ...], _: _Compiled = compiled) -> None:
-        driver.run_briefly(config, arguments, small_scratch, 1)
+    if is_brief and splits == 1 and scratch_bytes <= _SMALL_SCRATCH_BYTES:
+        return driver.brief_runner(config, small_scratch, compiled)
 
+    # It takes `compiled` along, to keep the code loaded.
     def run(arguments: tuple[Any, ...], _: _Compiled = compiled) -> None:
         count = min(settings.num_threads, tiles * splits)
         if driver.threads < count:
@@ -150,4 +150,4 @@ def prepare(launch: Launch) -> Runner:
         scratch = small_scratch if needed <= _SMALL_SCRATCH_BYTES else pool.allocate((needed,), dtypes.uint8)
         driver.run(config, arguments, scratch, count)
 
-    return run_briefly if is_brief and splits == 1 and scratch_bytes <= _SMALL_SCRATCH_BYTES else run
+    return run

@@ -12,9 +12,12 @@ import os
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
+from typing import Any
 
 import numpy as np
 
+from ..._ir.dtypes import NDArray
+from ..base import Runner
 from . import cache as disk
 from . import jit
 from .abi import ARRAY_DATA, KERNEL_PARAMETERS, TUPLE_ITEMS, Field
@@ -24,6 +27,7 @@ from .builder import Function, Target, module_text
 _SPINS = 4000
 _LINE = 8  # Words in a cache line.
 _MAX_HELPERS = 1023
+_METH_O = 8
 
 
 class _Word(IntEnum):
@@ -188,13 +192,24 @@ def _share_job(f: Function, threads: str) -> None:
             f.call("i32", "sched_yield")
 
 
+def _run_alone(target: Target) -> Function:
+    """A CPython method of one argument, whose `self` is a tuple that starts `(config, scratch, None)`."""
+    f = Function("ptr @run_alone(ptr %self, ptr %arguments)", target)
+    items = f.at("%self", TUPLE_ITEMS)
+    config, scratch, none = (f.let(f"load ptr, ptr {f.at(items, number, 'ptr')}") for number in range(3))
+    f.do(f"call void @run(ptr {config}, ptr %arguments, ptr {scratch}, i64 1)")
+    f.call("void", "Py_IncRef", f"ptr {none}")
+    f.result = f"ptr {none}"
+    return f
+
+
 def driver_text(target: Target) -> str:
     words = _Word.HELPERS + _LINE * (_MAX_HELPERS + 1)
-    functions = (build(target) for build in (_task, _take_tasks, _help, _run))
+    functions = (build(target) for build in (_task, _take_tasks, _help, _run, _run_alone))
     return module_text(*functions, preamble=f"@shared = global [{words} x i64] zeroinitializer, align 64")
 
 
-def _python_function(name: str, returns: type | None, *arguments: type) -> Callable[..., int]:
+def _python_function(name: str, returns: type | None, *arguments: type) -> Callable[..., Any]:
     return ctypes.PYFUNCTYPE(returns, *arguments)((name, ctypes.pythonapi))
 
 
@@ -205,8 +220,17 @@ def _check_object_layouts() -> None:
         raise RuntimeError("this interpreter lays out tuples or NumPy arrays in an unknown way")
 
 
+class _MethodDefinition(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("code", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
 class Driver:
-    """`run(config, arguments, scratch, threads)` releases the GIL; `run_briefly` spares that cost."""
+    """`run(config, arguments, scratch, threads)` runs a launch, and releases the GIL meanwhile."""
 
     def __init__(self) -> None:
         _check_object_layouts()
@@ -214,19 +238,31 @@ class Driver:
         if objects is None:
             objects = [jit.compile_object(driver_text(jit.host_target()), jit.host_target())]
             disk.write("driver", objects)
-        names = ("PyThread_acquire_lock", "PyThread_release_lock")
+        names = ("PyThread_acquire_lock", "PyThread_release_lock", "Py_IncRef")
         imports = {name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0 for name in names}
-        self._library = jit.link(objects, ("run", "help", "shared"), imports)
+        self._library = jit.link(objects, ("run", "run_alone", "help", "shared"), imports)
         jit.keep_forever(self._library)
         signature = (ctypes.py_object, ctypes.py_object, ctypes.py_object, ctypes.c_int64)
         self.run = ctypes.CFUNCTYPE(None, *signature)(self._library["run"])
-        self.run_briefly = ctypes.PYFUNCTYPE(None, *signature)(self._library["run"])
+        self._method = _MethodDefinition(b"kernel", self._library["run_alone"], _METH_O, None)
+        jit.keep_forever(self._method)
+        self._bind = _python_function(
+            "PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+        )
         self._shared = (ctypes.c_int64 * (_Word.HELPERS + _LINE * (_MAX_HELPERS + 1))).from_address(
             self._library["shared"]
         )
         self.threads = 1
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_helpers)
+
+    def brief_runner(self, config: NDArray, scratch: NDArray, code: object) -> Runner:
+        """A built-in function that runs a launch on this thread: a ctypes call would cost more than the kernel.
+
+        It keeps `code` alive.
+        """
+        runner: Runner = self._bind(ctypes.addressof(self._method), (config, scratch, None, code), None)
+        return runner
 
     def _forget_helpers(self) -> None:
         ctypes.memset(self._shared, 0, ctypes.sizeof(self._shared))
