@@ -32,19 +32,19 @@ def install(monkeypatch):
     return installed
 
 
-@pytest.fixture
-def gpu_blocks(checked, install):
-    """A GPU, or else the interpreter with a GPU's block sizes, trees, vector groups and phases."""
-    return "cuda" if ON_GPU else install(host_backend(interpreter.Interpreter(), GpuGeometry()))
+def _device_fixture(*without_gpu):
+    """A fixture that gives a device. On a GPU its tests have "cuda" in their names, for `-k` to pick."""
+
+    @pytest.fixture(params=["cuda"] if ON_GPU else without_gpu)
+    def device(request, checked, install):
+        if request.param == "gpu blocks":
+            return install(host_backend(interpreter.Interpreter(), GpuGeometry()))
+        return "cuda" if ON_GPU else INTERPRETER
+
+    return device
 
 
-@pytest.fixture
-def default_blocks(checked):
-    """A GPU, or else the interpreter as users get it."""
-    return "cuda" if ON_GPU else INTERPRETER
-
-
-@pytest.fixture(params=["gpu_blocks"] if ON_GPU else ["gpu_blocks", "default_blocks"])
-def on(request):
-    """The device, with each way of dividing the work."""
-    return request.getfixturevalue(request.param)
+# Without a GPU: the interpreter with a GPU's block sizes, trees and phases, with its own, and with each.
+gpu_blocks = _device_fixture("gpu blocks")
+default_blocks = _device_fixture("host blocks")
+on = _device_fixture("gpu blocks", "host blocks")
