@@ -50,7 +50,7 @@ def as_dtype(dtype: Any, function: str) -> DType:
     if native not in CANONICAL:
         holds = f", which holds {_UNSUPPORTED[found.kind]}," if found.kind in _UNSUPPORTED else ""
         raise TypeError(
-            f"{function}: the dtype {found}{holds} is not supported. Convert to bool, an integer, "
+            f"{function}: the dtype {found}{holds} is not supported. Make a new array of bool, an integer, "
             "a float of up to 64 bits or a complex number of up to 128."
         )
     return CANONICAL[native]
@@ -139,7 +139,7 @@ def broadcast_shape(shapes: Iterable[Shape], function: str) -> Shape:
             pairs = list(zip((1,) * -gap + result, (1,) * gap + shape))
             if any(a != b and a != 1 and b != 1 for a, b in pairs):
                 raise ValueError(
-                    f"{function}: shapes {' and '.join(map(str, shapes))} do not broadcast together. "
+                    f"{function}: shapes {' and '.join(map(str, shapes))} cannot be broadcast together. "
                     "Counting from the last axis, sizes must be equal or 1."
                 )
             result = tuple([b if a == 1 else a for a, b in pairs])

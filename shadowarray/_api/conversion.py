@@ -53,7 +53,7 @@ def asarray(
         return operands.own_host(backend, operands.parse_nested(obj, wanted, "asarray"))
     if not isinstance(obj, np.ndarray):
         if exchange.prefers_dlpack(obj):
-            imported = exchange.from_dlpack(obj, copy=False if copy is False else None)
+            imported = exchange.from_dlpack(obj, device=device, copy=False if copy is False else None)
             return asarray(imported, dtype=wanted, device=device, copy=copy)
         obj = _through_numpy(obj, copy)
     backend = backend_for(device, "asarray")

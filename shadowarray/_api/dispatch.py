@@ -87,7 +87,7 @@ _ndarray = np.ndarray
 def unary(op: Op, x: Any) -> array.Array:
     if type(x) is array.Array and (route := _ROUTES[op].get(x._dtype)):
         dtype, ufunc, _ = route
-        data, shape = x._data, x._shape
+        data, shape = x._window, x._shape
         if type(data) is _ndarray and 0 < data.size < settings.eager_below:
             if ufunc is None or ACTIVE.get():
                 result = eager.run_op(op, (data,), shape, dtype)
@@ -107,12 +107,12 @@ def binary(op: Op, x1: Any, x2: Any) -> array.Array:
     x, other = (x1, x2) if first else (x2, x1)
     if type(x) is cls and (route := _ROUTES[op].get(x._dtype)):
         dtype, ufunc, scalars = route
-        data, shape, kind = x._data, x._shape, type(other)
+        data, shape, kind = x._window, x._shape, type(other)
         if kind is cls:
             usual = other._dtype is x._dtype and other._storage.backend is x._storage.backend
             if usual and other._shape != shape:
                 shape = checks.broadcast_pair(x1._shape, x2._shape, op.name)
-            other_data = other._data
+            other_data = other._window
         else:
             usual = kind in scalars and (kind is not int or 0 <= other < 128)
             if usual:
@@ -185,7 +185,7 @@ def _power(op: Op, values: Sequence[Any], function: str) -> array.Array:
 def _has_negatives(x: Any) -> bool:
     if not isinstance(x, Handle):
         return bool(x < 0)
-    if KIND[x._dtype] != "i" or x._storage.backend.symbolic:
+    if KIND[x._dtype] != "i" or 0 in x._shape or x._storage.backend.symbolic:
         return False
     least = record.reduce(reducers.extreme(x._dtype, False), [x], tuple(range(len(x._shape))), ())
     return bool(operands.to_host(least) < 0)
@@ -218,7 +218,7 @@ _SPECIAL: dict[Op, Callable[[Op, Sequence[Any], str], array.Array]] = {
 
 def where(condition: Any, x1: Any, x2: Any) -> array.Array:
     if type(condition) is type(x1) is type(x2) is array.Array and x1._dtype is x2._dtype and not ACTIVE.get():
-        mask, a, b = condition._data, x1._data, x2._data
+        mask, a, b = condition._window, x1._window, x2._window
         if (
             type(mask) is type(a) is type(b) is _ndarray
             and mask.shape == a.shape == b.shape
@@ -249,13 +249,13 @@ def in_place(op: Op, x: array.Array, spent: bool, other: Any) -> array.Array:
     operands.check_writable(x, op.name)
     if x._storage.backend.symbolic:
         return binary(op, x, other)
-    storage, data = x._storage, x._data
+    storage, data = x._storage, x._window
     if type(data) is _ndarray and data.size < settings.eager_below and not spent:
         route = _ROUTES[op].get(x._dtype)
         watched = storage.readers or storage.sharers or ACTIVE.get()
         if route and route.ufunc and route.dtype is x._dtype and not watched:
             if type(other) is array.Array and other._dtype is x._dtype and other._shape == x._shape:
-                source = other._data
+                source = other._window
             else:
                 source = other if type(other) is float and float in route.scalars else None
             if isinstance(source, (_ndarray, float)):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._backends import numpy as numpy_backend
+from .._backends import pool
 from .._backends.base import Backend
 from .._backends.devices import backend_for
 from .._graph import record, sharing
@@ -67,7 +68,7 @@ def from_host(backend: Backend, source: NDArray, function: str, *, copy: bool | 
         raise ValueError(f"{function}: the data {reason}, so it must be copied. Leave out copy=False.")
     if not backend.shares_host_memory:
         return own_host(backend, np.asarray(source, dtype, order="C"))
-    fresh = np.empty(source.shape, dtype)
+    fresh = pool.allocate(source.shape, dtype)
     fresh[...] = source
     return own_host(backend, fresh)
 

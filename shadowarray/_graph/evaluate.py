@@ -201,8 +201,8 @@ def evaluate_storages(storages: Sequence[Storage]) -> None:
 
 def data_of(x: Handle) -> Data:
     """The back end's view of an array, computed if need be. It is for reading now: do not keep or write it."""
-    if x._data is not None:
-        return x._data
+    if x._window is not None:
+        return x._window
     if x._storage.node is not None:
         evaluate_storages([x._storage])
     return window(x)

@@ -20,17 +20,17 @@ class Handle:
     _strides, _offset
         In elements of `_dtype`. The strides are None for the whole storage in C order. They are the same
         whether the storage is pending or not, so what is a view never depends on what has been computed.
-    _data
-        The back end's view, once someone has asked for it.
+    _window
+        The back end's view, once someone has asked for it. It cannot be called `_data`, which `numpy.ma` reads.
     """
 
-    __slots__ = ("__weakref__", "_data", "_dtype", "_offset", "_shape", "_storage", "_strides", "_writable")
+    __slots__ = ("__weakref__", "_dtype", "_offset", "_shape", "_storage", "_strides", "_window", "_writable")
     _storage: Storage
     _shape: Shape
     _dtype: DType
     _strides: Shape | None
     _offset: int
-    _data: Data
+    _window: Data
     _writable: bool
 
 
@@ -47,7 +47,7 @@ def from_data(cls: type[H], backend: Backend, data: Data, shape: Shape, dtype: D
     x._dtype = dtype
     x._strides = None
     x._offset = 0
-    x._data = data
+    x._window = data
     x._writable = True
     return x
 
@@ -82,7 +82,7 @@ def view(
     result._dtype = x._dtype if dtype is None else dtype
     result._strides = strides
     result._offset = offset
-    result._data = None
+    result._window = None
     result._writable = writable and x._writable
     if not offset and is_c_contiguous(shape, strides):
         whole = storage.node or storage.data
@@ -93,10 +93,10 @@ def view(
 
 def window(x: Handle) -> Data:
     """The back end's view of an array whose storage has been computed."""
-    if x._data is None:
+    if x._window is None:
         base = x._storage.data
         whole = x._strides is None and base.shape == x._shape
-        x._data = (
+        x._window = (
             base if whole else x._storage.backend.view(base, x._dtype, x._shape, strides_of(x), x._offset)
         )
-    return x._data
+    return x._window
