@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
@@ -14,21 +13,18 @@ from .._backends.cpu import CPU
 from .._backends.profiling import ACTIVE, report
 from .._graph import record, writes
 from .._graph.evaluate import data_of
-from .._graph.handle import Handle, from_data
+from .._graph.handle import Handle
+from .._graph.nodes import LOCK
 from .._graph.sharing import Unchanged
 from .._ir import dtypes, ops
 from .._ir.dtypes import NDArray, Shape
 from . import checks, dispatch, operands, scatter, selection
 from .array import Array
-from .creation import is_eager
 from .manipulation import reshape, with_size
+from .shortcuts import is_small, on_numpy
 
 _GREATEST_INDEX = (1 << 63) - 1
 _REFUSALS = (IndexError, ValueError, TypeError, OverflowError)
-
-
-def _is_small(x: Array) -> bool:
-    return x._storage.node is None and is_eager(x._storage.backend, math.prod(x._shape))
 
 
 def _numpy_key(key: Any) -> Any:
@@ -37,6 +33,8 @@ def _numpy_key(key: Any) -> Any:
         if key._storage.backend is not CPU:
             raise TypeError
         key = data_of(key)
+        if key.dtype is dtypes.bool_:
+            return key
     elif isinstance(key, list | tuple | range):
         key = selection.parse_list(key)
     elif isinstance(key, np.ma.MaskedArray):
@@ -56,16 +54,11 @@ def _is_mask(key: Any) -> bool:
 
 def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
     """A copy of what a key selects. A read through integers is checked now, and then fuses."""
-    if _is_small(x) or (x._storage.backend is CPU and len(keys) == 1 and _is_mask(keys[0])):
-        start = perf_counter()
+    if is_small(x) or (x._storage.backend is CPU and len(keys) == 1 and _is_mask(keys[0])):
         try:
-            taken = np.asarray(data_of(x)[tuple(map(_numpy_key, keys))], order="C")
+            return on_numpy("indexing", data_of(x).__getitem__, tuple(map(_numpy_key, keys)))
         except _REFUSALS:
             pass  # The checks below say what is wrong.
-        else:
-            if ACTIVE.get():
-                report("fallback", "indexing", perf_counter() - start)
-            return from_data(Array, CPU, taken, taken.shape, x._dtype)
     chosen = selection.select(x, keys)
     if not chosen.arrays:
         return record.cast(chosen.view, x._dtype) if chosen.view._shape else record.element(chosen.view)
@@ -78,7 +71,7 @@ def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
 
 def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:
     """Write a value from `operands.assignable`. Where a position repeats, the last value wins."""
-    if _is_small(x) and _written_by_numpy(x, keys, value):
+    if is_small(x) and _written_by_numpy(x, keys, value):
         return
     chosen = selection.select(x, keys)
     view, shape = chosen.view, value.shape  # type: ignore[union-attr]
@@ -121,7 +114,8 @@ def _written_as_where(chosen: selection.Selection, value: record.Operand) -> boo
         shape = _aligned(value._shape, len(one))
         if len(shape) != len(one) or any(size not in (1, limit) for size, limit in zip(shape, one)):
             return False
-    with Unchanged():
+    # Unselected elements are written back, so no other thread may write between reading and writing them.
+    with LOCK, Unchanged():
         if isinstance(value, Array):
             value = reshape(value, with_size(shape, place, *(1,) * mask.ndim))
         aligned = reshape(mask, mask._shape + (1,) * len(chosen.after))
@@ -137,7 +131,7 @@ def _written_by_numpy(x: Array, keys: tuple[Any, ...], value: record.Operand) ->
     """Write on the CPU. If NumPy refuses, nothing has been written."""
     source: NDArray = data_of(value) if isinstance(value, Handle) else value
     start = perf_counter()
-    with suppress(*_REFUSALS):
+    try:
         parts = list(map(_numpy_key, keys))
         with writes.writing(x) as data:
             if (
@@ -150,7 +144,8 @@ def _written_by_numpy(x: Array, keys: tuple[Any, ...], value: record.Operand) ->
                 if type(part) is np.ndarray and np.may_share_memory(part, data):
                     parts[number] = part.copy()
             data[tuple(parts)] = source
-        if ACTIVE.get():
-            report("fallback", "assignment", perf_counter() - start)
-        return True
-    return False
+    except _REFUSALS:
+        return False
+    if ACTIVE.get():
+        report("fallback", "assignment", perf_counter() - start)
+    return True

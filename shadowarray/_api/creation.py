@@ -10,7 +10,6 @@ import numpy as np
 from .._backends.base import Backend
 from .._backends.cpu import CPU
 from .._backends.devices import Device, backend_for
-from .._backends.settings import settings
 from .._graph import record
 from .._graph.handle import allocate, from_data
 from .._graph.sharing import Unchanged
@@ -21,6 +20,7 @@ from .array import Array
 from .conversion import converted
 from .manipulation import broadcast_view, reshape, with_size
 from .operands import as_array, as_scalar
+from .shortcuts import is_eager
 
 __all__ = [
     "empty",
@@ -36,11 +36,6 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
-
-
-def is_eager(backend: Backend, size: int) -> bool:
-    """Whether work on this many computed elements goes straight to NumPy."""
-    return backend is CPU and size < settings.eager_below
 
 
 def position_dtype(count: int) -> DType:

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
+import math
+
 from .._graph import record
-from .._graph.evaluate import evaluate_storages
-from .._graph.handle import window
+from .._graph.evaluate import data_of, evaluate_storages
 from .._graph.sharing import Unchanged
 from .._ir import dtypes, reducers
 from .._ir.dtypes import KIND
 from . import checks, operands
 from .array import Array
-from .creation import is_eager
 from .manipulation import broadcast_view, reshape, with_size
+from .shortcuts import is_eager, is_small, on_numpy
 
 __all__ = ["take", "take_along_axis"]
 
 
 def value_range(x: Array) -> tuple[int, int]:
     """The least and the greatest of some integers. This evaluates them."""
-    evaluate_storages([x._storage])
-    if is_eager(x._storage.backend, x.size):
-        data = window(x)
+    data = data_of(x)
+    if is_small(x):
         return int(data.min()), int(data.max())
     with Unchanged():
         ends = [
@@ -39,8 +39,10 @@ def check_bounds(indices: Array, axis: int, size: int, function: str) -> None:
 
 def gather_along(x: Array, indices: Array, axis: int) -> Array:
     """`take` for indices that have been checked."""
-    after = x.ndim - axis - 1
     shape = with_size(x._shape, axis, *indices._shape)
+    if is_small(x) and is_small(indices) and is_eager(x._storage.backend, math.prod(shape)):
+        return on_numpy("take", data_of(x).take, data_of(indices).astype(dtypes.int64, copy=False), axis)
+    after = x.ndim - axis - 1
     axes = [*range(axis), None, *range(len(shape) - after, len(shape))]
     return record.gather(x, [reshape(indices, indices._shape + (1,) * after)], axes, shape)
 

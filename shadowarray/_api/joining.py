@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from .._graph import record, writes
+from .._graph.evaluate import data_of
 from .._graph.handle import strides_of, view
 from .._graph.sharing import Unchanged
 from .._ir import dtypes
@@ -14,8 +17,9 @@ from .._ir.layout import c_strides
 from . import checks, library, operands, statistics
 from .array import Array
 from .indexing import gather_along, value_range
-from .manipulation import expand_dims, reshape, slice_along, with_size
+from .manipulation import reshape, slice_along, with_size
 from .operands import as_array
+from .shortcuts import is_eager, on_numpy
 
 __all__ = ["concat", "repeat", "roll", "stack", "tile"]
 
@@ -38,6 +42,9 @@ def joined(pieces: Sequence[Array], axis: int, function: str) -> Array:
     shape = with_size(first, axis, sum([piece._shape[axis] for piece in pieces]))
     dtype = operands.promoted_dtype(pieces)
     checks.check_storable(shape, dtype, function)
+    small = is_eager(pieces[0]._storage.backend, math.prod(shape))
+    if small and all(piece._dtype is dtype and piece._storage.node is None for piece in pieces):
+        return on_numpy(function, np.concatenate, list(map(data_of, pieces)), axis)
     return writes.concat(pieces, axis, shape, dtype)
 
 
@@ -64,8 +71,9 @@ def stack(arrays: tuple[Array, ...] | list[Array], /, *, axis: int = 0) -> Array
         if piece._shape != first._shape:
             raise ValueError(f"stack: the arrays must have one shape, got {first.shape} and {piece.shape}.")
     axis = checks.as_axis(axis, first.ndim + 1, "stack")
-    checks.check_size((1, *first._shape), first._dtype, "stack")
-    return joined([expand_dims(piece, axis) for piece in pieces], axis, "stack")
+    shape = (*first._shape[:axis], 1, *first._shape[axis:])
+    strides = [(*each[:axis], 0, *each[axis:]) for each in map(strides_of, pieces)]
+    return joined([view(x, shape, each, x._offset) for x, each in zip(pieces, strides)], axis, "stack")
 
 
 def roll(x: Array, /, shift: int | tuple[int, ...], *, axis: checks.Axes = None) -> Array:

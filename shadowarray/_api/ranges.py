@@ -17,8 +17,9 @@ from .._ir import dtypes, ops
 from .._ir.dtypes import KIND, DType, NDArray
 from . import checks, dispatch, operands
 from .array import Array
-from .creation import is_eager, position_dtype
+from .creation import position_dtype
 from .operands import as_scalar
+from .shortcuts import is_eager
 
 __all__ = ["arange", "linspace"]
 
@@ -85,6 +86,8 @@ def arange(
     checks.check_kind(dtype, "iufc", "arange")
     backend, count = backend_for(device, "arange"), _count(start, stop, step)
     checks.check_storable((count,), dtype, "arange")
+    if start == 0 and step == 1 and natural is dtype is dtypes.int64:
+        return positions(backend, count, dtype)
     heads = [as_scalar(each, dtype, "arange") for each in (start, start + step)[:count]]
     if count <= 2:
         return operands.own_host(backend, np.array(heads, dtype))

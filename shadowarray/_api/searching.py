@@ -35,7 +35,7 @@ def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> A
     return _position_of_extreme(x, axis, keepdims, "argmin")
 
 
-def as_truth(x: Array) -> Array:
+def _as_truth(x: Array) -> Array:
     return x if x._dtype is dtypes.bool_ else record.cast(x, dtypes.bool_)
 
 
@@ -44,7 +44,7 @@ def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> 
     x = as_array(x, "count_nonzero")
     axes = reduced_axes(x, axis, "count_nonzero")
     with Unchanged():
-        return reduce_with(reducers.total(dtypes.int64), as_truth(x), axes, keepdims, cast_to=dtypes.int64)
+        return reduce_with(reducers.total(dtypes.int64), record.cast(_as_truth(x), dtypes.int64), axes, keepdims)
 
 
 def nonzero(x: Array, /) -> tuple[Array, ...]:
@@ -58,7 +58,7 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
     x = as_array(x, "nonzero")
     if x.ndim == 0:
         raise ValueError("nonzero: a 0-d array has no positions. Give it an axis with x[None].")
-    found: tuple[Array, ...] = library.call("nonzero", lambda lib, mask: lib.nonzero(mask), as_truth(x))
+    found: tuple[Array, ...] = library.call("nonzero", lambda lib, mask: lib.nonzero(mask), _as_truth(x))
     return found
 
 

@@ -155,12 +155,24 @@ def _outer(a: Any, b: Any) -> Array:
     return xp.reshape(a, (a.size, 1)) * xp.reshape(b, (b.size,))
 
 
+def _created(
+    create: Callable[..., Array], device: str, shape: Any, dtype: Any = None, order: str = "C"
+) -> Any:
+    x = create(shape, dtype=dtype, device=device)
+    return x.astype(x.dtype, order, copy=False)
+
+
+def _asarray(device: str, a: Any, dtype: Any = None) -> Array:
+    _require(isinstance(a, Array))
+    return xp.asarray(a, dtype=dtype, device=device)
+
+
 def _like(create: Callable[..., Array]) -> Callable[..., Array]:
     def create_like(
         a: Array, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
     ) -> Array:
         shape, dtype = a.shape if shape is None else shape, a.dtype if dtype is None else dtype
-        return create(shape, dtype=dtype, device=a.device)
+        return _created(create, a.device, shape, dtype, order)
 
     return create_like
 
@@ -240,7 +252,7 @@ _OURS: dict[Any, Callable[..., Any]] = {
     np.broadcast_to: lambda array, shape, subok=False: _read_only(xp.broadcast_to(array, shape)),
     np.clip: _clip,
     np.concatenate: lambda arrays, /, axis=0: xp.concat(arrays, axis=axis),
-    np.copy: lambda a, order="K": a.copy(),
+    np.copy: lambda a, order="K": a.copy(order),
     np.count_nonzero: _over_axes(xp.count_nonzero),
     np.cumulative_prod: xp.cumulative_prod,
     np.cumulative_sum: xp.cumulative_sum,
@@ -292,17 +304,12 @@ _OURS: dict[Any, Callable[..., Any]] = {
 }
 # What `like=` reaches. These also get the device.
 _CREATORS: dict[Any, Callable[..., Array]] = {
-    np.empty: lambda device, shape, dtype=None, order="C": xp.empty(shape, dtype=dtype, device=device),
-    np.ones: lambda device, shape, dtype=None, order="C": xp.ones(shape, dtype=dtype, device=device),
-    np.zeros: lambda device, shape, dtype=None, order="C": xp.zeros(shape, dtype=dtype, device=device),
-    np.asarray: lambda device, a, dtype=None: _asarray(a, dtype, device),
-    np.asanyarray: lambda device, a, dtype=None: _asarray(a, dtype, device),
+    np.empty: partial(_created, xp.empty),
+    np.ones: partial(_created, xp.ones),
+    np.zeros: partial(_created, xp.zeros),
+    np.asarray: _asarray,
+    np.asanyarray: _asarray,
 }
-
-
-def _asarray(a: Any, dtype: Any, device: str) -> Array:
-    _require(isinstance(a, Array))
-    return xp.asarray(a, dtype=dtype, device=device)
 
 
 def handle_function(

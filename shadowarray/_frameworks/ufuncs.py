@@ -24,7 +24,6 @@ _OURS: dict[np.ufunc, Callable[..., Any]] = {
     if isinstance(ufunc := getattr(np, _RENAMED.get(name, name), None), np.ufunc)
 }
 _OURS |= {np.fabs: elementwise.abs, np.matmul: linear_algebra.matmul}
-_SCIPY_NAMES = {"psi": "digamma"}
 # Unlike these functions, the ufuncs' methods work along axis 0 by default.
 _FOLDS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
     (np.add, "reduce"): np.sum,
@@ -41,8 +40,7 @@ _FOLDS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
 def _counterpart(ufunc: np.ufunc) -> Callable[..., Any] | None:
     found = _OURS.get(ufunc)
     if found is None and getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc:
-        special = sys.modules["shadowarray.special"]
-        found = getattr(special, _SCIPY_NAMES.get(ufunc.__name__, ufunc.__name__), None)
+        found = getattr(sys.modules["shadowarray.special"], ufunc.__name__, None)
     return found
 
 
@@ -61,6 +59,8 @@ def _record(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any) -> Any:
     """The result, or None if NumPy must work it out."""
     ours = _counterpart(ufunc)
     if ours is None or not all(isinstance(x, OPERANDS) for x in inputs):
+        return None
+    if not isinstance(out, Array | np.ndarray | None):
         return None
     _, (_, *values) = operands.as_operands(
         (out if isinstance(out, Array) else 0, *inputs), f"numpy.{ufunc.__name__}"

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from . import special_coefficients as coefficients
 from .dtypes import float64
-from .math.approximation import polynomial, split
+from .math.approximation import polynomial
 from .math.logarithm import decompose, log, log_of_parts
 from .math.trigonometric import sin, tan
 from .program import rarely
@@ -44,9 +44,10 @@ def _digamma_unreflected(x: Value) -> Value:
     """For an `x` that is not negative."""
     large = x >= _LARGE
     t = select(large, 1, x - 2) / select(large, x, x + 4)
-    root, root_low, root_lowest = split(coefficients.DIGAMMA_ROOT, x, 3)
-    distance = ((x - root) - root_low) - root_lowest
-    centre = distance * polynomial(t, coefficients.DIGAMMA[x.dtype]) / x
+    root = float(x.dtype.type(float(coefficients.DIGAMMA_ROOT)))
+    root_low = float(coefficients.DIGAMMA_ROOT - Fraction(root))
+    slope = polynomial(t, coefficients.DIGAMMA[x.dtype])
+    centre = fma(x - root, slope, slope * -root_low) / x
     rest = t * fma(t, polynomial(t * t, coefficients.DIGAMMA_TAIL[x.dtype]), -0.5)
     return select(large, log_of_parts(*decompose(x), rest), centre)
 

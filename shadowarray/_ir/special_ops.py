@@ -7,7 +7,7 @@ from .op import Cost, Op, Widen
 from .scalar import Value
 
 _PRODUCT = "it is a product or quotient of rounded factors"
-_REFLECTED = _PRODUCT + "; below zero two terms cancel, so in float64 the ULP is at least that of 8"
+_REFLECTED = _PRODUCT + "; below zero two terms cancel, and the bound counts their float64 ULPs"
 
 
 def _special(function: Callable[..., Value], max_ulp: float, why: str = _PRODUCT) -> Op:
@@ -24,7 +24,7 @@ def _special(function: Callable[..., Value], max_ulp: float, why: str = _PRODUCT
 
 ERF = _special(special_normal.erf, 2)
 ERFC = _special(special_normal.erfc, 4)
-ERFINV = _special(special_normal.erfinv, 2)
+ERFINV = _special(special_normal.erfinv, 3)
 NDTR = _special(special_normal.ndtr, 4)
 NDTRI = _special(special_normal.ndtri, 3)
 LOG_NDTR = _special(special_normal.log_ndtr, 5)

@@ -180,7 +180,7 @@ def test_a_0d_array_takes_a_0d_mask(device):
         (["a"], "only integers"),
         (np.array([1.0]), "got dtype float64"),
         (np.ones(4, bool), r"mask of shape \(4,\) does not match the sizes \(3,\)"),
-        (([0, 1], [0, 1, 2]), r"shapes \(2,\) and \(3,\) do not broadcast"),
+        (([0, 1], [0, 1, 2]), r"shapes \(2,\) and \(3,\) cannot be broadcast"),
         (([0], [0], [0]), "got 3 indices"),
         (([0], 1.5), "1.5 is no index"),
     ],

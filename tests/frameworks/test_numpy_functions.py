@@ -28,6 +28,8 @@ def inputs_of(dtype="float64"):
 
 
 RECORDED = """
+x.copy('F').strides; np.copy(c, 'F'); np.ones_like(c, order='F').strides; x.T.astype(x.dtype, 'C', copy=False)
+x.T.astype(x.dtype, 'C', copy=False).strides; x.astype(x.dtype, copy=False) is x
 np.diag(v); np.diag(v, 2); np.diag(v, -1); np.diag(x, 3); np.diag(x.T, -1); np.diag(x, -7); np.diag(v[:0], 1)
 np.all(x, 0); np.any(x, axis=(0, 1), keepdims=True); np.amax(x); np.amin(x, 1); np.max(n, 0)
 np.min(x, axis=()); np.argmax(x); np.argmin(n, axis=1, keepdims=True); np.argsort(x, kind='stable')
@@ -255,6 +257,12 @@ def test_results_that_we_cannot_hold_stay_numpys():
     masked = np.ma.masked_array([1, 2], mask=[True, False])
     assert np.add(x, masked).tolist() == [None, 4]
     assert (np.datetime64("2000-01-01") + x).dtype == "datetime64[D]"
+
+
+def test_masked_arrays_see_our_values():
+    # `numpy.ma` takes any attribute named `_data` for an object's values.
+    values = np.arange(20_000.0)
+    assert (np.ma.masked_array(values) == xp.arange(20_000.0) * 1).all()
 
 
 def test_arrays_in_other_containers_do_not_recurse():

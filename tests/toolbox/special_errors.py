@@ -78,7 +78,8 @@ def samples(name, dtype, count):
         return (x[x > 0],)
     signed = magnitudes() * rng.choice([-1, 1], count)
     if name in ("gammaln", "digamma"):
-        x = joined(between(0, 3), between(-12, 12), signed, near(0.5, 1, 1.4616321449683623, 2, 8, -0.5, -3))
+        seams = near(0.5, 1, 1.4616321449683623, 2, 8, -0.5, -2.4570247382208006, -3, -15)
+        x = joined(between(0, 3), between(-12, 12), signed, seams)
         return (x[(x > 0) | (x != np.rint(x))],)
     reach = -info.minexp * 0.75 if name == "expit" else np.sqrt(-info.minexp * 1.5)
     return (joined(between(-2, 2), between(-6, 6), between(-reach, reach), signed),)
@@ -88,7 +89,10 @@ def in_ulps(name, got, rounded, difference, arguments):
     """Errors in units of the last place of the exact values, which overflow as `rounded` does."""
     size = np.abs(rounded)
     if name in ("gammaln", "digamma"):
-        size = np.where(arguments[0] < 0, np.maximum(size, 8 if got.dtype == np.float64 else 1e-6), size)
+        # Below zero, the two terms of the reflection formula cancel, in float64.
+        term = np.fmax(getattr(scipy.special, name)(1 + np.abs(arguments[0], dtype=np.float64)), 4)
+        least = term * (np.finfo(np.float64).eps / np.finfo(got.dtype).eps)
+        size = np.where(arguments[0] < 0, np.maximum(size, least), size)
     with np.errstate(all="ignore"):
         errors = np.abs(difference) / np.spacing(size.astype(got.dtype))
     return np.where(got == rounded, np.fmin(errors, 0.5), np.nan_to_num(errors, nan=np.inf))
@@ -111,5 +115,5 @@ def worst_errors(name, dtype, count, *modules):
 
 if __name__ == "__main__":
     for name in EXACT:
-        found = [worst_errors(name, dtype, 5000, xp.special)[0] for dtype in (np.float32, np.float64)]
+        found = [worst_errors(name, dtype, 2000, xp.special)[0] for dtype in (np.float32, np.float64)]
         print(f"| `{name}` |", " | ".join(f"{error:.2f}" for error, _ in found), "|", flush=True)

@@ -71,7 +71,7 @@ def test_halves_accumulate_in_float32_and_round_once(device, dtype):
         ([], None, ValueError, "at least one"),
         ([[1, 2]] * 2, [1], ValueError, "2 arrays but 1 scales"),
         ([[1, 2]], 3, TypeError, "scales must be a sequence"),
-        ([[1, 2], [1, 2, 3]], None, ValueError, "do not broadcast"),
+        ([[1, 2], [1, 2, 3]], None, ValueError, "cannot be broadcast"),
         ([[1, 2, 3]], None, ValueError, "cannot broadcast"),
         ([[1, 2]], [0.5], TypeError, "cannot write"),
         ([[1, 2]] * 2, [1, "2"], TypeError, "expected an array"),

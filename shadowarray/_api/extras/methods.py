@@ -75,7 +75,7 @@ def _one_or_many(values: tuple[Any, ...]) -> Any:
 
 
 class NumpyMethods(Handle):
-    """Arguments are those of NumPy's methods. Every new array is C-contiguous, whatever `order` says."""
+    """Arguments are those of NumPy's methods. A new array is in C order unless `order` is "F"."""
 
     __slots__ = ()
 
@@ -92,10 +92,10 @@ class NumpyMethods(Handle):
 
         return reduce_array(self, operator.index(protocol))
 
-    def __copy__(self) -> Array:
+    def __copy__(self) -> Any:
         return self.copy()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Array:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         return self.copy()
 
     def __format__(self, spec: str) -> str:
@@ -190,10 +190,9 @@ class NumpyMethods(Handle):
 
         return to_host(self).tobytes(order)
 
-    def copy(self: Any, order: str = "C") -> Array:
+    def copy(self, order: str = "C") -> Any:
         """A copy, which stays pending."""
-        result: Array = record.cast(self, self._dtype)
-        return result
+        return self.astype(self._dtype, order)
 
     def astype(
         self: Any,
@@ -205,9 +204,14 @@ class NumpyMethods(Handle):
     ) -> Any:
         """The elements in another dtype. One that we lack, such as `str`, gives a NumPy array."""
         wanted = dtypes.CANONICAL.get(np.dtype(dtype))
-        if wanted is None or not np.can_cast(self._dtype, wanted, casting):
+        if wanted is None or (casting != "unsafe" and not np.can_cast(self._dtype, wanted, casting)):
             return _ndarray_method("astype", self, dtype, order, casting)
-        return record.cast(self, wanted) if copy or wanted is not self._dtype else self
+        if order not in ("C", "F", "A", "K", None):
+            raise ValueError(f"order must be 'C', 'F', 'A' or 'K', got {order!r}.")
+        is_in_order = order not in ("C", "F") or self.flags[f"{order}_contiguous"]
+        if not copy and wanted is self._dtype and is_in_order:
+            return self
+        return record.cast(self.T, wanted).T if order == "F" else record.cast(self, wanted)
 
     def view(self, dtype: Any = None) -> Any:
         """The same memory, as another dtype if one is given. On a GPU that gives a read-only copy."""

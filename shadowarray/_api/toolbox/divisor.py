@@ -112,3 +112,6 @@ class FixedDivisor:
         function = "FixedDivisor.divmod"
         with Unchanged():
             return self._apply(ops.FLOOR_DIVIDE, n, function), self._apply(ops.REMAINDER, n, function)
+
+
+FixedDivisor.__module__ = "shadowarray"
