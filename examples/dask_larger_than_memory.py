@@ -16,7 +16,7 @@ CHUNK = 1 << 21
 
 
 def load(block_id):
-    """Stands in for reading one chunk from a file. Each chunk really takes its 16 MiB."""
+    """Stands in for reading one chunk of 16 MiB from a file."""
     start = block_id[0] * CHUNK
     return xp.arange(start, start + CHUNK, dtype=xp.float64)
 
