@@ -23,6 +23,7 @@ from .. import checks, dispatch, operands, statistics
 from ..array import Array
 from ..indexing import take
 from ..sorting import argsort, sort
+from .outputs import check_out, written
 
 _Size: TypeAlias = int | tuple[int, ...] | None
 _Device: TypeAlias = Device | str | None
@@ -161,19 +162,14 @@ class Generator:
             dtype = _float_dtype(dtype, function)
             backend, shape, _ = _frame(function, size, dtype, device)
             return self._draw(table[dtype], backend, shape, dtype)
-        if not isinstance(out, Array):
-            raise TypeError(
-                f"{function}: out must be an array, got {type(out).__name__}. Wrap it with asarray."
-            )
+        check_out(out, function)
         dtype = _float_dtype(out.dtype if dtype is None else dtype, function)
         backend, shape, _ = _frame(function, size, dtype, device, out)
         if dtype is not out.dtype:
             raise TypeError(f"{function}: out has dtype {out.dtype}, but {dtype} was asked for.")
         if shape != out.shape:
             raise ValueError(f"{function}: out has shape {out.shape}, but size is {shape}.")
-        operands.check_writable(out, function)
-        dispatch.write_result(out, self._draw(table[dtype], backend, shape, dtype), function)
-        return out
+        return written(self._draw(table[dtype], backend, shape, dtype), out)
 
     def random(
         self,

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from ..._graph import record, writes
+from ..._graph import record
 from ..._graph.sharing import Unchanged
 from ..._ir import dtypes, ops
 from .. import checks, dispatch, operands
 from ..array import Array
+from .outputs import check_fits, check_out, written
 
 __all__ = ["scaled_sum"]
 
@@ -51,8 +52,8 @@ def scaled_sum(
         raise ValueError("scaled_sum: needs at least one array.")
     if scales is not None and len(factors) != len(terms):
         raise ValueError(f"scaled_sum: got {len(terms)} arrays but {len(factors)} scales. Give one for each.")
-    if out is not None and not isinstance(out, Array):
-        raise TypeError(f"scaled_sum: out must be an array, got {type(out).__name__}. Wrap it with asarray.")
+    if out is not None:
+        check_out(out, function)
     backend, values = operands.as_operands([*terms, *factors, 1 if out is None else out], function)
     inputs, factors = [operands.as_array(x, function, backend) for x in terms], values[len(terms) : -1]
     shape = checks.broadcast_shape([x.shape for x in (*inputs, *factors) if isinstance(x, Array)], function)
@@ -60,9 +61,7 @@ def scaled_sum(
     wide = dtypes.float32 if dtype in dtypes.HALVES else dtype
     factors = [x if isinstance(x, Array) else operands.as_scalar(x, wide, function) for x in factors]
     if out is not None:
-        operands.check_writable(out, function)
-        checks.check_broadcasts_to(shape, out.shape, function)
-        dispatch.check_same_kind(dtype, out.dtype, function)
+        check_fits(shape, dtype, out, function)
 
     def term(number: int) -> Array:
         if not factors:
@@ -75,8 +74,7 @@ def scaled_sum(
         for number in range(1, len(inputs)):
             total = dispatch.apply_as(ops.ADD, backend, (total, term(number)), (wide, wide), wide, function)
         if out is not None:
-            writes.assign(out, total, (total,))
-            return out
+            return written(total, out)
         if wide is not dtype:
             total = record.cast(total, dtype)
         return total

@@ -10,13 +10,13 @@ import numpy as np
 
 from ..._backends import profiling
 from ..._backends.numpy import silently
-from ..._graph import writes
 from ..._graph.sharing import Unchanged
 from ..._ir import ops, special_ops
 from ..._ir.dtypes import KIND
 from ..._ir.op import Op
-from .. import checks, dispatch, operands
+from .. import dispatch, operands
 from ..array import Array
+from .outputs import check_fits, check_out, written
 
 _LOGARITHMS = {special_ops.XLOGY: ops.LOG, special_ops.XLOG1PY: ops.LOG1P}
 _COMPLEX_IN_SCIPY = (
@@ -57,20 +57,14 @@ def _apply(op: Op, out: Array | None, *arguments: Any) -> Array:
     if out is None and op.arity == 1 and type(x := arguments[0]) is Array and x._dtype in op.signatures:
         return dispatch.unary(op, x)
     if out is not None:
-        if not isinstance(out, Array):
-            raise TypeError(
-                f"{op.name}: out must be an array, got {type(out).__name__}. Wrap it with asarray."
-            )
-        operands.check_writable(out, op.name)
+        check_out(out, op.name)
     with Unchanged():
         result = _result(op, arguments)
         if out is None:
             return result
         operands.common_backend((result, out), op.name)
-        checks.check_broadcasts_to(result.shape, out.shape, op.name)
-        dispatch.check_same_kind(result.dtype, out.dtype, op.name)
-        writes.assign(out, result, (result,))
-        return out
+        check_fits(result.shape, result.dtype, out, op.name)
+        return written(result, out)
 
 
 def erf(z: Array | complex, /, out: Array | None = None) -> Array:
