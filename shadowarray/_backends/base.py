@@ -22,6 +22,7 @@ class Limits(NamedTuple):
     above `longest_lone_row` needs `fewest_long_rows` of its kind to keep the device busy. A COLUMN axis below
     `fewest_columns` is flattened with the next axis, at the price of computed indices. With
     `sequential_short_rows`, `Walk.SHORT` steps through a row in order as `Walk.UNROLLED` does, and may replace it.
+    With `turns_reductions`, a single pass of `Walk.INNER` can run across columns, keeping its tree.
     """
 
     longest_row: int
@@ -29,6 +30,7 @@ class Limits(NamedTuple):
     fewest_long_rows: int
     fewest_columns: int
     sequential_short_rows: bool = False
+    turns_reductions: bool = False
 
 
 class Backend(ABC):

@@ -23,6 +23,7 @@ class CpuBackend(Backend):
         fewest_long_rows=8,
         fewest_columns=12,
         sequential_short_rows=True,
+        turns_reductions=True,
     )
 
     @cached_property

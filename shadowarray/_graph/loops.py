@@ -38,13 +38,17 @@ class Term:
 
 
 class Nest(NamedTuple):
-    """Loop variables, outermost first, and each output's entry, address and value."""
+    """Loop variables, outermost first, and each output's entry, address and value.
+
+    `across` is the kept variable that an inner reduction's inputs are dense along, if they are transposed.
+    """
 
     space: IndexSpace
     kept: list[Linear]
     reduced: list[Linear]
     order: Order | None
     stores: list[tuple[int, Linear, Term]]
+    across: int | None
 
 
 def build_launch(nest: Nest, limits: Limits) -> tuple[Launch, tuple[int, ...]]:
@@ -69,7 +73,7 @@ def _group_variables(nest: Nest, terms: list[Term], limits: Limits) -> tuple[lis
         guide = max(loads, key=lambda form: len(form.terms))
     rows = [variable.terms[0][0] for variable in nest.kept]
     rows.sort(key=lambda atom: -(abs(guide.coefficient(atom)) or math.inf))
-    columns = [rows.pop()] if rows else []
+    columns = [rows.pop(-1 if nest.across is None else rows.index(nest.across))] if rows else []
     # Where lanes do not run along columns, or would lose their locality, short columns are left alone.
     fewest = 0 if walk in (Walk.INNER, Walk.OUTER) else limits.fewest_columns
     while rows:
@@ -94,7 +98,7 @@ def _group_variables(nest: Nest, terms: list[Term], limits: Limits) -> tuple[lis
     elements: list[int] = []
     while nest.order is not None and math.prod(atoms[atom].size for atom in elements) < nest.order.inner:
         elements.insert(0, runs.pop())
-    return [rows, columns, runs, elements], bool(dense)
+    return [rows, columns, runs, elements], bool(dense) or nest.across is not None
 
 
 def _resolved(term: Term) -> Term:

@@ -26,6 +26,7 @@ from .plan import Cut, Entry, Graph, Lowered
 _TRIVIAL_COST = 2
 # Up to this many evaluations for each element do not count as recomputing.
 _TOLERATED_REPEATS = 1.5
+_FEWEST_ACROSS = 8
 _BROADCAST = "it is about to be broadcast"
 
 
@@ -93,7 +94,8 @@ class _Lowering:
                 self.read(output, _spread(frame, shape), None)
                 self.drain()
         stores = [self.store(output, target) for output in self.outputs]
-        passes = self.count_passes([term for _, _, term in stores])
+        across = self.dense_across()
+        passes = self.count_passes([term for _, _, term in stores], across is not None)
         inlined = {at: self.evaluations(at) for at in self.reads if self.is_inlined(at)}
         for at in sorted(inlined, reverse=True):
             self.check_repeats(at, inlined[at], _BROADCAST)
@@ -106,7 +108,7 @@ class _Lowering:
         )
         # This rewrites the terms, so it comes last.
         launch, arguments = build_launch(
-            Nest(self.space, self.kept, self.reduced, self.order, stores), self.limits
+            Nest(self.space, self.kept, self.reduced, self.order, stores, across), self.limits
         )
         loads = tuple([at for at in arguments if self.is_loaded(at)])
         return Lowered(launch, passes, self.outputs, loads, arguments, inlined, unaligned)
@@ -344,7 +346,24 @@ class _Lowering:
         self.order = Order(Walk.SCAN, (axis,), 1, entry.shape[axis])
         term.set("scan", [self.read(entry.inputs[0], position, None)], (reduction, 1))
 
-    def count_passes(self, values: list[Term]) -> int:
+    def dense_across(self) -> int | None:
+        """The kept variable along which most inputs of an inner reduction are dense, as after a transpose."""
+        if self.order is None or self.order.walk is not Walk.INNER or not self.limits.turns_reductions:
+            return None
+        element = self.reduced[-1].terms[0][0]
+        wide = [
+            form.terms[0][0] for form, size in zip(self.kept, self.sizes(self.kept)) if size >= _FEWEST_ACROSS
+        ]
+        forms = [term.form for reads in self.reads.values() for term in reads.values() if term.kind == "load"]
+        votes = [
+            next((atom for atom in (element, *wide) if abs(form.coefficient(atom)) == 1), element)
+            for form in forms
+            if form is not None and form.coefficient(element) and len(form.terms) > 1
+        ]
+        winner = max([element, *wide], key=votes.count)
+        return None if winner == element else winner
+
+    def count_passes(self, values: list[Term], is_transposed: bool) -> int:
         """The trips over the reduced loops. More than one takes a row kernel."""
         if self.order is None or self.order.walk is Walk.SCAN:
             return 1
@@ -358,8 +377,12 @@ class _Lowering:
             for output in self.outputs
         ]
         count = max(stage[value] + extra for value, extra in zip(values, per_element))
-        if count > 1 and not self.allows_rows(self.order, math.prod(self.sizes(self.kept))):
+        if count > 1 and (
+            is_transposed or not self.allows_rows(self.order, math.prod(self.sizes(self.kept)))
+        ):
             raise Cut(min(at for term, at in self.passes.items() if stage.get(term) == 1), _BROADCAST)
+        if is_transposed and any(per_element):
+            raise Cut(self.outputs[per_element.index(True)], "it would be written across the loops")
         return count
 
     def inputs_of(self, term: Term) -> list[Term]:

@@ -81,7 +81,8 @@ class Kernel(NamedTuple):
     index_dtype
         int32 when every position, offset and parameter fits in it, and int64 otherwise.
     transposes
-        Some input is dense along ROW and not along COLUMN, so the two should be tiled.
+        Some input is dense along ROW and not along COLUMN, so the two should be tiled. For `Walk.INNER`:
+        the inputs are dense along COLUMN and not along ELEMENT, and there is one pass, which stores nothing.
     """
 
     walk: Walk

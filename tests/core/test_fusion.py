@@ -148,11 +148,13 @@ def test_a_value_that_keeps_being_recomputed_is_stored():
     assert work.compiles <= 6
 
 
-@pytest.mark.parametrize("shape", [(7,), (3, 9), (5, 3, 4), (40, 130), (2, 9000), (1100, 21), (30, 2, 70)])
+@pytest.mark.parametrize(
+    "shape", [(7,), (3, 9), (5, 3, 4), (40, 130), (2, 9000), (1100, 21), (30, 2, 70), (11, 4200)]
+)
 @pytest.mark.parametrize("reduction", [xp.sum, xp.prod, xp.var])
 def test_a_reduction_has_the_same_bits_fused_or_not(fusing_device, shape, reduction):
     _, x = sample(*shape[::-1])
-    for axis in (0, -1, None):
+    for axis in (0, -1, None, tuple(range(1, len(shape)))):
         fused = reduction(1 + x.T / 64, axis=axis, keepdims=True)
         as_row = 0 * x.T + reduction(1 + x.T / 64, axis=axis, keepdims=True)
         stored = 1 + x.T / 64

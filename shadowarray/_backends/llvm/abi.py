@@ -41,4 +41,5 @@ class Field(IntEnum):
     SCRATCH_BYTES = 14
     # The steps that an outer reduction takes in registers before it moves on to the next columns.
     BLOCK = 15
-    PARAMS = 16
+    ONE = 16
+    PARAMS = 17

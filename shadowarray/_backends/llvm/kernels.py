@@ -40,7 +40,8 @@ class Generated(NamedTuple):
 
 def generate(kernel: Kernel, target: Target) -> Generated:
     nest = _Nest(Body(kernel), Function(f"void @kernel({KERNEL_PARAMETERS})", target))
-    walks = {Walk.INNER: nest.inner, Walk.SHORT: nest.short, Walk.OUTER: nest.outer, Walk.SCAN: nest.scan}
+    inner = nest.turned if kernel.transposes else nest.inner
+    walks = {Walk.INNER: inner, Walk.SHORT: nest.short, Walk.OUTER: nest.outer, Walk.SCAN: nest.scan}
     lanes = walks[kernel.walk]() if nest.body.passes else nest.map()
     needs = Needs(lanes, len(nest.body.passes), len(nest.body.instructions), nest.state_bytes, len(nest.kept))
     return Generated(module_text(nest.f), list(nest.f.helpers), needs)
@@ -82,7 +83,20 @@ class _Nest:
         self.state_bytes = max((each.nbytes for each in self.accumulators), default=0)
         self.kept = _values_to_keep(body)
         self.elements = self.top.field(Field.ELEMENTS)
-        self.chunks = self.top.field(Field.CHUNKS)
+        self.runs, self.chunks = self.top.field(Field.RUNS), self.top.field(Field.CHUNKS)
+        self.chunk_runs, self.chunk_elements = map(self.top.field, (Field.CHUNK_RUNS, Field.CHUNK_ELEMENTS))
+
+    def chunk_start(self, chunk: str) -> tuple[str, str]:
+        """The first RUN and ELEMENT of a chunk of an inner reduction."""
+        f, length = self.f, self.chunk_elements
+        per_run = f.i64("udiv", f.i64("add", self.elements, f.i64("sub", length, 1)), length)
+        run = f.i64("mul", f.i64("udiv", chunk, per_run), self.chunk_runs)
+        return run, f.i64("mul", f.i64("urem", chunk, per_run), length)
+
+    def chunk_end(self, run: str, element: str) -> tuple[str, str]:
+        f = self.f
+        last_run = f.least(f.i64("add", run, self.chunk_runs), self.runs)
+        return last_run, f.least(f.i64("add", element, self.chunk_elements), self.elements)
 
     def rows(self) -> Iterator[Scope]:
         self.top.hoist(self.wanted)
@@ -132,19 +146,10 @@ class _Nest:
 
     def inner(self) -> int:
         """Lanes run along ELEMENT, and are merged at the end of each chunk."""
-        f, top, body = self.f, self.top, self.body
+        f, body = self.f, self.body
         in_any_order = all(r.order_free for each in self.accumulators for r in each.reductions)
         lanes = max(min(self.free_lanes(ELEMENT), 16), 8) if in_any_order else REDUCTION_LANES
-        runs, chunk_runs, chunk_elements = map(
-            top.field, (Field.RUNS, Field.CHUNK_RUNS, Field.CHUNK_ELEMENTS)
-        )
-        chunks_per_run = f.i64(
-            "udiv", f.i64("add", self.elements, f.i64("sub", chunk_elements, 1)), chunk_elements
-        )
-        starts = (
-            f.i64("mul", f.i64("udiv", "%chunk0", chunks_per_run), chunk_runs),
-            f.i64("mul", f.i64("urem", "%chunk0", chunks_per_run), chunk_elements),
-        )
+        runs, starts = self.runs, self.chunk_start("%chunk0")
         padded_run = f.i64("and", f.i64("add", self.elements, lanes - 1), -lanes)
         states = f.at("%scratch", f.i64("mul", f.i64("mul", runs, padded_run), 8 * len(self.kept)))
         for row in self.rows():
@@ -158,8 +163,7 @@ class _Nest:
                     next_run, next_element = (f.variable(Register(start, dtypes.int64)) for start in starts)
                     with f.loop("%chunk0", "%chunk1") as chunk:
                         run0, element0 = next_run.get().text, next_element.get().text
-                        run1 = f.least(f.i64("add", run0, chunk_runs), runs)
-                        element1 = f.least(f.i64("add", element0, chunk_elements), self.elements)
+                        run1, element1 = self.chunk_end(run0, element0)
                         variables = accumulators.variables(accumulators.initial(lanes))
                         with f.loop(run0, run1, runs=True) as run:
                             for scope in output.at(RUN, run).vectors(
@@ -209,13 +213,13 @@ class _Nest:
     def column_state(self, first: str, column: str) -> str:
         return self.f.at(first, self.f.i64("mul", self.f.i64("sub", column, "%column0"), self.state_bytes))
 
-    def sweep(self, row: Scope, first: str, start: str, stop: str, lanes: int) -> None:
+    def sweep(self, row: Scope, first: str, start: str, stop: str, lanes: int, step: int = 1) -> None:
         """Step each column's state, which is in scratch memory, through a range of ELEMENT.
 
         It takes a few steps for all columns before the next few, so that memory is read nearly in order.
         """
         f, (trip,), (accumulators,) = self.f, self.body.passes, self.accumulators
-        block = self.top.field(Field.BLOCK)
+        block = f.i64("mul", self.top.field(Field.BLOCK), step)
         wanted = self.body.inputs_of(trip)
         with f.loop(start, stop, block, runs=True) as element0:
             element1 = f.least(f.i64("add", element0, block), stop)
@@ -223,7 +227,7 @@ class _Nest:
                 column.hoist(wanted)
                 state = self.column_state(first, column.positions[COLUMN])
                 variables = accumulators.variables(accumulators.load(state, lanes))
-                with f.loop(element0, element1, runs=True) as element:
+                with f.loop(element0, element1, step, runs=True) as element:
                     scope = column.at(ELEMENT, element)
                     accumulators.step(scope, variables)
                     if self.scans:
@@ -235,9 +239,18 @@ class _Nest:
         with self.f.loop("%column0", "%column1", lanes, runs=True) as column:
             self.accumulators[0].store(self.column_state(first, column), self.accumulators[0].initial(lanes))
 
+    def finish_columns(self, row: Scope, spacing: str) -> None:
+        """Merge the chunks of each column, whose states are `spacing` bytes apart, and store the results."""
+        (accumulators,), lanes = self.accumulators, REDUCTION_LANES
+        with self.f.when("%finish"):
+            for output in row.vectors(COLUMN, "%column0", "%column1", lanes, self.final, once=True):
+                first = self.column_state("%scratch", output.positions[COLUMN])
+                accumulators.publish(output, accumulators.merge_chunks(first, self.chunks, spacing, lanes))
+                output.store(self.body.final_stores)
+
     def outer(self) -> int:
         """Lanes run along COLUMN, and each chunk has a state for every column of the tile."""
-        f, (accumulators,), lanes = self.f, self.accumulators, REDUCTION_LANES
+        f, lanes = self.f, REDUCTION_LANES
         spacing = f.i64("mul", self.top.field(Field.TILE_COLUMNS), self.state_bytes)
         for row in self.rows():
             with f.loop("%chunk0", "%chunk1") as chunk:
@@ -245,13 +258,31 @@ class _Nest:
                 self.reset(first, lanes)
                 start = f.i64("mul", chunk, MAX_STEPS)
                 self.sweep(row, first, start, f.least(f.i64("add", start, MAX_STEPS), self.elements), lanes)
-            with f.when("%finish"):
-                for output in row.vectors(COLUMN, "%column0", "%column1", lanes, self.final, once=True):
-                    first = self.column_state("%scratch", output.positions[COLUMN])
-                    accumulators.publish(
-                        output, accumulators.merge_chunks(first, self.chunks, spacing, lanes)
-                    )
-                    output.store(self.body.final_stores)
+            self.finish_columns(row, spacing)
+        return lanes
+
+    def turned(self) -> int:
+        """The tree of `inner` in the loops of `outer`: a column has a state for each lane that it would have had."""
+        f, (accumulators,), lanes = self.f, self.accumulators, REDUCTION_LANES
+        spacing = f.i64("mul", self.top.field(Field.TILE_COLUMNS), self.state_bytes)
+        chunk_spacing = f.i64("mul", spacing, lanes)
+        for row in self.rows():
+            with f.loop("%chunk0", "%chunk1") as chunk:
+                first = f.at("%scratch", f.i64("mul", chunk, chunk_spacing))
+                run0, element0 = self.chunk_start(chunk)
+                run1, element1 = self.chunk_end(run0, element0)
+                with f.loop(0, lanes, runs=True) as lane:
+                    states, start = f.at(first, f.i64("mul", lane, spacing)), f.i64("add", element0, lane)
+                    self.reset(states, lanes)
+                    with f.when(f.i64("icmp slt", start, element1)), f.loop(run0, run1, runs=True) as run:
+                        self.sweep(row.at(RUN, run), states, start, element1, lanes, step=lanes)
+                with f.loop(1, lanes.bit_length(), runs=True) as level:
+                    half = f.i64("lshr", lanes, level)
+                    with f.loop(0, half, runs=True) as lane, f.loop("%column0", "%column1", lanes) as column:
+                        low = self.column_state(f.at(first, f.i64("mul", lane, spacing)), column)
+                        high = accumulators.load(f.at(low, f.i64("mul", half, spacing)), lanes)
+                        accumulators.store(low, accumulators.merged(accumulators.load(low, lanes), high))
+            self.finish_columns(row, chunk_spacing)
         return lanes
 
     def scan(self) -> int:

@@ -27,7 +27,8 @@ from .kernels import REDUCTION_LANES, Needs
 # Work is counted in instructions times elements. A task of this much takes some ten microseconds.
 _TASK_WORK = 1 << 17
 # Enough tasks to even out the threads, and few enough that each streams through memory.
-_MOST_TASKS = max(32, 4 * (os.cpu_count() or 1))
+_FEWEST_TASKS = 2 * (os.cpu_count() or 1)
+_MOST_TASKS = max(32, 2 * _FEWEST_TASKS)
 _TRANSPOSED_TILE = 64
 # The states of this many columns stay in the first-level cache.
 _MOST_TILE_COLUMNS = 1024
@@ -85,22 +86,25 @@ def _configure(launch: Launch, needs: Needs) -> dict[Field, int]:
     walk = launch.kernel.walk if needs.passes else Walk.NONE
     tasks = max(1, min(math.prod(launch.sizes) * (needs.instructions + 4) // _TASK_WORK, _MOST_TASKS))
     chunk_runs, chunk_elements, chunks, splits, scratch = runs, elements, 1, 1, 0
-    tile_rows, tile_columns = _tile(rows, columns, tasks, 1 if walk is Walk.INNER or needs.lanes == 1 else 64)
+    along_rows = walk is Walk.INNER and not launch.kernel.transposes
+    tile_rows, tile_columns = _tile(rows, columns, tasks, 1 if along_rows or needs.lanes == 1 else 64)
     if walk is Walk.INNER:
         chunk_elements = MAX_STEPS * REDUCTION_LANES
         chunk_runs = max(MAX_STEPS // _ceil(elements, REDUCTION_LANES), 1)
         chunks = _ceil(runs, chunk_runs) * _ceil(elements, chunk_elements)
+    if along_rows:
         scratch = chunks * needs.state_bytes + 8 * needs.kept_values * runs * _round_up(elements, needs.lanes)
         if needs.passes == 1 and 2 * rows * columns <= tasks and chunks > 1:
             tile_rows, tile_columns, splits = 1, 1, tasks // (rows * columns)
-    elif walk is Walk.OUTER:
-        chunks = _ceil(elements, MAX_STEPS)
+    elif walk in (Walk.INNER, Walk.OUTER):
+        chunks = chunks if walk is Walk.INNER else _ceil(elements, MAX_STEPS)
         widest = _round_up(_ceil(columns, _ceil(columns, _MOST_TILE_COLUMNS)), needs.lanes)
         splits = min(tasks // (rows * _ceil(columns, widest)), chunks)
-        if splits > 1:
-            tile_rows, tile_columns = 1, widest
-        tile_columns = min(max(tile_columns, 128), widest)
-        scratch = chunks * tile_columns * needs.state_bytes
+        # Narrow tiles read memory in short stretches, so they are only as narrow as the threads require.
+        enough = max(min(tasks, _FEWEST_TASKS) // (rows * max(splits, 1)), 1)
+        tile_rows = 1 if splits > 1 else tile_rows
+        tile_columns = min(_round_up(_ceil(columns, enough), 64), widest)
+        scratch = chunks * tile_columns * needs.state_bytes * (REDUCTION_LANES if walk is Walk.INNER else 1)
     elif walk is Walk.SCAN:
         tile_columns = min(tile_columns, _MOST_TILE_COLUMNS if needs.lanes > 1 else 16)
         scratch = tile_columns * needs.state_bytes
@@ -111,6 +115,7 @@ def _configure(launch: Launch, needs: Needs) -> dict[Field, int]:
     chunks_per_split = _ceil(chunks, max(splits, 1))
     return {
         **dict(zip((Field.ROWS, Field.COLUMNS, Field.RUNS, Field.ELEMENTS), launch.sizes)),
+        Field.ONE: 1,
         Field.TILE_ROWS: tile_rows,
         Field.TILE_COLUMNS: tile_columns,
         Field.COLUMN_TILES: _ceil(columns, tile_columns),

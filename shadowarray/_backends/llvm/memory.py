@@ -164,15 +164,7 @@ def load(
             pointer = f.let(f"select {guard}, ptr {pointer}, ptr {place.base}")
         return _read(f, f.at(pointer, part * place.dtype.itemsize), place.dtype)
     if guard is not None or place.spread is not None:
-        mask = None if guard is None else f.splat(guard, lanes.count)
-        if lanes.active is not None:
-            in_use = lanes.mask(f)
-            mask = in_use if mask is None else in_use._replace(text=f.let(f"and {mask}, {in_use.text}"))
-        if mask is not None and place.masks_natively(f):
-            return _masked_load(f, place, mask)
-        if guard is None or not place.is_dense:
-            return _gather(f, place, part, lanes.count, mask, index_dtype)
-        return _guarded_dense_load(f, place, part, mask or guard, index_dtype)
+        return _irregular_load(f, place, part, lanes, guard, index_dtype)
     result = f.variable(Register("poison", place.dtype, lanes.count))
     for whole in lanes.cases(f):
         result.set(
@@ -183,17 +175,32 @@ def load(
     return result.get()
 
 
-def _guarded_dense_load(f: Function, place: Place, part: int, mask: Register, index_dtype: DType) -> Register:
-    """Away from the seam of a concatenation, every lane is on or every lane is off."""
-    count = mask.lanes
+def _irregular_load(
+    f: Function, place: Place, part: int, lanes: Lanes, guard: Register | None, index_dtype: DType
+) -> Register:
+    count = lanes.count
+
+    def masked() -> Register:
+        mask = None if guard is None else f.splat(guard, count)
+        if lanes.active is not None:
+            in_use = lanes.mask(f)
+            mask = in_use if mask is None else in_use._replace(text=f.let(f"and {mask}, {in_use.text}"))
+        if mask is not None and place.masks_natively(f):
+            return _masked_load(f, place, mask)
+        return _gather(f, place, part, count, mask, index_dtype)
+
+    if guard is None or not place.is_dense or (lanes.active is not None and lanes.is_full is None):
+        return masked()
+    # Away from the seam of a concatenation, every lane is on or every lane is off.
+    bits = f.let(f"bitcast {guard} to i{guard.lanes}")
+    all_on = f.let(f"and i1 {f.let(f'icmp eq i{guard.lanes} {bits}, -1')}, {lanes.is_full or 'true'}")
     result = f.variable(f.splat(_filler(place.dtype), count))
-    bits = f.let(f"bitcast {mask} to i{count}")
-    for all_on in f.either(f.let(f"icmp eq i{count} {bits}, -1")):
-        if all_on:
+    for is_on in f.either(all_on):
+        if is_on:
             result.set(_whole_load(f, place, part, count, index_dtype))
         else:
-            with f.when(f.let(f"icmp ne i{count} {bits}, 0"), likely=False):
-                result.set(_gather(f, place, part, count, mask, index_dtype))
+            with f.when(f.let(f"icmp ne i{guard.lanes} {bits}, 0"), likely=False):
+                result.set(masked())
     return result.get()
 
 

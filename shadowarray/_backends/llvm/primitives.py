@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,7 +53,7 @@ _SOFTWARE_FLOAT16 = {
     "to_float16": trace(casts.float32_to_float16_bits, [dtypes.float32]),
 }
 # A helper works through arrays of 8-byte cells, this many lanes at a time.
-_HELPER_LANES, _MOST_LANES = 8, 64
+_HELPER_LANES, _MOST_LANES = 8, 32
 
 
 def convert(f: Function, value: Register, dtype: DType) -> Register:
@@ -201,11 +202,27 @@ def emit(f: Function, instruction: Instruction, args: Sequence[Any]) -> Any:
     return Register(text, dtype, lanes)
 
 
-def inline(f: Function, program: Program, inputs: Sequence[Register]) -> list[Register]:
+def inline(
+    f: Function, program: Program, inputs: Sequence[Register], one: Register | None = None
+) -> list[Register]:
+    """With `one`, a float64 1 that LLVM cannot see, every other addition of that dtype becomes an FMA.
+
+    That has the same bits, and on AMD processors runs on units that a compensated sum leaves idle.
+    """
     values: list[Any] = []
-    for instruction in program.instructions:
-        if instruction.op == "input":
-            values.append(inputs[instruction.attr])
+    additions = itertools.cycle((True, False))
+    for at, instruction in enumerate(program.instructions):
+        op, dtype, operands, attr = instruction
+        args = [values[operand] for operand in operands]
+        # The new state stays on the adders, which are quicker, since the next step waits for it.
+        is_spare = (
+            one is not None and op in ("add", "sub") and dtype == one.dtype and at not in program.outputs
+        )
+        if op == "input":
+            values.append(inputs[attr])
+        elif is_spare and next(additions):
+            factor = one if op == "add" else emit(f, instruction._replace(op="neg"), [one])
+            values.append(emit(f, instruction._replace(op="fma"), [args[1], factor, args[0]]))
         else:
-            values.append(emit(f, instruction, [values[arg] for arg in instruction.args]))
+            values.append(emit(f, instruction, args))
     return [values[output] for output in program.outputs]

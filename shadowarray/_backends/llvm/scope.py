@@ -33,6 +33,8 @@ class Scope:
         accesses += [access for access, _, _ in kernel.stores]
         # For each distinct pattern of strides, its offset at the current positions.
         self.offsets = {self._pattern(access): str(self.integer(access.offset)) for access in accesses}
+        one = f.let(f"sitofp i64 {self.field(Field.ONE)} to double")
+        self.one = Register(one, dtypes.float64) if f.target.cpu.startswith("znver") else None
         self.positions: dict[int, str] = {}
         self.lanes: Lanes | None = None
         self.values: dict[int, Any] = {}

@@ -50,9 +50,8 @@ class Accumulators:
         f, old = self.f, [variable.get() for variable in variables]
         new: State = []
         for at, reduction, state in self._each(old):
-            new += primitives.inline(
-                f, reduction.step, state + scope.compute(self.body.instructions[at].args)
-            )
+            inputs = state + scope.compute(self.body.instructions[at].args)
+            new += primitives.inline(f, reduction.step, inputs, scope.one)
         for variable, value in zip(variables, new):
             variable.set(value)
         lanes = scope.lanes
