@@ -97,3 +97,10 @@ def test_abs_division_and_pow_at_zero_and_infinity(dtype, fusion_mode):
     assert (call("pow", z, np.zeros_like(z)) == 1).all()
     assert call("pow", np.zeros(3, dtype), np.array([2, 0.5, 1 + 1j], dtype)).tolist() == [0, 0, 0]
     assert np.isnan(call("pow", np.zeros(2, dtype), np.array([-2, 1j], dtype))).all()
+
+
+def test_a_float64_cosine_near_one_is_correctly_rounded(fusing_device):
+    angles = np.geomspace(1e-12, 1e-4, 2000)
+    exact = 1 - (angles.astype(np.longdouble) ** 2 / 2 - angles.astype(np.longdouble) ** 4 / 24)
+    got = np.asarray(xp.cos(xp.asarray(angles)))
+    assert np.all(np.abs(got - exact) <= 0.501 * 2.0**-53)

@@ -67,7 +67,7 @@ def test_the_script_reproduces_the_coefficients():
         ("log", 20, 26),
         ("log1p", 25, 31),
         ("sin", 16, 25),
-        ("cos", 18, 27),
+        ("cos", 18, 35),
         ("tanh", 25, 30),
         ("asin", 21, 29),
         ("atan", 21, 32),

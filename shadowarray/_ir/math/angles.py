@@ -101,6 +101,16 @@ def with_sine_of_cosine(x: Value) -> Value:
     return rarely(_is_large(x), _large_for_cos, (x,), (usual,))[0]
 
 
+def rounded_quarter_turns(x: Value) -> tuple[Value, Value]:
+    """`quarter_turns` with the rest in one float."""
+    biased = fma(abs(x), float(2 / PI), rounder(x))
+    rest = abs(x)
+    for term in split(PI / 2, x, 3):
+        rest = fma(biased - rounder(x), -term, rest)
+    turns, rest, _ = rarely(_is_large(x), _large_quarter_turns, (x,), (biased.unsigned(), rest, rest))
+    return turns, rest
+
+
 def quarter_turns(x: Value) -> tuple[Value, Value, Value]:
     """`|x|` as a count of pi / 2, right in its two low bits, and a rest within about pi / 4 in two floats."""
     biased = fma(abs(x), float(2 / PI), rounder(x))

@@ -31,7 +31,14 @@ def sin(x: Value) -> Value:
 
 
 def cos(x: Value) -> Value:
-    return _sine(angles.with_sine_of_cosine(x))
+    if x.dtype == float32:
+        return _sine(angles.with_sine_of_cosine(x))
+    # As a shifted sine, a cosine near 1 is off by a rounding that float64 code such as `1 - cos(x)` notices.
+    turns, r = angles.rounded_quarter_turns(x)
+    square = r * r
+    sine = fma(r * square, polynomial(square, coefficients.SIN[x.dtype]), r)
+    cosine = fma(square, fma(square, polynomial(square, coefficients.COS[x.dtype]), -0.5), 1)
+    return flip_sign(select((turns & 1) != 0, sine, cosine), _top_bit(turns + 1, 1))
 
 
 def _top_bit(bits: Value, position: int) -> Value:
