@@ -14,8 +14,7 @@ ALL_ROUTES = [("cpu", "auto"), ("cpu", "off"), *FUSING]
 
 
 @pytest.fixture(autouse=True)
-def _default_settings(doctest_namespace):
-    doctest_namespace.update(xp=xp, np=np)
+def _default_settings():
     threads = xp.get_num_threads()
     xp.set_default_device("cpu")
     xp.set_fusion("auto")

@@ -51,3 +51,13 @@ def weave(even: tl.tensor, odd: tl.tensor, AXIS: tl.constexpr) -> tl.tensor:
     side = tl.arange(0, 2)[None, :, None] if AXIS == 0 else tl.arange(0, 2)[None, None, :]
     paired = tl.where(side == 0, tl.expand_dims(even, AXIS + 1), tl.expand_dims(odd, AXIS + 1))
     return tl.reshape(paired, [even.shape[0] * (2 - AXIS), even.shape[1] * (1 + AXIS)])
+
+
+@triton.jit
+def leave_tree(root: tl.tensor, AXIS: tl.constexpr) -> tl.tensor:
+    """`root`, which has length 1 along AXIS, free to take the layout of whatever uses it.
+
+    The root of a tree is in every thread. If the compiler hands that layout on to the blocks that the root is
+    broadcast against, every thread holds whole rows, and spills them. It cannot hand it on through this.
+    """
+    return tl.expand_dims(tl.reshape(root, [root.numel]), AXIS)

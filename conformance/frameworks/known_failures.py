@@ -1,14 +1,40 @@
-"""The tests that fail on shadowarray, by cause. docs/scipy.md and docs/scikit-learn.md list them too."""
+"""The tests that fail on shadowarray, by cause. docs/scipy.md lists them too."""
 
 import re
 
-# A pattern that is searched for in a test's name, one for its error, and the cause.
-KNOWN_FAILURES = []
+# The end of a test's name, less its parameters; a pattern for its error; and the cause.
+KNOWN_FAILURES = [
+    (
+        "TestContainsNaN::test_array_api_lazy",
+        "DID NOT RAISE TypeError",
+        "the suite's own list of eager back ends, on which it skips the test, lacks ours",
+    ),
+    (
+        "TestNUnique::test_delegates",
+        "array-agnostic fallback should not be used",
+        "the suite's own list of back ends without a native routine, on which it skips the test, lacks ours",
+    ),
+    (
+        "TestCumulativeSimpson::test_nd",
+        r"Max absolute difference among violations: \S+e-16",
+        "it wants the rounding errors of NumPy's cumsum, and ours is within 1 ULP of exact",
+    ),
+    (
+        "TestXP_Mean::test_dtype",
+        r"ACTUAL: array\(3.402823e\+38",
+        "it wants the mean of two huge float32 values to overflow, and ours is exact",
+    ),
+    (
+        "test_as_euler_symmetric_axes",
+        r"Mismatched elements: 1 / 3000(?s:.*)Max absolute difference among violations: 4.44\d*e-16",
+        "one of 3,000 angles is 4.4e-16 off after cancellation, where the tolerance is 3.7e-16",
+    ),
+]
 
 
 def cause_of(name, message):
     """Why a test is known to fail with this message, or None if it is not."""
     for test, error, cause in KNOWN_FAILURES:
-        if re.search(test, name) and re.search(error, message):
+        if name.partition("[")[0].endswith(test) and re.search(error, message):
             return cause
     return None

@@ -73,5 +73,5 @@ def run(suite, mode, folder, *, files=None, only=None):
             command, cwd=scratch, env=environment, stdout=output, stderr=output
         ).returncode
     if status not in (0, 1):
-        raise RuntimeError(f"pytest ended with status {status}. The end of {log}:\n{log.read_text()[-2000:]}")
+        raise RuntimeError(f"pytest ended with status {status}. From {log}:\n{log.read_text()[-8000:]}")
     return read_outcomes(outcomes)

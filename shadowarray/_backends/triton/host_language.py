@@ -8,7 +8,9 @@ put the language back. The patches are worked out once, and not for every call o
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
@@ -36,6 +38,13 @@ def _repeated(data: NDArray, shape: Shape) -> NDArray:
     return np.broadcast_to(data, shape)
 
 
+def _round_subnormals_once(result: NDArray, a: NDArray, b: NDArray, c: NDArray) -> None:
+    """Mend the few float64 `fma` results that `interpret` may round twice. Only tiny products give them."""
+    tiny = (np.abs(result) <= 2.0**-1022) & (np.abs(a * b) < 2.0**-900) & (a != 0) & (b != 0)
+    for at in zip(*np.nonzero(tiny)):
+        result[at] = math.copysign(Fraction(a[at]) * Fraction(b[at]) + Fraction(c[at]), result[at])
+
+
 class _Builder(stock.InterpreterBuilder):  # type: ignore[misc]
     """Triton's NumPy builder, with checks, and mended where it computes something else than a GPU."""
 
@@ -60,7 +69,11 @@ class _Builder(stock.InterpreterBuilder):  # type: ignore[misc]
     def create_fma(self, *operands: Any) -> Any:
         if hasattr(stock._interpreter, "fma_fp64"):
             return super().create_fma(*operands)
-        return self._exactly(fma, operands)  # Triton 3.6 rounds twice.
+        # Triton 3.6 rounds twice.
+        result = self._exactly(fma, operands)
+        if result.data.dtype == dtypes.float64:
+            _round_subnormals_once(result.data, *(operand.data for operand in operands))
+        return result
 
     def create_umulhi(self, *operands: Any) -> Any:
         return self._exactly(Value.mulhi, operands)  # Triton's own loops in Python over 64-bit lanes.

@@ -51,7 +51,7 @@ def _merge_lanes(module: Module, reduction: Reduction, axis: int) -> str:
                 operands = listed(f"sides({paired[0]}, {axis})", paired)
                 combine = _merge_in_order(module, reduction)
                 function.line(f"side, {listed(state)} = tl.reduce(({operands}), {axis + 1}, {combine})")
-        function.line(f"return {listed(state)}")
+        function.line(f"return {listed([f'leave_tree({value}, {axis})' for value in state])}")
         return [*state, "LEVELS: tl.constexpr"]
 
     return module.helper("merge_lanes", (reduction.merge, axis), write)

@@ -20,7 +20,7 @@ DEVICE_FUNCTIONS = {
     "indexing": ("mirror_groups", "reverse_groups", "unflatten"),
     "lanes": ("any_lane", "spread"),
     "tails": ("below", "blocks_served", "serves_block"),
-    "trees": ("pairs", "sides", "unweave", "weave"),
+    "trees": ("leave_tree", "pairs", "sides", "unweave", "weave"),
 }
 
 _SPELLINGS = {
