@@ -24,11 +24,6 @@ KNOWN_FAILURES = [
         r"ACTUAL: array\(3.402823e\+38",
         "it wants the mean of two huge float32 values to overflow, and ours is exact",
     ),
-    (
-        "test_as_euler_symmetric_axes",
-        r"Mismatched elements: 1 / 3000(?s:.*)Max absolute difference among violations: 4.44\d*e-16",
-        "one of 3,000 angles is 4.4e-16 off after cancellation, where the tolerance is 3.7e-16",
-    ),
 ]
 
 

@@ -24,7 +24,12 @@ SUBSETS = [
     ),
     ("scipy", "always", [*STATISTICS, "scipy/stats/tests/test_entropy.py"], 400),
     ("sklearn", "auto", ["sklearn/metrics/tests/test_common.py", "sklearn/tests/test_common.py"], 300),
-    ("sklearn", "always", ["sklearn/preprocessing/tests/test_data.py", "sklearn/tests/test_naive_bayes.py"], 20),
+    (
+        "sklearn",
+        "always",
+        ["sklearn/preprocessing/tests/test_data.py", "sklearn/tests/test_naive_bayes.py"],
+        20,
+    ),
 ]
 
 
