@@ -204,11 +204,17 @@ def _svd(x: Array, full_matrices: bool, function: str) -> SVDResult:
     )
 
 
+def _eps(dtype: DType) -> float:
+    return float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
+
+
 def _as_tolerance(x: Array, rtol: Any, function: str) -> Any:
     """`rtol` in a form that broadcasts against the singular values of `x`."""
     if rtol is None:
-        eps = ml_dtypes.finfo(floating_dtype(x._dtype)).eps  # type: ignore[no-untyped-call]
-        return max(x._shape[-2:]) * float(eps)
+        # The factorisation's error grows with the side, but the input's rounding does not. A side of 128
+        # times the `eps` of bfloat16 would be 1, and leave no singular value.
+        dtype = floating_dtype(x._dtype)
+        return max(max(x._shape[-2:]) * _eps(working_dtype(dtype)), _eps(dtype))
     if operands.scalar_type(rtol) in (int, float):
         return rtol
     _, tolerance = operands.as_arrays((x, rtol), function)
@@ -224,7 +230,8 @@ def _significant(values: Array, tolerance: Any) -> Array:
 def matrix_rank(x: Array, /, *, rtol: float | Array | None = None) -> Array:
     """How many singular values of each matrix are above `rtol` times its largest one.
 
-    `rtol` broadcasts against the stack. By default it is the longer side times the dtype's `eps`.
+    `rtol` broadcasts against the stack. By default it is the longer side times the dtype's `eps`. For a
+    half it is that of float32, which it computes in, but at least the half's own `eps`.
     """
     x = as_matrices(x, "matrix_rank")
     tolerance = _as_tolerance(x, rtol, "matrix_rank")
