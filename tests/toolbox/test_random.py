@@ -229,6 +229,8 @@ def test_a_copy_goes_on_from_the_same_place():
         (lambda rng: rng.normal(1j), TypeError, "normal: got dtype complex"),
         (lambda rng: rng.normal(xp.ones(2), device="triton-interpreter"), ValueError, "normal: the param"),
         (lambda rng: rng.uniform(0, np.inf), OverflowError, "uniform: high - low"),
+        (lambda rng: rng.uniform(0, 1e5, dtype=xp.float16), OverflowError, "do not fit in float16"),
+        (lambda rng: rng.uniform([-1e39], -1e39, dtype=xp.float32), OverflowError, "do not fit in float32"),
         (lambda rng: rng.uniform(1, 0), ValueError, "uniform: high - low"),
         (lambda rng: rng.integers(0), ValueError, "integers: low is at or above"),
         (lambda rng: rng.integers([1, 5], 3), ValueError, "integers: low is at or above"),

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
 from ..._backends.base import Backend
@@ -210,6 +211,11 @@ class Generator:
             span = high - low
             if _anywhere((span != span) | (abs(span) > float(np.finfo(_wide(dtype)).max))):
                 raise OverflowError(f"uniform: high - low must be finite in {dtype}, got {span}.")
+            most = float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]
+            if dtype is not float64 and _anywhere((low < -most) | (high > most)):
+                raise OverflowError(
+                    f"uniform: the bounds {low} and {high} do not fit in {dtype}. Use a wider dtype."
+                )
             if _anywhere(span < 0):
                 raise ValueError(f"uniform: high - low cannot be negative, got {span}. Swap the bounds.")
             draws = self._draw(philox.UNIFORM[_wide(dtype)], backend, shape, _wide(dtype))
