@@ -110,6 +110,12 @@ def test_the_stream_does_not_depend_on_how_it_is_split():
     assert_array_equal(np.concatenate([np.ravel(each) for each in pieces]), default_rng(1).random(20_007))
 
 
+def test_a_draw_can_seed_another_generator(device):
+    for size in (None, 3):
+        seed = default_rng(0).integers(2**32, size=size)
+        assert float(default_rng(seed).random()) == float(default_rng(seed.tolist()).random())
+
+
 def test_seeds():
     seeds = [0, 1, 2**100, [1, 2], [2, 1], None, None, *np.random.SeedSequence(1).spawn(2)]
     assert len({float(default_rng(seed).random()) for seed in seeds}) == len(seeds)

@@ -28,7 +28,7 @@ from .outputs import check_out, written
 
 _Size: TypeAlias = int | tuple[int, ...] | None
 _Device: TypeAlias = Device | str | None
-_Seed: TypeAlias = "int | Sequence[int] | np.random.SeedSequence | None"
+_Seed: TypeAlias = "int | Sequence[int] | Array | np.random.SeedSequence | None"
 _STATE_VERSION = 1
 _PERIOD = 1 << 64
 
@@ -125,6 +125,8 @@ class Generator:
     __module__ = "shadowarray.random"
 
     def __init__(self, seed: _Seed = None) -> None:
+        if isinstance(seed, Array):
+            seed = seed.tolist()
         try:
             sequence = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
         except (TypeError, ValueError) as error:
