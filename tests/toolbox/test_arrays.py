@@ -44,6 +44,13 @@ def test_layouts_dtypes_and_shapes_mix(device):
     assert_array_equal(xp.scaled_sum([[True, False]] * 3), [3, 0])
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_python_number_among_the_arrays_yields_to_their_dtype(device, dtype):
+    host = np.array([1, 2], dtype)
+    assert_array_equal(np.asarray(xp.scaled_sum([1.5, xp.asarray(host)], [2, 3])), 3 + 3 * host, strict=True)
+    assert float(xp.scaled_sum([1.5, 2])) == 3.5
+
+
 def test_one_unscaled_array_is_copied(device):
     x = xp.asarray([1.0, 2.0])
     total = xp.scaled_sum([x])

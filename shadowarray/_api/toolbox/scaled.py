@@ -55,10 +55,16 @@ def scaled_sum(
     if out is not None:
         check_out(out, function)
     backend, values = operands.as_operands([*terms, *factors, 1 if out is None else out], function)
-    inputs, factors = [operands.as_array(x, function, backend) for x in terms], values[len(terms) : -1]
+    inputs, factors = values[: len(terms)], values[len(terms) : -1]
     shape = checks.broadcast_shape([x.shape for x in (*inputs, *factors) if isinstance(x, Array)], function)
     dtype = operands.promoted_dtype([*inputs, *factors, 1])
     wide = dtypes.float32 if dtype in dtypes.HALVES else dtype
+    inputs = [
+        x
+        if isinstance(x, Array)
+        else operands.own_host(backend, operands.as_scalar(x, wide, function).copy())
+        for x in inputs
+    ]
     factors = [x if isinstance(x, Array) else operands.as_scalar(x, wide, function) for x in factors]
     if out is not None:
         check_fits(shape, dtype, out, function)
