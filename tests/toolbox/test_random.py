@@ -230,6 +230,7 @@ def test_a_copy_goes_on_from_the_same_place():
         (lambda rng: rng.random(3, xp.int32), TypeError, "random: got dtype int32"),
         (lambda rng: rng.random(3, out=xp.zeros(1)), ValueError, "random: out has shape"),
         (lambda rng: rng.random(dtype=xp.float32, out=xp.zeros(1)), TypeError, "random: out has dtype"),
+        (lambda rng: rng.random(out=np.zeros(1)), TypeError, "random: out must be a shadowarray array"),
         (lambda rng: rng.normal(0, [1, -1]), ValueError, "normal: scale"),
         (lambda rng: rng.normal([0, 0], 1, 3), ValueError, "normal: cannot broadcast"),
         (lambda rng: rng.normal(1j), TypeError, "normal: got dtype complex"),

@@ -8,7 +8,9 @@ from ..array import Array
 
 def check_out(out: Array, function: str) -> None:
     if not isinstance(out, Array):
-        raise TypeError(f"{function}: out must be an array, got {type(out).__name__}. Wrap it with asarray.")
+        raise TypeError(
+            f"{function}: out must be a shadowarray array, got {type(out).__name__}. Wrap it with asarray."
+        )
     operands.check_writable(out, function)
 
 
