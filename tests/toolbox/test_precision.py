@@ -22,6 +22,11 @@ from shadowarray.precision import Precision, pack, unpack
         ("I32", 70, 32, False, True, "int32"),
         ("BIN", 71, 1, False, False, "uint8"),
         ("I64", 72, 64, False, True, "int64"),
+        ("BF16", 12, 16, True, True, "bfloat16"),
+        ("FP64", 13, 64, True, True, "float64"),
+        ("BOOL", 41, 8, False, False, "bool"),
+        ("U64", 73, 64, False, False, "uint64"),
+        ("U32", 74, 32, False, False, "uint32"),
     ],
 )
 def test_the_engines_formats(name, code, bits, is_float, is_signed, storage):
