@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -55,7 +56,7 @@ def own_host(backend: Backend, fresh: NDArray) -> array.Array:
 
 def from_host(backend: Backend, source: NDArray, function: str, *, copy: bool | None = None) -> array.Array:
     """An array of a NumPy array, which shares its memory if it can and `copy` allows."""
-    _refuse_masked(source, function)
+    _refuse_masked(type(source), function)
     dtype = checks.as_dtype(source.dtype, function)
     if not copy and backend.shares_host_memory and sharing.can_share(source):
         return sharing.import_host(
@@ -80,7 +81,13 @@ def to_host(x: Handle) -> NDArray:
 
 def parse_nested(values: Any, dtype: DType | None, function: str) -> NDArray:
     """A fresh NumPy array of a scalar or nested sequence."""
-    _check_nesting(values, function)
+    if isinstance(values, range):
+        checks.check_storable((len(values),), dtypes.int64, function)
+    types = _nested_types(values, function)
+    for each in types:
+        _refuse_masked(each, function)
+    if array.Array in types:
+        values = _on_host(values)
     try:
         # ml_dtypes would round twice.
         parsed: NDArray = numpy_backend.silently(
@@ -94,28 +101,30 @@ def parse_nested(values: Any, dtype: DType | None, function: str) -> NDArray:
     return parsed if dtype is None or dtype is found else numpy_backend.cast(parsed, dtype)
 
 
-def _check_nesting(values: Any, function: str) -> None:
-    """Catch what NumPy gets wrong: it drops masks, and takes forever on a list that contains itself twice."""
-    if isinstance(values, range):
-        checks.check_storable((len(values),), dtypes.int64, function)
+def _nested_types(values: Any, function: str) -> set[type]:
+    """The types inside nested lists. NumPy would take forever on a list that contains itself twice."""
+    found: set[type] = set()
     level = [values] if isinstance(values, list | tuple) else []
     for _ in range(checks.MAX_AXES + 1):
-        if not (level and level[0] and isinstance(level[0][0], list | tuple | np.ndarray)):
-            return
-        inside = {id(each): each for row in level for each in row}.values()
-        for each in inside:
-            _refuse_masked(each, function)
-        level = [each for each in inside if isinstance(each, list | tuple)]
+        types = set(map(type, itertools.chain.from_iterable(level)))
+        found |= types
+        if not any(issubclass(each, list | tuple) for each in types):
+            return found
+        level = list(
+            {id(each): each for row in level for each in row if isinstance(each, list | tuple)}.values()
+        )
     raise ValueError(f"{function}: the list contains itself, or is nested more than {checks.MAX_AXES} deep.")
 
 
-def _refuse_masked(value: object, function: str) -> None:
-    # Looking at the type first spares importing `numpy.ma`.
-    if (
-        type(value) is not np.ndarray
-        and isinstance(value, np.ndarray)
-        and isinstance(value, np.ma.MaskedArray)
-    ):
+def _on_host(values: Any) -> Any:
+    if isinstance(values, list | tuple):
+        return [_on_host(each) for each in values]
+    return to_host(values) if isinstance(values, Handle) else values
+
+
+def _refuse_masked(kind: type, function: str) -> None:
+    # The first two tests spare importing `numpy.ma`.
+    if kind is not np.ndarray and issubclass(kind, np.ndarray) and issubclass(kind, np.ma.MaskedArray):
         raise TypeError(
             f"{function}: a masked array would lose its mask. Fill it first, with x.filled(value)."
         )
@@ -200,7 +209,9 @@ def promoted_dtype(operands: Sequence[Any]) -> DType:
 
 def assignable(value: Any, target: Handle, function: str) -> record.Operand:
     """A value to write to an array: a scalar of its dtype, or an array on its device of any shape."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, np.integer) and KIND[target._dtype] == "i":
+        value = int(value)  # So that one out of range is refused, as in NumPy.
+    if isinstance(value, list | tuple | range):
         return own_host(target._storage.backend, parse_nested(value, target._dtype, function))
     _, (_, operand) = as_operands((target, value), function)
     return operand if isinstance(operand, Handle) else as_scalar(operand, target._dtype, function)

@@ -9,11 +9,27 @@ import numpy as np
 
 from .._graph import record, writes
 from .._graph.handle import Handle, strides_of, view
-from . import advanced_indexing, array, checks, operands
+from .._ir.dtypes import KIND
+from . import advanced_indexing, array, checks, conversion, operands
+
+_KNOWN_KEYS = (Handle, int, slice, np.ndarray, np.generic)
 
 
 def _is_array_key(key: object) -> bool:
-    return isinstance(key, Handle | np.ndarray | list | tuple | range | bool | np.bool_)
+    if isinstance(key, Handle):
+        # Our scalars are 0-d arrays, and an integer one must give a view as NumPy's scalars do.
+        return bool(key._shape) or KIND[key._dtype] not in "iu"
+    return isinstance(key, np.ndarray | list | tuple | range | bool | np.bool_) or _is_foreign_array(key)
+
+
+def _is_foreign_array(key: object) -> bool:
+    return not isinstance(key, _KNOWN_KEYS) and hasattr(key, "__array__")
+
+
+def _with_known_arrays(x: array.Array, keys: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(
+        [conversion.asarray(key, device=x.device) if _is_foreign_array(key) else key for key in keys]
+    )
 
 
 def basic_view(x: array.Array, keys: tuple[Any, ...]) -> array.Array | None:
@@ -78,7 +94,7 @@ def get_item(x: array.Array, key: Any) -> array.Array:
     keys = key if isinstance(key, tuple) else (key,)
     selected = basic_view(x, keys)
     if selected is None:
-        return advanced_indexing.get_item(x, keys)
+        return advanced_indexing.get_item(x, _with_known_arrays(x, keys))
     return selected if selected._shape or ... in keys else record.element(selected)
 
 
@@ -88,7 +104,9 @@ def set_item(x: array.Array, key: Any, value: Any, spent: bool) -> None:
     keys = key if isinstance(key, tuple) else (key,)
     target = basic_view(x, keys)
     if target is None:
-        advanced_indexing.set_item(x, keys, operands.assignable(value, x, "assignment"))
+        advanced_indexing.set_item(
+            x, _with_known_arrays(x, keys), operands.assignable(value, x, "assignment")
+        )
         return
     source = operands.assignable(value, x, "assignment")
     if isinstance(source, Handle) and source._shape != target._shape:

@@ -53,6 +53,10 @@ def random_view(rng, *arrays):
     return [each[steps].T for each in arrays] if rng.random() < 0.3 else [each[steps] for each in arrays]
 
 
+def is_our_integer(key):
+    return isinstance(key, xp.Array) and key.ndim == 0 and key.dtype != xp.bool
+
+
 def trials(make):
     """Fewer where each compiles a kernel."""
     return 50 if xp.get_fusion() == "always" or make is pending else 500
@@ -82,9 +86,14 @@ def test_random_reads(device, make):
             with pytest.raises(IndexError, match=r"^indexing: "):
                 x[ours(rng, key)]
             continue
-        got = np.asarray(x[ours(rng, key)])
+        our_key = ours(rng, key)
+        got = np.asarray(x[our_key])
         assert_same(got, want, label=repr(key))
-        assert got.flags.c_contiguous and not np.shares_memory(got, np.asarray(x))
+        # A 0-d integer array of ours stands for a NumPy scalar, which gives a view.
+        as_on_numpy = tuple(int(each) if is_our_integer(each) else part for each, part in zip(our_key, key))
+        is_view = np.shares_memory(np.asarray(x)[as_on_numpy], np.asarray(x))
+        assert np.shares_memory(got, np.asarray(x)) == is_view
+        assert is_view or got.flags.c_contiguous
     assert 0 < refused < trials(make) / 2
 
 

@@ -109,6 +109,7 @@ def test_cuda_says_what_is_missing():
     [
         (np.ma.masked_array([1.0, 2.0], [True, False]), "mask"),
         ([np.ma.masked_array([1.0, 2.0], [True, False])], "mask"),
+        ([1, np.ma.masked], "mask"),
         (np.array([None, 1]), "Python objects"),
         (np.array(["a"]), "strings"),
         ("text", "strings"),
@@ -205,3 +206,16 @@ def test_repr_reads_like_numpy(device):
     assert repr(x) == f"Array([[0. , 0.5],\n       [1. , 1.5]], dtype=bfloat16{place})"
     assert repr(xp.arange(2000)).startswith("Array([   0,    1,    2, ..., 1997, 1998, 1999], shape=(2000,)")
     assert str(xp.asarray([1, 2])) == "[1 2]"
+
+
+def test_scalars_of_ours_ranges_and_tensors_stand_in_as_numpy_would_have_them(device):
+    halves = xp.asarray([xp.asarray(1.5, dtype=xp.bfloat16)] * 2)
+    assert (halves.dtype, halves.tolist()) == (xp.bfloat16, [1.5, 1.5])
+
+    x = xp.zeros((3, 2), dtype=xp.int8)
+    x[:, 0] = range(3)
+    assert x[torch.tensor([1])].tolist() == [[1, 0]]
+    with pytest.raises(IndexError):
+        x[torch.tensor([True])]
+    with pytest.raises(OverflowError):
+        x[0, 0] = np.int64(300)

@@ -126,3 +126,12 @@ def test_a_refused_write_changes_nothing(device):
     with pytest.raises(ValueError, match="read-only"):
         xp.broadcast_to(x, (2, 3))[0, 0] = 5
     assert_array_equal(x, [1, 2, 3])
+
+
+def test_an_index_that_is_one_of_our_scalars_gives_a_view(device):
+    x = xp.zeros((2, 2))
+    row = x[xp.argmax(xp.asarray([0, 1]))]
+    row += 1
+    for i in xp.arange(2):
+        x[i][0] = 5
+    assert_array_equal(x, [[5, 0], [5, 1]])

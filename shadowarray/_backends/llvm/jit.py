@@ -48,7 +48,8 @@ def start() -> Any:
     if llvm.llvm_version_info < (18,):
         raise RuntimeError(f"LLVM {llvm_version()} is too old")
     _machine(host_target())
-    linker = llvm.create_lljit_compiler(suppress_errors=True)
+    # JITLink keeps an object's code and constants together. The older linker aborts if they land 2 GiB apart.
+    linker = llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
     keep_forever(linker)
     return linker
 
