@@ -54,10 +54,22 @@ def weave(even: tl.tensor, odd: tl.tensor, AXIS: tl.constexpr) -> tl.tensor:
 
 
 @triton.jit
+def _opaque(x: tl.tensor) -> tl.tensor:
+    """`x`, in a way that keeps the changes of shape before and after it from being merged."""
+    return tl.where(tl.program_id(0) >= 0, x, tl.full([], 0, x.dtype))
+
+
+@triton.jit
 def leave_tree(root: tl.tensor, AXIS: tl.constexpr) -> tl.tensor:
     """`root`, which has length 1 along AXIS, free to take the layout of whatever uses it.
 
     The root of a tree is in every thread. If the compiler hands that layout on to the blocks that the root is
-    broadcast against, every thread holds whole rows, and spills them. It cannot hand it on through this.
+    broadcast against, every thread holds whole rows, and spills them. It cannot hand a layout on through a
+    scalar, or through an axis that is dropped and then added on the other side.
     """
-    return tl.expand_dims(tl.reshape(root, [root.numel]), AXIS)
+    if root.numel == 1:
+        free = tl.broadcast_to(_opaque(tl.reshape(root, [])), [1, 1])
+    else:
+        flat = _opaque(tl.reshape(root, [root.numel]))
+        free = tl.permute(_opaque(tl.expand_dims(flat, 1 - AXIS)), [1, 0])
+    return free

@@ -7,7 +7,7 @@ import pytest
 from triton.backends.compiler import GPUTarget
 
 import shadowarray as xp
-from benchmarks.workloads import WORKLOADS, softmax
+from benchmarks.workloads import WORKLOADS, layer_norm, softmax
 from shadowarray._backends.triton.geometry import Block, GpuGeometry
 from shadowarray._ir import dtypes
 from shadowarray._ir.op import OPS
@@ -79,6 +79,8 @@ SHAPES = {
     "user's reduction": ((100, 16), lambda x: xp.reduce(BRANCHING, x, axis=1), ["reduce"]),
     "short rows": ((9999, 5), lambda x: softmax(xp, x), ["row"]),
     "rows in registers": ((999, 30), lambda x: x / xp.std(x, axis=1, keepdims=True), ["row"]),
+    "rows of two trees": ((400, 100), lambda x: layer_norm(xp, x), ["row"]),
+    "one row a program": ((400, 4096), lambda x: layer_norm(xp, x), ["row"]),
     "looped rows": ((300, 50_000), lambda x: x - xp.mean(x, axis=1, keepdims=True), ["row"]),
     "scan": ((9999, 1000), lambda x: xp.cumulative_sum(x, axis=1), ["scan"]),
     "split scan": ((1 << 16, 8), lambda x: xp.cumulative_prod(x, axis=0), ["totals", "scan"]),
