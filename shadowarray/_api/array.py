@@ -22,7 +22,7 @@ from .temporaries import is_spent
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 # What may stand beside an array in an operator. For anything else, the other operand gets its turn.
-OPERANDS = (Handle, int, float, complex, np.ndarray, np.generic, list, tuple, range)
+OPERANDS: tuple[type[Any], ...] = (Handle, int, float, complex, np.ndarray, np.generic, list, tuple, range)
 
 
 class Array(NumpyMethods, Exchange):

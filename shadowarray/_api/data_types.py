@@ -124,7 +124,7 @@ def can_cast(from_: DType | Array, to: DType, /) -> builtins.bool:
 
 @cache
 def _float_info(dtype: DType) -> FloatInfo:
-    limits = ml_dtypes.finfo(dtype)
+    limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     names = ("eps", "max", "min", "smallest_normal", "smallest_subnormal", "tiny", "resolution")
     return FloatInfo(bits=limits.bits, dtype=dtype, **{name: float(getattr(limits, name)) for name in names})
 

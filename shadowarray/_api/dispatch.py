@@ -117,7 +117,9 @@ def binary(op: Op, x1: Any, x2: Any) -> array.Array:
             usual = kind in scalars and (kind is not int or 0 <= other < 128)
             if usual:
                 other = other_data = (
-                    _scalar(other, x._dtype) if other else as_scalar(other, x._dtype, op.name)
+                    _scalar(other, x._dtype)
+                    if other and kind is not complex
+                    else as_scalar(other, x._dtype, op.name)
                 )
         if usual:
             small = type(data) is _ndarray and other_data is not None and prod(shape) < settings.eager_below
@@ -136,7 +138,7 @@ def binary(op: Op, x1: Any, x2: Any) -> array.Array:
     return _SPECIAL.get(op, apply)(op, (x1, x2), op.name)
 
 
-# Not for zeros, whose two signs are one key.
+# Not for zeros or complex numbers, since the two signs of zero are one key.
 _scalar = lru_cache(maxsize=256)(rounded_scalar)
 
 

@@ -193,9 +193,8 @@ def clip(x: Array, /, min: float | Array | None = None, max: float | Array | Non
 
     The result has the dtype of `x`, unless that is an integer and a bound is a float.
     """
-    backend, (x, *bounds) = as_operands(
-        [as_array(x, "clip"), *(b for b in (min, max) if b is not None)], "clip"
-    )
+    x = as_array(x, "clip")
+    backend, (_, *bounds) = as_operands([x, *(b for b in (min, max) if b is not None)], "clip")
     floats = dtypes.KIND[x.dtype] == "f" or any(dtypes.KIND[promoted_dtype([b])] in "fc" for b in bounds)
     dtype = promoted_dtype([x, *bounds]) if floats and dtypes.KIND[x.dtype] != "f" else x.dtype
     for each in (dtype, promoted_dtype(bounds)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -88,11 +89,13 @@ def parse_nested(values: Any, dtype: DType | None, function: str) -> NDArray:
         _refuse_masked(each, function)
     if array.Array in types:
         values = _on_host(values)
+    # ml_dtypes would round twice, and NumPy would not saturate the floats of arrays into integers.
+    has_arrays = any(issubclass(each, Handle | np.ndarray | np.floating) for each in (*types, type(values)))
+    cast_later = dtype is dtypes.bfloat16 or (
+        has_arrays and dtype is not None and KIND[dtype] in "iu" and int not in types
+    )
     try:
-        # ml_dtypes would round twice.
-        parsed: NDArray = numpy_backend.silently(
-            np.array, values, None if dtype is dtypes.bfloat16 else dtype
-        )
+        parsed: NDArray = numpy_backend.silently(np.array, values, None if cast_later else dtype)
     except (TypeError, ValueError, OverflowError) as error:
         kind = next(base for base in (OverflowError, TypeError, ValueError) if isinstance(error, base))
         raise kind(f"{function}: cannot make an array of this {type(values).__name__}: {error}") from None
@@ -214,6 +217,10 @@ def assignable(value: Any, target: Handle, function: str) -> record.Operand:
     if isinstance(value, list | tuple | range):
         return own_host(target._storage.backend, parse_nested(value, target._dtype, function))
     _, (_, operand) = as_operands((target, value), function)
+    if KIND.get(getattr(operand, "dtype", target._dtype)) == "c" and KIND[target._dtype] not in "cb":
+        warnings.warn(
+            f"{function}: the imaginary part is dropped.", np.exceptions.ComplexWarning, stacklevel=4
+        )
     return operand if isinstance(operand, Handle) else as_scalar(operand, target._dtype, function)
 
 

@@ -39,7 +39,7 @@ def _registers(array: NDArray) -> list[NDArray]:
 def _from_registers(registers: Sequence[NDArray], shape: Shape, dtype: DType) -> NDArray:
     result = np.empty(shape, dtype)
     if len(registers) == 2:
-        result.real, result.imag = registers  # type: ignore[misc]
+        result.real, result.imag = registers
     else:
         silently(np.copyto, result, registers[0], "unsafe")
     return result

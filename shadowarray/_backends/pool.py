@@ -71,6 +71,8 @@ def allocate(shape: Shape, dtype: DType, *, aligned: bool = False) -> NDArray:
     nbytes = math.prod(shape) * dtype.itemsize
     if nbytes <= _POOLED_FROM and not aligned:
         return np.empty(shape, dtype)
+    if nbytes >= 1 << 62:
+        raise MemoryError(f"Unable to allocate {nbytes:.3g} bytes for an array of shape {shape}")
     # Sixteen sizes to a doubling let similar requests share blocks. The spare pages are never touched.
     grain = max(1 << nbytes.bit_length() >> 5, ALIGNMENT)
     return np.ndarray(shape, dtype, np.asarray(_Loan(_take(nbytes + -nbytes % grain))))

@@ -71,7 +71,8 @@ def _graph_of(structure: Structure, roots: int) -> tuple[Graph, list[int]]:
     uses_here = Counter(operand for operands in inputs for operand in operands)
     graph = []
     for at in order:
-        kind, dtype, shape, attr, uses, runs = (*fields[at], 0, 0)[:6]
+        kind, dtype, shape, attr, *history = fields[at]
+        uses, runs = history or (0, 0)
         wanted = uses == _MANY_USES or uses > uses_here[at]
         graph.append(
             Entry(kind, dtype, shape, tuple([entry_of[each] for each in inputs[at]]), attr, wanted, runs)

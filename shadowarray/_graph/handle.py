@@ -95,6 +95,10 @@ def window(x: Handle) -> Data:
     """The back end's view of an array whose storage has been computed."""
     if x._window is None:
         base = x._storage.data
+        if base is None:
+            raise RuntimeError(
+                "This array was taken for the temporary of an in-place statement, and is gone."
+            )
         whole = x._strides is None and base.shape == x._shape
         x._window = (
             base if whole else x._storage.backend.view(base, x._dtype, x._shape, strides_of(x), x._offset)

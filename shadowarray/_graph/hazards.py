@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 from weakref import ref
 
 from .._backends.base import Backend, Data
 from .._ir.dtypes import DType, Shape
 from .._ir.layout import broadcast_strides, c_strides, distinct_elements, reach
 from .._ir.op import CAST
-from .evaluate import evaluate_nodes, evaluate_storages
+from .evaluate import evaluate_nodes, evaluate_storages, uses_kernels
 from .handle import Handle, strides_of, window
 from .nodes import APPLY, LOAD, PENDING, VIEW, Node, Storage, graph_under, live_loads, pending_storages
 
@@ -37,14 +38,17 @@ def copied_bytes(load: Node) -> int:
 
 def detach(backend: Backend, load: Node) -> None:
     """Point a load at a private copy of what it reads."""
+    if 0 in load.shape:
+        return
     shape = tuple([size if stride else 1 for size, stride in zip(load.shape, load.attr)])
     source = Node(LOAD, load.dtype, load.shape, attr=load.attr)
     source.data = load.data
     if shape != load.shape:
         source = Node(VIEW, load.dtype, shape, (source,), (c_strides(load.shape), 0))
     copy = Node(APPLY, load.dtype, shape, (source,), CAST)
-    if backend.shares_host_memory and copy.nbytes <= _SMALL_BYTES:
-        copy.become_load(backend.upload(backend.download(load.data)[(*map(slice, shape), ...)].copy()))
+    if backend.shares_host_memory and (copy.nbytes <= _SMALL_BYTES or not uses_kernels(backend)):
+        distinct: Any = (*map(slice, shape), ...)
+        copy.become_load(backend.upload(backend.download(load.data)[distinct].copy()))
     else:
         evaluate_nodes(backend, [copy])
     strides = copy.attr if shape == load.shape else broadcast_strides(shape, copy.attr, load.shape)

@@ -26,6 +26,8 @@ from .plan import Cut, Entry, Graph, Lowered
 _TRIVIAL_COST = 2
 # Up to this many evaluations for each element do not count as recomputing.
 _TOLERATED_REPEATS = 1.5
+# Each position that a value is read at is a copy of its code, even where nothing is recomputed.
+_MOST_POSITIONS, _MOST_TERMS = 8, 256
 _FEWEST_ACROSS = 8
 _BROADCAST = "it is about to be broadcast"
 
@@ -45,10 +47,15 @@ def costs_of(graph: Graph, stored: Container[int]) -> list[int]:
 
 
 def lower(
-    graph: Graph, outputs: tuple[int, ...], stored: Container[int], target: Shape | None, limits: Limits
+    graph: Graph,
+    outputs: tuple[int, ...],
+    stored: Container[int],
+    costs: Sequence[int],
+    target: Shape | None,
+    limits: Limits,
 ) -> Lowered:
     """One kernel for `outputs`, the first of which sets its loops. Other `stored` entries are loaded."""
-    return _Lowering(graph, outputs, stored, limits).run(target)
+    return _Lowering(graph, outputs, stored, costs, limits).run(target)
 
 
 def _long(shape: Shape) -> Shape:
@@ -63,13 +70,18 @@ def _spread(forms: Sequence[Linear], shape: Shape) -> Coordinates:
 
 class _Lowering:
     def __init__(
-        self, graph: Graph, outputs: tuple[int, ...], stored: Container[int], limits: Limits
+        self,
+        graph: Graph,
+        outputs: tuple[int, ...],
+        stored: Container[int],
+        costs: Sequence[int],
+        limits: Limits,
     ) -> None:
         self.graph = graph
         self.outputs = outputs
         self.stored = stored
         self.limits = limits
-        self.costs = costs_of(graph, stored)
+        self.costs = costs
         self.space = IndexSpace()
         self.kept = [self.space.variable(size) for size in _long(graph[outputs[0]].shape)]
         self.reduced: list[Linear] = []
@@ -78,6 +90,7 @@ class _Lowering:
         self.operand_frame: list[Linear] = []
         self.reads: dict[int, dict[tuple[Coordinates, Term | None], Term]] = {}
         self.queue: list[int] = []
+        self.terms = 0
         self.guards: dict[tuple[Linear, int, Term | None], Term] = {}
         self.guarded_share: dict[Term | None, float] = {None: 1.0}
         self.passes: dict[Term, int] = {}
@@ -141,6 +154,10 @@ class _Lowering:
             if fresh and len(reads) > 1 and self.is_inlined(at):
                 distinct = sum(self.points(self.variables_in(key[0]), key[1]) for key in reads)
                 self.check_repeats(at, distinct, "it is read through several index maps")
+                crowded = len(reads) > _MOST_POSITIONS or self.terms > _MOST_TERMS
+                if crowded and self.graph[at].kind != VIEW:
+                    raise Cut(at, "the kernel would hold too many copies of it")
+            self.terms += len(fresh)
             for (position, guard), term in fresh:
                 self.fill(at, term, position, guard)
 
@@ -206,7 +223,8 @@ class _Lowering:
             copies = entry.attr is CAST and inputs[0].dtype == entry.dtype
             term.set("alias" if copies else "apply", operands, entry.attr)
         elif entry.kind == VIEW:
-            in_base = self.space.through_view(position, entry.shape, *entry.attr, inputs[0].shape)
+            strides, offset = entry.attr
+            in_base = self.space.through_view(position, entry.shape, strides, offset, inputs[0].shape)
             term.set("alias", [self.read(entry.inputs[0], in_base, guard)])
         elif entry.kind == CONCAT:
             term.set("alias", [self.concatenate(entry, position, guard)])

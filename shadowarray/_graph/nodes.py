@@ -111,6 +111,8 @@ class Storage:
         For each other library that has had this memory, a test of whether it still may.
     single_reads
         How often one element was computed on its own.
+    held_bytes
+        For an imported view, the size of the array that it keeps alive.
     """
 
     # Defaults on the class, since one of these is made for every result.
@@ -119,6 +121,7 @@ class Storage:
     readers: list[ref[Node]] | None = None
     sharers: list[Callable[[], object]] | None = None
     single_reads = 0
+    held_bytes = 0
 
     def __init__(self, backend: Backend, data: Data) -> None:
         self.backend = backend

@@ -38,10 +38,17 @@ class _Planner:
         self.limits = limits
         self.reasons = dict.fromkeys(roots, "it was asked for")
         self.alone: dict[int, Lowered] = {}
+        self._costs: dict[int, list[int]] = {}
+
+    def costs(self) -> list[int]:
+        """They change only when another value is stored."""
+        if len(self.reasons) not in self._costs:
+            self._costs = {len(self.reasons): costs_of(self.graph, self.reasons)}
+        return self._costs[len(self.reasons)]
 
     def lower(self, outputs: tuple[int, ...]) -> Lowered:
         target = self.target if outputs == self.roots else None
-        return lower(self.graph, outputs, self.reasons, target, self.limits)
+        return lower(self.graph, outputs, self.reasons, self.costs(), target, self.limits)
 
     def is_pass(self, at: int) -> bool:
         """Whether computing an entry takes a loop of its own."""
@@ -75,9 +82,9 @@ class _Planner:
             own = entry.attr.cost if entry.kind == APPLY else 0
             # The more often a value has been recomputed, the likelier it is to be again.
             cost = own * (1 + entry.runs) + sum(spent[operand] for operand in set(entry.inputs))
-            if entry.wanted and at in whole and at not in self.reasons and entry.kind != VIEW:
-                if entry.kind in (REDUCE, SCAN) or (cost >= Cost.HEAVY and sizes[at] <= largest):
-                    self.reasons[at] = "it is costly and still wanted"
+            costly = entry.kind in (REDUCE, SCAN) or (cost >= Cost.HEAVY and sizes[at] <= largest)
+            if costly and entry.wanted and at in whole and entry.kind != VIEW:
+                self.reasons.setdefault(at, "it is costly and still wanted")
             spent.append(0 if at in self.reasons or entry.kind in (REDUCE, SCAN) else cost)
         needed_again = {at for at, entry in enumerate(graph) if entry.wanted}
         for at in reversed(range(len(graph))):
@@ -89,26 +96,25 @@ class _Planner:
         return len(self.reasons) > count
 
     def store_repeated(self, kernels: list[Lowered]) -> bool:
-        """Store the last costly value that several kernels compute."""
-        costs = costs_of(self.graph, self.reasons)
+        """Store the costly values that several kernels compute, but not yet those that these are made from."""
+        costs, count = self.costs(), len(self.reasons)
         evaluations: Counter[int] = Counter()
         for kernel in kernels:
             evaluations.update(
                 {at: min(n, math.prod(self.graph[at].shape)) for at, n in kernel.inlined.items()}
             )
         largest = max(math.prod(self.graph[at].shape) for kernel in kernels for at in kernel.arguments)
+        beneath: set[int] = set()
         for at in sorted(evaluations, reverse=True):
-            size = math.prod(self.graph[at].shape)
+            entry, size = self.graph[at], math.prod(self.graph[at].shape)
             costly = self.is_pass(at) or (costs[at] >= Cost.HEAVY and size <= largest)
-            if (
-                costly
-                and evaluations[at] > 1.5 * size
-                and at not in self.reasons
-                and self.graph[at].kind != VIEW
-            ):
+            repeated = evaluations[at] > 1.5 * size and at not in self.reasons and entry.kind != VIEW
+            if at in beneath:
+                beneath.update(entry.inputs)
+            elif costly and repeated:
                 self.reasons[at] = "it is costly and several kernels need it"
-                return True
-        return False
+                beneath.update(entry.inputs)
+        return len(self.reasons) > count
 
     def merged(self) -> list[Lowered]:
         """The kernels in running order, with those that can share a pass over memory joined."""

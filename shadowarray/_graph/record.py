@@ -48,7 +48,7 @@ def load(x: Handle) -> Node:
     node = Node(LOAD, x._dtype, x._shape, (), strides_of(x))
     node.data = data
     node.owner = ref(storage)
-    node.pinned = math.prod(storage.data.shape) * storage.data.dtype.itemsize
+    node.pinned = storage.held_bytes or math.prod(storage.data.shape) * storage.data.dtype.itemsize
     if not readers or readers[-1]() is None:
         PINNED.since_audit += node.pinned
     remember(readers, node)
@@ -222,7 +222,7 @@ def gather(x: H, indices: Sequence[Handle], axes: Sequence[int | None], shape: S
     """
     with LOCK:
         recording = Recording(x._storage.backend)
-        inputs = tuple([recording.node(operand) for operand in (x, *indices)])
+        inputs = tuple([recording.node(x), *map(recording.node, indices)])
         return recording.finish(type(x), Node(GATHER, x._dtype, shape, inputs, tuple(axes)), math.prod(shape))
 
 

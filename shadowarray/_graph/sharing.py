@@ -94,9 +94,12 @@ def import_host(cls: type[H], backend: Backend, array: NDArray) -> H:
     memory = _Import(array, low * dtype.itemsize, (high - low) * dtype.itemsize)
     base = backend.upload(np.asarray(memory).view(dtype))
     writable = array.flags.writeable
-    return adopt_memory(
+    x = adopt_memory(
         cls, backend, base, dtype, array.shape, strides, -low, writable=writable, is_shared=memory.is_shared
     )
+    if isinstance(array.base, np.ndarray):
+        x._storage.held_bytes = max(array.base.nbytes, (high - low) * dtype.itemsize)
+    return x
 
 
 class Lease:

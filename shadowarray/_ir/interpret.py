@@ -50,7 +50,7 @@ def _fma(a: NDArray, b: NDArray, c: NDArray) -> NDArray:
 
 def _mulhi(a: NDArray, b: NDArray) -> NDArray:
     if a.dtype == uint32:
-        return ((a.astype(uint64) * b) >> 32).astype(uint32)
+        return np.asarray((a.astype(uint64) * b) >> 32).astype(uint32)
     a_low, a_high, b_low, b_high = a & 0xFFFFFFFF, a >> 32, b & 0xFFFFFFFF, b >> 32
     middle = a_high * b_low + ((a_low * b_low) >> 32)
     return np.asarray(a_high * b_high + (middle >> 32) + ((a_low * b_high + (middle & 0xFFFFFFFF)) >> 32))

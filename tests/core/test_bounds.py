@@ -155,3 +155,28 @@ def test_arrays_and_offsets_beyond_two_to_the_31():
     assert_array_equal(xp.take(x, xp.full(20_000, size - 3))[-2:], [7, 7])
     assert int((xp.arange(size) * 3)[-1]) == 3 * (size - 1)
     assert int(xp.roll(x, 3)[0]) == 7
+
+
+@pytest.mark.parametrize(
+    "level",
+    [
+        lambda ns, x: x[::2] + x[1::2],
+        lambda ns, x: ns.sum(ns.reshape(x, (-1, 2)), axis=1),
+        lambda ns, x: ns.concat([x[::2], x[1::2]]),
+    ],
+)
+def test_a_pyramid_does_not_double_its_kernel_at_each_level(level):
+    a = np.arange(1 << 18)
+    x = xp.asarray(a, copy=True)
+    for _ in range(14):
+        a, x = level(np, a), level(xp, x)
+
+    assert max(len(launch.kernel.steps) for launch in xp.explain(x)._launches) < 200
+    assert_array_equal(x, a)
+
+
+def test_a_small_view_of_a_large_import_counts_as_the_whole():
+    with peak_memory() as peak:
+        sums = [xp.sum(xp.asarray(np.ones((100, 20_000))[0])) for _ in range(60)]
+    assert peak.bytes < 300 * MB
+    assert float(sums[0]) == 20_000

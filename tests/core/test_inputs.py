@@ -219,3 +219,14 @@ def test_scalars_of_ours_ranges_and_tensors_stand_in_as_numpy_would_have_them(de
         x[torch.tensor([True])]
     with pytest.raises(OverflowError):
         x[0, 0] = np.int64(300)
+
+
+def test_complex_scalars_keep_the_sign_of_a_zero_part(device):
+    z = xp.asarray([complex(-0.0, -0.0)])
+    assert [complex(xp.sqrt(z + complex(-1, zero))[0]) for zero in (0.0, -0.0)] == [1j, -1j]
+
+
+def test_floats_inside_lists_saturate_as_in_astype():
+    floats = xp.asarray([1e20, xp.nan])
+    assert xp.asarray([floats], dtype=xp.int32).tolist() == [[2**31 - 1, 0]]
+    assert int(xp.asarray(np.float32(1e20), dtype=xp.uint8)) == 255

@@ -135,3 +135,25 @@ def test_an_index_that_is_one_of_our_scalars_gives_a_view(device):
     for i in xp.arange(2):
         x[i][0] = 5
     assert_array_equal(x, [[5, 0], [5, 1]])
+
+
+def test_an_empty_reader_reads_nothing_when_its_input_is_written():
+    _, x = sample(1 << 21)
+    zeros = xp.sum(x[None, ::-1][:0], axis=0)
+    x[...] = 1
+    assert not xp.any(zeros)
+
+
+def test_a_broadcast_reader_is_protected_after_fusion_is_switched_off():
+    a, x = sample(40_000)
+    result = xp.broadcast_to(x[::2], (10, 20_000)) + 1
+    xp.set_fusion("off")
+    x[0] = 9
+    assert_array_equal(result, np.broadcast_to(a[::2], (10, 20_000)) + 1)
+
+
+def test_assigning_complex_values_to_a_real_array_warns():
+    x = xp.zeros(2)
+    with pytest.warns(np.exceptions.ComplexWarning):
+        x[...] = xp.asarray([1 + 2j, 3j])
+    assert_array_equal(x, [1, 0])

@@ -42,4 +42,6 @@ class Field(IntEnum):
     # The steps that an outer reduction takes in registers before it moves on to the next columns.
     BLOCK = 15
     ONE = 16
-    PARAMS = 17
+    # Whether the outputs are too large to be worth caching.
+    STREAMS = 17
+    PARAMS = 18

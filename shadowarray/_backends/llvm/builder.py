@@ -245,5 +245,6 @@ def module_text(*functions: Function, preamble: str = "") -> str:
             f'attributes #0 = {{ nounwind "min-legal-vector-width"="{width}" }}',
             '!0 = !{!"branch_weights", i32 2000, i32 1}',
             '!1 = !{!"branch_weights", i32 1, i32 2000}',
+            "!2 = !{i32 1}",
         ]
     )

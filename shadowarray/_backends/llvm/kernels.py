@@ -125,8 +125,9 @@ class _Nest:
     def map(self) -> int:
         lanes = self.free_lanes(COLUMN)
         for row in self.rows():
-            for scope in row.vectors(COLUMN, "%column0", "%column1", lanes, self.wanted):
-                scope.store(self.body.final_stores)
+            head = row.lanes_to_alignment(self.body.final_stores[0], COLUMN, "%column0", lanes)
+            for scope in row.vectors(COLUMN, "%column0", "%column1", lanes, self.wanted, head=head):
+                scope.store(self.body.final_stores, in_order=True)
         return lanes
 
     def visit(self, scope: Scope, number: int, variables: list[Variable], cell: str, lanes: int) -> None:
@@ -142,7 +143,7 @@ class _Nest:
         for at, first_pass in self.kept.items():
             if first_pass == number:
                 primitives.store_register(f, slots[at], f.splat(scope.compute([at])[0], lanes))
-        scope.store(trip.stores)
+        scope.store(trip.stores, in_order=self.body.kernel.walk is Walk.INNER)
 
     def inner(self) -> int:
         """Lanes run along ELEMENT, and are merged at the end of each chunk."""

@@ -10,6 +10,8 @@ from ..._ir.dtypes import DType, bool_
 from . import primitives
 from .builder import Function, Register, lane_numbers, literal, mangled, scalar_type, type_of
 
+CACHE_LINE = 64
+
 
 class Lanes(NamedTuple):
     """The loop axis that is spread over a vector, and how many of its lanes are in use.
@@ -18,7 +20,7 @@ class Lanes(NamedTuple):
     """
 
     axis: int
-    count: int
+    total: int
     active: str | None = None
     is_full: str | None = None
 
@@ -27,9 +29,9 @@ class Lanes(NamedTuple):
         return iter([self.active is None]) if self.is_full is None else f.either(self.is_full, likely=True)
 
     def mask(self, f: Function) -> Register:
-        active = f.splat(Register(f.let(f"trunc i64 {self.active} to i32"), dtypes.int32), self.count)
+        active = f.splat(Register(f.let(f"trunc i64 {self.active} to i32"), dtypes.int32), self.total)
         return Register(
-            f.let(f"icmp slt {lane_numbers(range(self.count))}, {active.text}"), bool_, self.count
+            f.let(f"icmp slt {lane_numbers(range(self.total))}, {active.text}"), bool_, self.total
         )
 
 
@@ -145,13 +147,13 @@ def _partial_load(f: Function, place: Place, part: int, lanes: Lanes) -> Registe
     if place.masks_natively(f):
         return _masked_load(f, place, lanes.mask(f))
     scalar = scalar_type(place.dtype)
-    staged = f.stack_slot(type_of(place.dtype, lanes.count), 32)
-    _write(f, staged, f.splat(_filler(place.dtype), lanes.count))
+    staged = f.stack_slot(type_of(place.dtype, lanes.total), 32)
+    _write(f, staged, f.splat(_filler(place.dtype), lanes.total))
     first = f.at(place.first(f), part, scalar)
     with f.loop(0, str(lanes.active), runs=True) as lane:
         source = f.at(first, f.i64("mul", lane, place.stride), place.element)
         _write(f, f.at(staged, lane, scalar), _read(f, source, place.dtype))
-    return _read(f, staged, place.dtype, lanes.count)
+    return _read(f, staged, place.dtype, lanes.total)
 
 
 def load(
@@ -165,10 +167,10 @@ def load(
         return _read(f, f.at(pointer, part * place.dtype.itemsize), place.dtype)
     if guard is not None or place.spread is not None:
         return _irregular_load(f, place, part, lanes, guard, index_dtype)
-    result = f.variable(Register("poison", place.dtype, lanes.count))
+    result = f.variable(Register("poison", place.dtype, lanes.total))
     for whole in lanes.cases(f):
         result.set(
-            _whole_load(f, place, part, lanes.count, index_dtype)
+            _whole_load(f, place, part, lanes.total, index_dtype)
             if whole
             else _partial_load(f, place, part, lanes)
         )
@@ -178,7 +180,7 @@ def load(
 def _irregular_load(
     f: Function, place: Place, part: int, lanes: Lanes, guard: Register | None, index_dtype: DType
 ) -> Register:
-    count = lanes.count
+    count = lanes.total
 
     def masked() -> Register:
         mask = None if guard is None else f.splat(guard, count)
@@ -204,7 +206,26 @@ def _irregular_load(
     return result.get()
 
 
-def _whole_store(f: Function, place: Place, values: Sequence[Register], index_dtype: DType) -> None:
+def _write_or_stream(f: Function, pointer: str, block: Register, streams: str) -> None:
+    """A streaming store spares reading the line that it overwrites, but must be aligned."""
+    alignment = min(block.lanes * block.dtype.itemsize, CACHE_LINE)
+    if not f.target.is_x86 or alignment < f.target.vector_bytes:
+        _write(f, pointer, block)
+        return
+    mask = f.let(f"select i1 {streams}, i64 {alignment - 1}, i64 -1")
+    for is_aligned in f.either(
+        f.i64("icmp eq", f.i64("and", f.let(f"ptrtoint ptr {pointer} to i64"), mask), 0)
+    ):
+        if is_aligned:
+            # `volatile` keeps LLVM from merging the two arms, which would drop the hint.
+            f.do(f"store volatile {block}, ptr {pointer}, align {alignment}, !nontemporal !2")
+        else:
+            _write(f, pointer, block)
+
+
+def _whole_store(
+    f: Function, place: Place, values: Sequence[Register], index_dtype: DType, streams: str | None
+) -> None:
     count = values[0].lanes
     if not place.is_dense:
         for lane, pointer in enumerate(_lane_pointers(f, place, count, None, index_dtype)):
@@ -215,17 +236,21 @@ def _whole_store(f: Function, place: Place, values: Sequence[Register], index_dt
         lane + part * count for lane in range(count)[:: int(place.stride)] for part in range(place.width)
     ]
     block = values[0] if place.stride == place.width == 1 else f.shuffle(values[0], picks, values[-1])
-    _write(f, f.at(place.first(f), 0 if place.stride == 1 else 1 - count, place.element), block)
+    lowest = f.at(place.first(f), 0 if place.stride == 1 else 1 - count, place.element)
+    if streams is None:
+        _write(f, lowest, block)
+    else:
+        _write_or_stream(f, lowest, block, streams)
 
 
 def _partial_store(
     f: Function, place: Place, values: Sequence[Register], lanes: Lanes, index_dtype: DType
 ) -> None:
     if place.masks_natively(f):
-        name = f"llvm.masked.store.{mangled(place.dtype, lanes.count)}.p0"
+        name = f"llvm.masked.store.{mangled(place.dtype, lanes.total)}.p0"
         f.call("void", name, f"{values[0]}", f"ptr {place.first(f)}", "i32 1", f"{lanes.mask(f)}")
         return
-    vectors = [_lane_offsets(f, place, lanes.count, index_dtype), *values]
+    vectors = [_lane_offsets(f, place, lanes.total, index_dtype), *values]
     staged = [f.stack_slot(vector.type, 32) for vector in vectors]
     for slot, vector in zip(staged, vectors):
         _write(f, slot, vector)
@@ -239,15 +264,21 @@ def _partial_store(
 
 
 def store(
-    f: Function, place: Place, values: Sequence[Register], lanes: Lanes | None, index_dtype: DType
+    f: Function,
+    place: Place,
+    values: Sequence[Register],
+    lanes: Lanes | None,
+    index_dtype: DType,
+    streams: str | None,
 ) -> None:
+    """`streams` is a run-time flag for bypassing the caches, or None where that never helps."""
     if lanes is None:
         for part, value in enumerate(values):
             _write(f, f.at(place.first(f), part * place.dtype.itemsize), value)
         return
-    values = [f.splat(value, lanes.count) for value in values]
+    values = [f.splat(value, lanes.total) for value in values]
     for whole in lanes.cases(f):
         if whole:
-            _whole_store(f, place, values, index_dtype)
+            _whole_store(f, place, values, index_dtype, streams)
         else:
             _partial_store(f, place, values, lanes, index_dtype)

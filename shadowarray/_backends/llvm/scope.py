@@ -35,6 +35,7 @@ class Scope:
         self.offsets = {self._pattern(access): str(self.integer(access.offset)) for access in accesses}
         one = f.let(f"sitofp i64 {self.field(Field.ONE)} to double")
         self.one = Register(one, dtypes.float64) if f.target.cpu.startswith("znver") else None
+        self.streams = f.i64("icmp ne", self.field(Field.STREAMS), 0)
         self.positions: dict[int, str] = {}
         self.lanes: Lanes | None = None
         self.values: dict[int, Any] = {}
@@ -74,10 +75,12 @@ class Scope:
         *,
         given: Sequence[int] = (),
         once: bool = False,
+        head: str | None = None,
     ) -> Iterator[Scope]:
         """Iterate over this to write the body of a vector loop, which may be written twice unless `once`.
 
-        The body computes `wanted`, and supplies the `given` values itself.
+        The body computes `wanted`, and supplies the `given` values itself. If `head` is not 0, the first
+        vector has only that many lanes in use.
         """
         f = self.f
         self.hoist(wanted)
@@ -92,19 +95,47 @@ class Scope:
             for arg in {arg for at in needed for arg in self.body.instructions[at].args}
             if isinstance(self.values.get(arg), Register)
         }
-        if once or len(needed) > _LONGEST_DUPLICATED_BODY:
-            with f.loop(start, stop, count, runs=True) as position:
-                left = f.i64("sub", stop, position)
-                yield outer.at(
-                    axis, position, Lanes(axis, count, f.least(left, count), f.i64("icmp sge", left, count))
+        next_position = f.variable(Register(start, dtypes.int64))
+        next_short = f.variable(Register(head or "0", dtypes.int64))
+        with f.repeat() as after:
+            position, short = next_position.get().text, next_short.get().text
+            if once or len(needed) > _LONGEST_DUPLICATED_BODY:
+                most = (
+                    f.let(f"select i1 {f.i64('icmp eq', short, 0)}, i64 {count}, i64 {short}")
+                    if head
+                    else count
                 )
-            return
-        left = f.i64("and", f.i64("sub", stop, start), count - 1)
-        end = f.i64("sub", stop, left)
-        with f.loop(start, end, count) as position:
-            yield outer.at(axis, position, Lanes(axis, count))
-        with f.when(f.i64("icmp ne", left, 0)):
-            yield outer.at(axis, end, Lanes(axis, count, left))
+                active = f.least(f.i64("sub", stop, position), most)
+                yield outer.at(axis, position, Lanes(axis, count, active, f.i64("icmp eq", active, count)))
+            else:
+                left = f.i64("and", f.i64("sub", stop, position), count - 1)
+                has_head = f.i64("icmp ne", short, 0) if head else "false"
+                end = f.let(f"select i1 {has_head}, i64 {position}, i64 {f.i64('sub', stop, left)}")
+                with f.loop(position, end, count) as whole:
+                    yield outer.at(axis, whole, Lanes(axis, count))
+                position, most = end, f.let(f"select i1 {has_head}, i64 {short}, i64 {count}")
+                f.leave_unless(f.i64("icmp slt", position, stop), after)
+                active = f.least(f.i64("sub", stop, position), most)
+                yield outer.at(axis, position, Lanes(axis, count, active))
+                if head is None:
+                    f.leave_unless("false", after)
+            following = f.i64("add", position, most)
+            next_position.set(Register(following, dtypes.int64))
+            next_short.set(Register("0", dtypes.int64))
+            f.leave_unless(f.i64("icmp slt", following, stop), after)
+
+    def lanes_to_alignment(self, store: Store, axis: int, start: str, count: int) -> str | None:
+        """How many elements a streaming store must skip to reach an aligned address."""
+        access = store.access
+        if access.strides[axis] != 1 or (store.extra is not None and axis in self.body.axes[store.extra]):
+            return None
+        f, first = self.f, self.at(axis, start)
+        place = first._place(access, None if store.extra is None else first.compute([store.extra])[0])
+        element = f.i64("udiv", f.let(f"ptrtoint ptr {place.first(f)} to i64"), access.dtype.itemsize)
+        grain = min(count, memory.CACHE_LINE // access.dtype.itemsize)
+        return f.let(
+            f"select i1 {self.streams}, i64 {f.i64('and', f.i64('sub', 0, element), grain - 1)}, i64 0"
+        )
 
     def hoist(self, wanted: Iterable[int]) -> None:
         """Compute as much of what `wanted` needs as can be computed here."""
@@ -149,8 +180,8 @@ class Scope:
             first = primitives.convert(f, Register(self.positions[attr], dtypes.int64), dtype)
             if lanes is None:
                 return first
-            steps = lane_numbers(range(lanes.count), scalar_type(dtype))
-            return Register(f.let(f"add {steps}, {f.splat(first, lanes.count).text}"), dtype, lanes.count)
+            steps = lane_numbers(range(lanes.total), scalar_type(dtype))
+            return Register(f.let(f"add {steps}, {f.splat(first, lanes.total).text}"), dtype, lanes.total)
         if op == "scalar":
             return primitives.load_register(
                 f, f.at(self.pointers[attr[0]], attr[1] * dtype.itemsize), dtype, 1
@@ -162,7 +193,8 @@ class Scope:
         known = self.values if lanes is None else self.widened
         return primitives.emit(f, instruction, [known.get(arg) or self.values[arg] for arg in args])
 
-    def store(self, stores: Sequence[Store]) -> None:
+    def store(self, stores: Sequence[Store], *, in_order: bool = False) -> None:
+        """Stores that are made `in_order`, each vector after its neighbour, may bypass the caches."""
         self.compute([at for store in stores for at in store.inputs])
         for store in stores:
             place = self._place(store.access, None if store.extra is None else self.values[store.extra])
@@ -170,4 +202,5 @@ class Scope:
             values = [self.values[at] for at in store.values]
             if lanes is None:  # The axis has size 1, so only the first lane is in use.
                 values = [self.f.shuffle(value, [0]) if value.lanes > 1 else value for value in values]
-            memory.store(self.f, place, values, lanes, self.body.kernel.index_dtype)
+            streams = self.streams if in_order else None
+            memory.store(self.f, place, values, lanes, self.body.kernel.index_dtype, streams)

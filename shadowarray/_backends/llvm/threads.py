@@ -80,7 +80,7 @@ def _task(target: Target) -> Function:
         "internal void @task(ptr %items, ptr %config, ptr %memory, i64 %finishing, i64 %task, i64 %thread)",
         target,
     )
-    field = {each: _field(f, "%config", each) for each in Field if each is not Field.PARAMS}
+    field: dict[Field, str] = {each: _field(f, "%config", each) for each in Field if each is not Field.PARAMS}
     finishing, is_split = f.i64("icmp ne", "%finishing", 0), f.i64("icmp sgt", field[Field.SPLITS], 1)
     splits = f.let(f"select i1 {finishing}, i64 1, i64 {field[Field.SPLITS]}")
     tile = f.i64("udiv", "%task", splits)
@@ -101,6 +101,9 @@ def _task(target: Target) -> Function:
     kernel = f.let(f"inttoptr i64 {field[Field.KERNEL]} to ptr")
     assert len(ranges) + 4 == len(KERNEL_PARAMETERS.split(","))
     f.do(f"call void {kernel}(ptr %items, ptr %config, {', '.join(ranges)}, i1 {finish}, ptr {scratch})")
+    if target.is_x86:
+        with f.when(f.i64("icmp ne", field[Field.STREAMS], 0)):
+            f.call("void", "llvm.x86.sse.sfence")
     return f
 
 
