@@ -9,6 +9,7 @@ import random
 
 import numpy as np
 
+from tests.programs.calls import CALLS, filled
 from tests.programs.reference import Machine
 
 DTYPES = (
@@ -50,7 +51,7 @@ class Generator:
     def program(self, length):
         makers = {
             self.source: 2, self.elementwise: 7, self.view: 4, self.reduction: 3, self.normalise: 2, self.join: 2,
-            self.select: 2, self.write: 4, self.exchange: 2, self.control: 2,
+            self.select: 2, self.write: 4, self.exchange: 2, self.control: 2, self.call: 2,
         }  # fmt: skip
         statements = []
         while len(statements) < length:
@@ -153,6 +154,11 @@ class Generator:
 
     def elementwise(self):
         return f"{self.new()} = fresh({self.expression(*self.pick())})"
+
+    def call(self):
+        name, x = self.pick(lambda a: a.size > 0 and a.dtype.kind != "c")
+        other = self.pick(lambda a: a.shape == x.shape and a.dtype.kind != "c")[0]
+        return f"{self.new()} = fresh({filled(self.rng.choice(CALLS), name, other)})"
 
     def reshaped(self, x):
         sizes, left = [], x.size

@@ -5,6 +5,7 @@ import warnings
 
 import ml_dtypes
 import numpy as np
+import scipy.special
 
 import shadowarray as xp
 
@@ -13,7 +14,18 @@ import shadowarray as xp
 ROUNDED = {
     *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cos", "cosh", "exp", "expm1", "hypot"),
     *("log", "log10", "log1p", "log2", "logaddexp", "pow", "sin", "sinh", "tan", "tanh"),
-    *("sum", "prod", "mean", "var", "std", "cumulative_sum", "cumulative_prod", "vecdot", "matmul"),
+    *(
+        "sum",
+        "prod",
+        "mean",
+        "var",
+        "std",
+        "cumulative_sum",
+        "cumulative_prod",
+        "vecdot",
+        "matmul",
+        "tensordot",
+    ),
 }
 # Here our rules differ from NumPy's, for infinities or signed zeros.
 OUR_RULES = {"floor_divide", "maximum", "minimum", "max", "min", "clip", "sign"}
@@ -32,25 +44,47 @@ def _close_where_tame(name, ours, theirs, operands):
             np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-6, err_msg=name)
 
 
+def _single_operation(name, our_function, their_function):
+    def run(*args, **kwargs):
+        theirs = their_function(*args, **kwargs)
+        try:
+            ours = our_function(*map(_shared, args), **kwargs)
+        except Exception as error:
+            raise AssertionError(f"{name} raised {error!r}") from error
+        if isinstance(ours, tuple):
+            return [np.array(each) for each in ours]
+        ours = np.array(ours)
+        # The standard makes eigenvalues complex, where NumPy goes by their values.
+        if name != "eigvals":
+            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), name
+            _close_where_tame(name, ours, theirs, args)
+        return ours
+
+    return run
+
+
+class _Extension:
+    def __init__(self, name, library):
+        self.ours, self.theirs = getattr(xp, name), library
+
+    def __getattr__(self, name):
+        return _single_operation(name, getattr(self.ours, name), getattr(self.theirs, name))
+
+
 class Reference:
     """NumPy as a namespace."""
 
+    linalg, fft, special = (
+        _Extension("linalg", np.linalg),
+        _Extension("fft", np.fft),
+        _Extension("special", scipy.special),
+    )
+
     def __getattr__(self, name):
         function = getattr(np, name)
-        if name not in ROUNDED and name not in OUR_RULES:
-            return function
-
-        def single_operation(*args, **kwargs):
-            theirs = function(*args, **kwargs)
-            try:
-                ours = np.array(getattr(xp, name)(*map(_shared, args), **kwargs))
-            except Exception as error:
-                raise AssertionError(f"{name} raised {error!r}") from error
-            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), name
-            _close_where_tame(name, ours, theirs, args)
-            return ours
-
-        return single_operation
+        return (
+            _single_operation(name, getattr(xp, name), function) if name in ROUNDED | OUR_RULES else function
+        )
 
     def asarray(self, x, copy=None):
         return np.array(x, order="C") if copy else x

@@ -1,5 +1,12 @@
+import inspect
+import re
+
+import array_api_strict
 import pytest
 
+import shadowarray as xp
+from tests.programs.calls import CALLS
+from tests.programs.generator import generate
 from tests.programs.reference import shrink
 from tests.programs.soak import report_of
 
@@ -17,3 +24,20 @@ def test_generated_programs_equal_numpy_on_each_back_end(fusing_device):
 
 def test_shrinking_keeps_only_what_the_failure_needs():
     assert shrink(list("abcdefg"), fails=lambda program: {"b", "f"} <= set(program)) == ["b", "f"]
+
+
+def test_the_generator_reaches_every_function_of_the_standard_that_computes():
+    text = "\n".join(statement for seed in range(250) for statement in generate(seed, large=False))
+    called = set(re.findall(r"xp\.([\w.]+)\(", text + "\n".join(CALLS)))
+    standard = {name for name in array_api_strict.__all__ if inspect.isfunction(getattr(xp, name, None))}
+    no_values = {
+        "broadcast_shapes",
+        "can_cast",
+        "empty",
+        "empty_like",
+        "finfo",
+        "iinfo",
+        "isdtype",
+        "result_type",
+    }
+    assert standard - called - no_values == {"__array_namespace_info__", "from_dlpack"} & standard
