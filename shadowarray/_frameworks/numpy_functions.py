@@ -80,7 +80,13 @@ def _round(a: Array, decimals: int = 0) -> Array:
     return xp.round(a)
 
 
-def _clip(a: Any, a_min: Any, a_max: Any) -> Array:
+def _clip(a: Any, *args: Any, **kwargs: Any) -> Array:
+    if not args and kwargs.keys() <= {"min", "max"}:
+        return _clip_between(a, kwargs.get("min"), kwargs.get("max"))
+    return _clip_between(a, *args, **kwargs)
+
+
+def _clip_between(a: Any, a_min: Any, a_max: Any) -> Array:
     """Unlike the standard's, NumPy's result has the dtype that all three promote to."""
     _, (x, *bounds) = operands.as_operands([a, *(b for b in (a_min, a_max) if b is not None)], "clip")
     _require(isinstance(x, Array) and KIND[x.dtype] != "b")

@@ -107,6 +107,10 @@ def test_pad_by_less_and_more_than_the_size(mode):
         assert_agrees(f"lib.pad(x, ({before}, {after}), {mode!r})", {"x": sample((size, 3))})
 
 
+def test_bincount_of_an_empty_list():
+    assert_same(xp.bincount([], minlength=2), np.zeros(2, int))
+
+
 def test_pad_takes_a_dict_of_axes():
     assert_same(
         xp.pad(xp.ones((1, 2, 3)), {-1: (1, 2), 0: 1}), np.pad(np.ones((1, 2, 3)), [(1, 1), (0, 0), (1, 2)])
@@ -174,6 +178,10 @@ def test_put_along_no_axis_counts_in_c_order_in_any_layout():
 
 
 def test_nanvar_survives_a_large_mean():
+    x = xp.asarray([1e15, xp.nan, 1e15 + 1, 1e15 + 1])
+    assert float(xp.nanvar(x)) == pytest.approx(2 / 9, rel=1e-15)
+    assert float(xp.nanvar(x, correction=1)) == pytest.approx(1 / 3, rel=1e-15)
+    assert float(xp.nanvar(xp.asarray([1e200, 3e200, 4e200]))) == xp.inf
     assert float(xp.nanvar(xp.asarray([1e7, xp.nan, 1e7 + 1, 1e7 + 2, 1e7 + 5], dtype=xp.float32))) == 3.5
 
 
@@ -204,6 +212,8 @@ def test_nanvar_survives_a_large_mean():
         ("xp.bincount(i)", ValueError, "one axis"),
         ("xp.bincount(-i[0])", ValueError, "negative"),
         ("xp.bincount(i[0] << 60)", ValueError, "too big"),
+        ("xp.bincount(xp.astype(-i[0], xp.uint64))", ValueError, "too big"),
+        ("xp.nanstd(x, ddof=1, correction=1)", ValueError, "only one"),
         ("xp.bincount(i[0], x)", ValueError, "shape of x"),
         ("xp.put_along_axis(x, i * 3, 0, 1)", IndexError, "put_along_axis: index 3"),
         ("xp.put_along_axis(x, x, 0, 1)", IndexError, "integers"),

@@ -28,6 +28,8 @@ def inputs_of(dtype="float64"):
 
 
 RECORDED = """
+np.clip(x, min=0); np.clip(x, min=0, max=1); np.clip(x, a_min=0, a_max=y); x.T.flat[5]; x.T.flat[i]
+len(c.flat); list(x.T.flat); x.flat[::2].fill(1); x.flat == 1; x.flat != 1; np.array(x.T.flat).tolist()
 x.copy('F').strides; np.copy(c, 'F'); np.ones_like(c, order='F').strides; x.T.astype(x.dtype, 'C', copy=False)
 x.T.astype(x.dtype, 'C', copy=False).strides; x.astype(x.dtype, copy=False) is x
 np.diag(v); np.diag(v, 2); np.diag(v, -1); np.diag(x, 3); np.diag(x.T, -1); np.diag(x, -7); np.diag(v[:0], 1)
@@ -75,12 +77,13 @@ format(s, '.3f'); format(x); f'{s}'
 """
 # Each has an argument, or a meaning, that our function of the same name lacks.
 LEFT_TO_NUMPY = """
+x.T.flat.__setitem__(slice(None, None, 5), [1, 2])
 np.sum(x, where=m); np.sum(x, initial=5); np.max(e, 0, initial=1); np.sum(x, 0, None, v); np.sum(x, 0, out=v)
 np.mean(x, where=m); np.mean(x, dtype='float32'); np.mean(x, dtype=int); np.var(x, ddof=24)
 np.var(x, ddof=30); np.var(x, correction=1); np.std(x, mean=np.float64(1)); np.round(x, 1)
 np.round(x * 10, -1); np.argsort(i); np.sort(x, kind='heapsort'); np.reshape(x, (6, 4), order='F')
 np.ravel(x, 'F'); np.ravel(x.T, 'K'); np.take(x, i + 30, mode='wrap'); np.concatenate([x, y], dtype='float32')
-np.diff(x, 0, prepend=1); np.dot(c, x); np.dot(x, 2); np.clip(x, 0, 1, out=y); np.clip(x, min=0)
+np.diff(x, 0, prepend=1); np.dot(c, x); np.dot(x, 2); np.clip(x, 0, 1, out=y)
 np.searchsorted(v, x, sorter=np.argsort(v)); np.size(x, 1); np.sum(s, axis=0); np.nansum(n, where=m)
 np.nanmax(n, initial=9); np.median(x, overwrite_input=False); np.einsum('ij->j', x, out=v)
 np.cumsum(v, out=v); np.atleast_1d(s, v); np.cbrt(x); np.modf(x); np.add(x, y, where=m, out=x)

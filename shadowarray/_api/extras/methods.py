@@ -18,6 +18,7 @@ from ..._graph import record
 from ..._graph.handle import Handle, strides_of, view
 from ..._ir import dtypes, layout
 from ..._ir.dtypes import Shape
+from .attributes import Flags, Flat
 
 if TYPE_CHECKING:
     from ..array import Array
@@ -28,40 +29,6 @@ class NumpyHandlers:
 
     ufunc: Callable[..., Any]
     function: Callable[..., Any]
-
-
-class Flags:
-    """How an array is laid out, and whether it can be written."""
-
-    __slots__ = ("_array",)
-
-    def __init__(self, array: Handle) -> None:
-        self._array = array
-
-    @property
-    def c_contiguous(self) -> bool:
-        return layout.is_c_contiguous(self._array._shape, strides_of(self._array))
-
-    @property
-    def f_contiguous(self) -> bool:
-        return layout.is_c_contiguous(self._array._shape[::-1], strides_of(self._array)[::-1])
-
-    @property
-    def writeable(self) -> bool:
-        return self._array._writable
-
-    @writeable.setter
-    def writeable(self, value: bool) -> None:
-        if value and not self.writeable:
-            raise ValueError("flags: a read-only array cannot be made writeable. Write to a copy.")
-        self._array._writable = bool(value)
-
-    def __getitem__(self, name: str) -> bool:
-        return bool(getattr(self, name.lower()))
-
-    def __repr__(self) -> str:
-        names = "c_contiguous", "f_contiguous", "writeable"
-        return f"Flags({', '.join(f'{name}={self[name]}' for name in names)})"
 
 
 def _ndarray_method(name: str, *args: Any, **kwargs: Any) -> Any:
@@ -134,6 +101,11 @@ class NumpyMethods(Handle):
     def flags(self) -> Flags:
         """`c_contiguous`, `f_contiguous` and `writeable`. The last can be cleared, for good."""
         return Flags(self)
+
+    @property
+    def flat(self) -> Flat:
+        """The elements in C order, to iterate over, index or assign to."""
+        return Flat(self)
 
     @property
     def base(self: Any) -> Array | None:

@@ -41,8 +41,8 @@ def _filled(x: Array, value: float) -> Array:
     return where(elementwise.isnan(x), value, x) if KIND[x.dtype] in "fc" else x
 
 
-def _count(x: Array, axis: Axes, keepdims: bool) -> Array:
-    return statistics.sum(x == x, axis=axis, keepdims=keepdims)
+def _count(present: Array, axis: Axes, keepdims: bool) -> Array:
+    return statistics.sum(present, axis=axis, keepdims=keepdims)
 
 
 def _averaged(a: Array, axis: Axes, dtype: DType | None, function: str) -> tuple[Array, DType]:
@@ -55,8 +55,10 @@ def _averaged(a: Array, axis: Axes, dtype: DType | None, function: str) -> tuple
     return in_dtype(x, dtypes.promote(x.dtype, dtypes.float64)), dtype
 
 
-def _mean(x: Array, axis: Axes, keepdims: bool) -> Array:
-    return statistics.sum(_filled(x, 0), axis=axis, keepdims=keepdims) / _count(x, axis, keepdims)
+def _mean(x: Array, present: Array, axis: Axes, keepdims: bool) -> Array:
+    return statistics.sum(where(present, x, 0), axis=axis, keepdims=keepdims) / _count(
+        present, axis, keepdims
+    )
 
 
 @fused
@@ -94,38 +96,65 @@ def nancumprod(a: Array, axis: int | None = None, dtype: DType | None = None) ->
 def nanmean(a: Array, axis: Axes = None, dtype: DType | None = None, *, keepdims: bool = False) -> Array:
     """The mean of the elements that are not NaN, or NaN if there are none. `dtype` is the result's."""
     x, dtype = _averaged(a, axis, dtype, "nanmean")
-    return in_dtype(_mean(x, axis, keepdims), dtype)
+    return in_dtype(_mean(x, x == x, axis, keepdims), dtype)
+
+
+def _squared_deviations(x: Array, present: Array, axis: Axes, keepdims: bool) -> Array:
+    """The sum of squares about the exact mean: that about the rounded one, less what the rounding adds."""
+    deviations = where(present, x - _mean(x, present, axis, True), 0)
+    first, second = (
+        statistics.sum(each, axis=axis, keepdims=keepdims) for each in (deviations, deviations**2)
+    )
+    corrected = second - first * (first / _count(present, axis, keepdims))
+    return where(elementwise.isfinite(second), elementwise.maximum(corrected, 0), second)
 
 
 @fused
-def _spread(a: Array, axis: Axes, dtype: DType | None, ddof: float, keepdims: bool, function: str) -> Array:
+def _spread(
+    a: Array, axis: Axes, dtype: DType | None, ddof: float, correction: float, keepdims: bool, function: str
+) -> Array:
+    if ddof and correction:
+        raise ValueError(f"{function}: ddof and correction mean the same, so give only one.")
     x, result_dtype = _averaged(a, axis, dtype, function)
-    deviations = where(x == x, x - _mean(x, axis, True), 0)
-    squares = elementwise.real(deviations) ** 2
+    present = x == x
+    squares = _squared_deviations(elementwise.real(x), present, axis, keepdims)
     if KIND[x.dtype] == "c":
-        squares = squares + elementwise.imag(deviations) ** 2
-    freedom = _count(x, axis, keepdims) - float(ddof)
-    variance = statistics.sum(squares, axis=axis, keepdims=keepdims) / where(freedom > 0, freedom, math.nan)
+        squares = squares + _squared_deviations(elementwise.imag(x), present, axis, keepdims)
+    freedom = _count(present, axis, keepdims) - float(ddof or correction)
+    variance = squares / where(freedom > 0, freedom, math.nan)
     if dtype is None:
         result_dtype = dtypes.COMPONENT.get(result_dtype, result_dtype)
     return in_dtype(elementwise.sqrt(variance) if function == "nanstd" else variance, result_dtype)
 
 
 def nanvar(
-    a: Array, axis: Axes = None, dtype: DType | None = None, *, ddof: float = 0, keepdims: bool = False
+    a: Array,
+    axis: Axes = None,
+    dtype: DType | None = None,
+    *,
+    ddof: float = 0,
+    correction: float = 0,
+    keepdims: bool = False,
 ) -> Array:
     """The variance of the elements that are not NaN, from two passes in double precision.
 
-    The squared deviations are divided by their count less `ddof`. If that is not positive, the result is NaN.
+    The squared deviations are divided by their count less `ddof`, whose other name is `correction`. If that
+    is not positive, the result is NaN.
     """
-    return _spread(a, axis, dtype, ddof, keepdims, "nanvar")
+    return _spread(a, axis, dtype, ddof, correction, keepdims, "nanvar")
 
 
 def nanstd(
-    a: Array, axis: Axes = None, dtype: DType | None = None, *, ddof: float = 0, keepdims: bool = False
+    a: Array,
+    axis: Axes = None,
+    dtype: DType | None = None,
+    *,
+    ddof: float = 0,
+    correction: float = 0,
+    keepdims: bool = False,
 ) -> Array:
     """The square root of `nanvar`."""
-    return _spread(a, axis, dtype, ddof, keepdims, "nanstd")
+    return _spread(a, axis, dtype, ddof, correction, keepdims, "nanstd")
 
 
 def _ordered(a: Array, axis: Axes, function: str) -> Array:

@@ -106,16 +106,18 @@ def bincount(x: Array, /, weights: Array | None = None, minlength: int = 0) -> A
     >>> xp.bincount(xp.asarray([1, 3, 1]))
     Array([0, 2, 0, 1], dtype=int64)
     """
+    is_list = isinstance(x, list | tuple)
     x = as_array(x, "bincount", operands.common_backend((x, weights), "bincount"))
+    x = in_dtype(x, dtypes.int64) if is_list and not x.size else x
     length = checks.as_integer(minlength, "minlength", "bincount")
     checks.check_kind(x.dtype, "biu", "bincount")
     if x.ndim != 1:
         raise ValueError(f"bincount: x must have one axis, got shape {x.shape}. Flatten it with reshape.")
-    x = in_dtype(x, dtypes.int64)
     least, greatest = value_range(x) if x.size else (0, 0)
     if min(least, length) < 0:
         raise ValueError(f"bincount: elements and minlength cannot be negative, got {min(least, length)}.")
     checks.check_storable((max(greatest + 1, length),), dtypes.int64, "bincount")
+    x = in_dtype(x, dtypes.int64)
     if weights is None:
         return cast(
             Array, library.call("bincount", lambda lib, each: lib.bincount(each, minlength=length), x)
