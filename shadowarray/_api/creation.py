@@ -127,8 +127,7 @@ def full(
     if device is None and isinstance(fill_value, Array):
         device = fill_value.device
     if dtype is None:
-        kind = operands.scalar_type(fill_value)
-        dtype = dtypes.DEFAULT_OF_SCALAR[kind] if kind else as_array(fill_value, "full", CPU)._dtype
+        dtype = as_array(fill_value, "full", CPU)._dtype
     return _filled(*_settled(shape, dtype, device, "full"), fill_value, "full")
 
 

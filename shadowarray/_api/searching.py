@@ -44,7 +44,9 @@ def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> 
     x = as_array(x, "count_nonzero")
     axes = reduced_axes(x, axis, "count_nonzero")
     with Unchanged():
-        return reduce_with(reducers.total(dtypes.int64), record.cast(_as_truth(x), dtypes.int64), axes, keepdims)
+        return reduce_with(
+            reducers.total(dtypes.int64), record.cast(_as_truth(x), dtypes.int64), axes, keepdims
+        )
 
 
 def nonzero(x: Array, /) -> tuple[Array, ...]:

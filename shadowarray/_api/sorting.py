@@ -12,7 +12,7 @@ from .._ir import dtypes
 from .._ir.dtypes import KIND, DType, NDArray
 from . import checks, dispatch, library, operands
 from .array import Array
-from .indexing import gather_lines, take
+from .indexing import gather_along, gather_lines, value_range
 from .manipulation import reshape
 from .operands import as_array
 
@@ -100,10 +100,10 @@ def _in_order(x: Array, sorter: Array) -> Array:
     checks.check_kind(sorter._dtype, "iu", "searchsorted")
     if sorter._shape != x._shape:
         raise ValueError(f"searchsorted: sorter must have the shape of x1, {x.shape}, got {sorter.shape}.")
-    try:
-        return take(x, sorter)
-    except IndexError:
-        raise ValueError(f"searchsorted: sorter has a position beyond the {x.size} elements of x1.") from None
+    for position in value_range(sorter) if x.size else ():
+        if not 0 <= position < x.size:
+            raise ValueError(f"searchsorted: sorter has {position}, outside the {x.size} elements of x1.")
+    return gather_along(x, sorter, 0)
 
 
 def searchsorted(

@@ -106,6 +106,7 @@ LIKE_NUMPY = {
     "lists": lambda xp, a: xp.concat([a(2), [1, 2], np.ones(2, np.float32)]),
     "stack an array": lambda xp, a: xp.stack(a(2, 3), axis=1),
     "take flat": lambda xp, a: (xp.take(a(2, 3).T, [[5, 0], [1, 1]]), xp.take(a(2), []), xp.take(a(2), 1)),
+    "fill beyond int64": lambda xp, a: xp.full(2, 1 << 63),
     "squeeze all": lambda xp, a: xp.squeeze(a(1, 2, 1), axis=None),
     "fill with an array": lambda xp, a: (
         xp.full((2, 3), a(3)),

@@ -75,6 +75,7 @@ AS_IN_NUMPY = {
     "searchsorted(x[0], 1, side='up')": "'up'",
     "searchsorted(x[0], 1, sorter=[0])": "(1,)",
     "searchsorted(x[0], 1, sorter=[7, 7, 7])": "3 elements",
+    "searchsorted(x[0], 1, sorter=[-1, 0, 1])": "-1",
     "diff(x, n=-1)": "-1",
     "diff(x, append=x.T)": "(3, 2)",
 }
