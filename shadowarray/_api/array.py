@@ -89,7 +89,8 @@ class Array(NumpyMethods, Exchange):
         return subscript.get_item(self, key)
 
     def __setitem__(self, key: Any, value: Any, /) -> None:
-        spent = is_spent(getrefcount(value), value)
+        spent = [value] if is_spent(getrefcount(value), value) else []
+        spent += [key] if is_spent(getrefcount(key), key) else []
         subscript.set_item(self, key, value, spent)
 
     def __len__(self) -> int:

@@ -98,8 +98,8 @@ def get_item(x: array.Array, key: Any) -> array.Array:
     return selected if selected._shape or ... in keys else record.element(selected)
 
 
-def set_item(x: array.Array, key: Any, value: Any, spent: bool) -> None:
-    """If `spent`, nobody can look at `value` again."""
+def set_item(x: array.Array, key: Any, value: Any, spent: Sequence[Handle]) -> None:
+    """`spent` holds the key or the value, if nobody can look at it again."""
     operands.check_writable(x, "assignment")
     keys = key if isinstance(key, tuple) else (key,)
     target = basic_view(x, keys)
