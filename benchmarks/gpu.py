@@ -12,7 +12,7 @@ import torch
 
 import shadowarray as xp
 from benchmarks.harness import Contender, geometric_mean, outputs, progress, race, table
-from benchmarks.peers import Inputs, Workload, _Torch, make_inputs
+from benchmarks.peers import Inputs, Workload, compiled_torch, eager_torch, make_inputs
 from benchmarks.throughput import MEMORY_BOUND, Times, speedups
 from benchmarks.workloads import WORKLOADS
 from shadowarray._backends.devices import backend_for
@@ -48,15 +48,8 @@ def _shadowarray(function: Workload, inputs: Inputs, place: Place) -> Contender:
 
 
 def _torch(function: Workload, inputs: Inputs, place: Place, compiled: bool = False) -> Contender:
-    namespace, tensors = _Torch(), [torch.tensor(a, device=place.torch) for a in inputs]
-
-    def run(*arrays: Any) -> Any:
-        return function(namespace, *arrays)
-
-    if compiled:
-        torch.compiler.reset()
-    call = torch.compile(run, fullgraph=True, dynamic=False) if compiled else run
-    return lambda: call(*tensors)
+    with place.torch:
+        return (compiled_torch if compiled else eager_torch)(function, inputs)
 
 
 def _cupy(function: Workload, inputs: Inputs, place: Place) -> Contender:
@@ -127,8 +120,7 @@ def measure(place: Place, size: int, peers: Sequence[str], calls: int, rounds: i
     for workload, (function, make) in WORKLOADS.items():
         progress(workload)
         inputs = make_inputs(make, size, "float32")
-        wide = [torch.tensor(a, device=place.torch).double() for a in inputs]
-        want = outputs(function(_Torch(), *wide))
+        want = outputs(_torch(function, [a.astype("float64") for a in inputs], place)())
         contenders = {OURS: _shadowarray(function, inputs, place), COPY: lambda: target.copy_(source)}
         if not is_right(contenders[OURS](), want, 1e-4):
             raise SystemExit(f"{OURS} gave a wrong result on {workload}")
