@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from time import perf_counter
 from typing import Any
 
@@ -69,7 +70,7 @@ def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
     return record.gather(chosen.view, aligned, axes, whole)
 
 
-def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:
+def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand, spent: Sequence[Handle] = ()) -> None:
     """Write a value from `operands.assignable`. Where a position repeats, the last value wins."""
     if is_small(x) and _written_by_numpy(x, keys, value):
         return
@@ -82,7 +83,7 @@ def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:
         raise TypeError(
             f"assignment: through a mask of every axis, the value takes at most one, got shape {shape}."
         )
-    if _written_as_where(chosen, value):
+    if _written_as_where(chosen, value, spent):
         return
     if x._storage.backend is CPU and _written_by_numpy(x, keys, value):
         return
@@ -104,7 +105,7 @@ def _aligned(shape: Shape, ndim: int) -> Shape:
     return (1,) * (ndim - len(shape)) + _without_spare_axes(shape, ndim)
 
 
-def _written_as_where(chosen: selection.Selection, value: record.Operand) -> bool:
+def _written_as_where(chosen: selection.Selection, value: record.Operand, spent: Sequence[Handle]) -> bool:
     """Write through a lone mask a value that is the same at all its positions. Nothing need be evaluated."""
     view, place, mask = chosen.view, chosen.place, chosen.arrays[0]
     if len(chosen.arrays) > 1 or mask._dtype is not dtypes.bool_ or not mask.size:
@@ -123,7 +124,7 @@ def _written_as_where(chosen: selection.Selection, value: record.Operand) -> boo
         result = dispatch.apply_as(
             ops.WHERE, backend, (aligned, value, view), (dtypes.bool_, dtype, dtype), dtype, "assignment"
         )
-        writes.assign(view, result, (result,))
+        writes.assign(view, result, (result, *spent))
     return True
 
 

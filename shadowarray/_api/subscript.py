@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -105,7 +106,7 @@ def set_item(x: array.Array, key: Any, value: Any, spent: Sequence[Handle]) -> N
     target = basic_view(x, keys)
     if target is None:
         advanced_indexing.set_item(
-            x, _with_known_arrays(x, keys), operands.assignable(value, x, "assignment")
+            x, _with_known_arrays(x, keys), operands.assignable(value, x, "assignment"), spent
         )
         return
     source = operands.assignable(value, x, "assignment")
@@ -115,4 +116,4 @@ def set_item(x: array.Array, key: Any, value: Any, spent: Sequence[Handle]) -> N
         if spare > 0 and set(source._shape[:spare]) == {1}:
             source = view(source, source._shape[spare:], strides_of(source)[spare:], source._offset)
         checks.check_broadcasts_to(source._shape, target._shape, "assignment")
-    writes.assign(target, source, (value,) if spent else ())
+    writes.assign(target, source, spent)

@@ -26,17 +26,20 @@ class _Probe:
 
     def __setitem__(self, key: object, value: object) -> None:
         self.counts.append(sys.getrefcount(value))
+        if type(key) is object:
+            self.counts.append(sys.getrefcount(key))
 
 
 def _count_of_a_temporary() -> int:
     """0 where the interpreter counts a temporary and a variable alike."""
-    probe, named = _Probe(), object()
-    probe += object()
-    probe[0] = object()
-    probe[:] = object()
-    probe += named
-    probe[0] = named
-    return probe.counts[0] if max(probe.counts[:3]) == min(probe.counts[:3]) < min(probe.counts[3:]) else 0
+    temporaries, variables, named = _Probe(), _Probe(), object()
+    temporaries += object()
+    temporaries[object()] = object()
+    temporaries[:] = object()
+    variables += named
+    variables[0] = named
+    least = min(temporaries.counts)
+    return least if max(temporaries.counts) == least < min(variables.counts) else 0
 
 
 _TEMPORARY = _count_of_a_temporary()

@@ -72,10 +72,12 @@ def test_in_place_operators_make_no_temporary():
         with peak_memory() as peak, xp.profile() as work:
             x -= 0.5 * (x * x + y)
             x[1:] = x[1:] * y[1:]
+            x[x < 0] = 0
         a -= 0.5 * (a * a + b)
         a[1:] = a[1:] * b[1:]
+        a[a < 0] = 0
 
-    assert work.kernels == 2
+    assert work.kernels == 3
     assert peak.bytes < x.nbytes / 50
     assert_array_equal(x, a)
 
@@ -92,6 +94,13 @@ def test_a_right_side_that_is_still_held_survives_the_write(fusing_device):
     assert_array_equal(named, a * 2)
     assert_array_equal(arguments[1], (a + a * 2) * 3)
     assert_array_equal(whole, ((a + a * 2) + (a + a * 2) * 3) * 5)
+
+
+def test_a_mask_that_is_still_held_survives_the_write(fusing_device):
+    a, x = sample(50)
+    negative = x < 0
+    x[negative] = 1
+    assert_array_equal(negative, a < 0)
 
 
 def test_whole_and_masked_writes_to_a_pending_value_stay_pending(fusing_device):
