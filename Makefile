@@ -3,6 +3,7 @@ VENV ?= .venv
 RUN = $(VENV)/bin/python
 # A machine with its own CUDA stack and no network can name its interpreter: make gpu-check GPU_PYTHON=python3
 GPU_PYTHON ?= $(RUN)
+GPU_TESTS = tests/gpu tests/api tests/interop tests/core/test_fusion.py tests/core/test_mutation.py
 
 .PHONY: demo test lint bench soak docs gpu-check
 
@@ -18,7 +19,7 @@ lint: $(VENV)/.test
 	$(RUN) -m mypy
 
 bench: $(VENV)/.bench
-	$(RUN) -m benchmarks --output build/benchmarks
+	$(RUN) -m benchmarks $(SECTIONS) --output build/benchmarks
 
 MINUTES ?= 20
 soak: $(VENV)/.test
@@ -28,7 +29,8 @@ docs: $(VENV)/.base
 	$(RUN) -m tools.api_reference docs/api.md
 
 gpu-check: $(if $(filter $(RUN),$(GPU_PYTHON)),$(VENV)/.test)
-	SHADOWARRAY_TEST_DEVICES=cuda $(GPU_PYTHON) -m pytest -q -k cuda tests/gpu tests/core/test_fusion.py tests/core/test_mutation.py tests/programs tests/interop
+	SHADOWARRAY_TEST_DEVICES=cuda $(GPU_PYTHON) -m pytest -q -k cuda $(GPU_TESTS) \
+		$$($(GPU_PYTHON) -c "import xdist; print('-n auto')" 2>/dev/null)
 	$(GPU_PYTHON) -m benchmarks.gpu
 
 $(RUN):

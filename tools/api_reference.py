@@ -15,7 +15,7 @@ SUB_NAMESPACES = ("linalg", "fft", "special", "random", "precision")
 CHAPTERS = {
     "Evaluation and settings": ("control", "explanation", "devices"),
     "The array": ("array",),
-    "Creation": ("conversion", "creation", "exchange"),
+    "Creation": ("conversion", "creation", "exchange", "ranges"),
     "Data types and inspection": ("data_types", "info"),
     "Elementwise": ("elementwise",),
     "Manipulation": ("manipulation", "joining"),

@@ -54,10 +54,6 @@ class Explanation:
         self._summaries = [_Summary.of(graph, plan, kernel) for kernel in plan.kernels]
 
     @property
-    def launches(self) -> list[Launch]:
-        return self._launches
-
-    @property
     def kernels(self) -> int:
         """The number of kernels."""
         return len(self._summaries)

@@ -71,8 +71,16 @@ def test_columns_scalars_and_buffers(device):
 
 @pytest.mark.parametrize(
     ("spelling", "dtype"),
-    [("float32", xp.float32), (">f4", xp.float32), (float, xp.float64), (int, xp.int64), (bool, xp.bool)]
-    + [(np.longlong, xp.int64), ("bfloat16", xp.bfloat16), (complex, xp.complex128)],
+    [
+        ("float32", xp.float32),
+        (">f4", xp.float32),
+        (float, xp.float64),
+        (int, xp.int64),
+        (bool, xp.bool),
+        (np.longlong, xp.int64),
+        ("bfloat16", xp.bfloat16),
+        (complex, xp.complex128),
+    ],
 )
 def test_dtype_spellings(spelling, dtype):
     assert xp.asarray([1, 0], dtype=spelling).dtype is xp.zeros(2, dtype=spelling).dtype is dtype

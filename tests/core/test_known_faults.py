@@ -30,7 +30,8 @@ CASES = {
     "sum-cancel": ("r = xp.sum(xp.asarray([1e17, 3.0, -1e17, 4.0], dtype=xp.float64))", [7.0]),
     "sum-inf": (
         """
-        r = [xp.sum(xp.asarray(v, dtype=xp.float64)) for v in ([inf, 2.0, 3.0], [1.5e308, 1.5e308, 1.0], [inf, 1.0, -inf])]
+        r = [xp.sum(xp.asarray(v, dtype=xp.float64))
+            for v in ([inf, 2.0, 3.0], [1.5e308, 1.5e308, 1.0], [inf, 1.0, -inf])]
         """,
         [inf, inf, nan],
     ),

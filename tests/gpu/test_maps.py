@@ -101,7 +101,7 @@ def test_offsets_take_64_bits_only_when_they_must(gpu_blocks):
     near[...] = 1
     far[...] = put(np.arange(5, dtype="uint8"), gpu_blocks)
 
-    assert [xp.explain(view * 2).launches[0].kernel.index_dtype for view in (near, far)] == [
+    assert [xp.explain(view * 2)._launches[0].kernel.index_dtype for view in (near, far)] == [
         xp.int32,
         xp.int64,
     ]
@@ -124,7 +124,7 @@ def test_sizes_and_scalars_cause_no_compiles(default_blocks):
 @pytest.mark.parametrize(("read", "written", "action"), [(99, 100, "load"), (100, 99, "store")])
 def test_the_bounds_check_catches_one_element_too_many(checked, read, written, action):
     backend = triton_backend.open_backend(INTERPRETER)
-    (launch,) = xp.explain(-put(sample(100), INTERPRETER)).launches
+    (launch,) = xp.explain(-put(sample(100), INTERPRETER))._launches
     buffers = tuple(backend.allocate((size,), dtypes.float32) for size in (read, written))
     with pytest.raises(IndexError, match=f"{action} at address .* is out of bounds"):
         backend.prepare(launch)(buffers)
