@@ -1,5 +1,7 @@
 """The path that "cuda" takes, down to Triton's driver, which is replaced by one that records."""
 
+import functools
+import tempfile
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -166,6 +168,20 @@ def test_the_disk_cache_is_capped(gpu, empty_cache, monkeypatch):
         True,
         True,
     ]
+
+
+@pytest.mark.parametrize("damaged", ["*.cubin", "*.json", "checksum", None])
+def test_a_damaged_or_open_cache_costs_a_recompile(gpu, install, empty_cache, monkeypatch, damaged):
+    monkeypatch.setattr(compiler, "_spare_folder", functools.cache(tempfile.TemporaryDirectory))
+    assert compiles_for(64) == 1
+    if damaged is None:
+        empty_cache.chmod(0o777)
+    for path in empty_cache.rglob(damaged) if damaged else ():
+        path.write_bytes(path.read_bytes()[:-9])
+
+    install(host_backend(Gpu(1), GpuGeometry(), "cuda:1"))
+
+    assert compiles_for(64) == 1
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(gpu, empty_cache):

@@ -277,7 +277,10 @@ class Generator:
     def casts(self, value, target):
         """Whether assigning would turn floats into integers, where our rule is not NumPy's."""
         with np.errstate(all="ignore"):
-            return target.dtype.kind in "iu" and eval(value, self.machine.scope).dtype.kind == "f"
+            kind = eval(value, self.machine.scope).dtype.kind
+        if kind == "c":
+            raise TypeError("assigning complex values to a real array warns")
+        return target.dtype.kind in "iu" and kind == "f"
 
     def exchange(self):
         roll = self.rng.random()

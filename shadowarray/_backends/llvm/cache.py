@@ -16,6 +16,7 @@ from functools import cache
 from pathlib import Path
 
 from ..._version import VERSION
+from ..private import is_private, make_private_folder
 from ..settings import settings
 from . import jit
 
@@ -38,12 +39,6 @@ def _key(description: str) -> str:
     return hashlib.sha256(_generator() + description.encode()).hexdigest()[:_KEY_LENGTH]
 
 
-def _is_private(status: os.stat_result) -> bool:
-    if not hasattr(os, "geteuid"):
-        return True
-    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-
-
 def _checksum(key: str, contents: bytes) -> bytes:
     return hashlib.sha256(key.encode() + contents).digest()
 
@@ -52,14 +47,14 @@ def read(description: str) -> list[bytes] | None:
     key = _key(description)
     path = settings.cache_dir / (key + _SUFFIX)
     try:
-        if not _is_private(os.stat(path.parent)):
+        if not is_private(os.stat(path.parent)):
             return None
         # Without O_NONBLOCK, a pipe of that name would hang.
         with open(
             path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))
         ) as file:
             status = os.fstat(file.fileno())
-            if not (stat.S_ISREG(status.st_mode) and _is_private(status)) or status.st_size > MAX_BYTES:
+            if not (stat.S_ISREG(status.st_mode) and is_private(status)) or status.st_size > MAX_BYTES:
                 return None
             checksum, contents = file.read(32), file.read()
     except OSError:
@@ -77,10 +72,9 @@ def read(description: str) -> list[bytes] | None:
 def write(description: str, parts: Sequence[bytes]) -> None:
     key, folder = _key(description), settings.cache_dir
     contents = b"".join(struct.pack("<Q", len(part)) + part for part in parts)
+    if not make_private_folder(folder):
+        return
     with contextlib.suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not _is_private(os.stat(folder)):
-            return
         descriptor, partial = tempfile.mkstemp(_SUFFIX, "partial-", folder)
         try:
             with open(descriptor, "wb") as file:

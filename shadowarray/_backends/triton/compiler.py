@@ -17,6 +17,7 @@ from triton import knobs
 from triton.compiler import ASTSource
 
 from .. import profiling
+from ..private import make_private_folder
 from ..settings import settings
 from .form import Entry, Source
 from .schedule import Phase
@@ -74,11 +75,8 @@ def _spare_folder() -> tempfile.TemporaryDirectory[str]:
 def _cache_folder() -> Path:
     """Triton cannot compile without a folder to write to."""
     folder = settings.cache_dir / "triton"
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError:
-        return Path(_spare_folder().name)
-    return folder if os.access(folder, os.W_OK) else Path(_spare_folder().name)
+    usable = make_private_folder(folder.parent) and make_private_folder(folder)
+    return folder if usable else Path(_spare_folder().name)
 
 
 def _trim(folder: Path) -> None:
@@ -105,12 +103,35 @@ def compile_variant(variant: Variant, target: Any) -> Any:
     }
     constexprs = dict(zip(entry.constexprs, variant.constexprs))
     source = ASTSource(_function(variant.definitions, entry.name), signature, constexprs, attributes)
-    folder, hits = _cache_folder(), []
-    with knobs.cache.scope(), knobs.compilation.scope():
-        knobs.cache.dir = str(folder)
-        knobs.compilation.listener = lambda *, cache_hit, **_: hits.append(cache_hit)
-        compiled = triton.compile(source, target=target, options={**_OPTIONS, "num_warps": variant.warps})
-    if not any(hits):
-        _trim(folder)
+    options = {**_OPTIONS, "num_warps": variant.warps}
+    try:
+        compiled, is_fresh = _compile(source, target, options, _cache_folder())
+    except (OSError, ValueError, KeyError, TypeError, IndexError):
+        # Triton trips over a damaged or full cache. A fault in the kernel itself is raised again.
+        compiled, is_fresh = _compile(source, target, options, Path(_spare_folder().name))
+    if is_fresh:
         profiling.report("compile", entry.name, time.perf_counter() - started)
     return compiled
+
+
+def _compile(
+    source: Any, target: Any, options: dict[str, Any], folder: Path, again: bool = False
+) -> tuple[Any, bool]:
+    """The kernel, and whether it was compiled just now. Triton does not check what it loads, so we do."""
+    hits: list[bool] = []
+    with knobs.cache.scope(), knobs.compilation.scope():
+        knobs.cache.dir = str(folder)
+        knobs.compilation.always_compile = again
+        knobs.compilation.listener = lambda *, cache_hit, **_: hits.append(cache_hit)
+        compiled = triton.compile(source, target=target, options=options)
+    files = [Path(path) for _, path in sorted(compiled.metadata_group.items())]
+    checksum, record = (
+        hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest(),
+        files[0].with_name("checksum"),
+    )
+    if not any(hits):
+        record.write_bytes(checksum)
+        _trim(folder)
+    elif not record.is_file() or record.read_bytes() != checksum:
+        return _compile(source, target, options, folder, again=True)
+    return compiled, not any(hits)

@@ -13,6 +13,7 @@ import torch
 
 from ..._ir import dtypes
 from ..._ir.dtypes import DType, NDArray, Shape
+from ..._ir.layout import c_strides
 from ..base import Backend
 
 TORCH_DTYPES: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for dtype in dtypes.ALL}
@@ -51,13 +52,6 @@ class _HostBytes:
         }
 
 
-def _dense_strides(shape: Shape) -> Shape:
-    strides = [1] * len(shape)
-    for axis in range(len(shape) - 1, 0, -1):
-        strides[axis - 1] = strides[axis] * shape[axis]
-    return tuple(strides)
-
-
 class TorchMemory(Backend):
     """The half of a back end that manages memory, on the host or on a GPU."""
 
@@ -68,7 +62,7 @@ class TorchMemory(Backend):
 
     def allocate(self, shape: Shape, dtype: DType) -> Data:
         owner = self._allocate_bytes(math.prod(shape) * dtype.itemsize)
-        return Data(owner, owner.data_ptr(), dtype, shape, _dense_strides(shape))
+        return Data(owner, owner.data_ptr(), dtype, shape, c_strides(shape))
 
     def _allocate_bytes(self, size: int) -> torch.Tensor:
         # PyTorch cannot count further, and no device has that much either.
@@ -109,7 +103,7 @@ class TorchMemory(Backend):
         if not self.shares_host_memory:
             owner = self._allocate_bytes(array.nbytes).copy_(owner)
         dtype = dtypes.CANONICAL[array.dtype]
-        return Data(owner, owner.data_ptr(), dtype, array.shape, _dense_strides(array.shape))
+        return Data(owner, owner.data_ptr(), dtype, array.shape, c_strides(array.shape))
 
     def download(self, data: Data) -> NDArray:
         if 0 in data.shape:
