@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import sys
 from typing import Any
@@ -17,6 +18,7 @@ _CAP_BYTES = 1 << 30
 _CAP_BLOCKS = 32
 # NumPy asks for huge pages from this size on, and only whole aligned ones are granted.
 _HUGE_FROM, _HUGE_PAGE = 4 << 20, 2 << 20
+_STAGGERS = itertools.cycle(range(0, 16 * 4352, 4352))
 
 
 class _Block:
@@ -25,9 +27,11 @@ class _Block:
     def __init__(self, capacity: int) -> None:
         boundary = _HUGE_PAGE if capacity >= _HUGE_FROM else ALIGNMENT
         self.capacity = capacity
-        self._memory = np.empty(capacity + boundary, np.uint8)
+        # Arrays that all started on a huge page would compete for the same cache sets.
+        stagger = next(_STAGGERS) if boundary == _HUGE_PAGE else 0
+        self._memory = np.empty(capacity + boundary + stagger, np.uint8)
         start = self._memory.ctypes.data
-        address = start + -start % boundary
+        address = start + -start % boundary + stagger
         self.interface = {"version": 3, "data": (address, False), "shape": (capacity,), "typestr": "|u1"}
 
 

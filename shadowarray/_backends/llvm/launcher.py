@@ -33,7 +33,9 @@ _TRANSPOSED_TILE = 64
 # The states of this many columns stay in the first-level cache.
 _MOST_TILE_COLUMNS = 1024
 _SMALL_SCRATCH_BYTES = 1 << 18
-STREAM = [32 << 20, 4 << 20]
+# Streaming stores gained 10 to 30% on kernels that move more than this, and lost as much on those that fit in
+# the last-level cache.
+_STREAM_FROM_BYTES = 32 << 20
 _NEEDS = struct.Struct(f"<{len(Needs._fields)}q")
 
 
@@ -148,9 +150,8 @@ def prepare(launch: Launch) -> Runner:
     if is_brief and splits == 1 and scratch_bytes <= _SMALL_SCRATCH_BYTES:
         return driver.brief_runner(config, small_scratch, compiled)
 
-    outputs = [access.buffer for access, _, _ in launch.kernel.stores]
     buffers = launch.kernel.buffers
-    may_stream = not launch.kernel.transposes and math.prod(launch.sizes) >= 1 << 16
+    may_stream = not launch.kernel.transposes and math.prod(launch.sizes) >= 1 << 18
 
     # It takes `compiled` along, to keep the code loaded.
     def run(arguments: tuple[Any, ...], _: _Compiled = compiled) -> None:
@@ -160,12 +161,10 @@ def prepare(launch: Launch) -> Runner:
         needed = scratch_bytes * (tiles if splits > 1 else count)
         scratch = small_scratch if needed <= _SMALL_SCRATCH_BYTES else pool.allocate((needed,), dtypes.uint8)
         if may_stream:
-            sizes = [array.nbytes for array in arguments[:buffers]]
+            moved = sum([array.nbytes for array in arguments[:buffers]])
             # What is updated in place has just been read into the cache.
             in_place = len(set(map(id, arguments[:buffers]))) < buffers
-            config[Field.STREAMS] = (
-                not in_place and sum(sizes) >= STREAM[0] and sizes[outputs[0]] >= STREAM[1]
-            )
+            config[Field.STREAMS] = moved >= _STREAM_FROM_BYTES and not in_place
         driver.run(config, arguments, scratch, count)
 
     return run

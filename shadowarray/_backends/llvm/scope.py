@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._ir import casts, dtypes
 from ..._ir.body import Body, Store
-from ..._ir.kernel import Access, Param
+from ..._ir.kernel import COLUMN, ELEMENT, Access, Param
 from . import memory, primitives
 from .abi import ARRAY_DATA, Field
 from .builder import Function, Register, lane_numbers, scalar_type
@@ -192,6 +192,16 @@ class Scope:
             return memory.load(f, place, attr.part, lanes, guard, self.body.kernel.index_dtype)
         known = self.values if lanes is None else self.widened
         return primitives.emit(f, instruction, [known.get(arg) or self.values[arg] for arg in args])
+
+    def prefetch_next_column(self) -> None:
+        """Ask for the dense inputs of the next row of a row kernel, while this one keeps the core busy."""
+        f = self.f
+        loads = [attr for op, _, _, attr in self.body.instructions if op == "load" and not attr.has_extra]
+        for access in dict.fromkeys(load.access for load in loads):
+            if access.strides[ELEMENT] == 1 and access.strides[COLUMN] != 0:
+                place = self._place(access, None)
+                ahead = f.at(place.first(f), self.integer(access.strides[COLUMN]), place.element)
+                f.call("void", "llvm.prefetch.p0", f"ptr {ahead}", "i32 0", "i32 2", "i32 1")
 
     def store(self, stores: Sequence[Store], *, in_order: bool = False) -> None:
         """Stores that are made `in_order`, each vector after its neighbour, may bypass the caches."""
