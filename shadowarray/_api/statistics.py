@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._graph import record, writes
+from .._graph import eager, record, writes
 from .._graph.handle import view
 from .._graph.sharing import Unchanged
 from .._ir import dtypes, reducers
@@ -84,6 +84,13 @@ def sum(x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims:
     7.0
     """
     x = as_array(x, "sum")
+    if (
+        axis is None
+        and dtype is None
+        and not keepdims
+        and (total := eager.reduce_whole(x, reducers.total)) is not None
+    ):
+        return total
     dtype = _accumulator(x, dtype, "sum")
     reduction = reducers.logical(True) if dtype is dtypes.bool_ else reducers.total(dtype)
     return reduce_with(reduction, x, reduced_axes(x, axis, "sum"), keepdims, cast_to=dtype)
@@ -161,6 +168,12 @@ def std(
 
 def _extreme(x: Array, axis: Axes, keepdims: bool, function: str) -> Array:
     x = as_array(x, function)
+    if (
+        axis is None
+        and not keepdims
+        and (found := eager.reduce_whole(x, reducers.extreme, function == "max")) is not None
+    ):
+        return found
     axes = reduced_axes(x, axis, function)
     checks.check_kind(x._dtype, "biuf", function)
     check_not_empty(x, axes, function)

@@ -6,7 +6,7 @@ would inside a fused one. Each function returns None when it does not apply.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from time import perf_counter
 from typing import Any
@@ -16,7 +16,7 @@ import numpy as np
 from .._backends import numpy as numpy_backend
 from .._backends.cpu import CPU
 from .._backends.profiling import ACTIVE, report
-from .._backends.settings import settings
+from .._backends.settings import SMALL, settings
 from .._ir.dtypes import KIND, DType, NDArray, Shape
 from .._ir.layout import c_strides
 from .._ir.op import CAST, Op
@@ -51,7 +51,11 @@ def run_op(op: Op, arrays: Sequence[NDArray], shape: Shape, dtype: DType) -> NDA
         return result
     result = np.empty(shape, dtype)
     with LOCK:
-        step = _op_step(op, shape, dtype, *[(a.dtype, a.shape, a.strides) for a in arrays])
+        if len(arrays) == 1:
+            (a,) = arrays
+            step = _op_step(op, shape, dtype, (a.dtype, shape, a.strides))
+        else:
+            step = _op_step(op, shape, dtype, *[(a.dtype, a.shape, a.strides) for a in arrays])
         step.launch(step.pick((result, *arrays)))
     return result
 
@@ -123,3 +127,22 @@ def reduce(
     else:
         return None
     return from_data(type(x), CPU, result, shape, reduction.dtype)
+
+
+@lru_cache(maxsize=1024)
+def _whole_step(reducer: Callable[..., Reduction], dtype: DType, shape: Shape, *options: Any) -> Step:
+    return _reduce_step(
+        reducer(dtype, *options), dtype, shape, c_strides(shape), tuple(range(len(shape))), ()
+    )
+
+
+def reduce_whole(x: H, reducer: Callable[..., Reduction], *options: Any) -> H | None:
+    """`reduce` over all of a contiguous float array into its own dtype: the commonest case, with least to do."""
+    data, dtype = x._window, x._dtype
+    usual = type(data) is np.ndarray and 0 < data.size < SMALL and x._strides is None and KIND[dtype] == "f"
+    if not (usual and settings.fusion == "auto" and CPU.compiles):
+        return None
+    result = np.empty((), dtype)
+    with LOCK:
+        _whole_step(reducer, dtype, x._shape, *options).launch((data, result))
+    return from_data(type(x), CPU, result, (), dtype)

@@ -42,7 +42,9 @@ _forget = PENDING.pop
 def from_data(cls: type[H], backend: Backend, data: Data, shape: Shape, dtype: DType) -> H:
     """An array that owns C-contiguous memory, which nothing else refers to."""
     x = _new(cls)
-    x._storage = Storage(backend, data)
+    x._storage = storage = Storage()
+    storage.backend = backend
+    storage.data = data
     x._shape = shape
     x._dtype = dtype
     x._strides = None

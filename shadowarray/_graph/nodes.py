@@ -115,17 +115,15 @@ class Storage:
         For an imported view, the size of the array that it keeps alive.
     """
 
-    # Defaults on the class, since one of these is made for every result.
+    # One is made for every result, so `handle.from_data` sets the first two, and the rest are class defaults.
+    backend: Backend
+    data: Data
     node: Node | None = None
     whole: Node | None = None
     readers: list[ref[Node]] | None = None
     sharers: list[Callable[[], object]] | None = None
     single_reads = 0
     held_bytes = 0
-
-    def __init__(self, backend: Backend, data: Data) -> None:
-        self.backend = backend
-        self.data = data
 
     def replace_node(self, node: Node | None) -> None:
         """Give a pending storage another value, which no storage owns yet, or none at all."""

@@ -222,7 +222,7 @@ def gather(x: H, indices: Sequence[Handle], axes: Sequence[int | None], shape: S
     """
     with LOCK:
         recording = Recording(x._storage.backend)
-        inputs = tuple([recording.node(x), *map(recording.node, indices)])
+        inputs = (recording.node(x), *map(recording.node, indices))
         return recording.finish(type(x), Node(GATHER, x._dtype, shape, inputs, tuple(axes)), math.prod(shape))
 
 
