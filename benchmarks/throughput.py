@@ -1,6 +1,5 @@
 """Large arrays: the workloads beside their peers, the memory ceiling, and the effect of size."""
 
-import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 import shadowarray as xp
 from benchmarks import peers
+from benchmarks.ceiling import ceilings
 from benchmarks.harness import Contender, check, geometric_mean, progress, race, table
 from benchmarks.peers import PEERS, make_inputs
 from benchmarks.workloads import WORKLOADS
@@ -63,20 +63,11 @@ def speed_table(times: Times, *, each_row: bool = True) -> str:
     return table(["workload", "NumPy, ms", *names], rows)
 
 
-def _on_all_cores(threads: ThreadPoolExecutor, function: Any, *arrays: np.ndarray) -> Contender:
-    shares = [np.array_split(a, os.cpu_count() or 1) for a in arrays]
-    return lambda: list(threads.map(function, *shares))
-
-
 def bandwidth(size: int = 1 << 24) -> str:
     """Each byte that a workload must read or write counts once. The ceiling runs beside it, on all cores."""
-    source, copy = np.ones(2 * size), np.ones(2 * size)
     rows = []
     with ThreadPoolExecutor() as threads:
-        ceilings = {
-            "copy": (_on_all_cores(threads, np.copyto, copy, source), 2 * source.nbytes),
-            "read": (_on_all_cores(threads, np.max, source.view(np.int32)), source.nbytes),
-        }
+        loops = ceilings(threads)
         for workload in MEMORY_BOUND:
             function, make = WORKLOADS[workload]
             for dtype in DTYPES:
@@ -85,8 +76,8 @@ def bandwidth(size: int = 1 << 24) -> str:
                 ours = peers.shadowarray(function, inputs)
                 check(workload, ours(), function(np, *inputs), 1e-4)
                 written = sum(each.nbytes for each in peers.outputs(ours()))
-                kind = "copy" if written > 8 else "read"
-                ceiling, ceiling_bytes = ceilings[kind]
+                kind = "stream" if written > 8 else "read"
+                ceiling, ceiling_bytes = loops[kind]
                 times = race({"ours": ours, "ceiling": ceiling})
                 rate = (sum(a.nbytes for a in inputs) + written) / times["ours"] / 1e9
                 top = ceiling_bytes / times["ceiling"] / 1e9

@@ -173,8 +173,8 @@ class _Nest:
                                 cell = f.i64("add", f.i64("mul", run, padded_run), scope.positions[ELEMENT])
                                 cell = f.at("%scratch", f.i64("mul", cell, 8 * len(self.kept)))
                                 self.visit(scope, number, variables, cell, lanes)
-                                if number == 1:
-                                    scope.prefetch_next_column()
+                                if number == 1 or len(body.passes) == 1:
+                                    scope.prefetch(next_column=number == 1)
                         if variables:
                             state = accumulators.across_lanes([variable.get() for variable in variables])
                             accumulators.store(f.at(states, f.i64("mul", chunk, self.state_bytes)), state)

@@ -17,6 +17,7 @@ from .memory import Lanes, Place
 # A loop body up to this long is written twice, for whole vectors and for the last, partial one. A longer one
 # is written once, with a branch at each access, since it is slow to compile and does not notice them.
 _LONGEST_DUPLICATED_BODY = 40
+_AHEAD_BYTES = 2048
 
 
 class Scope:
@@ -193,14 +194,19 @@ class Scope:
         known = self.values if lanes is None else self.widened
         return primitives.emit(f, instruction, [known.get(arg) or self.values[arg] for arg in args])
 
-    def prefetch_next_column(self) -> None:
-        """Ask for the dense inputs of the next row of a row kernel, while this one keeps the core busy."""
+    def prefetch(self, *, next_column: bool) -> None:
+        """Ask for dense inputs while the core is busy: those of a row kernel's next row, or those just ahead."""
         f = self.f
         loads = [attr for op, _, _, attr in self.body.instructions if op == "load" and not attr.has_extra]
         for access in dict.fromkeys(load.access for load in loads):
-            if access.strides[ELEMENT] == 1 and access.strides[COLUMN] != 0:
+            if access.strides[ELEMENT] == 1 and (access.strides[COLUMN] != 0 or not next_column):
                 place = self._place(access, None)
-                ahead = f.at(place.first(f), self.integer(access.strides[COLUMN]), place.element)
+                distance = (
+                    self.integer(access.strides[COLUMN])
+                    if next_column
+                    else _AHEAD_BYTES // access.dtype.itemsize
+                )
+                ahead = f.at(place.first(f), distance, place.element)
                 f.call("void", "llvm.prefetch.p0", f"ptr {ahead}", "i32 0", "i32 2", "i32 1")
 
     def store(self, stores: Sequence[Store], *, in_order: bool = False) -> None:
