@@ -176,7 +176,7 @@ def _asarray(device: str, a: Any, dtype: Any = None) -> Array:
 def _like(create: Callable[..., Array]) -> Callable[..., Array]:
     def create_like(
         a: Array, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
-    ) -> Array:
+    ) -> Any:
         shape, dtype = a.shape if shape is None else shape, a.dtype if dtype is None else dtype
         return _created(create, a.device, shape, dtype, order)
 

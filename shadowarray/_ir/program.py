@@ -54,7 +54,9 @@ class Program:
         """Inline the program."""
         values: list[Value] = []
         for op, dtype, operands, attr in self.instructions:
-            inlined = args[attr] if op == "input" else Value(op, dtype, tuple(values[i] for i in operands), attr)
+            inlined = (
+                args[attr] if op == "input" else Value(op, dtype, tuple(values[i] for i in operands), attr)
+            )
             values.append(inlined)
         return tuple(values[output] for output in self.outputs)
 

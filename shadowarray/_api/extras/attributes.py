@@ -57,7 +57,7 @@ class Flat:
         return int(self._array.size)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._array.reshape(-1))
+        yield from self._array.reshape(-1)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return self._array.reshape(-1).__array__(dtype, copy)

@@ -71,7 +71,8 @@ def scaled_sum(
 
     def term(number: int) -> Array:
         if not factors:
-            return inputs[number]
+            unscaled: Array = inputs[number]
+            return unscaled
         pair = inputs[number], factors[number]
         return dispatch.apply_as(ops.MULTIPLY, backend, pair, (wide, wide), wide, function)
 
