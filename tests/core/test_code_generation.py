@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import shadowarray as xp
 from benchmarks.workloads import WORKLOADS
-from shadowarray._backends.llvm import jit, kernels, primitives, threads
+from shadowarray._backends.llvm import jit, kernels, launcher, primitives, threads
 from shadowarray._backends.llvm.builder import Target
 from tests.support import run_python, sample
 
@@ -79,3 +79,25 @@ def test_code_for_a_plain_x86_64_gives_the_same_bits(tmp_path):
         assert len(host) == 6
         for name in host:
             assert_array_equal(plain[name], host[name])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64", "complex64"])
+@pytest.mark.parametrize("width", [37, 1021])
+def test_streaming_stores_are_right_at_any_alignment(monkeypatch, dtype, width):
+    monkeypatch.setattr(launcher, "_STREAM_FROM_BYTES", 0)
+    a = (np.arange((600_000 // width) * width).reshape(-1, width) % 11).astype(dtype)
+    x, target = xp.asarray(a, copy=True), xp.asarray(a, copy=True)
+    short, long, row = (
+        x[:, 1:] + x[:, :-1],
+        x[:, 1:],
+        x - xp.sum(x[:, ::-1] * 0, axis=1, keepdims=True, dtype=dtype),
+    )
+    for _ in range(30):
+        long = long * 1 + 0
+    xp.evaluate(short, long, row)
+    target[:, 3:-1] = x[:, 4:] * 2
+
+    assert_array_equal(short, a[:, 1:] + a[:, :-1])
+    assert_array_equal(long, a[:, 1:])
+    assert_array_equal(row, a)
+    assert_array_equal(target, np.concatenate([a[:, :3], a[:, 4:] * 2, a[:, -1:]], axis=1))
