@@ -83,7 +83,7 @@ def draw_everything(size):
         rng.random(size),
         rng.standard_normal(size, xp.float32),
         rng.normal(3, 2, size),
-        rng.uniform(-1, xp.arange(size), dtype=xp.float16),
+        rng.uniform(-1, xp.arange(size) % 50_000, dtype=xp.float16),
         rng.integers(-5, 5, size, xp.int8),
         rng.permutation(size),
     ]
