@@ -3,7 +3,8 @@ VENV ?= .venv
 RUN = $(VENV)/bin/python
 # A machine with its own CUDA stack and no network can name its interpreter: make gpu-check GPU_PYTHON=python3
 GPU_PYTHON ?= $(RUN)
-GPU_TESTS = tests/gpu tests/api tests/interop tests/core/test_fusion.py tests/core/test_mutation.py
+GPU_TESTS = tests/backends/triton tests/standard tests/subscript tests/calls/test_import.py tests/calls/test_library.py \
+	tests/array/test_export.py tests/compiler/test_fusion.py tests/runtime/test_mutation.py
 
 .PHONY: demo test lint bench soak docs gpu-check
 

@@ -8,8 +8,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.harness import Contender
-from shadowarray._backends import pool
-from shadowarray._backends.llvm import jit
+from shadowarray._backends.cpu import jit, pool
 from shadowarray._ir.dtypes import uint8
 
 _LOOP = """

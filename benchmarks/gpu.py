@@ -16,7 +16,7 @@ from benchmarks.peers import Inputs, Workload, compiled_torch, eager_torch, make
 from benchmarks.throughput import MEMORY_BOUND, Times, speedups
 from benchmarks.workloads import WORKLOADS
 from shadowarray._backends.devices import backend_for
-from shadowarray._graph.evaluate import evaluate_storages
+from shadowarray._runtime.evaluate import evaluate_storages
 
 OURS, COPY = "shadowarray", "copy"
 # What we aim for: a share of the copy's bandwidth, and a geometric mean of the speed over each peer.

@@ -24,7 +24,7 @@ EXACT_BINARY = {
     "biu": "bitwise_and bitwise_or bitwise_xor",
     "b": "logical_and logical_or logical_xor",
 }
-# These get everyday values: the libraries differ on the special ones, which tests/numerics has.
+# These get everyday values: the libraries differ on the special ones, which tests/ir has.
 CLOSE_UNARY = {
     FLOATING: "acos acosh asin asinh atan atanh cos cosh exp expm1 log log1p log2 log10 sin sinh tan tanh",
     "c": "abs sign square sqrt reciprocal",
@@ -154,7 +154,7 @@ TESTED_ELSEWHERE = {
     "test_data_types.py": "broadcast_shapes can_cast finfo iinfo isdtype result_type",
     "test_linalg.py": "matmul matrix_transpose tensordot vecdot",
     "test_names.py": "__array_namespace_info__",
-    "tests/interop": "from_dlpack",
+    "tests/calls": "from_dlpack",
 }
 # Both sides round, and a complex function takes several steps.
 ULPS = 8

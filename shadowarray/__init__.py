@@ -1,10 +1,12 @@
 """An Array API namespace whose chains of operations run as single fused kernels."""
 
-from . import _frameworks as _frameworks
+from . import _integrations as _integrations
 from . import fft, linalg, precision, random, special
-from ._api.array import Array
-from ._api.constants import __array_api_version__, e, inf, nan, newaxis, pi
-from ._api.control import (
+from ._array.array import Array
+from ._array.pickling import _unpickle as _unpickle
+from ._calls.conversion import asarray
+from ._calls.imports import from_dlpack
+from ._controls.evaluation import (
     Device,
     Profile,
     assume_unchanged,
@@ -20,8 +22,42 @@ from ._api.control import (
     set_fusion,
     set_num_threads,
 )
-from ._api.conversion import asarray
-from ._api.creation import (
+from ._controls.explanation import Explanation, explain
+from ._extensions.contraction import einsum
+from ._extensions.divisor import FixedDivisor
+from ._extensions.layouts import convert_layout, empty_padded, mirror
+from ._extensions.medians import median, nanmedian
+from ._extensions.nan_reductions import (
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
+from ._extensions.padding import pad
+from ._extensions.reducer import Reducer, reduce
+from ._extensions.scaled import scaled_sum
+from ._extensions.spellings import (
+    bincount,
+    cross,
+    cumprod,
+    cumsum,
+    diag,
+    gradient,
+    lib,
+    logspace,
+    put_along_axis,
+    quantile,
+    transpose,
+)
+from ._standard.constants import __array_api_version__, e, inf, nan, newaxis, pi
+from ._standard.creation import (
     empty,
     empty_like,
     eye,
@@ -35,7 +71,7 @@ from ._api.creation import (
     zeros,
     zeros_like,
 )
-from ._api.data_types import (
+from ._standard.data_types import (
     astype,
     bfloat16,
     bool,
@@ -58,7 +94,7 @@ from ._api.data_types import (
     uint32,
     uint64,
 )
-from ._api.elementwise import (
+from ._standard.elementwise import (
     abs,
     acos,
     acosh,
@@ -127,43 +163,11 @@ from ._api.elementwise import (
     tanh,
     trunc,
 )
-from ._api.exchange import from_dlpack
-from ._api.explanation import Explanation, explain
-from ._api.extras.contraction import einsum
-from ._api.extras.medians import median, nanmedian
-from ._api.extras.nan_reductions import (
-    nanargmax,
-    nanargmin,
-    nancumprod,
-    nancumsum,
-    nanmax,
-    nanmean,
-    nanmin,
-    nanprod,
-    nanstd,
-    nansum,
-    nanvar,
-)
-from ._api.extras.padding import pad
-from ._api.extras.pickling import _unpickle as _unpickle
-from ._api.extras.spellings import (
-    bincount,
-    cross,
-    cumprod,
-    cumsum,
-    diag,
-    gradient,
-    lib,
-    logspace,
-    put_along_axis,
-    quantile,
-    transpose,
-)
-from ._api.indexing import take, take_along_axis
-from ._api.info import __array_namespace_info__
-from ._api.joining import concat, repeat, roll, stack, tile
-from ._api.linear_algebra import matmul, matrix_transpose, tensordot, vecdot
-from ._api.manipulation import (
+from ._standard.indexing import take, take_along_axis
+from ._standard.info import __array_namespace_info__
+from ._standard.joining import concat, repeat, roll, stack, tile
+from ._standard.linear_algebra import matmul, matrix_transpose, tensordot, vecdot
+from ._standard.manipulation import (
     broadcast_arrays,
     broadcast_shapes,
     broadcast_to,
@@ -175,16 +179,12 @@ from ._api.manipulation import (
     squeeze,
     unstack,
 )
-from ._api.ranges import arange, linspace
-from ._api.searching import argmax, argmin, count_nonzero, nonzero, where
-from ._api.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
-from ._api.sorting import argsort, searchsorted, sort
-from ._api.statistics import cumulative_prod, cumulative_sum, max, mean, min, prod, std, sum, var
-from ._api.toolbox.divisor import FixedDivisor
-from ._api.toolbox.layouts import convert_layout, empty_padded, mirror
-from ._api.toolbox.reducer import Reducer, reduce
-from ._api.toolbox.scaled import scaled_sum
-from ._api.utility import all, any, diff
+from ._standard.ranges import arange, linspace
+from ._standard.searching import argmax, argmin, count_nonzero, nonzero, where
+from ._standard.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
+from ._standard.sorting import argsort, searchsorted, sort
+from ._standard.statistics import cumulative_prod, cumulative_sum, max, mean, min, prod, std, sum, var
+from ._standard.utility import all, any, diff
 from ._version import VERSION as _VERSION
 
 __version__ = _VERSION

@@ -1,6 +1,6 @@
 """The standard's Fourier transform extension."""
 
-from ._api.fourier import (
+from ._standard.fourier import (
     fft,
     fftfreq,
     fftn,

@@ -2,7 +2,7 @@
 
 from numpy.linalg import LinAlgError
 
-from ._api.linalg_factors import (
+from ._standard.linalg_factors import (
     cholesky,
     det,
     eig,
@@ -19,8 +19,8 @@ from ._api.linalg_factors import (
     svd,
     svdvals,
 )
-from ._api.linalg_fused import cross, diagonal, matrix_norm, outer, trace, vector_norm
-from ._api.linear_algebra import matmul, matrix_transpose, tensordot, vecdot
+from ._standard.linalg_fused import cross, diagonal, matrix_norm, outer, trace, vector_norm
+from ._standard.linear_algebra import matmul, matrix_transpose, tensordot, vecdot
 
 __all__ = [
     "LinAlgError",

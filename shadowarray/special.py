@@ -1,6 +1,6 @@
 """Special functions that fuse like any other, with SciPy's signatures and edge values."""
 
-from ._api.toolbox.special import (
+from ._extensions.special import (
     digamma,
     entr,
     erf,

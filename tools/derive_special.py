@@ -12,7 +12,7 @@ from typing import NamedTuple
 import mpmath as mp
 from derive_coefficients import PRECISION, Fit, derive
 
-TARGET = Path(__file__).parents[1] / "shadowarray" / "_ir" / "special_coefficients.py"
+TARGET = Path(__file__).parents[1] / "shadowarray" / "_ir" / "special" / "coefficients.py"
 
 
 class Table(NamedTuple):

@@ -6,7 +6,7 @@ import re
 from types import ModuleType
 
 from .base import Backend
-from .cpu import CPU
+from .cpu.backend import CPU
 from .settings import settings
 
 INTERPRETER = "triton-interpreter"

@@ -14,7 +14,7 @@ from .math.basic import flip_sign
 from .op import Cost, Op
 from .program import loop, rarely
 from .scalar import Value, constant, fma, register_dtypes, select
-from .special_normal import ndtri
+from .special.normal import ndtri
 
 _ROUNDS = 10
 _MULTIPLIERS = 0xD2511F53, 0xCD9E8D57

@@ -11,14 +11,7 @@ from . import exponential, logarithm
 from .approximation import split
 from .basic import copysign, flip_sign, greater, isinf, isnan, lesser, sign_of, two_product, two_sum
 from .coefficients import LN2, LN10
-from .complex_arithmetic import (
-    choose,
-    has_infinity,
-    is_finite,
-    multiply,
-    reciprocal,
-    scaled,
-)
+from .complex_arithmetic import choose, has_infinity, is_finite, multiply, reciprocal, scaled
 from .exponential import Scale
 from .logarithm import HUGE
 from .power import safe_scale, sum_of_squares

@@ -1,1 +1,0 @@
-"""What users miss in the standard: NumPy's methods, spellings and everyday functions."""

@@ -1,1 +1,0 @@
-"""User-defined reducers, and tools for inference code."""

@@ -1,0 +1,1 @@
+"""The array class: operators, methods, pickling and export."""

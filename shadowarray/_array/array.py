@@ -1,0 +1,308 @@
+"""The array object."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterator
+from sys import getrefcount
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .._backends.devices import Device
+from .._calls.imports import Exchange
+from .._ir import dtypes, ops
+from .._ir.dtypes import DType, Shape
+from .._runtime import record
+from .._runtime.handle import Handle
+from .methods import NumpyMethods
+from .temporaries import is_spent
+
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+# What may stand beside an array in an operator. For anything else, the other operand gets its turn.
+OPERANDS: tuple[type[Any], ...] = (Handle, int, float, complex, np.ndarray, np.generic, list, tuple, range)
+
+
+class Array(NumpyMethods, Exchange):
+    """An N-dimensional array whose values may still be pending. Make one with `asarray`, `zeros` and the like.
+
+    Shape, dtype and device are always known. Values are computed when something needs them.
+    """
+
+    __slots__ = ()
+    __module__ = "shadowarray"
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise TypeError("Array: make arrays with a function such as asarray or zeros.")
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        return self._dtype
+
+    @property
+    def device(self) -> Device:
+        """Where the elements live."""
+        return Device(self._storage.backend.name)
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis."""
+        return self._shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self._shape)
+
+    @property
+    def T(self) -> Array:
+        """A view with the axes reversed."""
+        return manipulation.permute_dims(self, tuple(reversed(range(self.ndim))))
+
+    @property
+    def mT(self) -> Array:
+        """A view with the last two axes swapped."""
+        return linear_algebra.matrix_transpose(self)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        """The `shadowarray` module, which serves every version of the standard from 2021.12 to 2025.12."""
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise ValueError(f"__array_namespace__: no version {api_version!r}. Use one of {API_VERSIONS}.")
+        return sys.modules["shadowarray"]
+
+    def to_device(self, device: Device | str, /, *, stream: int | Any | None = None) -> Array:
+        """The same values on a device: this array if it is there already, and otherwise a copy."""
+        if stream is not None:
+            raise ValueError("to_device: copies use PyTorch's current stream, so stream must be None.")
+        return conversion.asarray(self, device=device)
+
+    def __getitem__(self, key: Any, /) -> Array:
+        return subscript.get_item(self, key)
+
+    def __setitem__(self, key: Any, value: Any, /) -> None:
+        spent = [value] if is_spent(getrefcount(value), value) else []
+        spent += [key] if is_spent(getrefcount(key), key) else []
+        subscript.set_item(self, key, value, spent)
+
+    def __len__(self) -> int:
+        if not self._shape:
+            raise TypeError("len: a 0-d array has no length.")
+        return self._shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        if not self._shape:
+            raise TypeError("iter: a 0-d array cannot be iterated over.")
+        return map(self.__getitem__, range(self._shape[0]))
+
+    def _number(self, function: str, kinds: str) -> Any:
+        if self._shape:
+            raise TypeError(f"{function}: only a 0-d array is a number, got shape {self._shape}.")
+        checks.check_kind(self._dtype, kinds, function)
+        return operands.to_host(self).item()
+
+    def __bool__(self, /) -> bool:
+        if self.size != 1:
+            raise ValueError(
+                f"bool: an array of shape {self._shape} is neither true nor false. Use any or all."
+            )
+        return bool(operands.to_host(self).item())
+
+    def __int__(self, /) -> int:
+        return int(self._number("int", "biuf"))
+
+    def __float__(self, /) -> float:
+        return float(self._number("float", "biuf"))
+
+    def __complex__(self, /) -> complex:
+        return complex(self._number("complex", "biufc"))
+
+    def __index__(self, /) -> int:
+        return int(self._number("index", "iu"))
+
+    def _printable(self) -> np.ndarray[Any, Any]:
+        values = operands.to_host(self)
+        return values.astype(dtypes.float32) if self._dtype is dtypes.bfloat16 else values
+
+    def __str__(self) -> str:
+        return repr(self) if self._storage.backend.symbolic else str(self._printable())
+
+    def __repr__(self) -> str:
+        backend = self._storage.backend
+        if backend.symbolic:
+            return f"Array(<traced>, dtype={self._dtype})"
+        summarised = (self.size == 0 and self.ndim > 1) or self.size > np.get_printoptions()["threshold"]
+        notes = [f"shape={self._shape}"] * summarised + [f"dtype={self._dtype}"]
+        notes += [f"device={backend.name!r}"] * (backend.name != "cpu")
+        values = np.array2string(self._printable(), separator=", ", prefix="Array(", suffix=",")
+        return f"Array({values}, {', '.join(notes)})"
+
+    def __abs__(self, /) -> Array:
+        return dispatch.unary(ops.ABS, self)
+
+    def __neg__(self, /) -> Array:
+        return dispatch.unary(ops.NEGATIVE, self)
+
+    def __pos__(self, /) -> Array:
+        checks.check_kind(self._dtype, "iufc", "positive")
+        return record.cast(self, self._dtype)
+
+    def __invert__(self, /) -> Array:
+        return dispatch.unary(ops.BITWISE_INVERT, self)
+
+    def __eq__(self, other: Any, /) -> Array:  # type: ignore[override]
+        return dispatch.binary(ops.EQUAL, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __ne__(self, other: Any, /) -> Array:  # type: ignore[override]
+        return dispatch.binary(ops.NOT_EQUAL, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __lt__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.LESS, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __le__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.LESS_EQUAL, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __gt__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.GREATER, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __ge__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.GREATER_EQUAL, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __add__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.ADD, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __radd__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.ADD, other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __iadd__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.ADD, self, is_spent(getrefcount(other), other), other)
+
+    def __sub__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.SUBTRACT, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __rsub__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.SUBTRACT, other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __isub__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.SUBTRACT, self, is_spent(getrefcount(other), other), other)
+
+    def __mul__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.MULTIPLY, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __rmul__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.MULTIPLY, other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __imul__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.MULTIPLY, self, is_spent(getrefcount(other), other), other)
+
+    def __truediv__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.DIVIDE, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __rtruediv__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.DIVIDE, other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __itruediv__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.DIVIDE, self, is_spent(getrefcount(other), other), other)
+
+    def __floordiv__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.FLOOR_DIVIDE, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __rfloordiv__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.FLOOR_DIVIDE, other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __ifloordiv__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.FLOOR_DIVIDE, self, is_spent(getrefcount(other), other), other)
+
+    def __mod__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.REMAINDER, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __rmod__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.REMAINDER, other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __imod__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.REMAINDER, self, is_spent(getrefcount(other), other), other)
+
+    def __pow__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.POW, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __rpow__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.POW, other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __ipow__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.POW, self, is_spent(getrefcount(other), other), other)
+
+    def __and__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.BITWISE_AND, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __rand__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.BITWISE_AND, other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __iand__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.BITWISE_AND, self, is_spent(getrefcount(other), other), other)
+
+    def __or__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.BITWISE_OR, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __ror__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.BITWISE_OR, other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __ior__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.BITWISE_OR, self, is_spent(getrefcount(other), other), other)
+
+    def __xor__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.BITWISE_XOR, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __rxor__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.BITWISE_XOR, other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __ixor__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.BITWISE_XOR, self, is_spent(getrefcount(other), other), other)
+
+    def __lshift__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.BITWISE_LEFT_SHIFT, self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __rlshift__(self, other: Any, /) -> Array:
+        return dispatch.binary(ops.BITWISE_LEFT_SHIFT, other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __ilshift__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.BITWISE_LEFT_SHIFT, self, is_spent(getrefcount(other), other), other)
+
+    def __rshift__(self, other: Any, /) -> Array:
+        return (
+            dispatch.binary(ops.BITWISE_RIGHT_SHIFT, self, other) if isinstance(other, OPERANDS) else _DEFER
+        )
+
+    def __rrshift__(self, other: Any, /) -> Array:
+        return (
+            dispatch.binary(ops.BITWISE_RIGHT_SHIFT, other, self) if isinstance(other, OPERANDS) else _DEFER
+        )
+
+    def __irshift__(self, other: Any, /) -> Array:
+        return dispatch.in_place(ops.BITWISE_RIGHT_SHIFT, self, is_spent(getrefcount(other), other), other)
+
+    def __matmul__(self, other: Any, /) -> Array:
+        return linear_algebra.matmul(self, other) if isinstance(other, OPERANDS) else _DEFER
+
+    def __rmatmul__(self, other: Any, /) -> Array:
+        return linear_algebra.matmul(other, self) if isinstance(other, OPERANDS) else _DEFER
+
+    def __imatmul__(self, other: Any, /) -> Array:
+        operands.check_writable(self, "matmul")
+        dispatch.write_result(self, linear_algebra.matmul(self, other), "matmul")
+        return self
+
+
+_DEFER: Any = NotImplemented
+
+# These build arrays, so they can be imported only once the class exists.
+from .._calls import checks, conversion, dispatch, operands  # noqa: E402
+from .._standard import linear_algebra, manipulation  # noqa: E402
+from .._subscript import items as subscript  # noqa: E402

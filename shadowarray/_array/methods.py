@@ -1,0 +1,340 @@
+"""The everyday methods and attributes of `numpy.ndarray`.
+
+Most methods call the NumPy function of their name, which NumPy hands back to `__array_function__`. So one
+place decides what fuses and what NumPy runs. This module is loaded before `Array` exists, hence the imports
+inside functions.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+
+from .._ir import dtypes, layout
+from .._ir.dtypes import Shape
+from .._runtime import record
+from .._runtime.handle import Handle, strides_of, view
+from .attributes import Flags, Flat
+
+if TYPE_CHECKING:
+    from .array import Array
+
+
+class NumpyHandlers:
+    """What answers NumPy's dispatch protocols. `_frameworks`, a layer above, fills these in."""
+
+    ufunc: Callable[..., Any]
+    function: Callable[..., Any]
+
+
+def _ndarray_method(name: str, *args: Any, **kwargs: Any) -> Any:
+    from .._calls.fallback import call_numpy
+
+    return call_numpy(f"numpy.ndarray.{name}", getattr(np.ndarray, name), args, kwargs)
+
+
+def _one_or_many(values: tuple[Any, ...]) -> Any:
+    return values[0] if len(values) == 1 else values
+
+
+class NumpyMethods(Handle):
+    """Arguments are those of NumPy's methods. A new array is in C order unless `order` is "F"."""
+
+    __slots__ = ()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
+        return NumpyHandlers.ufunc(ufunc, method, inputs, kwargs)
+
+    def __array_function__(
+        self, func: Callable[..., Any], types: Collection[type], args: Any, kwargs: dict[str, Any]
+    ) -> Any:
+        return NumpyHandlers.function(self, func, types, args, kwargs)
+
+    def __reduce_ex__(self: Any, protocol: SupportsIndex) -> tuple[Any, ...]:
+        from .pickling import reduce_array
+
+        return reduce_array(self, operator.index(protocol))
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return self.copy()
+
+    def __format__(self, spec: str) -> str:
+        if spec and self._shape:
+            raise TypeError(f"format: only a 0-d array takes the format {spec!r}, got shape {self._shape}.")
+        return str(self) if self._shape else format(self.item(), spec)
+
+    def __round__(self: Any, ndigits: int | None = None) -> Any:
+        return round(self.item()) if ndigits is None else np.round(self, ndigits)
+
+    def __contains__(self: Any, value: object) -> bool:
+        return bool(np.any(self == value))
+
+    def __divmod__(self: Any, other: Any) -> tuple[Array, Array]:
+        return self // other, self % other
+
+    def __rdivmod__(self: Any, other: Any) -> tuple[Array, Array]:
+        return other // self, other % self
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self._dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of all elements, whether or not they have been computed."""
+        return math.prod(self._shape) * self.itemsize
+
+    @property
+    def strides(self) -> Shape:
+        """The bytes from one element to the next along each axis."""
+        return tuple([stride * self.itemsize for stride in strides_of(self)])
+
+    @property
+    def flags(self) -> Flags:
+        """`c_contiguous`, `f_contiguous` and `writeable`. The last can be cleared, for good."""
+        return Flags(self)
+
+    @property
+    def flat(self) -> Flat:
+        """The elements in C order, to iterate over, index or assign to."""
+        return Flat(self)
+
+    @property
+    def base(self: Any) -> Array | None:
+        """The whole memory that this is a view of, or None if this is all of it, in C order."""
+        if self._strides is None:
+            return None
+        whole = self._storage.node or self._storage.data
+        shape, dtype = tuple(whole.shape), dtypes.CANONICAL[whole.dtype]
+        result: Array = view(self, shape, layout.c_strides(shape), 0, dtype=dtype)
+        return result
+
+    @property
+    def real(self: Any) -> Any:
+        """A view of the real parts."""
+        return np.real(self)
+
+    @real.setter
+    def real(self: Any, value: Any) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self: Any) -> Any:
+        """A view of the imaginary parts, or read-only zeros for a real array."""
+        return np.imag(self)
+
+    @imag.setter
+    def imag(self: Any, value: Any) -> None:
+        self.imag[...] = value
+
+    def item(self: Any, *index: Any) -> Any:
+        """One element as a Python number: the only one, or that at a flat or full index."""
+        from .._calls.operands import to_host
+
+        if not index:
+            if self.size != 1:
+                raise ValueError(f"item: an array of shape {self.shape} needs an index.")
+            return to_host(self).item()
+        key = _one_or_many(index)
+        if not isinstance(key, tuple):
+            if not -self.size <= key < self.size:
+                raise IndexError(f"item: index {key} is out of bounds for size {self.size}.")
+            key = np.unravel_index(operator.index(key) % self.size, self.shape)
+        return self[key].item()
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
+        from .._calls.operands import to_host
+
+        return to_host(self).tolist()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        """The elements' bytes."""
+        from .._calls.operands import to_host
+
+        return to_host(self).tobytes(order)
+
+    def copy(self, order: str = "C") -> Any:
+        """A copy, which stays pending."""
+        return self.astype(self._dtype, order)
+
+    def astype(
+        self: Any,
+        dtype: Any,
+        order: str = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Any:
+        """The elements in another dtype. One that we lack, such as `str`, gives a NumPy array."""
+        wanted = dtypes.CANONICAL.get(np.dtype(dtype))
+        if wanted is None or (casting != "unsafe" and not np.can_cast(self._dtype, wanted, casting)):
+            return _ndarray_method("astype", self, dtype, order, casting)
+        if order not in ("C", "F", "A", "K", None):
+            raise ValueError(f"order must be 'C', 'F', 'A' or 'K', got {order!r}.")
+        is_in_order = order not in ("C", "F") or self.flags[f"{order}_contiguous"]
+        if not copy and wanted is self._dtype and is_in_order:
+            return self
+        return record.cast(self.T, wanted).T if order == "F" else record.cast(self, wanted)
+
+    def view(self, dtype: Any = None) -> Any:
+        """The same memory, as another dtype if one is given. On a GPU that gives a read-only copy."""
+        if dtype is None:
+            return view(self, self._shape, strides_of(self), self._offset)
+        return _ndarray_method("view", self, dtype)
+
+    def fill(self: Any, value: Any) -> None:
+        """Set every element to one value."""
+        if np.ndim(value):
+            raise ValueError(f"fill: takes one value, got shape {np.shape(value)}. Use x[...] = values.")
+        self[...] = value
+
+    def sort(self: Any, axis: int = -1, *args: Any, **kwargs: Any) -> None:
+        """Sort in place along an axis."""
+        self[...] = np.sort(self, operator.index(axis), *args, **kwargs)
+
+    def partition(self, *args: Any, **kwargs: Any) -> None:
+        """Partition in place."""
+        _ndarray_method("partition", self, *args, **kwargs)
+
+    def reshape(self: Any, *shape: Any, **kwargs: Any) -> Any:
+        """Another shape, given as a tuple or as several sizes: a view if the layout allows."""
+        return np.reshape(self, _one_or_many(shape), **kwargs)
+
+    def transpose(self: Any, *axes: Any) -> Any:
+        """A view with the axes in the order given, by default reversed."""
+        return np.transpose(self, _one_or_many(axes) if axes else None)
+
+    def flatten(self: Any, order: Any = "C") -> Any:
+        """A 1-d copy."""
+        return np.ravel(self, order).copy()
+
+    def clip(self: Any, min: Any = None, max: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """The elements brought within bounds."""
+        return np.clip(self, min, max, *args, **kwargs)
+
+    def conj(self: Any) -> Any:
+        """The complex conjugates. A real array is returned as it is."""
+        return np.conjugate(self) if self._dtype in dtypes.COMPLEXES else self
+
+    conjugate = conj
+
+    def compress(self: Any, condition: Any, *args: Any, **kwargs: Any) -> Any:
+        """The slices along an axis where a condition holds."""
+        return np.compress(condition, self, *args, **kwargs)
+
+    def all(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.all` of this array."""
+        return np.all(self, *args, **kwargs)
+
+    def any(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.any` of this array."""
+        return np.any(self, *args, **kwargs)
+
+    def argmax(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.argmax` of this array."""
+        return np.argmax(self, *args, **kwargs)
+
+    def argmin(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.argmin` of this array."""
+        return np.argmin(self, *args, **kwargs)
+
+    def argpartition(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.argpartition` of this array."""
+        return np.argpartition(self, *args, **kwargs)
+
+    def argsort(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.argsort` of this array."""
+        return np.argsort(self, *args, **kwargs)
+
+    def cumprod(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.cumprod` of this array."""
+        return np.cumprod(self, *args, **kwargs)
+
+    def cumsum(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.cumsum` of this array."""
+        return np.cumsum(self, *args, **kwargs)
+
+    def diagonal(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.diagonal` of this array."""
+        return np.diagonal(self, *args, **kwargs)
+
+    def dot(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.dot` of this array."""
+        return np.dot(self, *args, **kwargs)
+
+    def max(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.max` of this array."""
+        return np.max(self, *args, **kwargs)
+
+    def mean(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.mean` of this array."""
+        return np.mean(self, *args, **kwargs)
+
+    def min(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.min` of this array."""
+        return np.min(self, *args, **kwargs)
+
+    def nonzero(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.nonzero` of this array."""
+        return np.nonzero(self, *args, **kwargs)
+
+    def prod(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.prod` of this array."""
+        return np.prod(self, *args, **kwargs)
+
+    def put(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.put` of this array."""
+        return np.put(self, *args, **kwargs)
+
+    def ravel(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.ravel` of this array."""
+        return np.ravel(self, *args, **kwargs)
+
+    def repeat(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.repeat` of this array."""
+        return np.repeat(self, *args, **kwargs)
+
+    def round(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.round` of this array."""
+        return np.round(self, *args, **kwargs)
+
+    def searchsorted(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.searchsorted` of this array."""
+        return np.searchsorted(self, *args, **kwargs)
+
+    def squeeze(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.squeeze` of this array."""
+        return np.squeeze(self, *args, **kwargs)
+
+    def std(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.std` of this array."""
+        return np.std(self, *args, **kwargs)
+
+    def sum(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.sum` of this array."""
+        return np.sum(self, *args, **kwargs)
+
+    def swapaxes(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.swapaxes` of this array."""
+        return np.swapaxes(self, *args, **kwargs)
+
+    def take(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.take` of this array."""
+        return np.take(self, *args, **kwargs)
+
+    def trace(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.trace` of this array."""
+        return np.trace(self, *args, **kwargs)
+
+    def var(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """`numpy.var` of this array."""
+        return np.var(self, *args, **kwargs)

@@ -1,0 +1,78 @@
+"""Pickles that every later release can read.
+
+A pickle is one call, `shadowarray._unpickle(format, ...)`. Never rename that or change what a format
+means: add a format. Format 1 goes on with the dtype's name, the shape, the device's name, and a buffer of
+the elements in C order and little-endian.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+import warnings
+from pickle import PickleBuffer, UnpicklingError
+from typing import Any
+
+import numpy as np
+
+from .._backends.base import Backend
+from .._backends.cpu.backend import CPU
+from .._backends.devices import backend_for
+from .._calls import operands
+from .._ir import dtypes
+from .._ir.dtypes import DType, NDArray, Shape
+from .array import Array
+
+__all__ = ["_unpickle"]
+
+_FORMAT = 1
+_DTYPE_NAMED = {dtype.name: dtype for dtype in dtypes.ALL}
+
+
+def _swapped_if_big_endian(values: NDArray) -> NDArray:
+    return values if sys.byteorder == "little" else values.byteswap()
+
+
+def reduce_array(x: Array, protocol: int) -> tuple[Any, ...]:
+    # A snapshot, since an out-of-band buffer may be sent after the array has been written to.
+    data = _swapped_if_big_endian(operands.to_host(x)).tobytes()
+    payload = PickleBuffer(data) if protocol >= 5 else data
+    return _unpickle, (_FORMAT, x.dtype.name, x.shape, x._storage.backend.name, payload)
+
+
+def _backend_or_cpu(device: str) -> Backend:
+    try:
+        return backend_for(device, "unpickling")
+    except (RuntimeError, ValueError) as error:
+        warnings.warn(
+            f"An array was pickled on {device!r}, which is not available here, so it is loaded on the CPU. "
+            f"({error})",
+            UserWarning,
+            stacklevel=4,
+        )
+        return CPU
+
+
+def _from_format_1(dtype_name: str, shape: Shape, device: str, payload: Any) -> Array:
+    dtype: DType | None = _DTYPE_NAMED.get(dtype_name)
+    raw = np.frombuffer(payload, np.uint8)
+    if dtype is None or min(shape, default=0) < 0 or raw.size != math.prod(shape) * dtype.itemsize:
+        raise UnpicklingError(
+            f"unpickling: {raw.size} bytes are not an array of shape {shape} and dtype {dtype_name!r}. "
+            "The pickle is damaged."
+        )
+    # A copy, since the buffer may be read-only, misaligned or used again.
+    values = CPU.allocate(shape, dtype)
+    values.reshape(-1).view(np.uint8)[...] = raw
+    return operands.own_host(_backend_or_cpu(device), _swapped_if_big_endian(values))
+
+
+def _unpickle(format: int, *fields: Any) -> Array:
+    if format != _FORMAT:
+        raise UnpicklingError(
+            f"unpickling: this array is in format {format!r}, from a later release. Upgrade shadowarray."
+        )
+    return _from_format_1(*fields)
+
+
+_unpickle.__module__ = "shadowarray"

@@ -1,0 +1,81 @@
+"""The CPU device: NumPy arrays for memory, and kernels compiled by LLVM."""
+
+from __future__ import annotations
+
+import warnings
+from functools import cached_property
+
+import numpy as np
+
+from ..._ir.dtypes import DType, NDArray, Shape
+from ..._ir.kernel import Launch
+from ..base import Backend, Limits, Runner
+from . import pool
+
+
+class CpuBackend(Backend):
+    name = "cpu"
+    shares_host_memory = True
+    # A longer row falls out of the second-level cache between passes.
+    limits = Limits(
+        longest_row=1 << 17,
+        longest_lone_row=1 << 15,
+        fewest_long_rows=8,
+        fewest_columns=12,
+        sequential_short_rows=True,
+        turns_reductions=True,
+    )
+
+    @cached_property
+    def compiles(self) -> bool:
+        """Whether llvmlite works here. If not, NumPy runs everything."""
+        try:
+            from . import threads
+
+            threads.driver()
+        except (ImportError, OSError, RuntimeError) as error:
+            warnings.warn(
+                f"shadowarray cannot load llvmlite ({error}), so the CPU runs one NumPy operation at a time, "
+                "with NumPy's accuracy. Reinstall llvmlite to get fused kernels.",
+                UserWarning,
+                stacklevel=2,
+            )
+            return False
+        return True
+
+    def allocate(self, shape: Shape, dtype: DType) -> NDArray:
+        return pool.allocate(shape, dtype)
+
+    def view(self, base: NDArray, dtype: DType, shape: Shape, strides: Shape, offset: int) -> NDArray:
+        if 0 in shape:
+            return np.ndarray(shape, dtype, base)
+        size = dtype.itemsize
+        return np.ndarray(shape, dtype, base, offset * size, [stride * size for stride in strides])
+
+    def address(self, data: NDArray) -> int:
+        return int(data.ctypes.data)
+
+    def upload(self, array: NDArray) -> NDArray:
+        return array
+
+    def download(self, data: NDArray) -> NDArray:
+        return data
+
+    def prepare(self, launch: Launch) -> Runner:
+        from . import launcher
+
+        return launcher.prepare(launch)
+
+    def source(self, launch: Launch) -> str:
+        from . import jit, kernels
+
+        return kernels.generate(launch.kernel, jit.host_target()).text
+
+    def synchronize(self) -> None:
+        """A CPU kernel has ended when its launch returns."""
+
+    def release_memory(self) -> None:
+        pool.release()
+
+
+CPU = CpuBackend()

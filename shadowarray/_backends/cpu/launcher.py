@@ -1,0 +1,170 @@
+"""From a `Launch` to a call: finding the compiled kernel, and cutting its work into tasks."""
+
+from __future__ import annotations
+
+import math
+import os
+import struct
+from functools import cache, lru_cache
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._ir import dtypes
+from ..._ir.dtypes import NDArray
+from ..._ir.kernel import Kernel, Launch
+from ..._ir.program import Program
+from ..._ir.reduction import MAX_STEPS, Walk
+from .. import profiling
+from ..base import Runner
+from ..settings import settings
+from . import cache as disk
+from . import jit, kernels, pool, primitives, threads
+from .abi import Field
+from .kernels import REDUCTION_LANES, Needs
+
+# Work is counted in instructions times elements. A task of this much takes some ten microseconds.
+_TASK_WORK = 1 << 17
+# Enough tasks to even out the threads, and few enough that each streams through memory.
+_FEWEST_TASKS = 2 * (os.cpu_count() or 1)
+_MOST_TASKS = max(32, 2 * _FEWEST_TASKS)
+_TRANSPOSED_TILE = 64
+# The states of this many columns stay in the first-level cache.
+_MOST_TILE_COLUMNS = 1024
+_SMALL_SCRATCH_BYTES = 1 << 18
+# Streaming stores gained 10 to 30% on kernels that move more than this, and lost as much on those that fit in
+# the last-level cache.
+_STREAM_FROM_BYTES = 32 << 20
+_NEEDS = struct.Struct(f"<{len(Needs._fields)}q")
+
+
+class _Compiled(NamedTuple):
+    library: Any
+    needs: Needs
+
+
+@lru_cache(maxsize=256)
+def _helper_objects(program: Program) -> tuple[bytes, ...]:
+    """A rare function and those that it calls."""
+    objects = disk.read(program.digest)
+    if objects is None:
+        text, inner = primitives.helper_module(program, jit.host_target())
+        objects = [jit.compile_object(text, jit.host_target())]
+        objects += [image for helper in inner for image in _helper_objects(helper)]
+        disk.write(program.digest, objects)
+    return tuple(objects)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(kernel: Kernel) -> _Compiled:
+    description = repr(kernel)
+    parts = disk.read(description)
+    if parts is None:
+        start = perf_counter()
+        text, helpers, needs = kernels.generate(kernel, jit.host_target())
+        parts = [_NEEDS.pack(*needs), jit.compile_object(text, jit.host_target())]
+        # Two objects that define one function would not link.
+        parts += dict.fromkeys(image for helper in helpers for image in _helper_objects(helper))
+        disk.write(description, parts)
+        profiling.report("compile", f"{len(kernel.steps)} steps", perf_counter() - start)
+    return _Compiled(jit.link(parts[1:], ["kernel"]), Needs(*_NEEDS.unpack(parts[0])))
+
+
+def _ceil(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def _round_up(a: int, multiple: int) -> int:
+    return _ceil(a, multiple) * multiple
+
+
+def _tile(rows: int, columns: int, tasks: int, grain: int) -> tuple[int, int]:
+    """The rows and columns of a tile, such that there are about `tasks`. Rows are split last."""
+    return _ceil(rows, tasks), _round_up(_ceil(columns, max(tasks // rows, 1)), grain)
+
+
+def _configure(launch: Launch, needs: Needs) -> dict[Field, int]:
+    rows, columns, runs, elements = launch.sizes
+    walk = launch.kernel.walk if needs.passes else Walk.NONE
+    tasks = max(1, min(math.prod(launch.sizes) * (needs.instructions + 4) // _TASK_WORK, _MOST_TASKS))
+    chunk_runs, chunk_elements, chunks, splits, scratch = runs, elements, 1, 1, 0
+    along_rows = walk is Walk.INNER and not launch.kernel.transposes
+    tile_rows, tile_columns = _tile(rows, columns, tasks, 1 if along_rows or needs.lanes == 1 else 64)
+    if walk is Walk.INNER:
+        chunk_elements = MAX_STEPS * REDUCTION_LANES
+        chunk_runs = max(MAX_STEPS // _ceil(elements, REDUCTION_LANES), 1)
+        chunks = _ceil(runs, chunk_runs) * _ceil(elements, chunk_elements)
+    if along_rows:
+        scratch = chunks * needs.state_bytes + 8 * needs.kept_values * runs * _round_up(elements, needs.lanes)
+        if needs.passes == 1 and 2 * rows * columns <= tasks and chunks > 1:
+            tile_rows, tile_columns, splits = 1, 1, tasks // (rows * columns)
+    elif walk in (Walk.INNER, Walk.OUTER):
+        chunks = chunks if walk is Walk.INNER else _ceil(elements, MAX_STEPS)
+        widest = _round_up(_ceil(columns, _ceil(columns, _MOST_TILE_COLUMNS)), needs.lanes)
+        splits = min(tasks // (rows * _ceil(columns, widest)), chunks)
+        # Narrow tiles read memory in short stretches, so they are only as narrow as the threads require.
+        enough = max(min(tasks, _FEWEST_TASKS) // (rows * max(splits, 1)), 1)
+        tile_rows = 1 if splits > 1 else tile_rows
+        tile_columns = min(_round_up(_ceil(columns, enough), 64), widest)
+        scratch = chunks * tile_columns * needs.state_bytes * (REDUCTION_LANES if walk is Walk.INNER else 1)
+    elif walk is Walk.SCAN:
+        tile_columns = min(tile_columns, _MOST_TILE_COLUMNS if needs.lanes > 1 else 16)
+        scratch = tile_columns * needs.state_bytes
+    elif walk is Walk.SHORT:
+        scratch = 8 * needs.kept_values * needs.lanes * elements
+    elif launch.kernel.transposes:
+        tile_rows, tile_columns = max(_TRANSPOSED_TILE, min(tile_rows, 512)), _TRANSPOSED_TILE
+    chunks_per_split = _ceil(chunks, max(splits, 1))
+    return {
+        **dict(zip((Field.ROWS, Field.COLUMNS, Field.RUNS, Field.ELEMENTS), launch.sizes)),
+        Field.ONE: 1,
+        Field.STREAMS: 0,
+        Field.TILE_ROWS: tile_rows,
+        Field.TILE_COLUMNS: tile_columns,
+        Field.COLUMN_TILES: _ceil(columns, tile_columns),
+        Field.TILES: _ceil(rows, tile_rows) * _ceil(columns, tile_columns),
+        Field.CHUNK_RUNS: chunk_runs,
+        Field.CHUNK_ELEMENTS: chunk_elements,
+        Field.CHUNKS: chunks,
+        Field.SPLITS: _ceil(chunks, chunks_per_split),
+        Field.CHUNKS_PER_SPLIT: chunks_per_split,
+        Field.SCRATCH_BYTES: _round_up(scratch, pool.ALIGNMENT),
+        Field.BLOCK: 8 if needs.lanes > 1 and columns > 4 * needs.lanes else 64,
+    }
+
+
+@cache
+def _small_scratch() -> NDArray:
+    """Kernels run one at a time, so they can share it."""
+    return pool.allocate((_SMALL_SCRATCH_BYTES,), dtypes.uint8)
+
+
+def prepare(launch: Launch) -> Runner:
+    compiled, driver, small_scratch = _compiled(launch.kernel), threads.driver(), _small_scratch()
+    fields = _configure(launch, compiled.needs) | {Field.KERNEL: compiled.library["kernel"]}
+    config = np.array([*(fields[field] for field in sorted(fields)), *launch.params], np.int64)
+    tiles, splits, scratch_bytes = fields[Field.TILES], fields[Field.SPLITS], fields[Field.SCRATCH_BYTES]
+    is_brief = math.prod(launch.sizes) * (compiled.needs.instructions + 4) < 2 * _TASK_WORK
+
+    if is_brief and splits == 1 and scratch_bytes <= _SMALL_SCRATCH_BYTES:
+        return driver.brief_runner(config, small_scratch, compiled)
+
+    buffers = launch.kernel.buffers
+    may_stream = not launch.kernel.transposes and math.prod(launch.sizes) >= 1 << 18
+
+    # It takes `compiled` along, to keep the code loaded.
+    def run(arguments: tuple[Any, ...], _: _Compiled = compiled) -> None:
+        count = min(settings.num_threads, tiles * splits)
+        if driver.threads < count:
+            driver.grow(count)
+        needed = scratch_bytes * (tiles if splits > 1 else count)
+        scratch = small_scratch if needed <= _SMALL_SCRATCH_BYTES else pool.allocate((needed,), dtypes.uint8)
+        if may_stream:
+            moved = sum([array.nbytes for array in arguments[:buffers]])
+            # What is updated in place has just been read into the cache.
+            in_place = len(set(map(id, arguments[:buffers]))) < buffers
+            config[Field.STREAMS] = moved >= _STREAM_FROM_BYTES and not in_place
+        driver.run(config, arguments, scratch, count)
+
+    return run

@@ -1,1 +1,0 @@
-"""The CPU compiler: kernels as explicit vector code through llvmlite."""

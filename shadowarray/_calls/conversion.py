@@ -1,0 +1,95 @@
+"""`asarray`: arrays from whatever people have."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._array import array
+from .._backends.base import Backend
+from .._backends.devices import Device, backend_for
+from .._ir.dtypes import DType
+from .._runtime import record
+from . import checks, operands
+from . import imports as exchange
+
+__all__ = ["asarray"]
+
+
+def asarray(
+    obj: Any, /, *, dtype: DType | None = None, device: Device | str | None = None, copy: bool | None = None
+) -> array.Array:
+    """Convert to an array, sharing memory where that is possible.
+
+    Parameters
+    ----------
+    obj
+        An array of ours, NumPy's or PyTorch's, a buffer, anything with `__array__` or `__dlpack__`, a
+        scalar, or nested sequences of these.
+    dtype, device
+        By default those of `obj`. Host data goes to the default device.
+    copy
+        True always copies. False never does, and raises `ValueError` if it would have to.
+
+    Notes
+    -----
+    While another library can still write the memory, operations on it run at once. Pass `copy=True`, drop
+    your own reference, or use `assume_unchanged` to let them fuse.
+
+    Examples
+    --------
+    >>> xp.asarray([[1, 2], [3, 4]], dtype=xp.float32).shape
+    (2, 2)
+    """
+    wanted = None if dtype is None else checks.as_dtype(dtype, "asarray")
+    if isinstance(obj, array.Array):
+        backend = obj._storage.backend if device is None else backend_for(device, "asarray")
+        return converted(obj, wanted, backend, copy, "asarray")
+    if isinstance(obj, int | float | complex | list | tuple | range | np.generic):
+        if copy is False:
+            raise ValueError(f"asarray: a {type(obj).__name__} must be copied. Leave out copy=False.")
+        backend = _backend_inside(obj) if device is None else backend_for(device, "asarray")
+        if wanted is not None and operands.scalar_type(obj):
+            return operands.own_host(backend, operands.as_scalar(obj, wanted, "asarray").copy())
+        return operands.own_host(backend, operands.parse_nested(obj, wanted, "asarray"))
+    if not isinstance(obj, np.ndarray):
+        if exchange.prefers_dlpack(obj):
+            imported = exchange.from_dlpack(obj, device=device, copy=False if copy is False else None)
+            return asarray(imported, dtype=wanted, device=device, copy=copy)
+        obj = _through_numpy(obj, copy)
+    backend = backend_for(device, "asarray")
+    converts = wanted is not None and wanted is not checks.as_dtype(obj.dtype, "asarray")
+    imported = operands.from_host(backend, obj, "asarray", copy=None if converts and copy else copy)
+    return converted(imported, wanted, backend, copy, "asarray") if converts else imported
+
+
+def _backend_inside(values: Any) -> Backend:
+    """The device of the first element of nested sequences, if that is an array, or else the default."""
+    for _ in range(checks.MAX_AXES):
+        if not (isinstance(values, list | tuple) and values):
+            break
+        values = values[0]
+    return operands.common_backend([values], "asarray")
+
+
+def _through_numpy(obj: Any, copy: bool | None) -> Any:
+    try:
+        return np.asanyarray(
+            memoryview(obj) if isinstance(obj, bytes) else obj, copy=copy is not False and None
+        )
+    except ValueError as error:
+        raise ValueError(f"asarray: cannot convert this {type(obj).__name__}: {error}") from None
+
+
+def converted(
+    x: array.Array, dtype: DType | None, backend: Backend, copy: bool | None, function: str
+) -> array.Array:
+    """An array in another dtype or on another device, or `x` itself if that serves and `copy` allows."""
+    moves, casts = backend is not x._storage.backend, dtype is not None and dtype is not x._dtype
+    if copy is False and (moves or casts):
+        change = f"Moving to {backend.name}" if moves else f"Converting {x._dtype} to {dtype}"
+        raise ValueError(f"{function}: {change} takes a copy. Leave out copy=False.")
+    if moves:
+        x = operands.from_host(backend, operands.to_host(x), function, copy=True)
+    return record.cast(x, dtype or x._dtype) if casts or (copy and not moves) else x

@@ -1,0 +1,283 @@
+"""Applying an op to what users pass: promote, broadcast, record."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._array import array
+from .._backends.base import Backend
+from .._backends.cpu.backend import CPU
+from .._backends.cpu.numpy import SILENT, rounded_scalar
+from .._backends.profiling import ACTIVE
+from .._backends.settings import settings
+from .._ir import dtypes, ops, reducers
+from .._ir.dtypes import KIND, DType
+from .._ir.op import Op
+from .._runtime import eager, record, sharing, writes
+from .._runtime.handle import Handle, from_data
+from . import checks, operands
+from .operands import as_operands, as_scalar, promoted_dtype
+
+
+def apply_as(
+    op: Op,
+    backend: Backend,
+    values: Sequence[Any],
+    operand_dtypes: Sequence[DType],
+    dtype: DType,
+    function: str,
+) -> array.Array:
+    """Apply an op to what `as_operands` gives, once each is converted to its own one of `operand_dtypes`."""
+    shape = checks.broadcast_shape([value._shape for value in values if isinstance(value, Handle)], function)
+    converted = [
+        value if isinstance(value, Handle) else as_scalar(value, each, function)
+        for value, each in zip(values, operand_dtypes)
+    ]
+    return record.elementwise(array.Array, backend, op, converted, operand_dtypes, shape, dtype)
+
+
+def signature(op: Op, dtype: DType, function: str) -> tuple[DType, DType]:
+    """The dtypes of an op's operands and result, from the operands' promoted dtype."""
+    if dtype not in op.signatures:
+        raise checks.wrong_dtype(function, dtype, "".join(KIND[each] for each in op.signatures))
+    return op.signatures[dtype]
+
+
+def apply(op: Op, values: Sequence[Any], function: str) -> array.Array:
+    """Apply an op whose operands promote together."""
+    backend, values = as_operands(values, function)
+    operand, dtype = signature(op, promoted_dtype(values), function)
+    return apply_as(op, backend, values, (operand,) * len(values), dtype, function)
+
+
+class _Route(NamedTuple):
+    """An op on operands of one dtype that need no cast, which is the hot path."""
+
+    dtype: DType
+    # NumPy's routine, where it is the op and can be called as it is.
+    ufunc: Callable[..., Any] | None
+    # The Python scalars that leave the dtype as it is.
+    scalars: tuple[type, ...]
+
+
+_WEAK_SCALARS = {"b": (bool,), "i": (int,), "u": (int,), "f": (int, float), "c": (int, float, complex)}
+
+
+class _Routes(dict[Op, dict[DType, _Route]]):
+    def __missing__(self, op: Op) -> dict[DType, _Route]:
+        routes = self[op] = {}
+        for dtype, (operand, result) in op.signatures.items():
+            kind = KIND[dtype]
+            direct = (
+                isinstance(op.numpy, np.ufunc) and kind in op.numpy_exact and dtype is not dtypes.bfloat16
+            )
+            if operand is dtype and (op not in _SPECIAL or op in _COMPARISONS):
+                routes[dtype] = _Route(result, op.numpy if direct else None, _WEAK_SCALARS[kind])
+        return routes
+
+
+_ROUTES = _Routes()
+_ndarray = np.ndarray
+
+
+def unary(op: Op, x: Any) -> array.Array:
+    if type(x) is array.Array and (route := _ROUTES[op].get(x._dtype)):
+        dtype, ufunc, _ = route
+        data, shape = x._window, x._shape
+        if type(data) is _ndarray and 0 < data.size < settings.eager_below:
+            if ufunc is None or ACTIVE.get():
+                result = eager.run_op(op, (data,), shape, dtype)
+            else:
+                result = SILENT.copy().run(ufunc, data)
+                result = result if len(shape) == 1 else np.asarray(result, order="C")
+            return from_data(array.Array, CPU, result, shape, dtype)
+        if (extended := record.extend(x, op, (x,), shape, dtype)) is not None:
+            return extended
+    return apply(op, (x,), op.name)
+
+
+def binary(op: Op, x1: Any, x2: Any) -> array.Array:
+    """`apply` for two operands. An array with another of its dtype, or with a plain scalar, skips promotion."""
+    cls = array.Array
+    first = type(x1) is cls
+    x, other = (x1, x2) if first else (x2, x1)
+    if type(x) is cls and (route := _ROUTES[op].get(x._dtype)):
+        dtype, ufunc, scalars = route
+        data, shape, kind = x._window, x._shape, type(other)
+        if kind is cls:
+            usual = other._dtype is x._dtype and other._storage.backend is x._storage.backend
+            if usual and other._shape != shape:
+                shape = checks.broadcast_pair(x1._shape, x2._shape, op.name)
+            other_data = other._window
+        else:
+            usual = kind in scalars and (kind is not int or 0 <= other < 128)
+            if usual:
+                other = other_data = (
+                    _scalar(other, x._dtype)
+                    if other and kind is not complex
+                    else as_scalar(other, x._dtype, op.name)
+                )
+        if usual:
+            small = type(data) is _ndarray and other_data is not None and prod(shape) < settings.eager_below
+            if small and ufunc is not None and not ACTIVE.get():
+                context = SILENT.copy()
+                result = (
+                    context.run(ufunc, data, other_data) if first else context.run(ufunc, other_data, data)
+                )
+                result = result if len(shape) == 1 else np.asarray(result, order="C")
+                return from_data(cls, CPU, result, shape, dtype)
+            pair = (x, other) if first else (other, x)
+            extended = None if small else record.extend(x, op, pair, shape, dtype)
+            if extended is not None:
+                return extended
+            return record.elementwise(cls, x._storage.backend, op, pair, (x._dtype,) * 2, shape, dtype)
+    return _SPECIAL.get(op, apply)(op, (x1, x2), op.name)
+
+
+# Not for zeros or complex numbers, since the two signs of zero are one key.
+_scalar = lru_cache(maxsize=256)(rounded_scalar)
+
+
+def _compare(op: Op, values: Sequence[Any], function: str) -> array.Array:
+    """Integers compare exactly, even where no dtype holds both."""
+    backend, values = as_operands(values, function)
+    dtype = promoted_dtype(values)
+    assert op.numpy is not None
+    if KIND[dtype] in "iu":
+        bits = 8 * dtype.itemsize
+        least = -(1 << bits - 1) if KIND[dtype] == "i" else 0
+        outside = [isinstance(value, int) and not least <= value < least + (1 << bits) for value in values]
+        if any(outside):
+            signs = [(1 if value > 0 else -1) if out else 0 for value, out in zip(values, outside)]
+            shape = next((value._shape for value in values if isinstance(value, Handle)), ())
+            return record.full(array.Array, backend, np.array(op.numpy(*signs)), shape)
+    kinds = [KIND.get(getattr(value, "dtype", dtypes.bool_)) for value in values]
+    if dtype is dtypes.float64 and set(kinds) == {"i", "u"}:
+        with sharing.Unchanged():
+            negative = apply(ops.LESS, (values[kinds.index("i")], 0), function)
+            as_unsigned = apply_as(op, backend, values, (dtypes.uint64,) * 2, dtypes.bool_, function)
+            return where(negative, bool(op.numpy(*(-1 if kind == "i" else 0 for kind in kinds))), as_unsigned)
+    operand, result = signature(op, dtype, function)
+    return apply_as(op, backend, values, (operand, operand), result, function)
+
+
+_POWERS = {2: ops.SQUARE, 0.5: ops.POW_HALF, -1: ops.RECIPROCAL}
+
+
+def _power(op: Op, values: Sequence[Any], function: str) -> array.Array:
+    base, exponent = values
+    is_float = type(base) is array.Array and KIND[base._dtype] == "f"
+    if is_float and type(exponent) in (int, float) and exponent in _POWERS:
+        return unary(_POWERS[exponent], base)
+    backend, (base, exponent) = as_operands(values, function)
+    operand, dtype = signature(op, promoted_dtype((base, exponent)), function)
+    if KIND[dtype] == "i" and _has_negatives(exponent):
+        raise ValueError(
+            f"{function}: integers cannot be raised to negative powers. Convert to a float dtype."
+        )
+    if type(exponent) in (int, float) and exponent == 2:
+        return apply_as(ops.SQUARE, backend, (base,), (operand,), dtype, function)
+    return apply_as(op, backend, (base, exponent), (operand, operand), dtype, function)
+
+
+def _has_negatives(x: Any) -> bool:
+    if not isinstance(x, Handle):
+        return bool(x < 0)
+    if KIND[x._dtype] != "i" or 0 in x._shape or x._storage.backend.symbolic:
+        return False
+    least = record.reduce(reducers.extreme(x._dtype, False), [x], tuple(range(len(x._shape))), ())
+    return bool(operands.to_host(least) < 0)
+
+
+def _integer_division(op: Op, values: Sequence[Any], function: str) -> array.Array:
+    # The toolbox is built on this module.
+    from .._extensions.divisor import by_fixed_divisor
+
+    x, divisor = values
+    result = by_fixed_divisor(op, x, divisor) if isinstance(x, array.Array) and type(divisor) is int else None
+    return apply(op, values, function) if result is None else result
+
+
+def _next_after(op: Op, values: Sequence[Any], function: str) -> array.Array:
+    backend, values = as_operands(values, function)
+    dtype, _ = signature(op, promoted_dtype(values), function)
+    return apply_as(ops.NEXTAFTER_HALF.get(dtype, op), backend, values, (dtype, dtype), dtype, function)
+
+
+_COMPARISONS = (ops.EQUAL, ops.NOT_EQUAL, ops.LESS, ops.LESS_EQUAL, ops.GREATER, ops.GREATER_EQUAL)
+_SPECIAL: dict[Op, Callable[[Op, Sequence[Any], str], array.Array]] = {
+    **dict.fromkeys(_COMPARISONS, _compare),
+    ops.POW: _power,
+    ops.FLOOR_DIVIDE: _integer_division,
+    ops.REMAINDER: _integer_division,
+    ops.NEXTAFTER: _next_after,
+}
+
+
+def where(condition: Any, x1: Any, x2: Any) -> array.Array:
+    if type(condition) is type(x1) is type(x2) is array.Array and x1._dtype is x2._dtype and not ACTIVE.get():
+        mask, a, b = condition._window, x1._window, x2._window
+        if (
+            type(mask) is type(a) is type(b) is _ndarray
+            and mask.shape == a.shape == b.shape
+            and a.size < settings.eager_below
+        ):
+            return from_data(
+                array.Array, CPU, np.asarray(np.where(mask, a, b), order="C"), a.shape, x1._dtype
+            )
+    backend, values = as_operands((condition, x1, x2), "where")
+    dtype = promoted_dtype(values[1:])
+    return apply_as(ops.WHERE, backend, values, (dtypes.bool_, dtype, dtype), dtype, "where")
+
+
+_KIND_RANK = {"b": 0, "u": 1, "i": 2, "f": 3, "c": 4}
+
+
+def check_same_kind(source: DType, target: DType, function: str) -> None:
+    """NumPy's rule for what may be written to `out`: narrowing is allowed, but not to a lower kind."""
+    if _KIND_RANK[KIND[source]] > _KIND_RANK[KIND[target]]:
+        raise TypeError(
+            f"{function}: cannot write a result of dtype {source} into an array of dtype {target}. "
+            "Make a new array instead, or convert with astype."
+        )
+
+
+def in_place(op: Op, x: array.Array, spent: bool, other: Any) -> array.Array:
+    """`x op= other`. If `spent`, nobody can look at `other` again."""
+    operands.check_writable(x, op.name)
+    if x._storage.backend.symbolic:
+        return binary(op, x, other)
+    storage, data = x._storage, x._window
+    if type(data) is _ndarray and data.size < settings.eager_below and not spent:
+        route = _ROUTES[op].get(x._dtype)
+        watched = storage.readers or storage.sharers or ACTIVE.get()
+        if route and route.ufunc and route.dtype is x._dtype and not watched:
+            if type(other) is array.Array and other._dtype is x._dtype and other._shape == x._shape:
+                source = other._window
+            else:
+                source = other if type(other) is float and float in route.scalars else None
+            if isinstance(source, (_ndarray, float)):
+                SILENT.copy().run(route.ufunc, data, source, data)
+                return x
+        write_result(x, binary(op, x, other), op.name)
+    else:
+        with sharing.Unchanged():
+            write_result(x, binary(op, x, other), op.name, (other,) if spent else ())
+    return x
+
+
+def write_result(x: array.Array, result: array.Array, function: str, spent: Sequence[Handle] = ()) -> None:
+    """Write a fresh result, which the caller gives up, into a writable array of its shape.
+
+    Record it and call this inside one `sharing.Unchanged` block, and no temporary is made.
+    """
+    if result._shape != x._shape:
+        raise ValueError(f"{function}: a result of shape {result._shape} does not fit in shape {x._shape}.")
+    if result._dtype is not x._dtype:
+        check_same_kind(result._dtype, x._dtype, function)
+    writes.assign(x, result, (result, *spent))

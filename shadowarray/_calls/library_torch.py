@@ -1,0 +1,57 @@
+"""Running a PyTorch routine at full precision, whatever the program around us has switched on."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._runtime.nodes import LOCK
+
+_PRODUCT_SETTINGS: dict[str, Any] = {"cuda": torch.backends.cuda.matmul, "cpu": torch.backends.mkldnn.matmul}  # type: ignore[attr-defined]
+
+
+@contextmanager
+def _ieee_products(device_type: str) -> Iterator[None]:
+    """Keep float32 products out of TF32 and bfloat16. PyTorch has only a setting for the whole process."""
+    setting = _PRODUCT_SETTINGS[device_type]
+    with LOCK:
+        before = setting.fp32_precision
+        if before in ("none", "ieee"):
+            yield
+            return
+        try:
+            setting.fp32_precision = "ieee"
+            yield
+        finally:
+            # A value that came from a wider setting must go on following that one.
+            setting.fp32_precision = "none"
+            if setting.fp32_precision != before:
+                setting.fp32_precision = before
+
+
+def run(backend: Any, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function for the public one called `name`, and raise what NumPy would."""
+    kind = backend.torch_device.type
+    no_autocast = torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else nullcontext()
+    with _ieee_products(kind), no_autocast:
+        for last_try in (False, True):
+            try:
+                return function(*arguments)
+            except torch.linalg.LinAlgError as error:  # type: ignore[attr-defined]
+                raise np.linalg.LinAlgError(str(error).split(": ", 1)[-1]) from None
+            except RuntimeError as error:
+                # The host's allocator has no error class of its own.
+                if not isinstance(error, torch.OutOfMemoryError) and "allocate memory" not in str(error):
+                    raise
+            if not last_try:
+                gc.collect()
+                backend.release_memory()
+    raise MemoryError(
+        f"{name}: {backend.name} has run out of memory. Delete arrays that you no longer need, "
+        "or work in smaller pieces."
+    )

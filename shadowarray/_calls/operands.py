@@ -1,0 +1,233 @@
+"""Turning what users pass into arrays and scalars on one device."""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._array import array
+from .._backends.base import Backend
+from .._backends.cpu import numpy as numpy_backend
+from .._backends.cpu import pool
+from .._backends.devices import backend_for
+from .._ir import dtypes
+from .._ir.dtypes import DEFAULT_OF_SCALAR, KIND, DType, NDArray
+from .._runtime import record, sharing
+from .._runtime.evaluate import data_of
+from .._runtime.handle import Handle, from_data
+from . import checks
+
+
+def scalar_type(value: object) -> type | None:
+    """bool, int, float or complex for a Python scalar, whose dtype yields to an array's. Otherwise None."""
+    kind = type(value)
+    if kind in DEFAULT_OF_SCALAR:
+        return kind
+    if isinstance(value, Handle | np.generic):
+        return None
+    return next((base for base in (int, float, complex) if isinstance(value, base)), None)
+
+
+def as_scalar(value: Any, dtype: DType, function: str) -> NDArray:
+    """A Python scalar or a 0-d NumPy value, rounded to a dtype."""
+    kind = scalar_type(value)
+    if kind is None:
+        source = np.asarray(value)
+        return numpy_backend.cast(source.astype(checks.as_dtype(source.dtype, function), copy=False), dtype)
+    if kind is complex and KIND[dtype] not in "cb":
+        raise TypeError(f"{function}: cannot convert the complex number {value} to {dtype}.")
+    try:
+        return numpy_backend.rounded_scalar(kind(value), dtype)
+    except (OverflowError, ValueError) as error:
+        shown = (
+            value
+            if kind is not int or value.bit_length() < 200
+            else f"an integer of {value.bit_length()} bits"
+        )
+        raise type(error)(f"{function}: {shown} does not fit in {dtype}. Use a wider dtype.") from None
+
+
+def own_host(backend: Backend, fresh: NDArray) -> array.Array:
+    """An array of a C-contiguous NumPy array in one of our dtypes, which nobody else may refer to."""
+    return from_data(array.Array, backend, backend.upload(fresh), fresh.shape, dtypes.CANONICAL[fresh.dtype])
+
+
+def from_host(backend: Backend, source: NDArray, function: str, *, copy: bool | None = None) -> array.Array:
+    """An array of a NumPy array, which shares its memory if it can and `copy` allows."""
+    _refuse_masked(type(source), function)
+    dtype = checks.as_dtype(source.dtype, function)
+    if not copy and backend.shares_host_memory and sharing.can_share(source):
+        return sharing.import_host(
+            array.Array, backend, source if type(source) is np.ndarray else np.asarray(source)
+        )
+    if copy is False:
+        reason = (
+            "is byte-swapped or misaligned" if backend.shares_host_memory else f"is not on {backend.name}"
+        )
+        raise ValueError(f"{function}: the data {reason}, so it must be copied. Leave out copy=False.")
+    if not backend.shares_host_memory:
+        return own_host(backend, np.asarray(source, dtype, order="C"))
+    fresh = pool.allocate(source.shape, dtype)
+    fresh[...] = source
+    return own_host(backend, fresh)
+
+
+def to_host(x: Handle) -> NDArray:
+    """An array's values, to be read at once: the result may or may not share its memory."""
+    return x._storage.backend.download(data_of(x))
+
+
+def parse_nested(values: Any, dtype: DType | None, function: str) -> NDArray:
+    """A fresh NumPy array of a scalar or nested sequence."""
+    if isinstance(values, range):
+        checks.check_storable((len(values),), dtypes.int64, function)
+    types = _nested_types(values, function)
+    for each in types:
+        _refuse_masked(each, function)
+    if array.Array in types:
+        values = _on_host(values)
+    # ml_dtypes would round twice, and NumPy would not saturate the floats of arrays into integers.
+    has_arrays = any(issubclass(each, Handle | np.ndarray | np.floating) for each in (*types, type(values)))
+    cast_later = dtype is dtypes.bfloat16 or (
+        has_arrays and dtype is not None and KIND[dtype] in "iu" and int not in types
+    )
+    try:
+        parsed: NDArray = numpy_backend.silently(np.array, values, None if cast_later else dtype)
+    except (TypeError, ValueError, OverflowError) as error:
+        kind = next(base for base in (OverflowError, TypeError, ValueError) if isinstance(error, base))
+        raise kind(f"{function}: cannot make an array of this {type(values).__name__}: {error}") from None
+    found = checks.as_dtype(parsed.dtype, function)
+    parsed = np.asarray(parsed, found, order="C")
+    return parsed if dtype is None or dtype is found else numpy_backend.cast(parsed, dtype)
+
+
+def _nested_types(values: Any, function: str) -> set[type]:
+    """The types inside nested lists. NumPy would take forever on a list that contains itself twice."""
+    found: set[type] = set()
+    level = [values] if isinstance(values, list | tuple) else []
+    for _ in range(checks.MAX_AXES + 1):
+        types = set(map(type, itertools.chain.from_iterable(level)))
+        found |= types
+        if not any(issubclass(each, list | tuple) for each in types):
+            return found
+        level = list(
+            {id(each): each for row in level for each in row if isinstance(each, list | tuple)}.values()
+        )
+    raise ValueError(f"{function}: the list contains itself, or is nested more than {checks.MAX_AXES} deep.")
+
+
+def _on_host(values: Any) -> Any:
+    if isinstance(values, list | tuple):
+        return [_on_host(each) for each in values]
+    return to_host(values) if isinstance(values, Handle) else values
+
+
+def _refuse_masked(kind: type, function: str) -> None:
+    # The first two tests spare importing `numpy.ma`.
+    if kind is not np.ndarray and issubclass(kind, np.ndarray) and issubclass(kind, np.ma.MaskedArray):
+        raise TypeError(
+            f"{function}: a masked array would lose its mask. Fill it first, with x.filled(value)."
+        )
+
+
+def as_array(value: Any, function: str, backend: Backend | None = None) -> array.Array:
+    """An array as it is. A NumPy array, a scalar or a list becomes one, on `backend` or the default device."""
+    if isinstance(value, array.Array):
+        return value
+    if not isinstance(value, array.OPERANDS):
+        raise TypeError(
+            f"{function}: expected an array, got {type(value).__name__}. Convert it with asarray."
+        )
+    backend = backend or backend_for(None, function)
+    if isinstance(value, np.ndarray):
+        return from_host(backend, value, function)
+    return own_host(backend, parse_nested(value, None, function))
+
+
+def common_backend(values: Sequence[Any], function: str) -> Backend:
+    """The device of the arrays among `values`, or the default if there are none."""
+    found = None
+    for value in values:
+        if isinstance(value, Handle):
+            backend = value._storage.backend
+            if backend.symbolic:
+                return backend
+            if found is not None and backend is not found:
+                raise ValueError(
+                    f"{function}: the arrays are on different devices, {found.name} and {backend.name}. "
+                    "Move one with to_device."
+                )
+            found = backend
+    return found or backend_for(None, function)
+
+
+def as_arrays(values: Sequence[Any], function: str) -> list[array.Array]:
+    """Arrays on one device."""
+    backend = common_backend(values, function)
+    return [as_array(value, function, backend) for value in values]
+
+
+def as_operands(values: Sequence[Any], function: str) -> tuple[Backend, list[Any]]:
+    """The device, and each value as an array there, a Python scalar or a 0-d NumPy array."""
+    backend = common_backend(values, function)
+    operands = []
+    for value in values:
+        if isinstance(value, Handle):
+            if value._storage.backend is not backend:
+                value = _traced_constant(value, function)
+        elif scalar_type(value) is None:
+            plain = isinstance(value, np.generic) or (type(value) is np.ndarray and value.ndim == 0)
+            if plain:
+                value = np.array(value, checks.as_dtype(value.dtype, function))
+            else:
+                value = as_array(value, function, backend)
+        operands.append(value)
+    return backend, operands
+
+
+def _traced_constant(x: Handle, function: str) -> NDArray:
+    if x._shape:
+        raise ValueError(f"{function}: a traced function works on single elements, got shape {x._shape}.")
+    return to_host(x).copy()
+
+
+def promoted_dtype(operands: Sequence[Any]) -> DType:
+    """The common dtype of what `as_operands` gives."""
+    dtype = None
+    scalars = []
+    for operand in operands:
+        if isinstance(operand, Handle | np.ndarray):
+            own = operand._dtype if isinstance(operand, Handle) else operand.dtype
+            dtype = own if dtype is None or dtype is own else dtypes.promote(dtype, own)
+        else:
+            scalars.append(scalar_type(operand) or float)
+    dtype = dtypes.bool_ if dtype is None else dtypes.CANONICAL[dtype]
+    for kind in scalars:
+        dtype = dtypes.promote_with_scalar(dtype, kind)
+    return dtype
+
+
+def assignable(value: Any, target: Handle, function: str) -> record.Operand:
+    """A value to write to an array: a scalar of its dtype, or an array on its device of any shape."""
+    if isinstance(value, np.integer) and KIND[target._dtype] == "i":
+        value = int(value)  # So that one out of range is refused, as in NumPy.
+    if isinstance(value, list | tuple | range):
+        return own_host(target._storage.backend, parse_nested(value, target._dtype, function))
+    _, (_, operand) = as_operands((target, value), function)
+    if KIND.get(getattr(operand, "dtype", target._dtype)) == "c" and KIND[target._dtype] not in "cb":
+        warnings.warn(
+            f"{function}: the imaginary part is dropped.", np.exceptions.ComplexWarning, stacklevel=4
+        )
+    return operand if isinstance(operand, Handle) else as_scalar(operand, target._dtype, function)
+
+
+def check_writable(x: Handle, function: str) -> None:
+    if not x._writable:
+        raise ValueError(
+            f"{function}: the array is read-only, being a broadcast view or a read-only import. "
+            "Write to a copy: xp.asarray(x, copy=True)."
+        )

@@ -1,0 +1,1 @@
+"""From a graph's structure to a plan of kernels, as pure functions."""

@@ -1,1 +1,0 @@
-"""Pending work: recording it, guarding it against writes, and cutting it into kernels."""

@@ -1,0 +1,67 @@
+"""Our arrays as Dask's chunks. A task's result is computed as it ends, or `persist` would do nothing."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from importlib import import_module
+from itertools import islice
+from typing import Any
+
+from .._array.array import Array
+from .._backends.settings import settings
+from .._calls import operands
+from .._controls.evaluation import evaluate
+
+
+def _size_once_computed(x: Array) -> int:
+    """A worker asks for the size of each result, on the task's own thread."""
+    evaluate(x)
+    return x.nbytes
+
+
+def _after_local_task(key: object, result: Any, *_: object) -> None:
+    """The result is a chunk, or holds the parts of a partial reduction."""
+    parts = result.values() if type(result) is dict else result if type(result) in (list, tuple) else [result]
+    if arrays := [part for part in parts if isinstance(part, Array)]:
+        evaluate(arrays)
+
+
+def _token(x: Array) -> tuple[Any, ...]:
+    digest = import_module("dask.hashing").hash_buffer_hex(operands.to_host(x).ravel().view("uint8"))
+    return "shadowarray", x.dtype.name, x.shape, str(x.device), digest
+
+
+def register_with_schedulers() -> None:
+    import_module("dask.sizeof").sizeof.register(Array, _size_once_computed)
+    import_module("dask.tokenize").normalize_token.register(Array, _token)
+    # The threaded and the synchronous scheduler ask for no sizes.
+    import_module("dask.callbacks").Callback(posttask=_after_local_task).register()
+
+
+def register_chunk_type() -> None:
+    import_module("dask.array").register_chunk_type(Array)
+
+
+def _threads_of_worker(thread_state: object) -> int:
+    """A process runs one kernel at a time, so a task's kernel may use all of its worker's threads."""
+    state = getattr(thread_state, "execution_state", None)
+    return sys.maxsize if state is None else int(state["worker"].state.nthreads)
+
+
+def _allow_peer_to_peer_rechunk() -> None:
+    """Dask measures shards with `memoryview` and has no hook for it, but our arrays are no buffers."""
+    shuffle: Any = import_module("distributed.shuffle._core")
+    measure_buffers, flatten = shuffle._mean_shard_size, import_module("dask.core").flatten
+
+    def mean_shard_size(shards: Any) -> Any:
+        sample = islice(flatten(shards, container=(tuple, list)), 200)
+        sizes = [each.nbytes for each in sample if isinstance(each, Array)]
+        return sum(sizes) // len(sizes) if sizes else measure_buffers(shards)
+
+    shuffle._mean_shard_size = mean_shard_size
+
+
+def prepare_workers() -> None:
+    settings.thread_cap = partial(_threads_of_worker, import_module("distributed.worker").thread_state)
+    _allow_peer_to_peer_rechunk()

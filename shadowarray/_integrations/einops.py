@@ -1,0 +1,50 @@
+"""A back end for `einops.rearrange` and its kin."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from .._array.array import Array
+from .._extensions.contraction import einsum
+from .._ir.dtypes import KIND, Shape
+from .._standard import names as xp
+
+
+class _Operations:
+    """What einops does not do through `reshape`, `transpose` and the reducing methods."""
+
+    framework_name = "shadowarray"
+
+    def is_appropriate_type(self, tensor: object) -> bool:
+        return isinstance(tensor, Array)
+
+    def is_float_type(self, x: Array) -> bool:
+        return KIND[x.dtype] == "f"
+
+    def to_numpy(self, x: Array) -> Any:
+        return x.__array__()
+
+    def stack_on_zeroth_dimension(self, tensors: list[Array]) -> Array:
+        return xp.stack(tensors)
+
+    def add_axis(self, x: Array, new_position: int) -> Array:
+        return xp.expand_dims(x, new_position)
+
+    def tile(self, x: Array, repeats: Shape) -> Array:
+        return xp.tile(x, repeats)
+
+    def concat(self, tensors: Sequence[Array], axis: int) -> Array:
+        return xp.concat(list(tensors), axis=axis)
+
+    def einsum(self, pattern: str, *x: Array) -> Array:
+        return einsum(pattern, *x)
+
+
+# einops finds back ends as subclasses, which Python holds only weakly. The cache keeps ours alive.
+@cache
+def register() -> type:
+    from einops._backends import AbstractBackend
+
+    return type("ShadowarrayBackend", (_Operations, AbstractBackend), {})

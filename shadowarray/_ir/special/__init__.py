@@ -1,0 +1,1 @@
+"""Special functions in primitives, and their op table."""

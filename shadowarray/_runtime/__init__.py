@@ -1,0 +1,1 @@
+"""All mutable state: storage, pending nodes, hazards, sharing and caps."""

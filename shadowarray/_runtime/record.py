@@ -1,0 +1,270 @@
+"""Turning checked operations into nodes, and deciding whether they wait or run at once.
+
+Callers have checked shapes, dtypes, axes, indices and devices: nothing is checked again here. An operand
+is an array, or a scalar as a 0-d NumPy array.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+from weakref import ref
+
+import numpy as np
+
+from .._backends.base import Backend
+from .._backends.cpu.backend import CPU
+from .._backends.settings import SMALL, settings
+from .._ir import ops
+from .._ir.dtypes import DType, NDArray, Shape
+from .._ir.op import CAST, Op
+from .._ir.reduction import Reduction, order_of
+from . import caps, eager, hazards, sharing, unfused
+from .evaluate import evaluate_nodes, evaluate_storages
+from .handle import H, Handle, allocate, from_node, strides_of, window
+from .nodes import APPLY, CONCAT, GATHER, IOTA, LOAD, LOCK, PINNED, REDUCE, SCALAR, SCAN, VIEW, Node, remember
+
+Operand: TypeAlias = Handle | NDArray
+
+# Every piece of a concatenation is evaluated, under a mask, at every position.
+MAX_PIECES = 8
+# One element computed on its own costs about as much as this many in a whole pass.
+_ELEMENTS_PER_SINGLE_READ = 1 << 16
+_FREE_SINGLE_READS = 8
+
+
+def load(x: Handle) -> Node:
+    """A load of a computed array, which a write to its storage will find."""
+    storage, data = x._storage, window(x)
+    readers = storage.readers
+    if readers is None:
+        readers = storage.readers = []
+    # An array that an expression reads twice is one argument of its kernel.
+    for reader in readers[-4:]:
+        node = reader()
+        if node is not None and node.data is data:
+            return node
+    node = Node(LOAD, x._dtype, x._shape, (), strides_of(x))
+    node.data = data
+    node.owner = ref(storage)
+    node.pinned = storage.held_bytes or math.prod(storage.data.shape) * storage.data.dtype.itemsize
+    if not readers or readers[-1]() is None:
+        PINNED.since_audit += node.pinned
+    remember(readers, node)
+    return node
+
+
+def _pending_view(x: Handle, base: Node) -> Node:
+    if x._strides is None and x._shape == base.shape:
+        return base
+    strides, offset = strides_of(x), x._offset
+    if x._dtype is not base.dtype:
+        base = Node(APPLY, x._dtype, base.shape, (base,), ops.IMAG if offset % 2 else ops.REAL)
+        strides, offset = tuple([stride // 2 for stride in strides]), offset // 2
+    return Node(VIEW, x._dtype, x._shape, (base,), (strides, offset))
+
+
+class Recording:
+    """One operation on its way into the graph. The caller holds the lock."""
+
+    __slots__ = ("backend", "shared", "waits")
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.shared: list[Node] = []
+        self.waits = False
+
+    def node(self, operand: Operand) -> Node:
+        if isinstance(operand, np.ndarray):
+            node = Node(SCALAR, operand.dtype, ())
+            node.data = operand
+            return node
+        storage = operand._storage
+        if storage.node is not None:
+            self.waits = True
+            return _pending_view(operand, storage.node)
+        node = load(operand)
+        if storage.sharers and storage.is_shared():
+            block = sharing.open_block()
+            if block is None:
+                self.shared.append(node)
+            else:
+                block.defer(self.backend, node)
+        elif operand._strides is None:
+            storage.whole = node
+        return node
+
+    def finish(self, cls: type[H], node: Node, elements: int) -> H:
+        """The array of a new node that goes through this many elements."""
+        backend = self.backend
+        if backend.symbolic:
+            return from_node(cls, backend, node)
+        if 0 in node.shape:
+            return allocate(cls, backend, node.shape, node.dtype)
+        if node.weight > caps.MAX_NODES:
+            caps.shrink(backend, node)
+        result = from_node(cls, backend, node)
+        if backend is CPU and elements < settings.eager_below and not self.waits:
+            for each in (*node.inputs, node):
+                if each.kind is not LOAD and each.kind is not SCALAR:
+                    if unfused.matches_kernel(each):
+                        unfused.evaluate([each])
+                    else:
+                        evaluate_nodes(backend, [each])
+        elif settings.fusion == "off":
+            evaluate_nodes(backend, [node])
+        elif self.shared:
+            if 2 * sum(map(hazards.copied_bytes, self.shared)) < node.nbytes:
+                for each in self.shared:
+                    hazards.detach(backend, each)
+            else:
+                evaluate_nodes(backend, [node])
+        caps.audit_if_due()
+        return result
+
+
+def converted(node: Node, dtype: DType) -> Node:
+    return node if node.dtype is dtype else Node(APPLY, dtype, node.shape, (node,), CAST)
+
+
+def elementwise(
+    cls: type[H],
+    backend: Backend,
+    op: Op,
+    operands: Sequence[Operand],
+    operand_dtypes: Sequence[DType],
+    shape: Shape,
+    dtype: DType,
+) -> H:
+    """Apply an op to operands that broadcast to `shape`, after casting each array to its `operand_dtypes`."""
+    size = math.prod(shape)
+    if backend is CPU and size < settings.eager_below and size:
+        result = eager.elementwise(cls, op, operands, operand_dtypes, shape, dtype)
+        if result is not None:
+            return result
+    with LOCK:
+        recording = Recording(backend)
+        inputs = tuple([converted(recording.node(x), each) for x, each in zip(operands, operand_dtypes)])
+        return recording.finish(cls, Node(APPLY, dtype, shape, inputs, op), size)
+
+
+def extend(x: H, op: Op, operands: Sequence[Any], shape: Shape, dtype: DType) -> H | None:
+    """`elementwise` for the usual link of a chain, at half the cost. Anything unusual gives None.
+
+    The operands, of which `x` is one, need no cast.
+    """
+    limit = settings.eager_below
+    if limit > SMALL or (x._storage.node is None and math.prod(shape) < limit):
+        return None
+    inputs = []
+    with LOCK:
+        for operand in operands:
+            if type(operand) is np.ndarray:
+                node = Node(SCALAR, operand.dtype, ())
+                node.data = operand
+            else:
+                storage = operand._storage
+                node = storage.node or storage.whole
+                if node is None or operand._strides is not None or node.shape != operand._shape:
+                    if storage.sharers:
+                        return None
+                    node = Recording(storage.backend).node(operand)
+            inputs.append(node)
+        node = Node(APPLY, dtype, shape, tuple(inputs), op)
+        if node.weight > caps.MAX_NODES or PINNED.since_audit > caps.AUDIT_EVERY_BYTES or 0 in shape:
+            recording = Recording(x._storage.backend)
+            recording.waits = True
+            return recording.finish(type(x), node, 0)
+        return from_node(type(x), x._storage.backend, node)
+
+
+def cast(x: H, dtype: DType) -> H:
+    """A C-contiguous copy in any dtype."""
+    return elementwise(type(x), x._storage.backend, CAST, (x,), (x._dtype,), x._shape, dtype)
+
+
+def element(x: H) -> H:
+    """The copy of a 0-d view. It does not compute a whole pending array, until that would be cheaper."""
+    storage = x._storage
+    node = storage.node
+    if node is not None:
+        storage.single_reads += 1
+        if storage.single_reads > _FREE_SINGLE_READS + math.prod(node.shape) // _ELEMENTS_PER_SINGLE_READ:
+            evaluate_storages([storage])
+    return cast(x, x._dtype)
+
+
+def full(cls: type[H], backend: Backend, value: NDArray, shape: Shape) -> H:
+    return elementwise(cls, backend, CAST, (value,), (value.dtype,), shape, value.dtype)
+
+
+def iota(cls: type[H], backend: Backend, shape: Shape, strides: Shape, dtype: DType) -> H:
+    """Each element's indices, weighted by `strides` and summed, in an integer dtype that holds them."""
+    with LOCK:
+        return Recording(backend).finish(cls, Node(IOTA, dtype, shape, (), strides), math.prod(shape))
+
+
+def concat(pieces: Sequence[H], axis: int, shape: Shape, dtype: DType) -> H:
+    """Join from 1 to `MAX_PIECES` arrays, casting them to `dtype`. `writes.concat` takes any number."""
+    with LOCK:
+        recording = Recording(pieces[0]._storage.backend)
+        inputs = tuple([converted(recording.node(piece), dtype) for piece in pieces if piece._shape[axis]])
+        return recording.finish(type(pieces[0]), Node(CONCAT, dtype, shape, inputs, axis), math.prod(shape))
+
+
+def gather(x: H, indices: Sequence[Handle], axes: Sequence[int | None], shape: Shape) -> H:
+    """Read `x` at computed positions.
+
+    Axis k of `x` is indexed by the position along axis `axes[k]` of the result, which has its size. Where
+    that is None, it is indexed by the next of `indices`: integer arrays that broadcast to `shape`, whose
+    values the caller has checked to lie in `[-size, size)`.
+    """
+    with LOCK:
+        recording = Recording(x._storage.backend)
+        inputs = (recording.node(x), *map(recording.node, indices))
+        return recording.finish(type(x), Node(GATHER, x._dtype, shape, inputs, tuple(axes)), math.prod(shape))
+
+
+def reduce(
+    reduction: Reduction,
+    elements: Sequence[H],
+    axes: Shape,
+    shape: Shape,
+    *,
+    parameters: Sequence[NDArray] = (),
+    cast_to: DType | None = None,
+    positions: DType | None = None,
+) -> H:
+    """Reduce arrays of one shape over sorted `axes`. `shape` is the result's, with or without those axes.
+
+    The first array is cast to `cast_to` on the way. With `positions`, the reducer also gets each element's
+    number among the reduced ones, in C order.
+    """
+    x = elements[0]
+    size = math.prod(x._shape)
+    if size < SMALL and len(elements) == 1 and (cast_to is None or cast_to is x._dtype):
+        result = eager.reduce(reduction, x, axes, shape, parameters, positions)
+        if result is not None:
+            return result
+    with LOCK:
+        recording = Recording(x._storage.backend)
+        inputs = [recording.node(operand) for operand in elements]
+        inputs[0] = converted(inputs[0], cast_to or x._dtype)
+        if positions is not None:
+            inputs.append(eager.positions_node(x._shape, axes, positions))
+        attr = reduction, axes, order_of(x._shape, strides_of(x), axes), len(inputs)
+        inputs += map(recording.node, parameters)
+        node = Node(REDUCE, reduction.dtype, shape, tuple(inputs), attr)
+        return recording.finish(type(x), node, max(size, math.prod(shape)))
+
+
+def scan(reduction: Reduction, x: H, axis: int) -> H:
+    """The inclusive scan along an axis, after a cast to the reduction's dtype."""
+    if x._shape[axis] <= 1:
+        return cast(x, reduction.dtype)
+    with LOCK:
+        recording = Recording(x._storage.backend)
+        inputs = (converted(recording.node(x), reduction.dtype),)
+        node = Node(SCAN, reduction.dtype, x._shape, inputs, (reduction, axis))
+        return recording.finish(type(x), node, math.prod(x._shape))

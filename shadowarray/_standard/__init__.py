@@ -1,0 +1,1 @@
+"""A module per chapter of the standard. Each function checks, then records."""

@@ -1,0 +1,69 @@
+"""Searching functions."""
+
+from __future__ import annotations
+
+from .._array.array import Array
+from .._calls import checks, dispatch, library
+from .._calls.checks import Axes
+from .._calls.operands import as_array
+from .._ir import dtypes, reducers
+from .._runtime import record
+from .._runtime.sharing import Unchanged
+from .creation import position_dtype
+from .statistics import check_not_empty, count_along, reduce_with, reduced_axes
+
+__all__ = ["argmax", "argmin", "count_nonzero", "nonzero", "where"]
+
+
+def _position_of_extreme(x: Array, axis: int | None, keepdims: bool, function: str) -> Array:
+    x = as_array(x, function)
+    axes = tuple(range(x.ndim)) if axis is None else (checks.as_axis(axis, x.ndim, function),)
+    checks.check_kind(x._dtype, "biuf", function)
+    check_not_empty(x, axes, function)
+    position = position_dtype(count_along(x, axes))
+    reduction = reducers.position_of_extreme(x._dtype, function == "argmax", position)
+    return reduce_with(reduction, x, axes, keepdims, positions=position)
+
+
+def argmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    """The position of the first greatest element along an axis, or in the flattened array. NaN wins."""
+    return _position_of_extreme(x, axis, keepdims, "argmax")
+
+
+def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    """The position of the first least element along an axis, or in the flattened array. NaN wins."""
+    return _position_of_extreme(x, axis, keepdims, "argmin")
+
+
+def _as_truth(x: Array) -> Array:
+    return x if x._dtype is dtypes.bool_ else record.cast(x, dtypes.bool_)
+
+
+def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """How many elements along some axes, by default all, are not zero."""
+    x = as_array(x, "count_nonzero")
+    axes = reduced_axes(x, axis, "count_nonzero")
+    with Unchanged():
+        return reduce_with(
+            reducers.total(dtypes.int64), record.cast(_as_truth(x), dtypes.int64), axes, keepdims
+        )
+
+
+def nonzero(x: Array, /) -> tuple[Array, ...]:
+    """For each axis, the positions of the elements that are not zero, in C order. This evaluates `x`.
+
+    Examples
+    --------
+    >>> xp.nonzero(xp.asarray([0, 3, 0, 5]))
+    (Array([1, 3], dtype=int64),)
+    """
+    x = as_array(x, "nonzero")
+    if x.ndim == 0:
+        raise ValueError("nonzero: a 0-d array has no positions. Give it an axis with x[None].")
+    found: tuple[Array, ...] = library.call("nonzero", lambda lib, mask: lib.nonzero(mask), _as_truth(x))
+    return found
+
+
+def where(condition: Array, x1: Array | complex, x2: Array | complex, /) -> Array:
+    """The element of `x1` where `condition` is true, and that of `x2` elsewhere. All three broadcast."""
+    return dispatch.where(condition, x1, x2)

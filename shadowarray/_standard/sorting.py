@@ -1,0 +1,160 @@
+"""Sorting, and searching what is sorted. Every device has NumPy's order: -0 equals 0, and NaN is greatest."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+
+from .._array.array import Array
+from .._backends.cpu.backend import CPU
+from .._calls import checks, dispatch, library, operands
+from .._calls.operands import as_array
+from .._ir import dtypes
+from .._ir.dtypes import KIND, DType, NDArray
+from .._runtime import record
+from .indexing import gather_along, gather_lines, value_range
+from .manipulation import reshape
+
+__all__ = ["argsort", "searchsorted", "sort"]
+
+
+def comparable(x: Array, dtype: DType) -> Array:
+    """`x` in a dtype, and then in float32 if that is a half: NumPy cannot order bfloat16's NaN."""
+    for each in (dtype, dtypes.float32) if dtype in dtypes.HALVES else (dtype,):
+        x = x if x._dtype is each else record.cast(x, each)
+    return x
+
+
+def sort_keys(lib: Any, values: Any) -> Any:
+    """Real values in a form that their library orders as NumPy does.
+
+    PyTorch lacks most unsigned routines, and its treatment of NaN varies, so it gets signed integers.
+    """
+    if isinstance(values, np.ndarray):
+        return values
+    if values.dtype in (lib.bool, lib.uint8):
+        return values.view(lib.uint8).contiguous()
+    signed = getattr(lib, f"int{8 * values.element_size()}")
+    bits, top = values.view(signed).contiguous(), lib.iinfo(signed).max
+    if values.is_floating_point():
+        magnitude = bits & top
+        return lib.where(bits < 0, -magnitude, magnitude).masked_fill_(values.isnan(), top)
+    return bits if values.dtype == signed else bits ^ ~top
+
+
+def _argsort(x: Array, axis: int, descending: bool, stable: bool) -> Array:
+    def order_of(lib: Any, values: Any) -> Any:
+        if isinstance(values, np.ndarray):
+            return lib.argsort(values, axis=axis, descending=descending, stable=stable)
+        if not values.is_complex():
+            return lib.argsort(sort_keys(lib, values), axis=axis, descending=descending, stable=True)
+        # Stable passes, from the least significant key to the most.
+        order = order_of(lib, values.imag)
+        for key in (values.real, 2 * values.real.isnan() + values.imag.isnan()):
+            order = order.gather(axis, order_of(lib, key.gather(axis, order)))
+        return order
+
+    order: Array = library.call("argsort", order_of, comparable(x, x._dtype))
+    return order
+
+
+def _along(x: Array, axis: int | None, function: str) -> tuple[Array, int]:
+    x = as_array(x, function)
+    return (reshape(x, (-1,)), 0) if axis is None else (x, checks.as_axis(axis, x.ndim, function))
+
+
+def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """The positions along an axis that would sort it. If `stable`, equal elements keep their order.
+
+    Examples
+    --------
+    >>> xp.argsort(xp.asarray([5, 7, 5]), descending=True)
+    Array([1, 0, 2], dtype=int64)
+    """
+    return _argsort(*_along(x, axis, "argsort"), bool(descending), bool(stable))
+
+
+def _sorted_on_numpy(values: NDArray, axis: int, descending: bool) -> NDArray:
+    # The unstable sort is vectorised, and only a signed zero could show that it was used.
+    kind = KIND[values.dtype]
+    shows = kind == "c" or (kind == "f" and np.signbit(values[values == 0]).any())
+    if not descending:
+        return np.sort(values, axis, stable=bool(shows))
+    return np.flip(np.sort(np.flip(values, axis), axis, stable=bool(shows)), axis)
+
+
+def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """A copy sorted along an axis. It is always stable. Complex numbers go by real, then imaginary part."""
+    x, axis = _along(x, axis, "sort")
+    if x._storage.backend is not CPU:
+        return gather_lines(x, _argsort(x, axis, bool(descending), True), axis)
+    result: Array = library.call(
+        "sort", lambda _, values: _sorted_on_numpy(values, axis, descending), comparable(x, x._dtype)
+    )
+    return result if result._dtype is x._dtype else record.cast(result, x._dtype)
+
+
+def _in_order(x: Array, sorter: Array) -> Array:
+    _, sorter = operands.as_arrays((x, sorter), "searchsorted")
+    checks.check_kind(sorter._dtype, "iu", "searchsorted")
+    if sorter._shape != x._shape:
+        raise ValueError(f"searchsorted: sorter must have the shape of x1, {x.shape}, got {sorter.shape}.")
+    for position in value_range(sorter) if x.size else ():
+        if not 0 <= position < x.size:
+            raise ValueError(f"searchsorted: sorter has {position}, outside the {x.size} elements of x1.")
+    return gather_along(x, sorter, 0)
+
+
+def searchsorted(
+    x1: Array,
+    x2: Array | float,
+    /,
+    *,
+    side: Literal["left", "right"] = "left",
+    sorter: Array | None = None,
+) -> Array:
+    """Where each element of `x2` would go in the ascending vector `x1`: on one `side` of those equal to it.
+
+    `sorter` is the `argsort` of an `x1` that is not sorted.
+
+    Examples
+    --------
+    >>> xp.searchsorted(xp.asarray([1, 3, 3, 8]), xp.asarray([3, 9]), side="right")
+    Array([3, 4], dtype=int64)
+    """
+    function = "searchsorted"
+    backend = operands.common_backend((x1, x2), function)
+    x1 = as_array(x1, function, backend)
+    wanted = x2 if isinstance(x2, Array) or operands.scalar_type(x2) else as_array(x2, function, backend)
+    if side not in ("left", "right"):
+        raise ValueError(f"{function}: side must be 'left' or 'right', got {side!r}.")
+    if x1.ndim != 1:
+        raise ValueError(f"{function}: x1 must have one axis, got shape {x1.shape}.")
+    dtype = operands.promoted_dtype((x1, wanted))
+    checks.check_kind(dtype, "biuf", function)
+    if sorter is not None:
+        x1 = _in_order(x1, sorter)
+    if KIND[x1._dtype] not in "iu" or KIND[operands.promoted_dtype([wanted])] not in "iu":
+        return _search(x1, wanted, dtype, side)
+    # Integers are searched in the dtype of x1, since there may be none that holds both.
+    limits = np.iinfo(x1._dtype)
+    if isinstance(wanted, Array) and dtype is x1._dtype:
+        return _search(x1, wanted, dtype, side)
+    inside = wanted if isinstance(wanted, Array) else min(max(wanted, limits.min), limits.max)
+    found = _search(x1, inside, x1._dtype, side)
+    return dispatch.where(wanted < limits.min, 0, dispatch.where(wanted > limits.max, x1.size, found))
+
+
+def _search(x: Array, wanted: Array | float, dtype: DType, side: str) -> Array:
+    if not isinstance(wanted, Array):
+        wanted = operands.own_host(
+            x._storage.backend, operands.as_scalar(wanted, dtype, "searchsorted").copy()
+        )
+    found: Array = library.call(
+        "searchsorted",
+        lambda lib, a, b: lib.searchsorted(sort_keys(lib, a), sort_keys(lib, b), side=side),
+        comparable(x, dtype),
+        comparable(wanted, dtype),
+    )
+    return found

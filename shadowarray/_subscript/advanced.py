@@ -1,0 +1,153 @@
+"""`x[key]` for keys with integer or bool arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from .._array.array import Array
+from .._backends.cpu import numpy as numpy_backend
+from .._backends.cpu.backend import CPU
+from .._backends.profiling import ACTIVE, report
+from .._calls import checks, dispatch, operands
+from .._calls.shortcuts import is_small, on_numpy
+from .._ir import dtypes, ops
+from .._ir.dtypes import NDArray, Shape
+from .._runtime import record, writes
+from .._runtime.evaluate import data_of
+from .._runtime.handle import Handle
+from .._runtime.nodes import LOCK
+from .._runtime.sharing import Unchanged
+from .._standard.manipulation import reshape, with_size
+from . import scatter, selection
+
+_GREATEST_INDEX = (1 << 63) - 1
+_REFUSALS = (IndexError, ValueError, TypeError, OverflowError)
+
+
+def _numpy_key(key: Any) -> Any:
+    """One part of a key, for NumPy to index with. Raises `TypeError` for an array on another device."""
+    if isinstance(key, Handle):
+        if key._storage.backend is not CPU:
+            raise TypeError
+        key = data_of(key)
+        if key.dtype is dtypes.bool_:
+            return key
+    elif isinstance(key, list | tuple | range):
+        key = selection.parse_list(key)
+    elif isinstance(key, np.ma.MaskedArray):
+        raise TypeError
+    elif not isinstance(key, np.ndarray):
+        return key
+    if key.dtype.kind == "u" and key.itemsize == 8:
+        # NumPy would wrap the greatest values round to valid negative ones.
+        key = np.minimum(key, _GREATEST_INDEX)
+    # NumPy visits positions in memory order, which decides the winner among repeated ones.
+    return np.asarray(key, order="C")
+
+
+def _is_mask(key: Any) -> bool:
+    return isinstance(key, Handle | np.ndarray) and key.dtype == dtypes.bool_  # type: ignore[union-attr]
+
+
+def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
+    """A copy of what a key selects. A read through integers is checked now, and then fuses."""
+    if is_small(x) or (x._storage.backend is CPU and len(keys) == 1 and _is_mask(keys[0])):
+        try:
+            return on_numpy("indexing", data_of(x).__getitem__, tuple(map(_numpy_key, keys)))
+        except _REFUSALS:
+            pass  # The checks below say what is wrong.
+    chosen = selection.select(x, keys)
+    if not chosen.arrays:
+        return record.cast(chosen.view, x._dtype) if chosen.view._shape else record.element(chosen.view)
+    indices, shape = selection.checked_indices(chosen)
+    whole, trailing = chosen.before + shape + chosen.after, len(chosen.after)
+    axes = [*range(chosen.place), *[None] * len(indices), *range(len(whole) - trailing, len(whole))]
+    aligned = [reshape(each, each._shape + (1,) * trailing) for each in indices]
+    return record.gather(chosen.view, aligned, axes, whole)
+
+
+def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand, spent: Sequence[Handle] = ()) -> None:
+    """Write a value from `operands.assignable`. Where a position repeats, the last value wins."""
+    if is_small(x) and _written_by_numpy(x, keys, value):
+        return
+    chosen = selection.select(x, keys)
+    view, shape = chosen.view, value.shape  # type: ignore[union-attr]
+    if not chosen.arrays:
+        view[...] = value
+        return
+    if len(keys) == 1 and _is_mask(keys[0]) and keys[0].ndim == x.ndim and len(shape) > 1:
+        raise TypeError(
+            f"assignment: through a mask of every axis, the value takes at most one, got shape {shape}."
+        )
+    if _written_as_where(chosen, value, spent):
+        return
+    if x._storage.backend is CPU and _written_by_numpy(x, keys, value):
+        return
+    indices, index_shape = selection.checked_indices(chosen)
+    whole = chosen.before + index_shape + chosen.after
+    checks.check_broadcasts_to(_without_spare_axes(shape, len(whole)), whole, "assignment")
+    if 0 not in whole:
+        source = operands.as_array(value, "assignment", x._storage.backend)
+        scatter.scatter(chosen, indices, index_shape, reshape(source, _aligned(shape, len(whole))))
+
+
+def _without_spare_axes(shape: Shape, ndim: int) -> Shape:
+    """As in NumPy, a value may have more axes than what is selected, if those have size 1."""
+    spare = max(len(shape) - ndim, 0)
+    return shape[spare:] if math.prod(shape[:spare]) == 1 else shape
+
+
+def _aligned(shape: Shape, ndim: int) -> Shape:
+    return (1,) * (ndim - len(shape)) + _without_spare_axes(shape, ndim)
+
+
+def _written_as_where(chosen: selection.Selection, value: record.Operand, spent: Sequence[Handle]) -> bool:
+    """Write through a lone mask a value that is the same at all its positions. Nothing need be evaluated."""
+    view, place, mask = chosen.view, chosen.place, chosen.arrays[0]
+    if len(chosen.arrays) > 1 or mask._dtype is not dtypes.bool_ or not mask.size:
+        return False
+    if isinstance(value, Array):
+        one = (*chosen.before, 1, *chosen.after)
+        shape = _aligned(value._shape, len(one))
+        if len(shape) != len(one) or any(size not in (1, limit) for size, limit in zip(shape, one)):
+            return False
+    # Unselected elements are written back, so no other thread may write between reading and writing them.
+    with LOCK, Unchanged():
+        if isinstance(value, Array):
+            value = reshape(value, with_size(shape, place, *(1,) * mask.ndim))
+        aligned = reshape(mask, mask._shape + (1,) * len(chosen.after))
+        dtype, backend = view._dtype, view._storage.backend
+        result = dispatch.apply_as(
+            ops.WHERE, backend, (aligned, value, view), (dtypes.bool_, dtype, dtype), dtype, "assignment"
+        )
+        writes.assign(view, result, (result, *spent))
+    return True
+
+
+def _written_by_numpy(x: Array, keys: tuple[Any, ...], value: record.Operand) -> bool:
+    """Write on the CPU. If NumPy refuses, nothing has been written."""
+    source: NDArray = data_of(value) if isinstance(value, Handle) else value
+    start = perf_counter()
+    try:
+        parts = list(map(_numpy_key, keys))
+        with writes.writing(x) as data:
+            if (
+                source.dtype is not x._dtype
+                or not source.flags.c_contiguous
+                or np.may_share_memory(source, data)
+            ):
+                source = numpy_backend.cast(source, x._dtype)
+            for number, part in enumerate(parts):
+                if type(part) is np.ndarray and np.may_share_memory(part, data):
+                    parts[number] = part.copy()
+            data[tuple(parts)] = source
+    except _REFUSALS:
+        return False
+    if ACTIVE.get():
+        report("fallback", "assignment", perf_counter() - start)
+    return True

@@ -1,0 +1,1 @@
+"""The device functions that generated Triton code calls. They import nothing of ours."""

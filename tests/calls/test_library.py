@@ -1,0 +1,53 @@
+"""Calls into PyTorch are independent of the settings of the program around them."""
+
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import shadowarray as xp
+from shadowarray._calls import library_torch
+
+GPU = SimpleNamespace(torch_device=torch.device("cuda", 0))
+SETTING = torch.backends.cuda.matmul
+
+
+@pytest.fixture(autouse=True)
+def _default_precision():
+    SETTING.fp32_precision = "none"
+    yield
+    SETTING.allow_tf32 = False
+    SETTING.fp32_precision = torch.backends.fp32_precision = "none"
+
+
+def test_tf32_is_off_during_a_call_and_back_after_even_a_failed_one():
+    SETTING.allow_tf32 = True
+    assert library_torch.run(GPU, "matmul", lambda: SETTING.fp32_precision) == "ieee"
+    with pytest.raises(ZeroDivisionError):
+        library_torch.run(GPU, "matmul", lambda: 1 / 0)
+    assert SETTING.allow_tf32
+
+
+def test_an_inherited_precision_stays_inherited():
+    torch.backends.fp32_precision = "tf32"
+    assert library_torch.run(GPU, "matmul", lambda: SETTING.fp32_precision) == "ieee"
+    assert SETTING.fp32_precision == "tf32"
+    torch.backends.fp32_precision = "ieee"
+    assert SETTING.fp32_precision == "ieee"
+
+
+@pytest.mark.parametrize("failures", [1, 2])
+def test_out_of_memory_is_retried_once(monkeypatch, failures):
+    errors, inverse = [torch.OutOfMemoryError("CUDA out of memory")] * failures, torch.linalg.inv
+
+    def failing(a):
+        if errors:
+            raise errors.pop()
+        return inverse(a)
+
+    monkeypatch.setattr("array_api_compat.torch.linalg.inv", failing)
+    x = xp.asarray([[4.0]], device="triton-interpreter")
+    if failures == 2:
+        with pytest.raises(MemoryError, match=r"^inv: "):
+            xp.linalg.inv(x)
+    assert float(xp.linalg.inv(x)[0, 0]) == 0.25

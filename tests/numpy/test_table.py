@@ -1,0 +1,339 @@
+"""NumPy's own functions, ufuncs and methods, called on our arrays."""
+
+import collections
+import io
+
+import numpy as np
+import pytest
+
+import shadowarray as xp
+from shadowarray._numpy import table as numpy_functions
+from shadowarray._numpy import ufuncs
+from tests.comparing import assert_agrees, assert_same, ours, ran_on_numpy, sample
+
+DTYPES = ["bool", "int8", "uint8", "int64", "uint64", "float16", "float32", "float64", "complex128"]
+
+
+def inputs_of(dtype="float64"):
+    return {
+        "x": sample((4, 6), dtype),
+        "y": sample((4, 6), dtype, seed=1),
+        "n": sample((4, 6), dtype, nans=True, seed=2),
+        "v": sample(6, dtype),
+        "c": sample((2, 3, 4), dtype),
+        "s": sample((), dtype),
+        "e": sample((0, 3), dtype),
+        "i": np.array([3, 0, 3, 1]),
+        "m": sample((4, 6), "bool"),
+    }
+
+
+RECORDED = """
+np.clip(x, min=0); np.clip(x, min=0, max=1); np.clip(x, a_min=0, a_max=y); x.T.flat[5]; x.T.flat[i]
+len(c.flat); list(x.T.flat); x.flat[::2].fill(1); x.flat == 1; x.flat != 1; np.array(x.T.flat).tolist()
+x.copy('F').strides; np.copy(c, 'F'); np.ones_like(c, order='F').strides; x.T.astype(x.dtype, 'C', copy=False)
+x.T.astype(x.dtype, 'C', copy=False).strides; x.astype(x.dtype, copy=False) is x
+np.diag(v); np.diag(v, 2); np.diag(v, -1); np.diag(x, 3); np.diag(x.T, -1); np.diag(x, -7); np.diag(v[:0], 1)
+np.all(x, 0); np.any(x, axis=(0, 1), keepdims=True); np.amax(x); np.amin(x, 1); np.max(n, 0)
+np.min(x, axis=()); np.argmax(x); np.argmin(n, axis=1, keepdims=True); np.argsort(x, kind='stable')
+np.argsort(x, None, stable=True); np.sort(n); np.sort(x, axis=None); np.sort(x, 0, 'stable')
+np.searchsorted(np.sort(v), x, 'right'); np.searchsorted(np.sort(v), 0.1); np.round(x); np.around(x, 0)
+np.astype(x, np.complex64); np.copy(x.T); np.atleast_1d(s); np.atleast_2d(v); np.broadcast_arrays(x, v)
+np.broadcast_to(v, (2, 6)); np.clip(x, -1, 1); np.clip(x, None, 0.5); np.clip(x, y, np.float64(1))
+np.clip(x, 2, 1); np.concatenate([x, y], 1); np.concatenate((x, np.ones(2, 'float32')), axis=None)
+np.stack([x, m], -1); np.hstack([v, s]); np.hstack([x, y]); np.vstack([x, v]); np.count_nonzero(x, axis=0)
+np.cumsum(x); np.cumprod(v); np.cumsum(x, 1, 'complex128'); np.cumulative_sum(v, include_initial=True)
+np.cumulative_prod(x, axis=0); np.diff(x); np.diff(x, 2, 0); np.diff(v, prepend=0.5); np.dot(x, v)
+np.dot(x, y.T); np.outer(x, v); np.tensordot(x, y); np.tensordot(c, x, 1); np.empty_like(x, shape=(0, 2))
+np.zeros_like(x, 'int8'); np.ones_like(x, shape=()); np.full_like(x, 2.5); np.expand_dims(x, (0, -1))
+np.flip(c, 1); np.flip(x); np.real(x); np.imag(x); np.matrix_transpose(c); np.mean(x, 0)
+np.mean(x, dtype='complex128'); np.mean(e, 0); np.moveaxis(c, 0, -1); np.ndim(c); np.shape(c); np.size(c)
+np.nonzero(x); np.where(x); np.where(m, x, 0); np.where(m, 1, 0.5); np.prod(x, 0); np.ptp(x, 1); np.ravel(x.T)
+np.ravel(x, 'K'); np.repeat(x, 2); np.repeat(x, i, 0); np.reshape(x, (3, -1)); np.roll(x, 2)
+np.roll(x, (1, -2), (0, 1)); np.squeeze(x[:1, :, None]); np.squeeze(x[:1], 0); np.std(x, 0, ddof=1); np.var(x)
+np.var(x, 1, out=None, keepdims=True); np.sum(x); np.sum(x, 0, 'complex128'); np.sum(e, 0); np.take(x, i)
+np.take(x, [[1], [-1]], 1); np.take_along_axis(x, i[:, None], 1); np.tile(x, 2); np.tril(x, 1); np.triu(c, -1)
+np.unstack(x, axis=1); np.transpose(c); np.transpose(c, (1, 0, 2)); np.swapaxes(c, 0, 2); np.rollaxis(c, 2)
+np.array_split(x, 4, 1); np.split(x, [1, 9]); np.hsplit(x, 3); np.vsplit(x, 2); np.dsplit(c, 2); np.fliplr(x)
+np.flipud(x[::-1, 1::2]); np.rot90(c, 3, (2, 0)); np.diagonal(x, -1); np.diagonal(c, 1, 2, 1)
+np.diagonal(x, 9); np.can_cast(x, 'float32'); np.result_type(x, 1.0, i); np.iscomplexobj(x); np.isrealobj(x)
+np.bincount(i, v[:4]); np.einsum('ij,j', x, v); np.median(x, 0); np.nanmedian(n); np.nanargmax(n, 1)
+np.nanargmin(n); np.nancumsum(n); np.nancumprod(n, 0); np.nanmax(n, 0); np.nanmin(n); np.nanmean(n, 1)
+np.nanprod(n, 0); np.nansum(n, 1); np.nanstd(n, 1, ddof=1); np.nanvar(n); np.pad(x, 2, 'wrap')
+np.put_along_axis(x, i[:, None], s, 1); np.lib.stride_tricks.sliding_window_view(x, 2, 0); np.zeros(3, like=x)
+np.ones(2, 'int8', like=x); np.empty(0, like=x); np.asarray(x, like=v); np.asanyarray(x, 'complex64', like=v)
+np.add(x, y, out=x); np.multiply(x, 2, x); np.add(x[1:], x[:-1], out=x[:-1]); np.float32(2) * x
+np.ones(6) + x; np.ones((2, 4)) @ x; np.less([1, 0, 1, 0, 1, 0], x); np.add.reduce(x)
+np.maximum.reduce(x, 1, keepdims=True); np.logical_or.reduce(x, axis=None); np.multiply.accumulate(x)
+np.add.accumulate(x, 1); np.fabs(x); np.triu(v); np.sqrt(m); np.add(np.ones(6), np.ones(6), out=v); x.all()
+x.any(0); x.argmax(1); x.argmin(); x.argsort(stable=True); x.astype('complex64'); x.clip(0); x.clip(max=1)
+x.conj(); x.conjugate(); x.copy(); x.cumprod(0); x.cumsum(); x.diagonal(); x.dot(v); x.fill(1); x.T.flatten()
+x.item(7); x.item(-1); x.item(1, 2); x.item((3, 0)); s.item(); x.max(0); x.mean(1, keepdims=True); x.min()
+x.nonzero(); x.prod(0); x.ravel(); x.repeat(2, 0); x.reshape(3, 8); x.reshape((-1,)); s.reshape(()); x.round()
+np.sort(v).searchsorted(s); x.sort(0); x[None].squeeze(); x.std(ddof=1); x.sum(axis=0); c.swapaxes(0, 1)
+x.take(i); x.tobytes(); x.T.tobytes(); x.tolist(); s.tolist(); c.transpose(); c.transpose(1, 0, 2)
+c.transpose((2, 0, 1)); x.var(0); x.view(); x.real; x.imag; x.nbytes; x.itemsize; x[::2].T.strides
+divmod(x, 2); divmod(2, x); x.T.flags.f_contiguous; x.T.flags['C_CONTIGUOUS']; x[1, 2] in x; 99 in x
+format(s, '.3f'); format(x); f'{s}'
+"""
+# Each has an argument, or a meaning, that our function of the same name lacks.
+LEFT_TO_NUMPY = """
+x.T.flat.__setitem__(slice(None, None, 5), [1, 2])
+np.sum(x, where=m); np.sum(x, initial=5); np.max(e, 0, initial=1); np.sum(x, 0, None, v); np.sum(x, 0, out=v)
+np.mean(x, where=m); np.mean(x, dtype='float32'); np.mean(x, dtype=int); np.var(x, ddof=24)
+np.var(x, ddof=30); np.var(x, correction=1); np.std(x, mean=np.float64(1)); np.round(x, 1)
+np.round(x * 10, -1); np.argsort(i); np.sort(x, kind='heapsort'); np.reshape(x, (6, 4), order='F')
+np.ravel(x, 'F'); np.ravel(x.T, 'K'); np.take(x, i + 30, mode='wrap'); np.concatenate([x, y], dtype='float32')
+np.diff(x, 0, prepend=1); np.dot(c, x); np.dot(x, 2); np.clip(x, 0, 1, out=y)
+np.searchsorted(v, x, sorter=np.argsort(v)); np.size(x, 1); np.sum(s, axis=0); np.nansum(n, where=m)
+np.nanmax(n, initial=9); np.median(x, overwrite_input=False); np.einsum('ij->j', x, out=v)
+np.cumsum(v, out=v); np.atleast_1d(s, v); np.cbrt(x); np.modf(x); np.add(x, y, where=m, out=x)
+np.add(x, y, dtype='float32'); np.add(v, v, out=x); np.frexp(x, out=(y, None)); np.add.reduce(x, initial=1)
+np.subtract.reduce(x); np.add.outer(v, v); np.add.reduceat(v, i); np.add.at(v, i, 1); np.copyto(x, y, where=m)
+np.copyto(src=x[:-1], dst=x[1:]); np.put(x, i, 7); np.putmask(x, m, y); np.place(x.T, m.T, [1, 2])
+np.fill_diagonal(x, 9); np.nan_to_num(n, copy=False); x.put(i, 0); x.partition(2); x.argpartition(2)
+x.trace(); x.compress([True, False, True], 0); x.view('int64'); np.unique(i); np.linalg.slogdet(x[:, :4])
+np.histogram(x, 3); np.block([[x, y], [y, x]]); np.allclose(x, y); np.interp(v, i, i)
+np.percentile(x, [10, 50], axis=0); np.arange(3, like=x); np.array([1, 2], like=x); np.fft.rfft(x)
+"""
+
+
+def expressions(text):
+    return [each.strip() for line in text.strip().splitlines() for each in line.split(";")]
+
+
+@pytest.mark.parametrize("expression", expressions(RECORDED))
+def test_what_we_have_is_ours_and_equals_numpy_in_every_dtype(expression):
+    assert not ran_on_numpy(assert_agrees(expression, inputs_of()))
+    for dtype in DTYPES:
+        assert_agrees(expression, inputs_of(dtype), may_raise=True)
+
+
+def test_every_entry_of_the_table_is_tried():
+    tried = RECORDED + "np.shares_memory( np.may_share_memory("
+    assert [f.__name__ for f in numpy_functions._OURS if f".{f.__name__}(" not in tried] == []
+
+
+@pytest.mark.parametrize("expression", expressions(LEFT_TO_NUMPY))
+def test_the_rest_runs_on_numpy_and_is_counted(expression, any_memory):
+    work = assert_agrees(expression, inputs_of())
+    # On a GPU, ties may come in any order, so `argsort` stays there.
+    assert ran_on_numpy(work) or (any_memory, expression) == ("gpu", "np.argsort(i)")
+
+
+@pytest.mark.parametrize("ufunc", [u for u in ufuncs._OURS if u is not np.matmul], ids=lambda u: u.__name__)
+def test_ufuncs_have_numpys_dtypes_and_values(ufunc):
+    xp.set_fusion("off")
+    operands = (
+        ["x"] if ufunc.nin == 1 else ["x, y", "x, 2", "1.5, x", "x, np.int16(3)", "True, x", "x, i[:, None]"]
+    )
+    if ufunc is np.reciprocal:
+        operands = ["x[x != 0]"]  # For an integer 0, NumPy gives whatever the processor does.
+    for dtype in DTYPES:
+        for each in operands:
+            assert_agrees(f"np.{ufunc.__name__}({each})", inputs_of(dtype), may_raise=True)
+
+
+def test_numpy_spellings_fuse(fusing_device):
+    values = sample((8, 5))
+    x = ours(values)
+
+    def chain(x):
+        return np.sum(np.where(x > 0, np.exp(np.float32(2) * x), np.rot90(x, 2).clip(-1, 1)), axis=1)
+
+    with xp.profile() as work:
+        result = chain(x)
+        assert work.kernels == 0
+        xp.evaluate(result)
+    assert (work.kernels, work.fallbacks) == (1, 0)
+    assert_same(result, chain(values))
+
+
+def test_scipys_ufuncs_reach_ours():
+    from scipy import special
+
+    values = np.linspace(0.1, 3, 20_000)
+    with xp.profile() as work:
+        found = special.digamma(special.expit(ours(values)))
+        xp.evaluate(found)
+    assert (work.kernels, work.fallbacks) == (1, 0)
+    assert_same(found, special.digamma(special.expit(values)))
+
+
+def test_questions_about_layout_compute_nothing():
+    x = xp.arange(100_000.0) * 2
+    with xp.profile() as work:
+        (
+            np.shape(x),
+            np.result_type(x, 1),
+            np.iterable(x),
+            np.split(x, 4),
+            x.nbytes,
+            x.flags,
+            x[1:].base,
+            x.strides,
+        )
+    assert (work.kernels, work.fallbacks) == (0, 0)
+    assert x.base is None
+    assert x[5::2].base.shape == x.shape
+
+
+def test_an_ndarray_is_updated_in_place(any_memory):
+    target = alias = np.ones(3, "float32")
+    target += xp.arange(3.0)
+    assert target is alias
+    assert np.sum(xp.ones((2, 3)), axis=0, out=np.empty(3)).tolist() == [2, 2, 2]
+    np.testing.assert_array_equal(alias, [1, 2, 3])
+    with pytest.raises(TypeError, match="cast"):
+        np.add(xp.ones(3), 1, out=np.zeros(3, int))
+
+
+def test_out_is_returned_and_needs_no_temporary():
+    x, out = ours(np.ones(50_000)), xp.empty(50_000)
+    with xp.profile() as work:
+        assert np.add(x, x, out=out) is out
+    assert work.kernels == 1
+    assert np.cbrt(x, out=out) is out
+
+
+def test_a_write_by_numpy_spares_earlier_results(any_memory):
+    xp.set_fusion("always")
+    x = ours(np.arange(4.0))
+    earlier = x + 1
+    np.copyto(x, 9)
+    assert (earlier.tolist(), x.tolist()) == ([1, 2, 3, 4], [9, 9, 9, 9])
+
+
+@pytest.mark.parametrize("write", ["np.copyto(x, 1)", "np.add(x, 1, out=x)", "x.sort()", "x.imag.fill(1)"])
+def test_read_only_arrays_refuse_numpys_writes(write, any_memory):
+    x = xp.broadcast_to(xp.arange(3.0), (2, 3))
+    with pytest.raises(ValueError, match="read-only"):
+        eval(write, {"np": np, "x": x})
+
+
+@pytest.mark.parametrize(
+    "window",
+    ["np.swapaxes(x, 0, 1)", "np.split(x, 2)[1]", "x.ravel()", "x.real", "np.rot90(x)[0]", "x.view()"],
+)
+def test_views_write_through_and_copies_do_not(window, any_memory):
+    assert_agrees(f"({window}.fill(7), x.flatten().fill(1), x[:, ::2].ravel().fill(2))", inputs_of())
+
+
+def test_a_view_that_numpy_makes_writes_through_or_refuses(any_memory):
+    x = xp.zeros(2)
+    bits = x.view("int64")
+    if any_memory == "cpu":
+        bits[0] = 1
+        assert x.tolist() == [5e-324, 0]
+    else:
+        with pytest.raises(ValueError, match="read-only"):
+            bits[0] = 1
+
+
+def test_overlap_is_seen(any_memory):
+    x = ours(np.arange(8.0))
+    assert np.shares_memory(x[:5], x[4:])
+    assert not np.shares_memory(x[::2], x[1::2])
+    assert np.may_share_memory(x[::2], x[1::2])
+    assert not np.may_share_memory(x, x + 1)
+
+
+def test_an_array_can_be_made_read_only():
+    x = xp.zeros(2)
+    x.flags.writeable = False
+    assert repr(x[:1].flags) == "Flags(c_contiguous=True, f_contiguous=True, writeable=False)"
+    with pytest.raises(ValueError, match="read-only"):
+        x += 1
+    with pytest.raises(ValueError, match="cannot be made writeable"):
+        x.flags.writeable = True
+
+
+def test_parts_can_be_assigned():
+    z = xp.asarray([1 + 2j])
+    z.real += 2
+    z.imag = 7
+    assert z.tolist() == [3 + 7j]
+
+
+def test_results_that_we_cannot_hold_stay_numpys():
+    x = xp.asarray([1, 2])
+    assert x.astype(str).tolist() == ["1", "2"]
+    masked = np.ma.masked_array([1, 2], mask=[True, False])
+    assert np.add(x, masked).tolist() == [None, 4]
+    assert (np.datetime64("2000-01-01") + x).dtype == "datetime64[D]"
+
+
+def test_masked_arrays_see_our_values():
+    # `numpy.ma` takes any attribute named `_data` for an object's values.
+    values = np.arange(20_000.0)
+    assert (np.ma.masked_array(values) == xp.arange(20_000.0) * 1).all()
+
+
+def test_arrays_in_other_containers_do_not_recurse():
+    assert np.column_stack(collections.deque([xp.arange(2), xp.arange(2)])).tolist() == [[0, 0], [1, 1]]
+
+
+def test_other_array_types_get_their_turn():
+    class Other:
+        def __array_ufunc__(self, *args, **kwargs):
+            return "theirs"
+
+        __array_function__ = __array_ufunc__
+
+    assert np.add(xp.ones(2), Other()) == np.concatenate([xp.ones(2), Other()]) == "theirs"
+
+
+def test_mixed_devices_are_refused():
+    x, y = xp.ones(2), xp.ones(2, device="triton-interpreter")
+    for function in (np.add, np.fmax, np.dot, np.kron):
+        with pytest.raises(ValueError, match="different devices"):
+            function(x, y)
+
+
+def test_bfloat16_keeps_our_promotion():
+    x = xp.ones(2, dtype=xp.bfloat16)
+    assert np.multiply(x, 0.5).dtype == (np.ones(2, "int8") + x).dtype == np.nanmean(x).dtype == xp.bfloat16
+
+
+def test_python_protocols():
+    assert round(xp.asarray(2.5)) == 2
+    assert_same(round(xp.asarray(2.567), 1), np.float64(2.6))
+    with pytest.raises(TypeError, match="0-d"):
+        format(xp.ones(2), ".1f")
+    with pytest.raises(ValueError, match="needs an index"):
+        xp.ones(2).item()
+    with pytest.raises(IndexError, match="out of bounds"):
+        xp.ones(2).item(2)
+    with pytest.raises(TypeError, match="safe"):
+        xp.ones(2).astype("int8", casting="safe")
+
+
+def test_save_pandas_and_matplotlib_accept_our_arrays():
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    values = sample((4, 3))
+    x = ours(values)
+    file = io.BytesIO()
+    np.save(file, x)
+    np.testing.assert_array_equal(np.load(io.BytesIO(file.getvalue())), values)
+    pd.testing.assert_frame_equal(pd.DataFrame(x), pd.DataFrame(values))
+    pd.testing.assert_frame_equal(pd.DataFrame({"a": x[0]}), pd.DataFrame({"a": values[0]}))
+    pd.testing.assert_series_equal(
+        x[1] + pd.Series(x[0]) * x[2], pd.Series(values[1] + values[0] * values[2])
+    )
+
+    def drawn(data):
+        figure = Figure(figsize=(1, 1))
+        axes = figure.subplots()
+        (
+            axes.imshow(data),
+            axes.plot(data[0], data[1]),
+            axes.scatter(data[1], data[2], c=data[3]),
+            axes.hist(data[0]),
+        )
+        image = io.BytesIO()
+        figure.savefig(image, format="raw")
+        return image.getvalue()
+
+    assert drawn(x) == drawn(values)
