@@ -4,25 +4,21 @@ from . import _integrations as _integrations
 from . import fft, linalg, precision, random, special
 from ._array.array import Array
 from ._array.pickling import _unpickle as _unpickle
-from ._calls.conversion import asarray
+from ._backends.devices import Device
 from ._calls.imports import from_dlpack
-from ._controls.evaluation import (
-    Device,
-    Profile,
-    assume_unchanged,
-    evaluate,
+from ._controls.evaluation import assume_unchanged, evaluate, release_memory
+from ._controls.explanation import Explanation, explain
+from ._controls.profiles import Profile, profile
+from ._controls.settings import (
     get_cache_dir,
     get_default_device,
     get_fusion,
     get_num_threads,
-    profile,
-    release_memory,
     set_cache_dir,
     set_default_device,
     set_fusion,
     set_num_threads,
 )
-from ._controls.explanation import Explanation, explain
 from ._extensions.contraction import einsum
 from ._extensions.divisor import FixedDivisor
 from ._extensions.layouts import convert_layout, empty_padded, mirror
@@ -40,23 +36,32 @@ from ._extensions.nan_reductions import (
     nansum,
     nanvar,
 )
+from ._extensions.on_host import cross, gradient, quantile
 from ._extensions.padding import pad
+from ._extensions.positions import bincount, put_along_axis
 from ._extensions.reducer import Reducer, reduce
 from ._extensions.scaled import scaled_sum
-from ._extensions.spellings import (
-    bincount,
-    cross,
-    cumprod,
-    cumsum,
-    diag,
-    gradient,
-    lib,
-    logspace,
-    put_along_axis,
-    quantile,
-    transpose,
+from ._extensions.spellings import cumprod, cumsum, diag, logspace, transpose
+from ._extensions.windows import lib
+from ._ir.dtypes import (
+    bfloat16,
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
 )
+from ._ir.dtypes import bool_ as bool
 from ._standard.constants import __array_api_version__, e, inf, nan, newaxis, pi
+from ._standard.conversion import asarray
 from ._standard.creation import (
     empty,
     empty_like,
@@ -71,29 +76,7 @@ from ._standard.creation import (
     zeros,
     zeros_like,
 )
-from ._standard.data_types import (
-    astype,
-    bfloat16,
-    bool,
-    can_cast,
-    complex64,
-    complex128,
-    finfo,
-    float16,
-    float32,
-    float64,
-    iinfo,
-    int8,
-    int16,
-    int32,
-    int64,
-    isdtype,
-    result_type,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
+from ._standard.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
 from ._standard.elementwise import (
     abs,
     acos,

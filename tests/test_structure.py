@@ -1,6 +1,7 @@
 """The layers, and what importing the package costs."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import shadowarray as xp
@@ -8,49 +9,70 @@ from tests.support import run_python
 
 PACKAGE = Path(xp.__file__).parent
 # A module imports from its own layer and from those after it. Public modules come before them all.
-LAYERS = ["_frameworks", "_api", "_graph", "_backends", "_ir", "triton_kernels", "_version"]
+LAYERS = [
+    "_integrations", "_array", "_controls", "_numpy", "_extensions", "_subscript", "_standard", "_calls",
+    "_runtime", "_compiler", "_backends", "_ir", "triton_kernels", "_version",
+]  # fmt: skip
+HEAVY = {"array_api_compat", "dask", "einops", "llvmlite", "scipy", "torch", "triton"}
+PATHS = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
 
 
-def rank(name):
-    return LAYERS.index(name) if name in LAYERS else -1
+def statements(node, in_function=False):
+    """The imports that can run, and whether each is inside a function."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        yield node, in_function
+    for_type_checkers = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+    for child in node.orelse if for_type_checkers else ast.iter_child_nodes(node):
+        yield from statements(child, in_function or isinstance(node, ast.FunctionDef))
 
 
-def imported_layers(path):
-    package = ("shadowarray", *path.relative_to(PACKAGE).parts[:-1])
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            level, module = getattr(node, "level", 0), getattr(node, "module", None)
-            start = [
-                *(package[: len(package) - level + 1] if level else ()),
-                *(module.split(".") if module else ()),
-            ]
-            for alias in node.names:
-                parts = [*start, *alias.name.split("."), ""]
-                if parts[0] == "shadowarray":
-                    yield parts[1]
+def imports_of(path):
+    package = path.relative_to(PACKAGE.parent).parts[:-1]
+    for node, in_function in statements(ast.parse(path.read_text())):
+        start = []
+        if isinstance(node, ast.ImportFrom):
+            start += package[: len(package) - node.level + 1] if node.level else ()
+            start += [node.module] if node.module else ()
+        for alias in node.names:
+            name = ".".join([*start, alias.name])
+            yield name if name in PATHS or not start else ".".join(start), in_function
+
+
+IMPORTS = {module: set(imports_of(path)) for module, path in PATHS.items()}
+EDGES = {module: {name for name, _ in found if name in PATHS} for module, found in IMPORTS.items()}
+
+
+def rank(module):
+    layer = [*module.split("."), ""][1]
+    return LAYERS.index(layer) if layer.startswith(("_", "triton_")) and layer != "__main__" else -1
+
+
+def is_heavy(name):
+    at_import = [each for each, in_function in IMPORTS.get(name, ()) if not in_function]
+    return name.split(".")[0] in HEAVY or any(map(is_heavy, at_import))
 
 
 def test_imports_point_down():
-    paths = list(PACKAGE.rglob("*.py"))
-    upward = [
-        (str(path.relative_to(PACKAGE)), layer)
-        for path in paths
-        for layer in imported_layers(path)
-        if rank(layer) < rank(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
-    ]
-    assert "_graph" in set(imported_layers(PACKAGE / "_api" / "array.py"))
-    assert upward == []
+    assert "shadowarray._runtime.handle" in EDGES["shadowarray._array.array"]
+    assert [(a, b) for a, targets in EDGES.items() for b in targets if rank(b) < rank(a)] == []
 
 
-def test_triton_kernels_stand_alone():
-    paths = list((PACKAGE / "triton_kernels").glob("*.py"))
-    assert paths
-    assert {layer for path in paths for layer in imported_layers(path)} <= {"triton_kernels"}
+def test_no_modules_import_one_another():
+    assert len(list(graphlib.TopologicalSorter(EDGES).static_order())) == len(PATHS)
+
+
+def test_an_import_inside_a_function_puts_off_a_heavy_library():
+    late = [(module, name) for module, found in IMPORTS.items() for name, in_function in found if in_function]
+    assert ("shadowarray._backends.devices", "shadowarray._backends.triton.backend") in late
+    assert [(module, name) for module, name in late if not is_heavy(name)] == []
 
 
 def test_importing_loads_no_heavy_library():
-    script = """
-        import sys, shadowarray
-        print(sorted({"torch", "triton", "llvmlite", "dask", "scipy"} & set(sys.modules)))
-    """
-    assert run_python(script) == "[]\n"
+    assert run_python(f"import sys, shadowarray; print(sorted({HEAVY} & set(sys.modules)))") == "[]\n"
+
+
+def test_the_package_has_no_links():
+    assert [path for path in PACKAGE.rglob("*") if path.is_symlink()] == []

@@ -13,17 +13,25 @@ import shadowarray as xp
 SUB_NAMESPACES = ("linalg", "fft", "special", "random", "precision")
 # The heading for each module, or package of modules, that defines public names.
 CHAPTERS = {
-    "Evaluation and settings": ("control", "explanation", "devices"),
+    "Evaluation and settings": ("_controls", "devices"),
     "The array": ("array",),
-    "Creation": ("conversion", "creation", "exchange", "ranges"),
+    "Creation": ("conversion", "creation", "imports", "ranges"),
     "Data types and inspection": ("data_types", "info"),
     "Elementwise": ("elementwise",),
     "Manipulation": ("manipulation", "joining"),
     "Statistics": ("statistics",),
     "Indexing, searching, sorting and sets": ("indexing", "searching", "sorting", "sets", "utility"),
     "Linear algebra": ("linear_algebra",),
-    "Beyond the standard": ("extras",),
-    "Reducers and the toolbox": ("toolbox",),
+    "Beyond the standard": (
+        "contraction",
+        "medians",
+        "nan_reductions",
+        "on_host",
+        "padding",
+        "positions",
+        "spellings",
+    ),
+    "Reducers and the toolbox": ("divisor", "layouts", "reducer", "scaled"),
 }
 
 

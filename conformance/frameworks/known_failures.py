@@ -1,4 +1,4 @@
-"""The tests that fail on shadowarray, by cause. docs/scipy.md lists them too."""
+"""The tests that fail on shadowarray, by cause. docs/conformance.md lists them too."""
 
 import re
 

@@ -12,20 +12,21 @@ from typing import Any
 import numpy as np
 
 from .._backends.devices import Device
-from .._calls.imports import Exchange
+from .._calls import checks, dispatch, operands, outputs
+from .._calls.operands import OPERANDS
 from .._ir import dtypes, ops
 from .._ir.dtypes import DType, Shape
 from .._runtime import record
-from .._runtime.handle import Handle
+from .._runtime.handle import Default
+from .._standard import conversion, linear_algebra, manipulation
+from .._standard.constants import API_VERSIONS
+from .._subscript import items
+from .export import Exports
 from .methods import NumpyMethods
 from .temporaries import is_spent
 
-API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-# What may stand beside an array in an operator. For anything else, the other operand gets its turn.
-OPERANDS: tuple[type[Any], ...] = (Handle, int, float, complex, np.ndarray, np.generic, list, tuple, range)
 
-
-class Array(NumpyMethods, Exchange):
+class Array(NumpyMethods, Exports):
     """An N-dimensional array whose values may still be pending. Make one with `asarray`, `zeros` and the like.
 
     Shape, dtype and device are always known. Values are computed when something needs them.
@@ -86,12 +87,12 @@ class Array(NumpyMethods, Exchange):
         return conversion.asarray(self, device=device)
 
     def __getitem__(self, key: Any, /) -> Array:
-        return subscript.get_item(self, key)
+        return items.get_item(self, key)
 
     def __setitem__(self, key: Any, value: Any, /) -> None:
         spent = [value] if is_spent(getrefcount(value), value) else []
         spent += [key] if is_spent(getrefcount(key), key) else []
-        subscript.set_item(self, key, value, spent)
+        items.set_item(self, key, value, spent)
 
     def __len__(self) -> int:
         if not self._shape:
@@ -296,13 +297,9 @@ class Array(NumpyMethods, Exchange):
 
     def __imatmul__(self, other: Any, /) -> Array:
         operands.check_writable(self, "matmul")
-        dispatch.write_result(self, linear_algebra.matmul(self, other), "matmul")
+        outputs.write_result(self, linear_algebra.matmul(self, other), "matmul")
         return self
 
 
 _DEFER: Any = NotImplemented
-
-# These build arrays, so they can be imported only once the class exists.
-from .._calls import checks, conversion, dispatch, operands  # noqa: E402
-from .._standard import linear_algebra, manipulation  # noqa: E402
-from .._subscript import items as subscript  # noqa: E402
+Default.cls = Array

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._calls.fallback import call_numpy
 from .._ir import layout
 from .._runtime.handle import Handle, strides_of
 
@@ -72,8 +73,6 @@ class Flat:
         return self._array.reshape(-1)[key].copy()
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        from .._calls.fallback import call_numpy
-
         call_numpy("numpy.ndarray.flat", _assign_flat, (self._array, key, values), {})
 
 

@@ -1,39 +1,31 @@
-"""The everyday methods and attributes of `numpy.ndarray`.
-
-Most methods call the NumPy function of their name, which NumPy hands back to `__array_function__`. So one
-place decides what fuses and what NumPy runs. This module is loaded before `Array` exists, hence the imports
-inside functions.
-"""
+"""The everyday methods and attributes of `numpy.ndarray`. Most are NumPy's function of their name, from the table."""
 
 from __future__ import annotations
 
 import math
 import operator
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 
+from .._calls.fallback import call_numpy
+from .._calls.operands import to_host
 from .._ir import dtypes, layout
 from .._ir.dtypes import Shape
-from .._runtime import record
-from .._runtime.handle import Handle, strides_of, view
+from .._numpy import table, ufuncs
+from .._numpy.creating import in_order
+from .._runtime.handle import Array, Handle, strides_of, view
+from .._standard import elementwise
 from .attributes import Flags, Flat
-
-if TYPE_CHECKING:
-    from .array import Array
+from .pickling import reduce_array
 
 
-class NumpyHandlers:
-    """What answers NumPy's dispatch protocols. `_frameworks`, a layer above, fills these in."""
-
-    ufunc: Callable[..., Any]
-    function: Callable[..., Any]
+def _function(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> Any:
+    return table.call(function, (x, *args), kwargs, x)
 
 
 def _ndarray_method(name: str, *args: Any, **kwargs: Any) -> Any:
-    from .._calls.fallback import call_numpy
-
     return call_numpy(f"numpy.ndarray.{name}", getattr(np.ndarray, name), args, kwargs)
 
 
@@ -46,17 +38,15 @@ class NumpyMethods(Handle):
 
     __slots__ = ()
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
-        return NumpyHandlers.ufunc(ufunc, method, inputs, kwargs)
+    def __array_ufunc__(self: Any, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
+        return ufuncs.array_ufunc(self, ufunc, method, inputs, kwargs)
 
     def __array_function__(
-        self, func: Callable[..., Any], types: Collection[type], args: Any, kwargs: dict[str, Any]
+        self: Any, func: Callable[..., Any], types: Collection[type], args: Any, kwargs: dict[str, Any]
     ) -> Any:
-        return NumpyHandlers.function(self, func, types, args, kwargs)
+        return table.array_function(self, func, types, args, kwargs)
 
     def __reduce_ex__(self: Any, protocol: SupportsIndex) -> tuple[Any, ...]:
-        from .pickling import reduce_array
-
         return reduce_array(self, operator.index(protocol))
 
     def __copy__(self) -> Any:
@@ -71,7 +61,7 @@ class NumpyMethods(Handle):
         return str(self) if self._shape else format(self.item(), spec)
 
     def __round__(self: Any, ndigits: int | None = None) -> Any:
-        return round(self.item()) if ndigits is None else np.round(self, ndigits)
+        return round(self.item()) if ndigits is None else _function(np.round, self, ndigits)
 
     def __contains__(self: Any, value: object) -> bool:
         return bool(np.any(self == value))
@@ -120,7 +110,7 @@ class NumpyMethods(Handle):
     @property
     def real(self: Any) -> Any:
         """A view of the real parts."""
-        return np.real(self)
+        return _function(np.real, self)
 
     @real.setter
     def real(self: Any, value: Any) -> None:
@@ -129,7 +119,7 @@ class NumpyMethods(Handle):
     @property
     def imag(self: Any) -> Any:
         """A view of the imaginary parts, or read-only zeros for a real array."""
-        return np.imag(self)
+        return _function(np.imag, self)
 
     @imag.setter
     def imag(self: Any, value: Any) -> None:
@@ -137,8 +127,6 @@ class NumpyMethods(Handle):
 
     def item(self: Any, *index: Any) -> Any:
         """One element as a Python number: the only one, or that at a flat or full index."""
-        from .._calls.operands import to_host
-
         if not index:
             if self.size != 1:
                 raise ValueError(f"item: an array of shape {self.shape} needs an index.")
@@ -152,14 +140,10 @@ class NumpyMethods(Handle):
 
     def tolist(self) -> Any:
         """The elements as nested lists of Python numbers."""
-        from .._calls.operands import to_host
-
         return to_host(self).tolist()
 
     def tobytes(self, order: Any = "C") -> bytes:
         """The elements' bytes."""
-        from .._calls.operands import to_host
-
         return to_host(self).tobytes(order)
 
     def copy(self, order: str = "C") -> Any:
@@ -178,12 +162,7 @@ class NumpyMethods(Handle):
         wanted = dtypes.CANONICAL.get(np.dtype(dtype))
         if wanted is None or (casting != "unsafe" and not np.can_cast(self._dtype, wanted, casting)):
             return _ndarray_method("astype", self, dtype, order, casting)
-        if order not in ("C", "F", "A", "K", None):
-            raise ValueError(f"order must be 'C', 'F', 'A' or 'K', got {order!r}.")
-        is_in_order = order not in ("C", "F") or self.flags[f"{order}_contiguous"]
-        if not copy and wanted is self._dtype and is_in_order:
-            return self
-        return record.cast(self.T, wanted).T if order == "F" else record.cast(self, wanted)
+        return in_order(self, wanted, order, copy)
 
     def view(self, dtype: Any = None) -> Any:
         """The same memory, as another dtype if one is given. On a GPU that gives a read-only copy."""
@@ -199,7 +178,7 @@ class NumpyMethods(Handle):
 
     def sort(self: Any, axis: int = -1, *args: Any, **kwargs: Any) -> None:
         """Sort in place along an axis."""
-        self[...] = np.sort(self, operator.index(axis), *args, **kwargs)
+        self[...] = _function(np.sort, self, operator.index(axis), *args, **kwargs)
 
     def partition(self, *args: Any, **kwargs: Any) -> None:
         """Partition in place."""
@@ -207,134 +186,134 @@ class NumpyMethods(Handle):
 
     def reshape(self: Any, *shape: Any, **kwargs: Any) -> Any:
         """Another shape, given as a tuple or as several sizes: a view if the layout allows."""
-        return np.reshape(self, _one_or_many(shape), **kwargs)
+        return _function(np.reshape, self, _one_or_many(shape), **kwargs)
 
     def transpose(self: Any, *axes: Any) -> Any:
         """A view with the axes in the order given, by default reversed."""
-        return np.transpose(self, _one_or_many(axes) if axes else None)
+        return _function(np.transpose, self, _one_or_many(axes) if axes else None)
 
     def flatten(self: Any, order: Any = "C") -> Any:
         """A 1-d copy."""
-        return np.ravel(self, order).copy()
+        return _function(np.ravel, self, order).copy()
 
     def clip(self: Any, min: Any = None, max: Any = None, *args: Any, **kwargs: Any) -> Any:
         """The elements brought within bounds."""
-        return np.clip(self, min, max, *args, **kwargs)
+        return _function(np.clip, self, min, max, *args, **kwargs)
 
     def conj(self: Any) -> Any:
         """The complex conjugates. A real array is returned as it is."""
-        return np.conjugate(self) if self._dtype in dtypes.COMPLEXES else self
+        return elementwise.conj(self) if self._dtype in dtypes.COMPLEXES else self
 
     conjugate = conj
 
     def compress(self: Any, condition: Any, *args: Any, **kwargs: Any) -> Any:
         """The slices along an axis where a condition holds."""
-        return np.compress(condition, self, *args, **kwargs)
+        return table.call(np.compress, (condition, self, *args), kwargs, self)
 
     def all(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.all` of this array."""
-        return np.all(self, *args, **kwargs)
+        return table.call(np.all, (self, *args), kwargs, self)
 
     def any(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.any` of this array."""
-        return np.any(self, *args, **kwargs)
+        return table.call(np.any, (self, *args), kwargs, self)
 
     def argmax(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.argmax` of this array."""
-        return np.argmax(self, *args, **kwargs)
+        return table.call(np.argmax, (self, *args), kwargs, self)
 
     def argmin(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.argmin` of this array."""
-        return np.argmin(self, *args, **kwargs)
+        return table.call(np.argmin, (self, *args), kwargs, self)
 
     def argpartition(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.argpartition` of this array."""
-        return np.argpartition(self, *args, **kwargs)
+        return table.call(np.argpartition, (self, *args), kwargs, self)
 
     def argsort(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.argsort` of this array."""
-        return np.argsort(self, *args, **kwargs)
+        return table.call(np.argsort, (self, *args), kwargs, self)
 
     def cumprod(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.cumprod` of this array."""
-        return np.cumprod(self, *args, **kwargs)
+        return table.call(np.cumprod, (self, *args), kwargs, self)
 
     def cumsum(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.cumsum` of this array."""
-        return np.cumsum(self, *args, **kwargs)
+        return table.call(np.cumsum, (self, *args), kwargs, self)
 
     def diagonal(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.diagonal` of this array."""
-        return np.diagonal(self, *args, **kwargs)
+        return table.call(np.diagonal, (self, *args), kwargs, self)
 
     def dot(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.dot` of this array."""
-        return np.dot(self, *args, **kwargs)
+        return table.call(np.dot, (self, *args), kwargs, self)
 
     def max(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.max` of this array."""
-        return np.max(self, *args, **kwargs)
+        return table.call(np.max, (self, *args), kwargs, self)
 
     def mean(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.mean` of this array."""
-        return np.mean(self, *args, **kwargs)
+        return table.call(np.mean, (self, *args), kwargs, self)
 
     def min(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.min` of this array."""
-        return np.min(self, *args, **kwargs)
+        return table.call(np.min, (self, *args), kwargs, self)
 
     def nonzero(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.nonzero` of this array."""
-        return np.nonzero(self, *args, **kwargs)
+        return table.call(np.nonzero, (self, *args), kwargs, self)
 
     def prod(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.prod` of this array."""
-        return np.prod(self, *args, **kwargs)
+        return table.call(np.prod, (self, *args), kwargs, self)
 
     def put(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.put` of this array."""
-        return np.put(self, *args, **kwargs)
+        return table.call(np.put, (self, *args), kwargs, self)
 
     def ravel(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.ravel` of this array."""
-        return np.ravel(self, *args, **kwargs)
+        return table.call(np.ravel, (self, *args), kwargs, self)
 
     def repeat(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.repeat` of this array."""
-        return np.repeat(self, *args, **kwargs)
+        return table.call(np.repeat, (self, *args), kwargs, self)
 
     def round(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.round` of this array."""
-        return np.round(self, *args, **kwargs)
+        return table.call(np.round, (self, *args), kwargs, self)
 
     def searchsorted(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.searchsorted` of this array."""
-        return np.searchsorted(self, *args, **kwargs)
+        return table.call(np.searchsorted, (self, *args), kwargs, self)
 
     def squeeze(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.squeeze` of this array."""
-        return np.squeeze(self, *args, **kwargs)
+        return table.call(np.squeeze, (self, *args), kwargs, self)
 
     def std(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.std` of this array."""
-        return np.std(self, *args, **kwargs)
+        return table.call(np.std, (self, *args), kwargs, self)
 
     def sum(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.sum` of this array."""
-        return np.sum(self, *args, **kwargs)
+        return table.call(np.sum, (self, *args), kwargs, self)
 
     def swapaxes(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.swapaxes` of this array."""
-        return np.swapaxes(self, *args, **kwargs)
+        return table.call(np.swapaxes, (self, *args), kwargs, self)
 
     def take(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.take` of this array."""
-        return np.take(self, *args, **kwargs)
+        return table.call(np.take, (self, *args), kwargs, self)
 
     def trace(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.trace` of this array."""
-        return np.trace(self, *args, **kwargs)
+        return table.call(np.trace, (self, *args), kwargs, self)
 
     def var(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.var` of this array."""
-        return np.var(self, *args, **kwargs)
+        return table.call(np.var, (self, *args), kwargs, self)

@@ -21,9 +21,7 @@ from .._backends.devices import backend_for
 from .._calls import operands
 from .._ir import dtypes
 from .._ir.dtypes import DType, NDArray, Shape
-from .array import Array
-
-__all__ = ["_unpickle"]
+from .._runtime.handle import Array
 
 _FORMAT = 1
 _DTYPE_NAMED = {dtype.name: dtype for dtype in dtypes.ALL}

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, TypeVar
+
+_Result = TypeVar("_Result")
 
 
 @dataclass
@@ -21,7 +26,30 @@ ACTIVE: ContextVar[tuple[Tally, ...]] = ContextVar("shadowarray_profiles", defau
 
 
 def report(kind: str, label: str, seconds: float) -> None:
-    """Count one "kernel" launch, "compile" or NumPy "fallback"."""
+    """Count one "kernel" launch, "compile", call of a GPU "library" or NumPy "fallback"."""
     for tally in ACTIVE.get():
         calls, total = tally.rows.get((kind, label), (0, 0.0))
         tally.rows[kind, label] = calls + 1, total + seconds
+
+
+def fallback(label: str, function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Have NumPy do some work for us, and count it."""
+    if not ACTIVE.get():
+        return function(*arguments)
+    start = perf_counter()
+    result = function(*arguments)
+    report("fallback", label, perf_counter() - start)
+    return result
+
+
+def on_device(
+    kind: str, label: str, wait: Callable[[], None], function: Callable[..., _Result], *arguments: Any
+) -> _Result:
+    """Start some work on a device, and count it. To be timed it must be waited for."""
+    if not ACTIVE.get():
+        return function(*arguments)
+    start = perf_counter()
+    result = function(*arguments)
+    wait()
+    report(kind, label, perf_counter() - start)
+    return result

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 FUSION_MODES = ("auto", "always", "off")
-# Below this many elements, recording and planning cost more than the passes over memory that they save.
-SMALL = 1 << 14
 _MAX_THREADS = 1024
 
 
@@ -50,8 +47,6 @@ class Settings:
         if not isinstance(mode, str) or mode.strip().lower() not in FUSION_MODES:
             raise ValueError(f"{source}: the fusion mode must be 'auto', 'always' or 'off', got {mode!r}.")
         self.fusion = mode.strip().lower()
-        # CPU operations on fewer elements than this run at once.
-        self.eager_below = {"auto": SMALL, "always": 0, "off": math.inf}[self.fusion]
 
     def set_num_threads(self, count: object, source: str) -> None:
         if not isinstance(count, int) or isinstance(count, bool) or not 1 <= count <= _MAX_THREADS:

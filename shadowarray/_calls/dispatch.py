@@ -9,19 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._array import array
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.cpu.numpy import SILENT, rounded_scalar
 from .._backends.profiling import ACTIVE
-from .._backends.settings import settings
 from .._ir import dtypes, ops, reducers
 from .._ir.dtypes import KIND, DType
 from .._ir.op import Op
 from .._runtime import eager, record, sharing, writes
-from .._runtime.handle import Handle, from_data
+from .._runtime.handle import Array, Handle, from_data
+from .._runtime.lock import LOCK
+from .._runtime.run_now import is_small, small_values
 from . import checks, operands
+from .division import by_fixed_divisor
 from .operands import as_operands, as_scalar, promoted_dtype
+from .outputs import write_result
 
 
 def apply_as(
@@ -31,14 +33,14 @@ def apply_as(
     operand_dtypes: Sequence[DType],
     dtype: DType,
     function: str,
-) -> array.Array:
+) -> Array:
     """Apply an op to what `as_operands` gives, once each is converted to its own one of `operand_dtypes`."""
     shape = checks.broadcast_shape([value._shape for value in values if isinstance(value, Handle)], function)
     converted = [
         value if isinstance(value, Handle) else as_scalar(value, each, function)
         for value, each in zip(values, operand_dtypes)
     ]
-    return record.elementwise(array.Array, backend, op, converted, operand_dtypes, shape, dtype)
+    return record.elementwise(operands.class_of(values), backend, op, converted, operand_dtypes, shape, dtype)
 
 
 def signature(op: Op, dtype: DType, function: str) -> tuple[DType, DType]:
@@ -48,7 +50,7 @@ def signature(op: Op, dtype: DType, function: str) -> tuple[DType, DType]:
     return op.signatures[dtype]
 
 
-def apply(op: Op, values: Sequence[Any], function: str) -> array.Array:
+def apply(op: Op, values: Sequence[Any], function: str) -> Array:
     """Apply an op whose operands promote together."""
     backend, values = as_operands(values, function)
     operand, dtype = signature(op, promoted_dtype(values), function)
@@ -85,34 +87,37 @@ _ROUTES = _Routes()
 _ndarray = np.ndarray
 
 
-def unary(op: Op, x: Any) -> array.Array:
-    if type(x) is array.Array and (route := _ROUTES[op].get(x._dtype)):
+def unary(op: Op, x: Any) -> Array:
+    if isinstance(x, Array) and (route := _ROUTES[op].get(x._dtype)):
         dtype, ufunc, _ = route
-        data, shape = x._window, x._shape
-        if type(data) is _ndarray and 0 < data.size < settings.eager_below:
+        data, shape = small_values(x), x._shape
+        if data is None:
+            if (extended := record.extend(x, op, (x,), shape, dtype)) is not None:
+                return extended
+        elif data.size:
             if ufunc is None or ACTIVE.get():
                 result = eager.run_op(op, (data,), shape, dtype)
             else:
                 result = SILENT.copy().run(ufunc, data)
                 result = result if len(shape) == 1 else np.asarray(result, order="C")
-            return from_data(array.Array, CPU, result, shape, dtype)
-        if (extended := record.extend(x, op, (x,), shape, dtype)) is not None:
-            return extended
+            return from_data(type(x), CPU, result, shape, dtype)
     return apply(op, (x,), op.name)
 
 
-def binary(op: Op, x1: Any, x2: Any) -> array.Array:
+def binary(op: Op, x1: Any, x2: Any) -> Array:
     """`apply` for two operands. An array with another of its dtype, or with a plain scalar, skips promotion."""
-    cls = array.Array
-    first = type(x1) is cls
-    x, other = (x1, x2) if first else (x2, x1)
-    if type(x) is cls and (route := _ROUTES[op].get(x._dtype)):
+    first = isinstance(x1, Array)
+    x: Array = x1 if first else x2
+    other: Any = x2 if first else x1
+    if (first or isinstance(x, Array)) and (route := _ROUTES[op].get(x._dtype)):
         dtype, ufunc, scalars = route
-        data, shape, kind = x._window, x._shape, type(other)
+        cls, kind, shape = type(x), type(other), x._shape
+        data = None if x._window is None else small_values(x)
         if kind is cls:
             usual = other._dtype is x._dtype and other._storage.backend is x._storage.backend
             if usual and other._shape != shape:
                 shape = checks.broadcast_pair(x1._shape, x2._shape, op.name)
+                data = data if is_small(CPU, prod(shape)) else None
             other_data = other._window
         else:
             usual = kind in scalars and (kind is not int or 0 <= other < 128)
@@ -123,7 +128,7 @@ def binary(op: Op, x1: Any, x2: Any) -> array.Array:
                     else as_scalar(other, x._dtype, op.name)
                 )
         if usual:
-            small = type(data) is _ndarray and other_data is not None and prod(shape) < settings.eager_below
+            small = data is not None and other_data is not None
             if small and ufunc is not None and not ACTIVE.get():
                 context = SILENT.copy()
                 result = (
@@ -143,7 +148,7 @@ def binary(op: Op, x1: Any, x2: Any) -> array.Array:
 _scalar = lru_cache(maxsize=256)(rounded_scalar)
 
 
-def _compare(op: Op, values: Sequence[Any], function: str) -> array.Array:
+def _compare(op: Op, values: Sequence[Any], function: str) -> Array:
     """Integers compare exactly, even where no dtype holds both."""
     backend, values = as_operands(values, function)
     dtype = promoted_dtype(values)
@@ -155,7 +160,7 @@ def _compare(op: Op, values: Sequence[Any], function: str) -> array.Array:
         if any(outside):
             signs = [(1 if value > 0 else -1) if out else 0 for value, out in zip(values, outside)]
             shape = next((value._shape for value in values if isinstance(value, Handle)), ())
-            return record.full(array.Array, backend, np.array(op.numpy(*signs)), shape)
+            return record.full(operands.class_of(values), backend, np.array(op.numpy(*signs)), shape)
     kinds = [KIND.get(getattr(value, "dtype", dtypes.bool_)) for value in values]
     if dtype is dtypes.float64 and set(kinds) == {"i", "u"}:
         with sharing.Unchanged():
@@ -169,9 +174,9 @@ def _compare(op: Op, values: Sequence[Any], function: str) -> array.Array:
 _POWERS = {2: ops.SQUARE, 0.5: ops.POW_HALF, -1: ops.RECIPROCAL}
 
 
-def _power(op: Op, values: Sequence[Any], function: str) -> array.Array:
+def _power(op: Op, values: Sequence[Any], function: str) -> Array:
     base, exponent = values
-    is_float = type(base) is array.Array and KIND[base._dtype] == "f"
+    is_float = isinstance(base, Array) and KIND[base._dtype] == "f"
     if is_float and type(exponent) in (int, float) and exponent in _POWERS:
         return unary(_POWERS[exponent], base)
     backend, (base, exponent) = as_operands(values, function)
@@ -194,23 +199,20 @@ def _has_negatives(x: Any) -> bool:
     return bool(operands.to_host(least) < 0)
 
 
-def _integer_division(op: Op, values: Sequence[Any], function: str) -> array.Array:
-    # The toolbox is built on this module.
-    from .._extensions.divisor import by_fixed_divisor
-
+def _integer_division(op: Op, values: Sequence[Any], function: str) -> Array:
     x, divisor = values
-    result = by_fixed_divisor(op, x, divisor) if isinstance(x, array.Array) and type(divisor) is int else None
+    result = by_fixed_divisor(op, x, divisor) if isinstance(x, Array) and type(divisor) is int else None
     return apply(op, values, function) if result is None else result
 
 
-def _next_after(op: Op, values: Sequence[Any], function: str) -> array.Array:
+def _next_after(op: Op, values: Sequence[Any], function: str) -> Array:
     backend, values = as_operands(values, function)
     dtype, _ = signature(op, promoted_dtype(values), function)
     return apply_as(ops.NEXTAFTER_HALF.get(dtype, op), backend, values, (dtype, dtype), dtype, function)
 
 
 _COMPARISONS = (ops.EQUAL, ops.NOT_EQUAL, ops.LESS, ops.LESS_EQUAL, ops.GREATER, ops.GREATER_EQUAL)
-_SPECIAL: dict[Op, Callable[[Op, Sequence[Any], str], array.Array]] = {
+_SPECIAL: dict[Op, Callable[[Op, Sequence[Any], str], Array]] = {
     **dict.fromkeys(_COMPARISONS, _compare),
     ops.POW: _power,
     ops.FLOOR_DIVIDE: _integer_division,
@@ -219,45 +221,32 @@ _SPECIAL: dict[Op, Callable[[Op, Sequence[Any], str], array.Array]] = {
 }
 
 
-def where(condition: Any, x1: Any, x2: Any) -> array.Array:
-    if type(condition) is type(x1) is type(x2) is array.Array and x1._dtype is x2._dtype and not ACTIVE.get():
-        mask, a, b = condition._window, x1._window, x2._window
+def where(condition: Any, x1: Any, x2: Any) -> Array:
+    if isinstance(x1, Array) and type(condition) is type(x1) is type(x2) and x1._dtype is x2._dtype:
+        mask, a, b = condition._window, small_values(x1), x2._window
         if (
-            type(mask) is type(a) is type(b) is _ndarray
+            a is not None
+            and not ACTIVE.get()
+            and type(mask) is type(b) is _ndarray
             and mask.shape == a.shape == b.shape
-            and a.size < settings.eager_below
         ):
-            return from_data(
-                array.Array, CPU, np.asarray(np.where(mask, a, b), order="C"), a.shape, x1._dtype
-            )
+            return from_data(type(x1), CPU, np.asarray(np.where(mask, a, b), order="C"), a.shape, x1._dtype)
     backend, values = as_operands((condition, x1, x2), "where")
     dtype = promoted_dtype(values[1:])
     return apply_as(ops.WHERE, backend, values, (dtypes.bool_, dtype, dtype), dtype, "where")
 
 
-_KIND_RANK = {"b": 0, "u": 1, "i": 2, "f": 3, "c": 4}
-
-
-def check_same_kind(source: DType, target: DType, function: str) -> None:
-    """NumPy's rule for what may be written to `out`: narrowing is allowed, but not to a lower kind."""
-    if _KIND_RANK[KIND[source]] > _KIND_RANK[KIND[target]]:
-        raise TypeError(
-            f"{function}: cannot write a result of dtype {source} into an array of dtype {target}. "
-            "Make a new array instead, or convert with astype."
-        )
-
-
-def in_place(op: Op, x: array.Array, spent: bool, other: Any) -> array.Array:
+def in_place(op: Op, x: Array, spent: bool, other: Any) -> Array:
     """`x op= other`. If `spent`, nobody can look at `other` again."""
     operands.check_writable(x, op.name)
     if x._storage.backend.symbolic:
         return binary(op, x, other)
-    storage, data = x._storage, x._window
-    if type(data) is _ndarray and data.size < settings.eager_below and not spent:
+    storage, data = x._storage, small_values(x)
+    if data is not None and not spent:
         route = _ROUTES[op].get(x._dtype)
         watched = storage.readers or storage.sharers or ACTIVE.get()
         if route and route.ufunc and route.dtype is x._dtype and not watched:
-            if type(other) is array.Array and other._dtype is x._dtype and other._shape == x._shape:
+            if isinstance(other, Array) and other._dtype is x._dtype and other._shape == x._shape:
                 source = other._window
             else:
                 source = other if type(other) is float and float in route.scalars else None
@@ -271,13 +260,12 @@ def in_place(op: Op, x: array.Array, spent: bool, other: Any) -> array.Array:
     return x
 
 
-def write_result(x: array.Array, result: array.Array, function: str, spent: Sequence[Handle] = ()) -> None:
-    """Write a fresh result, which the caller gives up, into a writable array of its shape.
-
-    Record it and call this inside one `sharing.Unchanged` block, and no temporary is made.
-    """
-    if result._shape != x._shape:
-        raise ValueError(f"{function}: a result of shape {result._shape} does not fit in shape {x._shape}.")
-    if result._dtype is not x._dtype:
-        check_same_kind(result._dtype, x._dtype, function)
-    writes.assign(x, result, (result, *spent))
+def write_where(x: Array, mask: Array, value: Any, spent: Sequence[Handle] = ()) -> None:
+    """Write a value where a mask is true. Both broadcast to a writable array."""
+    dtype = x._dtype
+    # Unselected elements are written back, so no other thread may write between reading and writing them.
+    with LOCK, sharing.Unchanged():
+        result = apply_as(
+            ops.WHERE, x._storage.backend, (mask, value, x), (dtypes.bool_, dtype, dtype), dtype, "assignment"
+        )
+        writes.assign(x, result, (result, *spent))

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
 from .._backends import profiling
 from .._backends.base import Backend
 from .._ir import dtypes
 from .._ir.dtypes import NDArray
 from .._runtime import sharing, writes
 from .._runtime.evaluate import evaluate_storages
-from .._runtime.handle import strides_of, view
+from .._runtime.handle import Array, strides_of, view
 from . import operands
 
 
@@ -93,9 +91,7 @@ def call_numpy(
     loan = _Loan(operands.common_backend([*arguments, like], name), arguments, name)
     args = _map_nested(loan.stand_in, list(args))
     kwargs = {key: _map_nested(loan.stand_in, value) for key, value in kwargs.items()}
-    start = perf_counter()
     with np.errstate(all="ignore"):
-        result = function(*args, **kwargs)
-    profiling.report("fallback", name, perf_counter() - start)
+        result = profiling.fallback(name, lambda: function(*args, **kwargs))
     loan.write_back()
     return _map_nested(loan.wrap, result)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from .._array import array
 from .._backends.base import Backend
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu import pool
@@ -18,7 +17,7 @@ from .._ir import dtypes
 from .._ir.dtypes import DEFAULT_OF_SCALAR, KIND, DType, NDArray
 from .._runtime import record, sharing
 from .._runtime.evaluate import data_of
-from .._runtime.handle import Handle, from_data
+from .._runtime.handle import Array, Default, Handle, from_data
 from . import checks
 
 
@@ -51,18 +50,18 @@ def as_scalar(value: Any, dtype: DType, function: str) -> NDArray:
         raise type(error)(f"{function}: {shown} does not fit in {dtype}. Use a wider dtype.") from None
 
 
-def own_host(backend: Backend, fresh: NDArray) -> array.Array:
+def own_host(backend: Backend, fresh: NDArray) -> Array:
     """An array of a C-contiguous NumPy array in one of our dtypes, which nobody else may refer to."""
-    return from_data(array.Array, backend, backend.upload(fresh), fresh.shape, dtypes.CANONICAL[fresh.dtype])
+    return from_data(Default.cls, backend, backend.upload(fresh), fresh.shape, dtypes.CANONICAL[fresh.dtype])
 
 
-def from_host(backend: Backend, source: NDArray, function: str, *, copy: bool | None = None) -> array.Array:
+def from_host(backend: Backend, source: NDArray, function: str, *, copy: bool | None = None) -> Array:
     """An array of a NumPy array, which shares its memory if it can and `copy` allows."""
     _refuse_masked(type(source), function)
     dtype = checks.as_dtype(source.dtype, function)
     if not copy and backend.shares_host_memory and sharing.can_share(source):
         return sharing.import_host(
-            array.Array, backend, source if type(source) is np.ndarray else np.asarray(source)
+            Default.cls, backend, source if type(source) is np.ndarray else np.asarray(source)
         )
     if copy is False:
         reason = (
@@ -88,7 +87,7 @@ def parse_nested(values: Any, dtype: DType | None, function: str) -> NDArray:
     types = _nested_types(values, function)
     for each in types:
         _refuse_masked(each, function)
-    if array.Array in types:
+    if any(issubclass(each, Handle) for each in types):
         values = _on_host(values)
     # ml_dtypes would round twice, and NumPy would not saturate the floats of arrays into integers.
     has_arrays = any(issubclass(each, Handle | np.ndarray | np.floating) for each in (*types, type(values)))
@@ -126,19 +125,36 @@ def _on_host(values: Any) -> Any:
     return to_host(values) if isinstance(values, Handle) else values
 
 
-def _refuse_masked(kind: type, function: str) -> None:
+def is_masked(kind: type) -> bool:
     # The first two tests spare importing `numpy.ma`.
-    if kind is not np.ndarray and issubclass(kind, np.ndarray) and issubclass(kind, np.ma.MaskedArray):
+    return kind is not np.ndarray and issubclass(kind, np.ndarray) and issubclass(kind, np.ma.MaskedArray)
+
+
+def is_numeric(value: Any, function: str) -> bool:
+    """Whether a value is plain data in one of our dtypes: an array, a number, or nested lists of those."""
+    kind = type(value)
+    if kind is np.ndarray or isinstance(value, np.generic):
+        return value.dtype in dtypes.CANONICAL or value.dtype.newbyteorder("=") in dtypes.CANONICAL
+    if isinstance(value, list | tuple):
+        # Walking the elements is slow, and needless if they are plain numbers.
+        if not _nested_types(value, function) <= {list, tuple, bool, int, float, complex}:
+            return all(is_numeric(each, function) for each in value)
+        return True
+    return isinstance(value, Handle | range) or scalar_type(value) is not None
+
+
+def _refuse_masked(kind: type, function: str) -> None:
+    if is_masked(kind):
         raise TypeError(
             f"{function}: a masked array would lose its mask. Fill it first, with x.filled(value)."
         )
 
 
-def as_array(value: Any, function: str, backend: Backend | None = None) -> array.Array:
+def as_array(value: Any, function: str, backend: Backend | None = None) -> Array:
     """An array as it is. A NumPy array, a scalar or a list becomes one, on `backend` or the default device."""
-    if isinstance(value, array.Array):
+    if isinstance(value, Array):
         return value
-    if not isinstance(value, array.OPERANDS):
+    if not isinstance(value, OPERANDS):
         raise TypeError(
             f"{function}: expected an array, got {type(value).__name__}. Convert it with asarray."
         )
@@ -165,7 +181,7 @@ def common_backend(values: Sequence[Any], function: str) -> Backend:
     return found or backend_for(None, function)
 
 
-def as_arrays(values: Sequence[Any], function: str) -> list[array.Array]:
+def as_arrays(values: Sequence[Any], function: str) -> list[Array]:
     """Arrays on one device."""
     backend = common_backend(values, function)
     return [as_array(value, function, backend) for value in values]
@@ -231,3 +247,32 @@ def check_writable(x: Handle, function: str) -> None:
             f"{function}: the array is read-only, being a broadcast view or a read-only import. "
             "Write to a copy: xp.asarray(x, copy=True)."
         )
+
+
+def in_dtype(x: Array, dtype: DType) -> Array:
+    return x if x._dtype is dtype else record.cast(x, dtype)
+
+
+def working_dtype(dtype: DType) -> DType:
+    """What a function of several steps computes in, so that a half result is rounded only once."""
+    return dtypes.float32 if dtype in dtypes.HALVES else dtype
+
+
+# What may stand beside an array in an operator. For anything else, the other operand gets its turn.
+OPERANDS: tuple[type[Any], ...] = (Handle, int, float, complex, np.ndarray, np.generic, list, tuple, range)
+
+
+def class_of(values: Sequence[Any]) -> type[Array]:
+    """The class of a result: that of the first of its operands that is ours."""
+    return next((type(value) for value in values if isinstance(value, Array)), Default.cls)
+
+
+def fits(value: Any, dtype: DType) -> bool:
+    """False for a Python number that `as_scalar` would refuse in this dtype."""
+    kind = scalar_type(value)
+    if kind is None or KIND[dtype] in "cb":
+        return True
+    if KIND[dtype] == "f":
+        return kind is not complex and (kind is not int or value.bit_length() < 1024)
+    limits = np.iinfo(dtype)
+    return kind is not complex and bool(limits.min <= value <= limits.max)

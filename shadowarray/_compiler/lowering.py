@@ -1,4 +1,4 @@
-"""Inlining the graph under some outputs into one loop nest. Every rule that stops fusion there is here.
+"""Inlining the graph under some outputs into one loop nest.
 
 Positions flow down from the outputs: each entry learns where it is read, and passes that on to its inputs
 through its index map. An entry that cannot or should not be computed at those positions raises `Cut`.
@@ -14,11 +14,11 @@ from .._backends.base import Limits
 from .._ir import dtypes, ops
 from .._ir.dtypes import Shape
 from .._ir.index import ZERO, Coordinates, IndexSpace, Linear, broadcast, combine
+from .._ir.kinds import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, VIEW
 from .._ir.layout import c_strides
 from .._ir.op import CAST
 from .._ir.program import inputs_first
 from .._ir.reduction import Order, Walk
-from .._runtime.nodes import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, VIEW
 from .loops import Nest, Term, build_launch
 from .plan import Cut, Entry, Graph, Lowered
 

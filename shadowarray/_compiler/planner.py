@@ -7,9 +7,9 @@ from collections import Counter
 
 from .._backends.base import Limits
 from .._ir.dtypes import Shape
+from .._ir.kinds import APPLY, LOAD, REDUCE, SCAN, VIEW
 from .._ir.op import Cost
 from .._ir.reduction import Walk
-from .._runtime.nodes import APPLY, LOAD, REDUCE, SCAN, VIEW
 from .lowering import costs_of, lower
 from .plan import Cut, Graph, Lowered, Plan
 

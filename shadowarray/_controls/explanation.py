@@ -6,16 +6,16 @@ import html
 import math
 from typing import NamedTuple
 
-from .._array.array import Array
 from .._backends.base import Backend
 from .._calls import operands
 from .._compiler.plan import Entry, Graph, Lowered, Plan
+from .._compiler.structure import label_of, plan_for
 from .._ir.kernel import Launch
+from .._ir.kinds import LOAD
 from .._ir.layout import distinct_elements
-from .._runtime.evaluate import describe, label_of, plan_for
-from .._runtime.nodes import LOAD, LOCK
-
-__all__ = ["Explanation", "explain"]
+from .._runtime.evaluate import describe
+from .._runtime.handle import Array
+from .._runtime.lock import LOCK
 
 
 def _nbytes(entry: Entry) -> int:
@@ -120,5 +120,5 @@ def explain(x: Array, /, *others: Array) -> Explanation:
         if not roots:
             return Explanation(backend, (), Plan([], {}))
         structure, _ = describe(list(roots.values()))
-    graph, _, plan = plan_for(backend, structure, len(roots))
+    graph, _, plan = plan_for(backend.limits, structure, len(roots))
     return Explanation(backend, graph, plan)

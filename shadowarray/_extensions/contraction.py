@@ -10,19 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._array.array import Array
 from .._calls import checks
 from .._calls.composite import fused
-from .._calls.operands import as_arrays, promoted_dtype
+from .._calls.operands import as_arrays, in_dtype, promoted_dtype, working_dtype
+from .._calls.outputs import delivered
 from .._ir import dtypes
 from .._ir.dtypes import KIND, DType
 from .._runtime import record
-from .._runtime.handle import strides_of, view
+from .._runtime.handle import Array, strides_of, view
 from .._standard import statistics
-from .._standard.linear_algebra import in_dtype, matmul, working_dtype
+from .._standard.linear_algebra import matmul
 from .._standard.manipulation import reshape
-
-__all__ = ["einsum"]
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 _SUBSCRIPT = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
@@ -158,7 +156,14 @@ def _contracted(terms: list[_Term], output: str) -> _Term:
 
 
 @fused
-def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> Array:
+def einsum(
+    *operands: Any,
+    out: Any = None,
+    dtype: DType | None = None,
+    order: str = "K",
+    casting: Any = "safe",
+    optimize: Any = True,
+) -> Array:
     """Sums of products, written as for `numpy.einsum`.
 
     A product of floating matrices goes to `matmul`, and everything else fuses. One operand with nothing to
@@ -171,11 +176,30 @@ def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> 
     """
     subscripts, values = _split(operands)
     arrays = as_arrays(values, "einsum")
-    inputs, output = _labels(subscripts, arrays)
     natural = promoted_dtype(arrays)
-    dtype = natural if dtype is None else checks.as_dtype(dtype, "einsum")
-    if dtypes.promote(natural, dtype) is not dtype:
-        raise TypeError(f"einsum: dtype {dtype} cannot hold operands of {natural}. Convert them with astype.")
+    stored = natural if out is None else checks.as_dtype(out.dtype, "einsum")
+    dtype = dtypes.promote(natural, stored) if dtype is None else checks.as_dtype(dtype, "einsum")
+    for source, target in [(natural, dtype)] + [(dtype, stored)] * (out is not None):
+        if not (
+            dtypes.promote(source, target) is target
+            if casting == "safe"
+            else np.can_cast(source, target, casting)
+        ):
+            raise TypeError(
+                f"einsum: dtype {target} cannot hold values of {source}. Convert them with astype."
+            )
+    result = _summed_products(
+        subscripts,
+        [in_dtype(x, dtype) if dtypes.promote(x.dtype, dtype) is not dtype else x for x in arrays],
+        dtype,
+    )
+    if out is not None:
+        return delivered(record.cast(result, dtype), out, "einsum")
+    return record.cast(result.T, dtype).T if order == "F" else result
+
+
+def _summed_products(subscripts: str, arrays: list[Array], dtype: DType) -> Array:
+    inputs, output = _labels(subscripts, arrays)
     terms = [_term(x, labels) for x, labels in zip(arrays, inputs)]
     sizes: dict[str, int] = {}
     for term in terms:
@@ -185,7 +209,7 @@ def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> 
                 raise ValueError(
                     f"einsum: shapes {shapes} do not fit {subscripts!r}: {sizes[label]} != {size}."
                 )
-    if len(terms) == 1 and not _without(inputs[0], output) and dtype is natural:
+    if len(terms) == 1 and not _without(inputs[0], output) and dtype is arrays[0].dtype:
         return terms[0].arranged(output)
     checks.check_storable(tuple([sizes.get(label, 1) for label in output]), dtype, "einsum")
     terms = [_Term(in_dtype(term.array, working_dtype(dtype)), term.labels) for term in terms]

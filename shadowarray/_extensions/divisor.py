@@ -1,50 +1,22 @@
-"""Integer division by a number that is known beforehand, as a multiplication and a shift."""
+"""`FixedDivisor`."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 
-from .._array import array
-from .._backends.cpu.backend import CPU
-from .._backends.settings import settings
 from .._calls import checks, operands
-from .._ir import dtypes, ops
+from .._calls.division import record_division
+from .._ir import ops
 from .._ir.divisor import magic_and_shift
 from .._ir.dtypes import int32
 from .._ir.op import Op
-from .._ir.toolbox_ops import FIXED_FLOOR_DIVIDE, FIXED_REMAINDER
-from .._runtime import record
+from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 
-__all__ = ["FixedDivisor"]
-
-_Numerator = TypeVar("_Numerator", int, "array.Array")
-_FIXED = {ops.FLOOR_DIVIDE: FIXED_FLOOR_DIVIDE, ops.REMAINDER: FIXED_REMAINDER}
-_RANGES = {
-    dtype: range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)
-    for dtype in (*dtypes.SIGNED, *dtypes.UNSIGNED)
-    if dtype.itemsize <= 4
-}
-
-
-def _record(op: Op, x: array.Array, divisor: int) -> array.Array:
-    magic, shift = magic_and_shift(abs(divisor))
-    scalars = np.array(magic, dtypes.uint32).view(int32), np.array(shift, int32), np.array(divisor, x._dtype)
-    operand_dtypes = x._dtype, int32, int32, x._dtype
-    backend = x._storage.backend
-    return record.elementwise(type(x), backend, _FIXED[op], (x, *scalars), operand_dtypes, x._shape, x._dtype)
-
-
-def by_fixed_divisor(op: Op, x: array.Array, divisor: int) -> array.Array | None:
-    """`FLOOR_DIVIDE` or `REMAINDER` by a Python int, or None where the general op should do it."""
-    small = x._storage.backend is CPU and math.prod(x._shape) < settings.eager_below
-    if small or type(divisor) is not int or not divisor or divisor not in _RANGES.get(x._dtype, ()):
-        return None
-    return _record(op, x, divisor)
+_Numerator = TypeVar("_Numerator", int, Array)
 
 
 @dataclass(frozen=True)
@@ -96,7 +68,7 @@ class FixedDivisor:
                 f"{function}: takes a Python integer or an int32 array, got dtype {x.dtype}. "
                 "Convert with astype, or use // and %."
             )
-        return _record(op, x, self.divisor)
+        return record_division(op, x, self.divisor)
 
     def div(self, n: _Numerator, /) -> _Numerator:
         """`n // divisor`."""

@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import ml_dtypes
 import numpy as np
 
-from .._array.array import Array
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.devices import Device, backend_for
@@ -20,8 +19,8 @@ from .._ir.dtypes import KIND, DType, Shape, float64, int64, uint64
 from .._ir.layout import c_strides
 from .._ir.op import Op
 from .._runtime import record
-from .._runtime.handle import Handle
-from .._runtime.nodes import LOCK
+from .._runtime.handle import Array, Default, Handle
+from .._runtime.lock import LOCK
 from .._runtime.sharing import Unchanged
 from .._standard import statistics
 from .._standard.indexing import take
@@ -108,7 +107,7 @@ def _order_of(keys: Array) -> Array:
     # NumPy sorts values several times faster than indices, and what is nearly in order faster still. So
     # first sort the keys with their positions in place of their last bits.
     bits = keys.size.bit_length()
-    tagged = sort(keys >> bits << bits | record.iota(Array, CPU, keys.shape, (1,), uint64))
+    tagged = sort(keys >> bits << bits | record.iota(Default.cls, CPU, keys.shape, (1,), uint64))
     nearly = record.cast(tagged & (1 << bits) - 1, int64)
     return take(nearly, argsort(take(keys, nearly)))
 
@@ -155,7 +154,7 @@ class Generator:
         with LOCK:
             start = self._position
             self._position = (start + math.prod(shape)) % _PERIOD
-        positions = record.iota(Array, backend, shape, c_strides(shape), uint64) + start
+        positions = record.iota(Default.cls, backend, shape, c_strides(shape), uint64) + start
         values = positions, self._key, *more
         return dispatch.apply_as(op, backend, values, (uint64,) * len(values), dtype, op.name)
 

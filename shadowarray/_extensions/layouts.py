@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from .._array.array import Array
 from .._backends.cpu import pool
 from .._backends.cpu.backend import CPU
 from .._backends.devices import Device, backend_for
@@ -13,10 +12,8 @@ from .._calls.operands import as_array
 from .._ir import dtypes
 from .._ir.dtypes import DType
 from .._ir.layout import c_strides
-from .._runtime.handle import from_data, view
+from .._runtime.handle import Array, Default, from_data, view
 from .._standard.manipulation import flip, permute_dims
-
-__all__ = ["convert_layout", "empty_padded", "mirror"]
 
 _LAYOUTS = ("NCW", "NWC", "CWN", "NCHW", "NHWC", "CHWN", "NCDHW", "NDHWC", "CDHWN")
 
@@ -80,4 +77,4 @@ def empty_padded(
     checks.check_storable(padded, dtype, function)
     # PyTorch aligns memory of every size.
     data = pool.allocate(padded, dtype, aligned=True) if backend is CPU else backend.allocate(padded, dtype)
-    return view(from_data(Array, backend, data, padded, dtype), sizes, c_strides(padded), 0)
+    return view(from_data(Default.cls, backend, data, padded, dtype), sizes, c_strides(padded), 0)

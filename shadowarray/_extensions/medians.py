@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
-from .._array.array import Array
 from .._calls import checks
 from .._calls.checks import Axes
 from .._calls.composite import fused
 from .._calls.dispatch import where
-from .._calls.operands import as_array
+from .._calls.operands import as_array, in_dtype, working_dtype
+from .._calls.outputs import delivered
 from .._ir import dtypes
 from .._ir.dtypes import KIND
-from .._standard import creation, statistics
-from .._standard import names as standard
+from .._runtime.handle import Array
+from .._standard import creation, sorting, statistics
 from .._standard.indexing import take_along_axis
-from .._standard.linear_algebra import in_dtype, working_dtype
 from .._standard.manipulation import permute_dims, reshape
-
-__all__ = ["median", "nanmedian"]
 
 
 def _middle(ordered: Array, skips_nan: bool) -> Array:
@@ -45,11 +43,13 @@ def _median(a: Array, axis: Axes, keepdims: bool, function: str) -> Array:
     if x.size == 0:
         return creation.full(shape, math.nan, dtype=dtype, device=x.device)
     rows = reshape(permute_dims(in_dtype(x, working_dtype(dtype)), kept + axes), (math.prod(shape), -1))
-    middle = _middle(standard.sort(rows, stable=False), function == "nanmedian")
+    middle = _middle(sorting.sort(rows, stable=False), function == "nanmedian")
     return reshape(in_dtype(middle, dtype), shape)
 
 
-def median(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def median(
+    a: Array, axis: Axes = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False
+) -> Array:
     """The middle element along some axes, or the mean of the middle two. Any NaN gives NaN.
 
     Examples
@@ -57,9 +57,11 @@ def median(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
     >>> float(xp.median(xp.asarray([7, 1, 2, 4])))
     3.0
     """
-    return _median(a, axis, keepdims, "median")
+    return delivered(_median(a, axis, keepdims, "median"), out, "median")
 
 
-def nanmedian(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def nanmedian(
+    a: Array, axis: Axes = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False
+) -> Array:
     """The `median` of the elements that are not NaN, or NaN if there are none."""
-    return _median(a, axis, keepdims, "nanmedian")
+    return delivered(_median(a, axis, keepdims, "nanmedian"), out, "nanmedian")

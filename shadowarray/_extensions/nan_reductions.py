@@ -3,33 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from typing import Any
 
-from .._array.array import Array
 from .._calls import checks
 from .._calls.checks import Axes
 from .._calls.composite import fused
-from .._calls.dispatch import where
-from .._calls.operands import as_array
+from .._calls.dispatch import where as choose
+from .._calls.operands import as_array, in_dtype
+from .._calls.outputs import delivered
 from .._ir import dtypes
 from .._ir.dtypes import KIND, DType
+from .._runtime.handle import Array
 from .._standard import elementwise, searching, statistics, utility
-from .._standard.linear_algebra import in_dtype
+from . import reductions
 from .spellings import cumprod, cumsum
-
-__all__ = [
-    "nanargmax",
-    "nanargmin",
-    "nancumprod",
-    "nancumsum",
-    "nanmax",
-    "nanmean",
-    "nanmin",
-    "nanprod",
-    "nanstd",
-    "nansum",
-    "nanvar",
-]
 
 
 def _checked(a: Array, axis: Axes, function: str) -> Array:
@@ -39,31 +26,24 @@ def _checked(a: Array, axis: Axes, function: str) -> Array:
 
 
 def _filled(x: Array, value: float) -> Array:
-    return where(elementwise.isnan(x), value, x) if KIND[x.dtype] in "fc" else x
+    return choose(elementwise.isnan(x), value, x) if KIND[x.dtype] in "fc" else x
 
 
-def _count(present: Array, axis: Axes, keepdims: bool) -> Array:
-    return statistics.sum(present, axis=axis, keepdims=keepdims)
-
-
-def _averaged(a: Array, axis: Axes, dtype: DType | None, function: str) -> tuple[Array, DType]:
-    """The elements in double precision, and the dtype of their mean."""
-    x = _checked(a, axis, function)
-    if dtype is None:
-        dtype = x.dtype if KIND[x.dtype] in "fc" else dtypes.float64
-    dtype = checks.as_dtype(dtype, function)
-    checks.check_kind(dtype, "c" if KIND[x.dtype] == "c" else "fc", function)
-    return in_dtype(x, dtypes.promote(x.dtype, dtypes.float64)), dtype
-
-
-def _mean(x: Array, present: Array, axis: Axes, keepdims: bool) -> Array:
-    return statistics.sum(where(present, x, 0), axis=axis, keepdims=keepdims) / _count(
-        present, axis, keepdims
-    )
+def _present(x: Array, where: Any, function: str) -> Array:
+    mask = reductions.mask_of(x, where, function)
+    return x == x if mask is None else (x == x) & mask
 
 
 @fused
-def nansum(a: Array, axis: Axes = None, dtype: DType | None = None, *, keepdims: bool = False) -> Array:
+def nansum(
+    a: Array,
+    axis: Axes = None,
+    dtype: DType | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Array:
     """`sum`, with each NaN counted as 0.
 
     Examples
@@ -71,116 +51,156 @@ def nansum(a: Array, axis: Axes = None, dtype: DType | None = None, *, keepdims:
     >>> float(xp.nansum(xp.asarray([1.0, xp.nan, 2.0])))
     3.0
     """
-    return statistics.sum(_filled(_checked(a, axis, "nansum"), 0), axis=axis, dtype=dtype, keepdims=keepdims)
+    x = _filled(_checked(a, axis, "nansum"), 0)
+    return reductions.sum(x, axis, dtype, out, keepdims, initial, where)
 
 
 @fused
-def nanprod(a: Array, axis: Axes = None, dtype: DType | None = None, *, keepdims: bool = False) -> Array:
+def nanprod(
+    a: Array,
+    axis: Axes = None,
+    dtype: DType | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Array:
     """`prod`, with each NaN counted as 1."""
     x = _filled(_checked(a, axis, "nanprod"), 1)
-    return statistics.prod(x, axis=axis, dtype=dtype, keepdims=keepdims)
+    return reductions.prod(x, axis, dtype, out, keepdims, initial, where)
 
 
 @fused
-def nancumsum(a: Array, axis: int | None = None, dtype: DType | None = None) -> Array:
+def nancumsum(a: Array, axis: int | None = None, dtype: DType | None = None, out: Any = None) -> Array:
     """`cumsum`, with each NaN counted as 0."""
-    return cumsum(_filled(_checked(a, axis, "nancumsum"), 0), axis, dtype)
+    return cumsum(_filled(_checked(a, axis, "nancumsum"), 0), axis, dtype, out)
 
 
 @fused
-def nancumprod(a: Array, axis: int | None = None, dtype: DType | None = None) -> Array:
+def nancumprod(a: Array, axis: int | None = None, dtype: DType | None = None, out: Any = None) -> Array:
     """`cumprod`, with each NaN counted as 1."""
-    return cumprod(_filled(_checked(a, axis, "nancumprod"), 1), axis, dtype)
+    return cumprod(_filled(_checked(a, axis, "nancumprod"), 1), axis, dtype, out)
 
 
 @fused
-def nanmean(a: Array, axis: Axes = None, dtype: DType | None = None, *, keepdims: bool = False) -> Array:
+def nanmean(
+    a: Array,
+    axis: Axes = None,
+    dtype: DType | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> Array:
     """The mean of the elements that are not NaN, or NaN if there are none. `dtype` is the result's."""
-    x, dtype = _averaged(a, axis, dtype, "nanmean")
-    return in_dtype(_mean(x, x == x, axis, keepdims), dtype)
-
-
-def _squared_deviations(x: Array, present: Array, axis: Axes, keepdims: bool) -> Array:
-    """The sum of squares about the exact mean: that about the rounded one, less what the rounding adds."""
-    deviations = where(present, x - _mean(x, present, axis, True), 0)
-    first, second = (
-        statistics.sum(each, axis=axis, keepdims=keepdims) for each in (deviations, deviations**2)
-    )
-    corrected = second - first * (first / _count(present, axis, keepdims))
-    return where(elementwise.isfinite(second), elementwise.maximum(corrected, 0), second)
+    x, dtype = reductions.averaged(_checked(a, axis, "nanmean"), dtype, "nanmean")
+    mean = reductions.mean_of(x, _present(x, where, "nanmean"), axis, keepdims)
+    return delivered(in_dtype(mean, dtype), out, "nanmean")
 
 
 @fused
 def _spread(
-    a: Array, axis: Axes, dtype: DType | None, ddof: float, correction: float, keepdims: bool, function: str
+    function: str,
+    a: Array,
+    axis: Axes,
+    dtype: DType | None,
+    out: Any,
+    ddof: float,
+    keepdims: bool,
+    where: Any,
+    mean: Any,
 ) -> Array:
-    if ddof and correction:
-        raise ValueError(f"{function}: ddof and correction mean the same, so give only one.")
-    x, result_dtype = _averaged(a, axis, dtype, function)
-    present = x == x
-    squares = _squared_deviations(elementwise.real(x), present, axis, keepdims)
-    if KIND[x.dtype] == "c":
-        squares = squares + _squared_deviations(elementwise.imag(x), present, axis, keepdims)
-    freedom = _count(present, axis, keepdims) - float(ddof or correction)
-    variance = squares / where(freedom > 0, freedom, math.nan)
+    x, result_dtype = reductions.averaged(_checked(a, axis, function), dtype, function)
+    variance = reductions.variance_of(x, _present(x, where, function), axis, ddof, keepdims, mean)
     if dtype is None:
         result_dtype = dtypes.COMPONENT.get(result_dtype, result_dtype)
-    return in_dtype(elementwise.sqrt(variance) if function == "nanstd" else variance, result_dtype)
+    spread = elementwise.sqrt(variance) if function == "nanstd" else variance
+    return delivered(in_dtype(spread, result_dtype), out, function)
 
 
 def nanvar(
     a: Array,
     axis: Axes = None,
     dtype: DType | None = None,
-    *,
+    out: Any = None,
     ddof: float = 0,
-    correction: float = 0,
     keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: float = 0,
 ) -> Array:
     """The variance of the elements that are not NaN, from two passes in double precision.
 
     The squared deviations are divided by their count less `ddof`, whose other name is `correction`. If that
     is not positive, the result is NaN.
     """
-    return _spread(a, axis, dtype, ddof, correction, keepdims, "nanvar")
+    ddof = reductions.one_correction(ddof, correction, "nanvar")
+    return _spread("nanvar", a, axis, dtype, out, ddof, keepdims, where, mean)
 
 
 def nanstd(
     a: Array,
     axis: Axes = None,
     dtype: DType | None = None,
-    *,
+    out: Any = None,
     ddof: float = 0,
-    correction: float = 0,
     keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: float = 0,
 ) -> Array:
     """The square root of `nanvar`."""
-    return _spread(a, axis, dtype, ddof, correction, keepdims, "nanstd")
+    ddof = reductions.one_correction(ddof, correction, "nanstd")
+    return _spread("nanstd", a, axis, dtype, out, ddof, keepdims, where, mean)
 
 
-def _ordered(a: Array, axis: Axes, function: str) -> Array:
-    x = as_array(a, function)
+def _ordered(a: Array, axis: Axes, function: str, may_be_empty: bool = False) -> Array:
+    x = _checked(a, axis, function)
     checks.check_kind(x.dtype, "biuf", function)
-    statistics.check_not_empty(x, statistics.reduced_axes(x, axis, function), function)
+    if not may_be_empty:
+        statistics.check_not_empty(x, statistics.reduced_axes(x, axis, function), function)
     return x
 
 
 @fused
-def _extreme(x: Array, axis: Axes, keepdims: bool, reduce: Callable[..., Array], loser: float) -> Array:
-    found = reduce(_filled(x, loser), axis=axis, keepdims=keepdims)
-    if KIND[x.dtype] != "f":
-        return found
-    return where(utility.any(x == x, axis=axis, keepdims=keepdims), found, math.nan)
+def _extreme(which: str, a: Array, axis: Axes, out: Any, keepdims: bool, initial: Any, where: Any) -> Array:
+    function = f"nan{which}"
+    x = _ordered(a, axis, function, may_be_empty=initial is not None)
+    loser = -math.inf if which == "max" else math.inf
+    has_start = initial is not None and initial == initial
+    start = initial if initial is None or has_start else loser
+    found = reductions.extreme(which, _filled(x, loser), axis, None, keepdims, start, where)
+    if KIND[x.dtype] == "f" and not has_start:
+        found = choose(
+            utility.any(_present(x, where, function), axis=axis, keepdims=keepdims), found, math.nan
+        )
+    return delivered(found, out, function)
 
 
-def nanmax(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def nanmax(
+    a: Array,
+    axis: Axes = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Array:
     """The greatest element that is not NaN, or NaN if there is none."""
-    return _extreme(_ordered(a, axis, "nanmax"), axis, keepdims, statistics.max, -math.inf)
+    return _extreme("max", a, axis, out, keepdims, initial, where)
 
 
-def nanmin(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def nanmin(
+    a: Array,
+    axis: Axes = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Array:
     """The least element that is not NaN, or NaN if there is none."""
-    return _extreme(_ordered(a, axis, "nanmin"), axis, keepdims, statistics.min, math.inf)
+    return _extreme("min", a, axis, out, keepdims, initial, where)
 
 
 def _ranked(a: Array, axis: int | None, loser: float, function: str) -> Array:
@@ -191,12 +211,20 @@ def _ranked(a: Array, axis: int | None, loser: float, function: str) -> Array:
 
 
 @fused
-def nanargmax(a: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+def nanargmax(a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Array:
     """`argmax`, with each NaN counted as -inf. It evaluates `a`, to refuse a slice of nothing but NaNs."""
-    return searching.argmax(_ranked(a, axis, -math.inf, "nanargmax"), axis=axis, keepdims=keepdims)
+    return delivered(
+        searching.argmax(_ranked(a, axis, -math.inf, "nanargmax"), axis=axis, keepdims=keepdims),
+        out,
+        "nanargmax",
+    )
 
 
 @fused
-def nanargmin(a: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+def nanargmin(a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Array:
     """`argmin`, with each NaN counted as inf. It evaluates `a`, to refuse a slice of nothing but NaNs."""
-    return searching.argmin(_ranked(a, axis, math.inf, "nanargmin"), axis=axis, keepdims=keepdims)
+    return delivered(
+        searching.argmin(_ranked(a, axis, math.inf, "nanargmin"), axis=axis, keepdims=keepdims),
+        out,
+        "nanargmin",
+    )

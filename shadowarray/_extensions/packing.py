@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._array.array import Array
 from .._calls import checks, dispatch
 from .._calls.operands import as_array
 from .._ir import dtypes, ops
@@ -15,7 +14,7 @@ from .._ir.dtypes import DType, Shape, bool_, float32, uint8
 from .._ir.layout import c_strides
 from .._ir.toolbox_ops import HALF_FROM_BITS
 from .._runtime import record, writes
-from .._runtime.handle import view
+from .._runtime.handle import Array, Default, view
 from .._runtime.sharing import Unchanged
 from .._standard import statistics
 from .._standard.manipulation import reshape
@@ -35,14 +34,14 @@ def _storage_of(precision: Precision, function: str) -> DType:
 
 
 def _bit_numbers(like: Array, count: int) -> Array:
-    return record.iota(Array, like._storage.backend, (count, 8), (0, 1), uint8)
+    return record.iota(Default.cls, like._storage.backend, (count, 8), (0, 1), uint8)
 
 
 def _pack_bits(x: Array) -> Array:
     count = _BIN.nbytes(x.size)
     bits = reshape(record.cast(x, bool_), (x.size,))
     if spare := -x.size % 8:
-        padding = record.full(Array, x._storage.backend, np.array(False), (spare,))
+        padding = record.full(Default.cls, x._storage.backend, np.array(False), (spare,))
         bits = writes.concat([bits, padding], 0, (8 * count,), bool_)
     return statistics.sum(reshape(bits, (count, 8)) << _bit_numbers(x, count), axis=1, dtype=uint8)
 

@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
 from .._calls import checks, operands
 from .._calls.composite import fused
 from .._calls.fallback import call_numpy
 from .._ir.dtypes import NDArray
 from .._runtime import record
+from .._runtime.handle import Array, Default
 from .._standard.indexing import gather_along
 from .._standard.joining import joined
 from .._standard.manipulation import broadcast_view, slice_along, with_size
-
-__all__ = ["pad"]
 
 
 def _bounced(positions: NDArray, period: int, turn: int) -> NDArray:
@@ -59,7 +57,7 @@ def _margin(x: Array, axis: int, start: int, stop: int, mode: str, constant: Any
     """The values at the positions from `start` to `stop` along an axis, which all lie beyond one end."""
     backend, size, shape = x._storage.backend, x.shape[axis], with_size(x.shape, axis, stop - start)
     if mode == "constant":
-        return record.full(Array, backend, operands.as_scalar(constant, x.dtype, "pad"), shape)
+        return record.full(Default.cls, backend, operands.as_scalar(constant, x.dtype, "pad"), shape)
     if not size:
         raise ValueError(f"pad: axis {axis} is empty, so only the mode 'constant' can extend it.")
     if mode == "edge":

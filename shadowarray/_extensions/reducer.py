@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from .._array.array import Array
 from .._calls import dispatch, operands
 from .._calls.checks import Axes
 from .._ir import ops
 from .._runtime import record
+from .._runtime.handle import Array, Default
 from .._runtime.sharing import Unchanged
 from .._standard import statistics
 from .user_reduction import Functions, UserReduction
-
-__all__ = ["Reducer", "reduce"]
 
 
 def _unchanged(state: Any) -> Any:
@@ -104,7 +102,9 @@ class _BuiltIn(Reducer):
         backend, (result, _) = operands.as_operands((result, source), function)
         source = operands.as_array(source, function, backend)
         if self is Reducer.sum:
-            return record.full(Array, backend, operands.as_scalar(1, source.dtype, function), source.shape)
+            return record.full(
+                Default.cls, backend, operands.as_scalar(1, source.dtype, function), source.shape
+            )
         with Unchanged():
             return record.cast(dispatch.apply(ops.EQUAL, (source, result), function), source.dtype)
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from .._array.array import Array
 from .._calls import checks, dispatch, operands
 from .._calls.outputs import check_fits, check_out, written
 from .._ir import dtypes, ops
 from .._runtime import record
+from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
-
-__all__ = ["scaled_sum"]
 
 
 def _listed(values: Any, name: str) -> list[Any]:

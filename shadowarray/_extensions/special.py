@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import importlib
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
 from .._backends import profiling
 from .._backends.cpu.numpy import silently
 from .._calls import dispatch, operands
@@ -17,6 +15,7 @@ from .._ir import ops
 from .._ir.dtypes import KIND
 from .._ir.op import Op
 from .._ir.special import ops as special_ops
+from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 
 _LOGARITHMS = {special_ops.XLOGY: ops.LOG, special_ops.XLOG1PY: ops.LOG1P}
@@ -34,9 +33,7 @@ def _on_scipy(name: str, z: Array) -> Array:
         function = getattr(importlib.import_module("scipy.special"), name)
     except ImportError:
         raise TypeError(f"{name}: complex numbers need SciPy. Install it, or pass real numbers.") from None
-    host, start = operands.to_host(z), perf_counter()
-    result = np.array(silently(function, host), z.dtype, order="C")
-    profiling.report("fallback", name, perf_counter() - start)
+    result = np.array(profiling.fallback(name, silently, function, operands.to_host(z)), z.dtype, order="C")
     return operands.own_host(z._storage.backend, result)
 
 
@@ -55,7 +52,7 @@ def _result(op: Op, arguments: tuple[Any, ...]) -> Array:
 
 
 def _apply(op: Op, out: Array | None, *arguments: Any) -> Array:
-    if out is None and op.arity == 1 and type(x := arguments[0]) is Array and x._dtype in op.signatures:
+    if out is None and op.arity == 1 and isinstance(x := arguments[0], Array) and x._dtype in op.signatures:
         return dispatch.unary(op, x)
     if out is not None:
         check_out(out, op.name)

@@ -7,13 +7,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._array.array import Array
 from .._backends.base import Backend, Limits
 from .._calls import operands
 from .._ir.dtypes import DType, NDArray
+from .._ir.kinds import APPLY, SCALAR
 from .._ir.scalar import Element, constant, from_parts, register_dtypes
-from .._runtime.handle import from_node
-from .._runtime.nodes import APPLY, SCALAR, Node, graph_under
+from .._runtime.handle import Array, Default, from_node
+from .._runtime.nodes import Node, graph_under
 from .._runtime.record import Recording, converted
 
 _PLACEHOLDER = "placeholder"
@@ -46,7 +46,7 @@ class Tracer(Backend):
     def placeholder(self, dtype: DType) -> tuple[Array, Node]:
         """An argument for the function. Its node stays the same even if the function writes to the array."""
         node = Node(_PLACEHOLDER, dtype, ())
-        return from_node(Array, self, node), node
+        return from_node(Default.cls, self, node), node
 
     def checked(self, value: Any, role: str) -> Any:
         """What a function returned, as a traced array, a Python number or a 0-d NumPy array."""

@@ -9,7 +9,7 @@ from typing import Any
 from .._array.array import Array
 from .._extensions.contraction import einsum
 from .._ir.dtypes import KIND, Shape
-from .._standard import names as xp
+from .._standard import joining, manipulation
 
 
 class _Operations:
@@ -27,16 +27,16 @@ class _Operations:
         return x.__array__()
 
     def stack_on_zeroth_dimension(self, tensors: list[Array]) -> Array:
-        return xp.stack(tensors)
+        return joining.stack(tensors)
 
     def add_axis(self, x: Array, new_position: int) -> Array:
-        return xp.expand_dims(x, new_position)
+        return manipulation.expand_dims(x, new_position)
 
     def tile(self, x: Array, repeats: Shape) -> Array:
-        return xp.tile(x, repeats)
+        return joining.tile(x, repeats)
 
     def concat(self, tensors: Sequence[Array], axis: int) -> Array:
-        return xp.concat(list(tensors), axis=axis)
+        return joining.concat(list(tensors), axis=axis)
 
     def einsum(self, pattern: str, *x: Array) -> Array:
         return einsum(pattern, *x)

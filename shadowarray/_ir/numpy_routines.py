@@ -14,12 +14,6 @@ def imag(x: NDArray) -> NDArray:
     return x.imag.copy() if x.dtype.kind == "c" else np.zeros(x.shape, x.dtype)
 
 
-def make_complex(re: NDArray, im: NDArray) -> NDArray:
-    result = np.empty(np.broadcast(re, im).shape, dtypes.promote(re.dtype, dtypes.complex64))
-    result.real, result.imag = re, im
-    return result
-
-
 def round_to_even(x: NDArray) -> NDArray:
     return x.copy() if x.dtype.kind in "iu" else np.rint(x)
 

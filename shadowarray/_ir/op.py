@@ -37,7 +37,6 @@ class Gives(Enum):
     SAME = "the same"
     BOOL = "bool"
     REAL = "the component of a complex dtype"
-    COMPLEX = "the complex dtype of a component"
 
 
 # Every op by name. Kernels hold the ops themselves; this is for tests and the accuracy table.
@@ -104,8 +103,6 @@ class Op:
     def _result_of(self, operand: DType) -> DType:
         if self.gives is Gives.BOOL:
             return dtypes.bool_
-        if self.gives is Gives.COMPLEX:
-            return dtypes.promote(operand, dtypes.complex64)
         return dtypes.COMPONENT.get(operand, operand) if self.gives is Gives.REAL else operand
 
     def apply(self, elements: Sequence[Element], operand_dtype: DType, result_dtype: DType) -> Element:

@@ -229,9 +229,6 @@ IMAG = _unrounded(
     gives=Gives.REAL,
     cost=Cost.FREE,
 )
-MAKE_COMPLEX = _unrounded(
-    "make_complex", 2, {"f": Complex}, numpy_routines.make_complex, gives=Gives.COMPLEX, cost=Cost.FREE
-)
 NEXTAFTER = _unrounded("nextafter", 2, {"f": exact.nextafter}, np.nextafter, widen=Widen.TO_FLOAT)
 # A half arrives as a float32, which has other neighbours. Use these when NEXTAFTER's operands are halves.
 # They have no NumPy routine: its float16 one returns the first of two equal zeros.

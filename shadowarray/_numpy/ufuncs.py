@@ -1,4 +1,4 @@
-"""`__array_ufunc__`: a ufunc is recorded if we have it and get NumPy's dtype, and otherwise NumPy runs it."""
+"""`__array_ufunc__`: a ufunc is recorded if we have the loop that NumPy would pick, and otherwise NumPy runs it."""
 
 from __future__ import annotations
 
@@ -9,22 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import OPERANDS, Array
-from .._calls import dispatch, operands
+from .._backends.cpu.numpy import silently
+from .._calls import checks, dispatch, operands, outputs
 from .._calls.fallback import call_numpy
-from .._ir import dtypes
+from .._extensions import reductions, special
+from .._ir import dtypes, ops
 from .._ir.dtypes import DType
+from .._ir.op import OPS
+from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 from .._standard import elementwise, linear_algebra
-from .table import REFUSALS, is_plain
+from . import table
 
 _RENAMED = {"pow": "power", "round": "rint"}
-_OURS: dict[np.ufunc, Callable[..., Any]] = {
-    ufunc: getattr(elementwise, name)
-    for name in elementwise.__all__
+OURS: dict[np.ufunc, Callable[..., Any]] = {
+    ufunc: function
+    for name, function in vars(elementwise).items()
     if isinstance(ufunc := getattr(np, _RENAMED.get(name, name), None), np.ufunc)
 }
-_OURS |= {np.fabs: elementwise.abs, np.matmul: linear_algebra.matmul}
+OURS |= {np.fabs: elementwise.abs, np.matmul: linear_algebra.matmul}
+# The functions that are no op, each with an op that takes and gives the same dtypes.
+_TYPED_LIKE = {"positive": ops.NEGATIVE, "matmul": ops.MULTIPLY}
 # Unlike these functions, the ufuncs' methods work along axis 0 by default.
 _FOLDS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
     (np.add, "reduce"): np.sum,
@@ -39,65 +44,101 @@ _FOLDS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
 
 
 def _counterpart(ufunc: np.ufunc) -> Callable[..., Any] | None:
-    found = _OURS.get(ufunc)
+    found = OURS.get(ufunc)
     if found is None and getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc:
-        found = getattr(sys.modules["shadowarray.special"], ufunc.__name__, None)
+        found = getattr(special, "digamma" if ufunc.__name__ == "psi" else ufunc.__name__, None)
     return found
 
 
 @lru_cache(maxsize=4096)
-def _numpy_result_dtype(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> DType:
-    return ufunc.resolve_dtypes((*inputs, None))[-1]
-
-
-def _has_numpys_dtype(result: Array, ufunc: np.ufunc, inputs: list[Any]) -> bool:
-    kinds = tuple([dtypes.bool_ if type(x) is bool else operands.scalar_type(x) or x.dtype for x in inputs])
+def _loop(
+    ufunc: np.ufunc, name: str, kinds: tuple[Any, ...], promoted: DType, wanted: DType | None
+) -> tuple[DType | None, DType] | None:
+    """The dtype to cast the operands to, if any, and that of the result. None if our op gives another."""
+    signatures = (_TYPED_LIKE.get(name) or OPS[name]).signatures
     # NumPy has no rules for bfloat16, and `ndarray + x` must agree with `x + ndarray`.
-    return any(kind is dtypes.bfloat16 for kind in kinds) or result.dtype == _numpy_result_dtype(ufunc, kinds)
-
-
-def _record(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any) -> Any:
-    """The result, or None if NumPy must work it out."""
-    ours = _counterpart(ufunc)
-    if ours is None or not all(isinstance(x, OPERANDS) for x in inputs):
+    if wanted is None and any(kind is dtypes.bfloat16 for kind in kinds):
+        return (None, signatures[promoted][1]) if promoted in signatures else None
+    if promoted not in signatures:
         return None
-    if not isinstance(out, Array | np.ndarray | None):
-        return None
-    _, (_, *values) = operands.as_operands(
-        (out if isinstance(out, Array) else 0, *inputs), f"numpy.{ufunc.__name__}"
-    )
-    if not any(isinstance(x, Array) for x in values):
-        return None
-    with Unchanged():
-        result = ours(*values)
-        if not _has_numpys_dtype(result, ufunc, values) or (out is not None and out.shape != result.shape):
-            return None
-        if isinstance(out, Array):
-            operands.check_writable(out, ufunc.__name__)
-            dispatch.write_result(out, result, ufunc.__name__)
-    if isinstance(out, np.ndarray):
-        with np.errstate(all="ignore"):
-            np.copyto(out, operands.to_host(result))
-    return result if out is None else out
+    *inputs, result = ufunc.resolve_dtypes((*kinds, None), signature=(*[None] * len(kinds), wanted))
+    if wanted is None:
+        return (None, signatures[promoted][1]) if signatures[promoted][1] == result else None
+    is_ours = len(set(inputs)) == 1 and signatures.get(inputs[0]) == (inputs[0], result)
+    return signatures[inputs[0]] if is_ours else None
 
 
-def handle_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    outputs = kwargs.get("out", (None,))
-    types = {type(x) for x in (*inputs, *outputs, kwargs.get("where"))}
-    own_protocols = (None, np.ndarray.__array_ufunc__, Array.__array_ufunc__)
-    if any(getattr(each, "__array_ufunc__", None) not in own_protocols for each in types):
+def _call(
+    ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any = (None,), where: Any = True, dtype: Any = None
+) -> Any:
+    ours, name, out = _counterpart(ufunc), f"numpy.{ufunc.__name__}", out[0]
+    data = (*inputs, where) if out is None else (*inputs, where, out)
+    if ours is None or not all(operands.is_numeric(each, name) for each in data):
         return NotImplemented
-    if is_plain(types):
-        if method == "__call__" and kwargs.keys() <= {"out"}:
-            try:
-                result = _record(ufunc, inputs, outputs[0])
-            except REFUSALS:
-                result = None
-            if result is not None:
-                return result
-        elif (fold := _FOLDS.get((ufunc, method))) and kwargs.keys() <= {"axis", "keepdims"}:
-            is_one_axis = isinstance(kwargs.get("axis", 0), int)
-            if inputs[0].ndim and (method == "reduce" or is_one_axis):
-                return fold(*inputs, **{"axis": 0, **kwargs})
+    if (dtype is not None and np.dtype(dtype) not in dtypes.CANONICAL) or (
+        where is not True and not isinstance(out, Array)
+    ):
+        return NotImplemented
+    _, (_, *values) = operands.as_operands((out if isinstance(out, Array) else 0, *inputs), name)
+    kinds = tuple([dtypes.bool_ if type(x) is bool else operands.scalar_type(x) or x.dtype for x in values])
+    wanted = None if dtype is None else checks.as_dtype(dtype, name)
+    loop = _loop(ufunc, ours.__name__, kinds, operands.promoted_dtype(values), wanted)
+    if loop is None or not any(isinstance(x, Array) for x in values):
+        return NotImplemented
+    operand, result_dtype = loop
+    if operand is not None:
+        values = [
+            operands.in_dtype(x, operand) if isinstance(x, Array) else operands.as_scalar(x, operand, name)
+            for x in values
+        ]
+    if out is None:
+        with Unchanged():
+            return ours(*values)
+    if isinstance(out, np.ndarray):
+        silently(np.copyto, out, operands.to_host(ours(*values)))
+        return out
+    operands.check_writable(out, name)
+    outputs.check_same_kind(result_dtype, out._dtype, name)
+    with Unchanged():
+        _write(ours(*values), out, reductions.mask_of(out, where, name), name)
+    return out
+
+
+def _write(result: Array, out: Array, mask: Array | None, name: str) -> None:
+    checks.check_broadcasts_to(result._shape, out._shape, name)
+    if mask is None:
+        outputs.written(result, out)
+    else:
+        dispatch.write_where(out, mask, result, (result,))
+
+
+def _fold(function: Callable[..., Any], method: str, x: Any, kwargs: dict[str, Any]) -> Any:
+    kwargs = {"axis": 0, **kwargs, "out": kwargs.get("out", (None,))[0]}
+    if (
+        not isinstance(x, Array)
+        or not x.ndim
+        or (method == "accumulate" and not isinstance(kwargs["axis"], int))
+    ):
+        return NotImplemented
+    return table.routed(function, (x,), kwargs, x)
+
+
+def array_ufunc(
+    like: Array, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """NumPy's `__array_ufunc__` protocol."""
+    for each in (*inputs, *kwargs.get("out", ()), kwargs.get("where")):
+        if not isinstance(each, Array) and getattr(type(each), "__array_ufunc__", None) not in (
+            None,
+            np.ndarray.__array_ufunc__,
+        ):
+            return NotImplemented
+    result = NotImplemented
+    if method == "__call__" and kwargs.keys() <= {"out", "where", "dtype"}:
+        result = _call(ufunc, inputs, **kwargs)
+    elif (ufunc, method) in _FOLDS:
+        result = _fold(_FOLDS[ufunc, method], method, inputs[0], kwargs)
+    if result is not NotImplemented:
+        return result
     name = f"numpy.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
-    return call_numpy(name, getattr(ufunc, method), inputs, kwargs)
+    return call_numpy(name, getattr(ufunc, method), inputs, kwargs, like)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .._backends.base import Backend
+from .._ir.kinds import LOAD, VIEW
 from .evaluate import evaluate_nodes, evaluate_storages
-from .nodes import LOAD, PENDING, PINNED, VIEW, Node, graph_under, pending_storages
+from .nodes import Node, graph_under
+from .storage import PENDING, PINNED, pending_storages
 
 # Loads and scalars count too, so this also bounds a kernel's arguments and its compile time.
 MAX_NODES = 192

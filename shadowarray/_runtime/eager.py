@@ -8,22 +8,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu.backend import CPU
-from .._backends.profiling import ACTIVE, report
-from .._backends.settings import SMALL, settings
+from .._backends.profiling import fallback
 from .._ir.dtypes import KIND, DType, NDArray, Shape
+from .._ir.kinds import APPLY, IOTA, LOAD, REDUCE, SCALAR
 from .._ir.layout import c_strides
 from .._ir.op import CAST, Op
 from .._ir.reduction import Reduction, order_of
-from .evaluate import Step, steps_for, uses_kernels
+from .evaluate import Step, steps_for
 from .handle import H, Handle, from_data, strides_of, window
-from .nodes import APPLY, IOTA, LOAD, LOCK, REDUCE, SCALAR, Node
+from .lock import LOCK
+from .nodes import Node
+from .run_now import small_values, uses_kernels
 
 
 def _single_step(inputs: Sequence[tuple[Any, ...]], kind: str, dtype: DType, shape: Shape, attr: Any) -> Step:
@@ -44,11 +45,7 @@ def _op_step(op: Op, shape: Shape, dtype: DType, *layouts: tuple[DType, Shape, S
 
 def run_op(op: Op, arrays: Sequence[NDArray], shape: Shape, dtype: DType) -> NDArray:
     if op is CAST or KIND[arrays[-1].dtype] in op.numpy_exact or not uses_kernels(CPU):
-        start = perf_counter()
-        result = numpy_backend.apply(op, arrays, shape, dtype)
-        if ACTIVE.get():
-            report("fallback", op.name, perf_counter() - start)
-        return result
+        return fallback(op.name, numpy_backend.apply, op, arrays, shape, dtype)
     result = np.empty(shape, dtype)
     with LOCK:
         if len(arrays) == 1:
@@ -105,25 +102,18 @@ def reduce(
     parameters: Sequence[NDArray],
     positions: DType | None,
 ) -> H | None:
-    if (
-        x._storage.backend is not CPU
-        or x._storage.node is not None
-        or settings.fusion != "auto"
-        or 0 in x._shape
-    ):
+    data = small_values(x)
+    if data is None or not data.size or not uses_kernels(CPU):
         return None
     # Getting signed zeros right makes NumPy's float `max` slower than a kernel.
     if reduction.order_free and reduction.numpy is not None and KIND[reduction.dtype] != "f":
-        start = perf_counter()
-        result = numpy_backend.reduce(reduction, [window(x)], parameters, axes, shape)
-        if ACTIVE.get():
-            report("fallback", reduction.name, perf_counter() - start)
-    elif positions is None and CPU.compiles:
+        result = fallback(reduction.name, numpy_backend.reduce, reduction, [data], parameters, axes, shape)
+    elif positions is None:
         result = np.empty(shape, reduction.dtype)
         scalars = [parameter.dtype for parameter in parameters]
         with LOCK:
             step = _reduce_step(reduction, x._dtype, x._shape, strides_of(x), axes, shape, *scalars)
-            step.launch(step.pick((result, window(x), *parameters)))
+            step.launch(step.pick((result, data, *parameters)))
     else:
         return None
     return from_data(type(x), CPU, result, shape, reduction.dtype)
@@ -138,9 +128,8 @@ def _whole_step(reducer: Callable[..., Reduction], dtype: DType, shape: Shape, *
 
 def reduce_whole(x: H, reducer: Callable[..., Reduction], *options: Any) -> H | None:
     """`reduce` over all of a contiguous float array into its own dtype: the commonest case, with least to do."""
-    data, dtype = x._window, x._dtype
-    usual = type(data) is np.ndarray and 0 < data.size < SMALL and x._strides is None and KIND[dtype] == "f"
-    if not (usual and settings.fusion == "auto" and CPU.compiles):
+    data, dtype = small_values(x), x._dtype
+    if data is None or not (data.size and x._strides is None and KIND[dtype] == "f" and uses_kernels(CPU)):
         return None
     result = np.empty((), dtype)
     with LOCK:

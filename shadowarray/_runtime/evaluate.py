@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from operator import itemgetter
-from time import perf_counter
-from typing import Any, TypeAlias
+from typing import Any
 
 from .._backends import profiling
 from .._backends.base import Backend, Data, Runner
-from .._backends.cpu.backend import CPU
-from .._backends.settings import settings
-from .._compiler.plan import Entry, Graph, Lowered, Plan
-from .._compiler.planner import make_plan
+from .._compiler.plan import Graph, Lowered
+from .._compiler.structure import MANY_USES, Structure, label_of, plan_for
 from .._ir.dtypes import Shape
-from .._ir.program import inputs_first
-from .._ir.reduction import Walk
+from .._ir.kinds import LOAD
 from . import unfused
 from .handle import Handle, window
-from .nodes import LOAD, LOCK, REDUCE, Node, Storage
+from .lock import LOCK
+from .nodes import Node
+from .run_now import uses_kernels
+from .storage import Storage
 
 # More roots than this are planned in batches, which keeps planning linear in their number.
 _BATCH_WEIGHT = 1024
 _MAX_RUNS = 12
-# A node with this many uses is taken to be wanted outside its graph.
-_MANY_USES = 16
-
-# For each node, a tuple of what the planner needs to know of it, followed by the positions of its inputs.
-Structure: TypeAlias = tuple[Any, ...]
 
 
 def describe(roots: Sequence[Node]) -> tuple[Structure, list[Any]]:
@@ -44,7 +37,7 @@ def describe(roots: Sequence[Node]) -> tuple[Structure, list[Any]]:
             continue
         owner, uses = node.owner, node.uses
         is_shown = owner is not None and owner() is not None
-        uses = _MANY_USES if is_shown or uses > _MANY_USES else uses
+        uses = MANY_USES if is_shown or uses > MANY_USES else uses
         structure.append((node.kind, node.dtype, node.shape, node.attr, uses, node.runs))
         for operand in node.inputs:
             at = position.setdefault(operand, len(nodes))
@@ -52,43 +45,6 @@ def describe(roots: Sequence[Node]) -> tuple[Structure, list[Any]]:
                 nodes.append(operand)
             structure.append(at)
     return tuple(structure), nodes
-
-
-def _graph_of(structure: Structure, roots: int) -> tuple[Graph, list[int]]:
-    """The planner's graph, and each entry's position in the structure."""
-    fields: list[tuple[Any, ...]] = []
-    inputs: list[list[int]] = []
-    for item in structure:
-        if isinstance(item, int):
-            inputs[-1].append(item)
-        else:
-            fields.append(item)
-            inputs.append([])
-    # The walk tells items apart by identity.
-    numbers = list(range(len(fields)))
-    order = inputs_first(numbers[:roots], lambda at: [numbers[operand] for operand in inputs[at]])
-    entry_of = {at: number for number, at in enumerate(order)}
-    uses_here = Counter(operand for operands in inputs for operand in operands)
-    graph = []
-    for at in order:
-        kind, dtype, shape, attr, *history = fields[at]
-        uses, runs = history or (0, 0)
-        wanted = uses == _MANY_USES or uses > uses_here[at]
-        graph.append(
-            Entry(kind, dtype, shape, tuple([entry_of[each] for each in inputs[at]]), attr, wanted, runs)
-        )
-    return tuple(graph), order
-
-
-def label_of(graph: Graph, kernel: Lowered) -> str:
-    """A kernel's shape and operations, in a few words."""
-    walk = kernel.launch.kernel.walk
-    names = []
-    for at in sorted(kernel.inlined):
-        kind, attr = graph[at].kind, graph[at].attr
-        names.append(attr.name if kind == "apply" else attr[0].name if kind in (REDUCE, "scan") else kind)
-    shape = {Walk.NONE: "map", Walk.SCAN: "scan"}.get(walk, "row" if kernel.passes > 1 else "reduce")
-    return f"{shape}: {', '.join(dict.fromkeys(names))}"
 
 
 class Step:
@@ -118,25 +74,17 @@ class Step:
     def launch(self, arguments: Sequence[Data]) -> None:
         if self._runner is None:
             self._runner = self.backend.prepare(self.description)
-        if not profiling.ACTIVE.get():
+        if profiling.ACTIVE.get():
+            profiling.on_device(
+                "kernel", self.label, self.backend.synchronize, self._runner, tuple(arguments)
+            )
+        else:
             self._runner(tuple(arguments))
-            return
-        start = perf_counter()
-        self._runner(tuple(arguments))
-        self.backend.synchronize()
-        profiling.report("kernel", self.label, perf_counter() - start)
-
-
-def plan_for(
-    backend: Backend, structure: Structure, roots: int, target: Shape | None = None
-) -> tuple[Graph, list[int], Plan]:
-    graph, order = _graph_of(structure, roots)
-    return graph, order, make_plan(graph, tuple(map(order.index, range(roots))), target, backend.limits)
 
 
 @lru_cache(maxsize=2048)
 def steps_for(backend: Backend, structure: Structure, roots: int, target: Shape | None) -> list[Step]:
-    graph, order, plan = plan_for(backend, structure, roots, target)
+    graph, order, plan = plan_for(backend.limits, structure, roots, target)
     last_use = {at: kernel for kernel in plan.kernels for at in (*kernel.inlined, *kernel.arguments)}
     return [
         Step(
@@ -148,10 +96,6 @@ def steps_for(backend: Backend, structure: Structure, roots: int, target: Shape 
         )
         for kernel in plan.kernels
     ]
-
-
-def uses_kernels(backend: Backend) -> bool:
-    return backend is not CPU or (settings.fusion != "off" and CPU.compiles)
 
 
 def run_steps(steps: Sequence[Step], nodes: list[Any]) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from weakref import ref
 
 from .._backends.base import Backend, Data
 from .._ir.dtypes import DType, Shape
 from .._ir.layout import c_strides, is_c_contiguous
-from .nodes import PENDING, Node, Storage
+from .nodes import Node
+from .storage import PENDING, Storage
 
 
 class Handle:
@@ -32,6 +33,19 @@ class Handle:
     _offset: int
     _window: Data
     _writable: bool
+
+
+if TYPE_CHECKING:
+    from .._array.array import Array as Array
+else:
+    # The layers below `_array` annotate with this name, and test for any of our arrays with it.
+    Array = Handle
+
+
+class Default:
+    """The class of an array that has no operand to take its class from. `_array` binds it."""
+
+    cls: type[Array]
 
 
 H = TypeVar("H", bound=Handle)

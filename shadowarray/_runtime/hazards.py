@@ -9,11 +9,14 @@ from weakref import ref
 
 from .._backends.base import Backend, Data
 from .._ir.dtypes import DType, Shape
+from .._ir.kinds import APPLY, LOAD, VIEW
 from .._ir.layout import broadcast_strides, c_strides, distinct_elements, reach
 from .._ir.op import CAST
-from .evaluate import evaluate_nodes, evaluate_storages, uses_kernels
+from .evaluate import evaluate_nodes, evaluate_storages
 from .handle import Handle, strides_of, window
-from .nodes import APPLY, LOAD, PENDING, VIEW, Node, Storage, graph_under, live_loads, pending_storages
+from .nodes import Node, graph_under
+from .run_now import uses_kernels
+from .storage import PENDING, Storage, live_loads, pending_storages
 
 # The loads of memory that was shared when they were recorded, which other storages may show too.
 SHARED_READERS: defaultdict[Backend, list[ref[Node]]] = defaultdict(list)

@@ -14,16 +14,18 @@ from weakref import ref
 import numpy as np
 
 from .._backends.base import Backend
-from .._backends.cpu.backend import CPU
-from .._backends.settings import SMALL, settings
 from .._ir import ops
 from .._ir.dtypes import DType, NDArray, Shape
+from .._ir.kinds import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, VIEW
 from .._ir.op import CAST, Op
 from .._ir.reduction import Reduction, order_of
 from . import caps, eager, hazards, sharing, unfused
 from .evaluate import evaluate_nodes, evaluate_storages
 from .handle import H, Handle, allocate, from_node, strides_of, window
-from .nodes import APPLY, CONCAT, GATHER, IOTA, LOAD, LOCK, PINNED, REDUCE, SCALAR, SCAN, VIEW, Node, remember
+from .lock import LOCK
+from .nodes import Node
+from .run_now import is_small, may_wait
+from .storage import PINNED, remember
 
 Operand: TypeAlias = Handle | NDArray
 
@@ -105,14 +107,14 @@ class Recording:
         if node.weight > caps.MAX_NODES:
             caps.shrink(backend, node)
         result = from_node(cls, backend, node)
-        if backend is CPU and elements < settings.eager_below and not self.waits:
+        if not self.waits and is_small(backend, elements):
             for each in (*node.inputs, node):
                 if each.kind is not LOAD and each.kind is not SCALAR:
                     if unfused.matches_kernel(each):
                         unfused.evaluate([each])
                     else:
                         evaluate_nodes(backend, [each])
-        elif settings.fusion == "off":
+        elif not may_wait():
             evaluate_nodes(backend, [node])
         elif self.shared:
             if 2 * sum(map(hazards.copied_bytes, self.shared)) < node.nbytes:
@@ -139,7 +141,7 @@ def elementwise(
 ) -> H:
     """Apply an op to operands that broadcast to `shape`, after casting each array to its `operand_dtypes`."""
     size = math.prod(shape)
-    if backend is CPU and size < settings.eager_below and size:
+    if size and is_small(backend, size):
         result = eager.elementwise(cls, op, operands, operand_dtypes, shape, dtype)
         if result is not None:
             return result
@@ -154,8 +156,7 @@ def extend(x: H, op: Op, operands: Sequence[Any], shape: Shape, dtype: DType) ->
 
     The operands, of which `x` is one, need no cast.
     """
-    limit = settings.eager_below
-    if limit > SMALL or (x._storage.node is None and math.prod(shape) < limit):
+    if not may_wait() or (x._storage.node is None and is_small(x._storage.backend, math.prod(shape))):
         return None
     inputs = []
     with LOCK:
@@ -243,7 +244,7 @@ def reduce(
     """
     x = elements[0]
     size = math.prod(x._shape)
-    if size < SMALL and len(elements) == 1 and (cast_to is None or cast_to is x._dtype):
+    if len(elements) == 1 and (cast_to is None or cast_to is x._dtype):
         result = eager.reduce(reduction, x, axes, shape, parameters, positions)
         if result is not None:
             return result

@@ -17,7 +17,9 @@ from .._ir.layout import may_overlap_itself, reach
 from . import hazards
 from .evaluate import data_of
 from .handle import H, Handle, from_data, view
-from .nodes import LOCK, Node, live_loads, remember
+from .lock import LOCK
+from .nodes import Node
+from .storage import live_loads, remember
 
 
 class _Import:

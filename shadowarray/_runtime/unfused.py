@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from time import perf_counter
 
 from .._backends import profiling
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu.backend import CPU
 from .._ir.dtypes import KIND, NDArray
+from .._ir.kinds import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, VIEW, name_of
 from .._ir.op import CAST
-from .nodes import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, VIEW, Node, graph_under
+from .nodes import Node, graph_under
 
 
 def matches_kernel(node: Node) -> bool:
@@ -22,23 +22,23 @@ def matches_kernel(node: Node) -> bool:
     return True
 
 
-def _compute(node: Node) -> tuple[str, NDArray]:
+def _compute(node: Node) -> NDArray:
     operands = [operand.data for operand in node.inputs]
     kind, attr, shape, dtype = node.kind, node.attr, node.shape, node.dtype
     if kind is APPLY:
-        return attr.name, numpy_backend.apply(attr, operands, shape, dtype)
+        return numpy_backend.apply(attr, operands, shape, dtype)
     if kind is VIEW:
-        return kind, CPU.view(operands[0], dtype, shape, *attr).copy()
+        return CPU.view(operands[0], dtype, shape, *attr).copy()
     if kind is IOTA:
-        return kind, numpy_backend.iota(shape, attr, dtype)
+        return numpy_backend.iota(shape, attr, dtype)
     if kind is CONCAT:
-        return kind, numpy_backend.concat(operands, attr, shape, dtype)
+        return numpy_backend.concat(operands, attr, shape, dtype)
     if kind is GATHER:
-        return kind, numpy_backend.gather(operands[0], operands[1:], attr, shape)
+        return numpy_backend.gather(operands[0], operands[1:], attr, shape)
     if kind is SCAN:
-        return attr[0].name, numpy_backend.scan(attr[0], operands[0], attr[1])
+        return numpy_backend.scan(attr[0], operands[0], attr[1])
     reduction, axes, _, width = attr
-    return reduction.name, numpy_backend.reduce(reduction, operands[:width], operands[width:], axes, shape)
+    return numpy_backend.reduce(reduction, operands[:width], operands[width:], axes, shape)
 
 
 def evaluate(roots: Sequence[Node]) -> None:
@@ -46,7 +46,4 @@ def evaluate(roots: Sequence[Node]) -> None:
     while remaining:
         node = remaining.pop()
         if node.kind is not LOAD and node.kind is not SCALAR:
-            start = perf_counter()
-            name, result = _compute(node)
-            node.become_load(result)
-            profiling.report("fallback", name, perf_counter() - start)
+            node.become_load(profiling.fallback(name_of(node.kind, node.attr), _compute, node))

@@ -10,16 +10,17 @@ import numpy as np
 
 from .._backends.base import Data
 from .._backends.cpu import numpy as numpy_backend
-from .._backends.cpu.backend import CPU
-from .._backends.profiling import ACTIVE, report
-from .._backends.settings import settings
+from .._backends.profiling import fallback
 from .._ir.dtypes import DType, Shape
+from .._ir.kinds import APPLY, LOAD
 from .._ir.op import CAST
 from . import caps, hazards, record
-from .evaluate import data_of, describe, evaluate_nodes, evaluate_storages, run_steps, steps_for, uses_kernels
+from .evaluate import data_of, describe, evaluate_nodes, evaluate_storages, run_steps, steps_for
 from .handle import H, Handle, allocate, strides_of, view, window
-from .nodes import APPLY, LOAD, LOCK, Node
+from .lock import LOCK
+from .nodes import Node
 from .record import Operand, Recording
+from .run_now import is_small, may_wait, uses_kernels
 
 
 def _same_elements(a: Handle, b: Operand) -> bool:
@@ -45,8 +46,8 @@ def assign(target: Handle, value: Operand, spent: Sequence[Handle] = ()) -> None
         if storage.node is not None:
             evaluate_storages([storage])
         waits = isinstance(value, Handle) and value._storage.node is not None
-        small = math.prod(target._shape) < settings.eager_below and not waits
-        if storage.backend is CPU and (small or not uses_kernels(CPU)):
+        small = not waits and is_small(storage.backend, math.prod(target._shape))
+        if small or not uses_kernels(storage.backend):
             _copy_on_numpy(target, value)
             return
         root = Node(APPLY, target._dtype, target._shape, (Recording(storage.backend).node(value),), CAST)
@@ -66,7 +67,7 @@ def _stay_pending(target: Handle, value: Operand) -> bool:
     if target._storage.node is None:
         return False
     target._storage.replace_node(root)
-    if recording.shared or settings.fusion == "off":
+    if recording.shared or not may_wait():
         evaluate_nodes(backend, [root])
     return True
 
@@ -78,9 +79,7 @@ def _copy_on_numpy(target: Handle, value: Operand) -> None:
     # NumPy's own overlap check misses some strided cases.
     if source.dtype is not target._dtype or np.may_share_memory(source, destination):
         source = numpy_backend.cast(source, target._dtype)
-    destination[...] = source
-    if ACTIVE.get():
-        report("fallback", "assign", 0.0)
+    fallback("assign", destination.__setitem__, ..., source)
 
 
 def _evaluate_into(target: Handle, root: Node) -> None:

@@ -2,9 +2,8 @@
 
 from math import e, inf, nan, pi
 
-from .._array.array import API_VERSIONS
+__all__ = ["API_VERSIONS", "__array_api_version__", "e", "inf", "nan", "newaxis", "pi"]
 
-__all__ = ["__array_api_version__", "e", "inf", "nan", "newaxis", "pi"]
-
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 __array_api_version__ = API_VERSIONS[-1]
 newaxis = None

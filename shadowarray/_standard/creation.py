@@ -7,35 +7,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._array.array import Array
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.devices import Device, backend_for
 from .._calls import checks, dispatch, operands
-from .._calls.conversion import converted
 from .._calls.operands import as_array, as_scalar
-from .._calls.shortcuts import is_eager
 from .._ir import dtypes
 from .._ir.dtypes import DType, Shape
 from .._runtime import record
-from .._runtime.handle import allocate, from_data
+from .._runtime.handle import Array, Default, allocate, from_data
+from .._runtime.run_now import is_small
 from .._runtime.sharing import Unchanged
+from .conversion import converted
 from .manipulation import broadcast_view, reshape, with_size
-
-__all__ = [
-    "empty",
-    "empty_like",
-    "eye",
-    "full",
-    "full_like",
-    "meshgrid",
-    "ones",
-    "ones_like",
-    "tril",
-    "triu",
-    "zeros",
-    "zeros_like",
-]
 
 
 def position_dtype(count: int) -> DType:
@@ -67,23 +51,23 @@ def _filled(backend: Backend, shape: Shape, dtype: DType, value: Any, function: 
         checks.check_broadcasts_to(source._shape, shape, function)
         return record.cast(broadcast_view(converted(source, None, backend, None, function), shape), dtype)
     scalar = as_scalar(value, dtype, function)
-    if not is_eager(backend, math.prod(shape)):
-        return record.full(Array, backend, scalar, shape)
+    if not is_small(backend, math.prod(shape)):
+        return record.full(Default.cls, backend, scalar, shape)
     data = np.empty(shape, dtype)
     data[...] = scalar
-    return from_data(Array, CPU, data, shape, dtype)
+    return from_data(Default.cls, CPU, data, shape, dtype)
 
 
 def empty(
     shape: int | tuple[int, ...], *, dtype: DType | None = None, device: Device | str | None = None
 ) -> Array:
     """An array whose elements are whatever its memory held. The default dtype is float64."""
-    return allocate(Array, *_settled(shape, dtype, device, "empty"))
+    return allocate(Default.cls, *_settled(shape, dtype, device, "empty"))
 
 
 def empty_like(x: Array, /, *, dtype: DType | None = None, device: Device | str | None = None) -> Array:
     """`empty` with the shape of `x`, and by default its dtype and device."""
-    return allocate(Array, *_like(x, dtype, device, "empty_like"))
+    return allocate(Default.cls, *_like(x, dtype, device, "empty_like"))
 
 
 def zeros(
@@ -141,7 +125,7 @@ def full_like(
 def _diagonal_numbers(backend: Backend, shape: Shape) -> Array:
     """Each element's column less its row."""
     strides = (0,) * (len(shape) - 2) + (-1, 1)
-    return record.iota(Array, backend, shape, strides, position_dtype(max(shape[-2:])))
+    return record.iota(Default.cls, backend, shape, strides, position_dtype(max(shape[-2:])))
 
 
 def eye(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -10,56 +9,12 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from .._array.array import Array
 from .._backends.devices import Device, backend_for
 from .._calls import checks
-from .._calls.conversion import converted
 from .._calls.operands import as_array, promoted_dtype, scalar_type
-from .._ir.dtypes import (
-    COMPONENT,
-    KIND,
-    DType,
-    bfloat16,
-    complex64,
-    complex128,
-    float16,
-    float32,
-    float64,
-    int8,
-    int16,
-    int32,
-    int64,
-    promote,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
-from .._ir.dtypes import bool_ as bool
-
-__all__ = [
-    "astype",
-    "bfloat16",
-    "bool",
-    "can_cast",
-    "complex64",
-    "complex128",
-    "finfo",
-    "float16",
-    "float32",
-    "float64",
-    "iinfo",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "isdtype",
-    "result_type",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-]
+from .._ir.dtypes import COMPONENT, KIND, DType, promote
+from .._runtime.handle import Array
+from .conversion import converted
 
 _KINDS = {
     "bool": "b",
@@ -97,9 +52,7 @@ class IntegerInfo:
     dtype: DType
 
 
-def astype(
-    x: Array, dtype: DType, /, *, copy: builtins.bool = True, device: Device | str | None = None
-) -> Array:
+def astype(x: Array, dtype: DType, /, *, copy: bool = True, device: Device | str | None = None) -> Array:
     """Convert to a dtype. With `copy=False`, an array that needs no converting is returned as it is.
 
     Narrowing rounds once. Floats saturate into integers, and NaN gives 0. Complex numbers lose their
@@ -116,7 +69,7 @@ def _dtype_of(value: Any, function: str) -> DType:
     return checks.as_dtype(value.dtype if isinstance(value, np.ndarray | np.generic) else value, function)
 
 
-def can_cast(from_: DType | Array, to: DType, /) -> builtins.bool:
+def can_cast(from_: DType | Array, to: DType, /) -> bool:
     """Whether promotion takes a dtype, or that of an array, to `to`. These are NumPy's safe casts."""
     target = checks.as_dtype(to, "can_cast")
     return promote(_dtype_of(from_, "can_cast"), target) is target
@@ -152,7 +105,7 @@ def iinfo(type: DType | Array, /) -> IntegerInfo:
     return IntegerInfo(limits.bits, limits.max, limits.min, dtype)
 
 
-def is_of_kind(dtype: DType, kind: Any, function: str) -> builtins.bool:
+def is_of_kind(dtype: DType, kind: Any, function: str) -> bool:
     if isinstance(kind, tuple):
         return True in [is_of_kind(dtype, each, function) for each in kind]
     if not isinstance(kind, str):
@@ -164,7 +117,7 @@ def is_of_kind(dtype: DType, kind: Any, function: str) -> builtins.bool:
     return KIND[dtype] in _KINDS[kind]
 
 
-def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> builtins.bool:
+def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
     """Whether a dtype is of a kind, or of any in a tuple.
 
     A kind is a dtype, "bool", "signed integer", "unsigned integer", "integral", "real floating",

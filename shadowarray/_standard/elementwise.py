@@ -7,84 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
 from .._calls import checks
 from .._calls.dispatch import apply_as, binary, unary
 from .._calls.operands import as_array, as_operands, as_scalar, promoted_dtype
 from .._ir import dtypes, ops
 from .._runtime import record
-from .._runtime.handle import strides_of, view
+from .._runtime.handle import Array, Default, strides_of, view
 from .._runtime.sharing import Unchanged
-
-__all__ = [
-    "abs",
-    "acos",
-    "acosh",
-    "add",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "bitwise_and",
-    "bitwise_invert",
-    "bitwise_left_shift",
-    "bitwise_or",
-    "bitwise_right_shift",
-    "bitwise_xor",
-    "ceil",
-    "clip",
-    "conj",
-    "copysign",
-    "cos",
-    "cosh",
-    "divide",
-    "equal",
-    "exp",
-    "expm1",
-    "floor",
-    "floor_divide",
-    "greater",
-    "greater_equal",
-    "hypot",
-    "imag",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "less",
-    "less_equal",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "logaddexp",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "maximum",
-    "minimum",
-    "multiply",
-    "negative",
-    "nextafter",
-    "not_equal",
-    "positive",
-    "pow",
-    "real",
-    "reciprocal",
-    "remainder",
-    "round",
-    "sign",
-    "signbit",
-    "sin",
-    "sinh",
-    "sqrt",
-    "square",
-    "subtract",
-    "tan",
-    "tanh",
-    "trunc",
-]
 
 
 def _part(x: Array, part: int) -> Array:
@@ -278,7 +207,7 @@ def imag(x: Array, /) -> Array:
     x = as_array(x, "imag")
     if x.dtype in dtypes.COMPONENT:
         return _part(x, 1)
-    return record.full(Array, x._storage.backend, as_scalar(0, x.dtype, "imag"), x.shape)
+    return record.full(Default.cls, x._storage.backend, as_scalar(0, x.dtype, "imag"), x.shape)
 
 
 def isfinite(x: Array, /) -> Array:

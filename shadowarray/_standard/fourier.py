@@ -12,15 +12,15 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from .._array.array import Array
 from .._backends.devices import Device, backend_for
 from .._calls import checks, dispatch, library, operands
+from .._calls.operands import in_dtype
 from .._ir import dtypes
 from .._ir.dtypes import DType, Shape
 from .._runtime import record
+from .._runtime.handle import Array
 from . import creation, elementwise, joining, ranges
 from .linalg_factors import rounded, widened
-from .linear_algebra import in_dtype
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 # The mode that scales the opposite transform as this one scales ours.

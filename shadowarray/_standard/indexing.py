@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import math
 
-from .._array.array import Array
 from .._calls import checks, operands
-from .._calls.shortcuts import is_eager, is_small, on_numpy
+from .._calls.library import on_numpy
 from .._ir import dtypes, reducers
 from .._ir.dtypes import KIND
 from .._runtime import record
 from .._runtime.evaluate import data_of, evaluate_storages
+from .._runtime.handle import Array
+from .._runtime.run_now import is_small, small_values
 from .._runtime.sharing import Unchanged
 from .manipulation import broadcast_view, reshape, with_size
-
-__all__ = ["take", "take_along_axis"]
 
 
 def value_range(x: Array) -> tuple[int, int]:
     """The least and the greatest of some integers. This evaluates them."""
     data = data_of(x)
-    if is_small(x):
+    if small_values(x) is not None:
         return int(data.min()), int(data.max())
     with Unchanged():
         ends = [
@@ -40,8 +39,12 @@ def check_bounds(indices: Array, axis: int, size: int, function: str) -> None:
 def gather_along(x: Array, indices: Array, axis: int) -> Array:
     """`take` for indices that have been checked."""
     shape = with_size(x._shape, axis, *indices._shape)
-    if is_small(x) and is_small(indices) and is_eager(x._storage.backend, math.prod(shape)):
-        return on_numpy("take", data_of(x).take, data_of(indices).astype(dtypes.int64, copy=False), axis)
+    if (
+        small_values(x) is not None
+        and small_values(indices) is not None
+        and is_small(x._storage.backend, math.prod(shape))
+    ):
+        return on_numpy(x, "take", data_of(x).take, data_of(indices).astype(dtypes.int64, copy=False), axis)
     after = x.ndim - axis - 1
     axes = [*range(axis), None, *range(len(shape) - after, len(shape))]
     return record.gather(x, [reshape(indices, indices._shape + (1,) * after)], axes, shape)

@@ -8,8 +8,6 @@ from .._ir import dtypes
 from .._ir.dtypes import DType
 from .data_types import is_of_kind
 
-__all__ = ["__array_namespace_info__"]
-
 
 class Info:
     """What this library can do, and on which devices and dtypes."""

@@ -7,22 +7,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._array.array import Array
 from .._calls import checks, library, operands
+from .._calls.library import on_numpy
 from .._calls.operands import as_array
-from .._calls.shortcuts import is_eager, on_numpy
 from .._ir import dtypes
 from .._ir.dtypes import Shape
 from .._ir.layout import c_strides
 from .._runtime import record, writes
 from .._runtime.evaluate import data_of
-from .._runtime.handle import strides_of, view
+from .._runtime.handle import Array, strides_of, view
+from .._runtime.run_now import is_small
 from .._runtime.sharing import Unchanged
 from . import statistics
 from .indexing import gather_along, value_range
 from .manipulation import reshape, slice_along, with_size
-
-__all__ = ["concat", "repeat", "roll", "stack", "tile"]
 
 
 def _as_pieces(arrays: Sequence[Array], function: str) -> list[Array]:
@@ -43,9 +41,9 @@ def joined(pieces: Sequence[Array], axis: int, function: str) -> Array:
     shape = with_size(first, axis, sum([piece._shape[axis] for piece in pieces]))
     dtype = operands.promoted_dtype(pieces)
     checks.check_storable(shape, dtype, function)
-    small = is_eager(pieces[0]._storage.backend, math.prod(shape))
+    small = is_small(pieces[0]._storage.backend, math.prod(shape))
     if small and all(piece._dtype is dtype and piece._storage.node is None for piece in pieces):
-        return on_numpy(function, np.concatenate, list(map(data_of, pieces)), axis)
+        return on_numpy(pieces[0], function, np.concatenate, list(map(data_of, pieces)), axis)
     return writes.concat(pieces, axis, shape, dtype)
 
 

@@ -11,13 +11,14 @@ from typing import Any, Literal, NamedTuple
 import ml_dtypes
 from numpy.linalg import LinAlgError
 
-from .._array.array import Array
 from .._calls import checks, dispatch, library, operands
+from .._calls.operands import in_dtype, working_dtype
 from .._ir import dtypes
 from .._ir.dtypes import KIND, DType
 from .._runtime import record
+from .._runtime.handle import Array
 from . import creation, elementwise, manipulation, statistics
-from .linear_algebra import in_dtype, product, working_dtype
+from .linear_algebra import product
 
 
 class EigResult(NamedTuple):

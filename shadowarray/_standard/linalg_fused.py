@@ -6,15 +6,15 @@ import math
 import numbers
 from typing import Any, Literal
 
-from .._array.array import Array
 from .._calls import checks, operands
+from .._calls.operands import in_dtype, working_dtype
 from .._ir import dtypes
 from .._ir.dtypes import KIND, DType, Shape
-from .._runtime.handle import strides_of, view
+from .._runtime.handle import Array, strides_of, view
 from .._runtime.sharing import Unchanged
 from . import elementwise, joining, manipulation, statistics
 from .linalg_factors import as_matrices, floating_dtype, singular_values, widened
-from .linear_algebra import in_dtype, lined_up, working_dtype
+from .linear_algebra import lined_up
 
 
 def _cross(x1: Array, x2: Array, axis: int, dtype: DType) -> Array:

@@ -6,25 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .._array.array import Array
 from .._backends.cpu.backend import CPU
 from .._calls import checks, library, operands
+from .._calls.operands import in_dtype, working_dtype
 from .._ir import dtypes
-from .._ir.dtypes import KIND, DType, Shape
-from .._runtime import record
+from .._ir.dtypes import KIND, Shape
+from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 from . import elementwise, manipulation, statistics
-
-__all__ = ["matmul", "matrix_transpose", "tensordot", "vecdot"]
-
-
-def in_dtype(x: Array, dtype: DType) -> Array:
-    return x if x._dtype is dtype else record.cast(x, dtype)
-
-
-def working_dtype(dtype: DType) -> DType:
-    """What a function of several steps computes in, so that a half result is rounded only once."""
-    return dtypes.float32 if dtype in dtypes.HALVES else dtype
 
 
 def lined_up(x1: Array, x2: Array, axis: int, function: str) -> tuple[Array, Array, int]:

@@ -5,26 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from .._array.array import Array
 from .._calls import checks
 from .._calls.operands import as_array, as_arrays
 from .._ir import layout
 from .._ir.dtypes import Shape
 from .._runtime import record
-from .._runtime.handle import strides_of, view
-
-__all__ = [
-    "broadcast_arrays",
-    "broadcast_shapes",
-    "broadcast_to",
-    "expand_dims",
-    "flip",
-    "moveaxis",
-    "permute_dims",
-    "reshape",
-    "squeeze",
-    "unstack",
-]
+from .._runtime.handle import Array, strides_of, view
 
 
 def with_size(shape: Shape, axis: int, *sizes: int) -> Shape:

@@ -7,28 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
 from .._backends.base import Backend
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu.backend import CPU
 from .._backends.devices import Device, backend_for
 from .._calls import checks, dispatch, operands
 from .._calls.operands import as_scalar
-from .._calls.shortcuts import is_eager
 from .._ir import dtypes, ops
 from .._ir.dtypes import KIND, DType, NDArray
 from .._runtime import record
-from .._runtime.handle import from_data
+from .._runtime.handle import Array, Default, from_data
+from .._runtime.run_now import is_small
 from .creation import position_dtype
-
-__all__ = ["arange", "linspace"]
 
 
 def positions(backend: Backend, count: int, dtype: DType) -> Array:
     """0, 1, 2 and so on, each cast to a dtype."""
-    if is_eager(backend, count):
-        return from_data(Array, CPU, np.arange(count).astype(dtype, copy=False), (count,), dtype)
-    return record.cast(record.iota(Array, backend, (count,), (1,), position_dtype(count)), dtype)
+    if is_small(backend, count):
+        return from_data(Default.cls, CPU, np.arange(count).astype(dtype, copy=False), (count,), dtype)
+    return record.cast(record.iota(Default.cls, backend, (count,), (1,), position_dtype(count)), dtype)
 
 
 def _as_number(value: Any, name: str, function: str) -> Any:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from .._array.array import Array
 from .._calls import checks, dispatch, library
 from .._calls.checks import Axes
 from .._calls.operands import as_array
 from .._ir import dtypes, reducers
 from .._runtime import record
+from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 from .creation import position_dtype
 from .statistics import check_not_empty, count_along, reduce_with, reduced_axes
-
-__all__ = ["argmax", "argmin", "count_nonzero", "nonzero", "where"]
 
 
 def _position_of_extreme(x: Array, axis: int | None, keepdims: bool, function: str) -> Array:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._array.array import Array
 from .._calls import library, operands
 from .._calls.operands import as_array
 from .._ir import dtypes
 from .._ir.dtypes import KIND
+from .._runtime.handle import Array
 from . import utility
 from .creation import empty_like, ones
 from .indexing import gather_along
@@ -19,8 +19,6 @@ from .manipulation import reshape
 from .searching import nonzero
 from .sorting import argsort, comparable, sort, sort_keys
 from .statistics import cumulative_sum
-
-__all__ = ["isin", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
 
 
 class UniqueAll(NamedTuple):

@@ -6,17 +6,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._array.array import Array
 from .._backends.cpu.backend import CPU
 from .._calls import checks, dispatch, library, operands
 from .._calls.operands import as_array
 from .._ir import dtypes
 from .._ir.dtypes import KIND, DType, NDArray
 from .._runtime import record
+from .._runtime.handle import Array
 from .indexing import gather_along, gather_lines, value_range
 from .manipulation import reshape
-
-__all__ = ["argsort", "searchsorted", "sort"]
 
 
 def comparable(x: Array, dtype: DType) -> Array:

@@ -8,7 +8,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._array.array import Array
 from .._calls import checks
 from .._calls.checks import Axes
 from .._calls.operands import as_array, as_scalar
@@ -17,11 +16,9 @@ from .._ir.dtypes import KIND, DType, NDArray, Shape
 from .._ir.reduction import Reduction
 from .._ir.variance import variance
 from .._runtime import eager, record, writes
-from .._runtime.handle import view
+from .._runtime.handle import Array, Default, view
 from .._runtime.sharing import Unchanged
 from .elementwise import imag, real, sqrt
-
-__all__ = ["cumulative_prod", "cumulative_sum", "max", "mean", "min", "prod", "std", "sum", "var"]
 
 _WIDEST = {"b": dtypes.int64, "i": dtypes.int64, "u": dtypes.uint64}
 
@@ -36,7 +33,7 @@ def count_along(x: Array, axes: Shape) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _reduced_shape(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
+def reduced_shape(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
     return tuple([1 if axis in axes else n for axis, n in enumerate(shape) if keepdims or axis not in axes])
 
 
@@ -51,7 +48,7 @@ def reduce_with(
     positions: DType | None = None,
 ) -> Array:
     """Record a reduction over checked, sorted axes. See `record.reduce`."""
-    shape = _reduced_shape(x._shape, axes, bool(keepdims))
+    shape = reduced_shape(x._shape, axes, bool(keepdims))
     return record.reduce(
         reduction, [x], axes, shape, parameters=parameters, cast_to=cast_to, positions=positions
     )
@@ -62,7 +59,7 @@ def check_not_empty(x: Array, axes: Shape, function: str) -> None:
         raise ValueError(f"{function}: an array of shape {x.shape} has no elements along the axes {axes}.")
 
 
-def _accumulator(x: Array, dtype: DType | None, function: str) -> DType:
+def accumulator(x: Array, dtype: DType | None, function: str) -> DType:
     if dtype is not None:
         return checks.as_dtype(dtype, function)
     return _WIDEST.get(KIND[x._dtype], x._dtype)
@@ -91,7 +88,7 @@ def sum(x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims:
         and (total := eager.reduce_whole(x, reducers.total)) is not None
     ):
         return total
-    dtype = _accumulator(x, dtype, "sum")
+    dtype = accumulator(x, dtype, "sum")
     reduction = reducers.logical(True) if dtype is dtypes.bool_ else reducers.total(dtype)
     return reduce_with(reduction, x, reduced_axes(x, axis, "sum"), keepdims, cast_to=dtype)
 
@@ -99,7 +96,7 @@ def sum(x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims:
 def prod(x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims: bool = False) -> Array:
     """Multiply the elements along some axes, by default all. `dtype` is as in `sum`."""
     x = as_array(x, "prod")
-    dtype = _accumulator(x, dtype, "prod")
+    dtype = accumulator(x, dtype, "prod")
     reduction = reducers.logical(False) if dtype is dtypes.bool_ else reducers.product(dtype)
     return reduce_with(reduction, x, reduced_axes(x, axis, "prod"), keepdims, cast_to=dtype)
 
@@ -204,13 +201,15 @@ def _cumulative(
     if axis is None and x.ndim > 1:
         raise ValueError(f"{function}: an array of shape {x.shape} needs an axis.")
     axis = checks.as_axis(axis or 0, x.ndim, function)
-    dtype = _accumulator(x, dtype, function)
+    dtype = accumulator(x, dtype, function)
     checks.check_kind(dtype, "iufc", function)
     result = record.scan(reducer(dtype), x, axis)
     if initial is None:
         return result
     before, after = x.shape[:axis], x.shape[axis + 1 :]
-    first = record.full(Array, x._storage.backend, as_scalar(initial, dtype, function), (*before, 1, *after))
+    first = record.full(
+        Default.cls, x._storage.backend, as_scalar(initial, dtype, function), (*before, 1, *after)
+    )
     return writes.concat([first, result], axis, (*before, x.shape[axis] + 1, *after), dtype)
 
 

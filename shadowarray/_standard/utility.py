@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from .._array.array import Array
 from .._calls import checks, operands
 from .._calls.checks import Axes
 from .._calls.operands import as_array
 from .._ir import dtypes, reducers
+from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 from .joining import joined
 from .manipulation import broadcast_view, slice_along, with_size
 from .statistics import reduce_with, reduced_axes
-
-__all__ = ["all", "any", "diff"]
 
 
 def all(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:

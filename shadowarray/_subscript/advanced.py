@@ -4,43 +4,45 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu.backend import CPU
-from .._backends.profiling import ACTIVE, report
+from .._backends.profiling import fallback
 from .._calls import checks, dispatch, operands
-from .._calls.shortcuts import is_small, on_numpy
-from .._ir import dtypes, ops
+from .._calls.library import on_numpy
+from .._ir import dtypes
 from .._ir.dtypes import NDArray, Shape
 from .._runtime import record, writes
 from .._runtime.evaluate import data_of
-from .._runtime.handle import Handle
-from .._runtime.nodes import LOCK
-from .._runtime.sharing import Unchanged
+from .._runtime.handle import Array, Handle
+from .._runtime.run_now import small_values
 from .._standard.manipulation import reshape, with_size
 from . import scatter, selection
+from .basic import assign_to_view
 
 _GREATEST_INDEX = (1 << 63) - 1
 _REFUSALS = (IndexError, ValueError, TypeError, OverflowError)
 
 
+def _is_on_host(keys: tuple[Any, ...]) -> bool:
+    """Whether NumPy can read a key as it is meant."""
+    return not any(
+        key._storage.backend is not CPU if isinstance(key, Handle) else operands.is_masked(type(key))
+        for key in keys
+    )
+
+
 def _numpy_key(key: Any) -> Any:
-    """One part of a key, for NumPy to index with. Raises `TypeError` for an array on another device."""
+    """One part of a key, for NumPy to index with."""
     if isinstance(key, Handle):
-        if key._storage.backend is not CPU:
-            raise TypeError
         key = data_of(key)
         if key.dtype is dtypes.bool_:
             return key
     elif isinstance(key, list | tuple | range):
         key = selection.parse_list(key)
-    elif isinstance(key, np.ma.MaskedArray):
-        raise TypeError
     elif not isinstance(key, np.ndarray):
         return key
     if key.dtype.kind == "u" and key.itemsize == 8:
@@ -56,11 +58,14 @@ def _is_mask(key: Any) -> bool:
 
 def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
     """A copy of what a key selects. A read through integers is checked now, and then fuses."""
-    if is_small(x) or (x._storage.backend is CPU and len(keys) == 1 and _is_mask(keys[0])):
+    is_lone_mask = x._storage.backend is CPU and len(keys) == 1 and _is_mask(keys[0])
+    if (is_lone_mask or small_values(x) is not None) and _is_on_host(keys):
         try:
-            return on_numpy("indexing", data_of(x).__getitem__, tuple(map(_numpy_key, keys)))
+            return on_numpy(x, "indexing", data_of(x).__getitem__, tuple(map(_numpy_key, keys)))
         except _REFUSALS:
-            pass  # The checks below say what is wrong.
+            # Our own checks say better what is wrong.
+            selection.checked_indices(selection.select(x, keys))
+            raise
     chosen = selection.select(x, keys)
     if not chosen.arrays:
         return record.cast(chosen.view, x._dtype) if chosen.view._shape else record.element(chosen.view)
@@ -73,27 +78,45 @@ def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
 
 def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand, spent: Sequence[Handle] = ()) -> None:
     """Write a value from `operands.assignable`. Where a position repeats, the last value wins."""
-    if is_small(x) and _written_by_numpy(x, keys, value):
+    on_host = x._storage.backend is CPU and _is_on_host(keys)
+    if on_host and small_values(x) is not None:
+        _write_on_numpy(x, keys, value)
         return
-    chosen = selection.select(x, keys)
-    view, shape = chosen.view, value.shape  # type: ignore[union-attr]
+    chosen = _checked_selection(x, keys, value)
     if not chosen.arrays:
-        view[...] = value
-        return
+        assign_to_view(chosen.view, value, spent)
+    elif _written_as_where(chosen, value, spent):
+        pass
+    elif on_host:
+        _write_on_numpy(x, keys, value)
+    else:
+        indices, index_shape = _checked_positions(chosen, value)
+        whole = chosen.before + index_shape + chosen.after
+        if 0 not in whole:
+            source = operands.as_array(value, "assignment", x._storage.backend)
+            scatter.scatter(
+                chosen, indices, index_shape, reshape(source, _aligned(source._shape, len(whole)))
+            )
+
+
+def _shape_of(value: record.Operand) -> Shape:
+    return value._shape if isinstance(value, Handle) else value.shape
+
+
+def _checked_selection(x: Array, keys: tuple[Any, ...], value: record.Operand) -> selection.Selection:
+    chosen, shape = selection.select(x, keys), _shape_of(value)
     if len(keys) == 1 and _is_mask(keys[0]) and keys[0].ndim == x.ndim and len(shape) > 1:
         raise TypeError(
             f"assignment: through a mask of every axis, the value takes at most one, got shape {shape}."
         )
-    if _written_as_where(chosen, value, spent):
-        return
-    if x._storage.backend is CPU and _written_by_numpy(x, keys, value):
-        return
-    indices, index_shape = selection.checked_indices(chosen)
-    whole = chosen.before + index_shape + chosen.after
-    checks.check_broadcasts_to(_without_spare_axes(shape, len(whole)), whole, "assignment")
-    if 0 not in whole:
-        source = operands.as_array(value, "assignment", x._storage.backend)
-        scatter.scatter(chosen, indices, index_shape, reshape(source, _aligned(shape, len(whole))))
+    return chosen
+
+
+def _checked_positions(chosen: selection.Selection, value: record.Operand) -> tuple[list[Array], Shape]:
+    indices, shape = selection.checked_indices(chosen)
+    whole = chosen.before + shape + chosen.after
+    checks.check_broadcasts_to(_without_spare_axes(_shape_of(value), len(whole)), whole, "assignment")
+    return indices, shape
 
 
 def _without_spare_axes(shape: Shape, ndim: int) -> Shape:
@@ -116,23 +139,13 @@ def _written_as_where(chosen: selection.Selection, value: record.Operand, spent:
         shape = _aligned(value._shape, len(one))
         if len(shape) != len(one) or any(size not in (1, limit) for size, limit in zip(shape, one)):
             return False
-    # Unselected elements are written back, so no other thread may write between reading and writing them.
-    with LOCK, Unchanged():
-        if isinstance(value, Array):
-            value = reshape(value, with_size(shape, place, *(1,) * mask.ndim))
-        aligned = reshape(mask, mask._shape + (1,) * len(chosen.after))
-        dtype, backend = view._dtype, view._storage.backend
-        result = dispatch.apply_as(
-            ops.WHERE, backend, (aligned, value, view), (dtypes.bool_, dtype, dtype), dtype, "assignment"
-        )
-        writes.assign(view, result, (result, *spent))
+        value = reshape(value, with_size(shape, place, *(1,) * mask.ndim))
+    dispatch.write_where(view, reshape(mask, mask._shape + (1,) * len(chosen.after)), value, spent)
     return True
 
 
-def _written_by_numpy(x: Array, keys: tuple[Any, ...], value: record.Operand) -> bool:
-    """Write on the CPU. If NumPy refuses, nothing has been written."""
+def _write_on_numpy(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:
     source: NDArray = data_of(value) if isinstance(value, Handle) else value
-    start = perf_counter()
     try:
         parts = list(map(_numpy_key, keys))
         with writes.writing(x) as data:
@@ -145,9 +158,8 @@ def _written_by_numpy(x: Array, keys: tuple[Any, ...], value: record.Operand) ->
             for number, part in enumerate(parts):
                 if type(part) is np.ndarray and np.may_share_memory(part, data):
                     parts[number] = part.copy()
-            data[tuple(parts)] = source
+            fallback("assignment", data.__setitem__, tuple(parts), source)
     except _REFUSALS:
-        return False
-    if ACTIVE.get():
-        report("fallback", "assignment", perf_counter() - start)
-    return True
+        # Nothing has been written, and our own checks say better what is wrong.
+        _checked_positions(_checked_selection(x, keys, value), value)
+        raise

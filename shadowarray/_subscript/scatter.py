@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-from time import perf_counter
 from typing import Any
 
-from .._array.array import Array
 from .._backends import profiling
 from .._calls import library
 from .._ir import dtypes
 from .._ir.dtypes import Shape
 from .._runtime import record, writes
 from .._runtime.evaluate import evaluate_storages
-from .._runtime.handle import strides_of
+from .._runtime.handle import Array, strides_of
 from .._standard.manipulation import flip
 from .selection import Selection
 
@@ -49,7 +47,7 @@ def scatter(selection: Selection, indices: list[Array], shape: Shape, value: Arr
     copies = [record.cast(value, view._dtype), *(record.cast(each, dtypes.int64) for each in indices)]
     evaluate_storages([each._storage for each in copies])
     source, *positions = map(library.native, copies)
-    start, lib = perf_counter(), library.namespace_of(backend)
+    lib = library.namespace_of(backend)
     positions = [~each if axis in backwards else each for axis, each in enumerate(positions, place)]
     source = _as_bits(lib, source)
     may_repeat = any(array._dtype is not dtypes.bool_ for array in selection.arrays)
@@ -60,5 +58,8 @@ def scatter(selection: Selection, indices: list[Array], shape: Shape, value: Arr
         positions = [each[last] for each in positions]
         source = source.expand(before + shape + after).reshape(*before, -1, *after).index_select(place, last)
     with writes.writing(flip(view, axis=tuple(backwards))) as data:
-        _as_bits(lib, backend.to_torch(data))[(slice(None),) * place + tuple(positions)] = source
-    profiling.report("library", "assignment", perf_counter() - start)
+        write, key = (
+            _as_bits(lib, backend.to_torch(data)).__setitem__,
+            (slice(None),) * place + tuple(positions),
+        )
+        profiling.on_device("library", "assignment", backend.synchronize, write, key, source)

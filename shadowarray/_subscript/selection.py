@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._array.array import Array
 from .._backends.base import Backend
 from .._calls import checks, operands
 from .._ir import dtypes
 from .._ir.dtypes import KIND, NDArray, Shape
+from .._runtime.handle import Array
 from .._standard.indexing import check_bounds
 from .._standard.manipulation import moveaxis, reshape
 from .._standard.searching import nonzero
-from . import items as subscript
+from .basic import basic_view
 
 
 class Selection(NamedTuple):
@@ -97,7 +97,7 @@ def select(x: Array, given: tuple[Any, ...]) -> Selection:
         if not (key is None or key is ... or type(key) is slice):
             advanced.append((number, view_axis))
         axis, view_axis = axis + consumed, view_axis + made
-    view = subscript.basic_view(x, tuple(basic))
+    view = basic_view(x, tuple(basic))
     assert view is not None
     adjacent = advanced[-1][0] - advanced[0][0] < len(advanced)
     place = advanced[0][1] if adjacent else 0

@@ -1,4 +1,4 @@
-"""The errors of `xp.special` against mpmath. Run as a module, it prints the table of docs/special.md."""
+"""The errors of `xp.special` against mpmath. Run as a module, it prints the table of docs/accuracy.md."""
 
 import mpmath as mp
 import numpy as np

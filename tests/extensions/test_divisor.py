@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shadowarray as xp
-from shadowarray._extensions.divisor import by_fixed_divisor
+from shadowarray._calls.division import by_fixed_divisor
 from shadowarray._ir import ops
 from tests.ir.support import quietly
 

@@ -220,7 +220,7 @@ def test_nanvar_survives_a_large_mean():
         ("xp.put_along_axis(x, i[0], 0, 1)", ValueError, "equally many"),
         ("xp.put_along_axis([0], i[0], 0, 0)", TypeError, "shadowarray array"),
         ("xp.diag(x[None])", ValueError, "a vector or a matrix"),
-        ("xp.logspace(0, 1, base=x)", TypeError, "base must be a number"),
+        ("xp.logspace(0, 1, axis=1)", np.exceptions.AxisError, "logspace"),
         ("window(x, 4, 1)", ValueError, "does not fit"),
         ("window(x, 2)", ValueError, "one size for each"),
         ("window(x, 2, 1, writeable=True)", ValueError, "cannot be writeable"),

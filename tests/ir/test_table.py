@@ -31,7 +31,7 @@ def test_a_bound_above_two_has_a_reason():
 
 
 def test_numpy_routines_return_fresh_arrays_of_the_result_dtype():
-    for op in (*TABLE, ops.POW_HALF, ops.MAKE_COMPLEX):
+    for op in (*TABLE, ops.POW_HALF):
         for dtype, result_dtype in set(op.signatures.values()):
             if KIND[dtype] in op.numpy_wrong:
                 continue

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import shadowarray as xp
-from shadowarray._numpy import table as numpy_functions
-from shadowarray._numpy import ufuncs
+from shadowarray._numpy import table, ufuncs
 from tests.comparing import assert_agrees, assert_same, ours, ran_on_numpy, sample
 
 DTYPES = ["bool", "int8", "uint8", "int64", "uint64", "float16", "float32", "float64", "complex128"]
@@ -75,21 +74,25 @@ x.take(i); x.tobytes(); x.T.tobytes(); x.tolist(); s.tolist(); c.transpose(); c.
 c.transpose((2, 0, 1)); x.var(0); x.view(); x.real; x.imag; x.nbytes; x.itemsize; x[::2].T.strides
 divmod(x, 2); divmod(2, x); x.T.flags.f_contiguous; x.T.flags['C_CONTIGUOUS']; x[1, 2] in x; 99 in x
 format(s, '.3f'); format(x); f'{s}'
+np.sum(x, where=m); np.sum(x, initial=5); np.max(e, 0, initial=1); np.sum(x, 0, None, v); np.sum(x, 0, out=v)
+np.mean(x, where=m); np.mean(x, dtype='float32'); np.var(x, correction=1); np.std(x, mean=np.float64(1))
+np.nansum(n, where=m); np.nanmax(n, initial=9); np.median(x, overwrite_input=False)
+np.einsum('ij->j', x, out=v); np.cumsum(v, out=v); np.add(x, y, where=m, out=x)
+np.add(x, y, dtype='float32'); np.add(v, v, out=x); np.add.reduce(x, initial=1); np.sum(c, (0, 2), initial=2)
+np.sum(e, 0, initial=1); np.prod(x, 0, initial=2, where=m); np.min(x, 1, initial=0, where=m); np.any(x, 0, v)
+np.all(x, 1, where=m); np.var(x, where=m, ddof=1); np.nanmean(n, 0, where=m[0]); np.nanvar(n, where=m)
+np.nanmin(n, 0, v, initial=1, where=m); np.argmax(x, 1, i); np.ptp(x, 0, v); np.cumulative_sum(v, out=v)
+np.exp(x, out=y, where=m[0])
 """
 # Each has an argument, or a meaning, that our function of the same name lacks.
 LEFT_TO_NUMPY = """
-x.T.flat.__setitem__(slice(None, None, 5), [1, 2])
-np.sum(x, where=m); np.sum(x, initial=5); np.max(e, 0, initial=1); np.sum(x, 0, None, v); np.sum(x, 0, out=v)
-np.mean(x, where=m); np.mean(x, dtype='float32'); np.mean(x, dtype=int); np.var(x, ddof=24)
-np.var(x, ddof=30); np.var(x, correction=1); np.std(x, mean=np.float64(1)); np.round(x, 1)
-np.round(x * 10, -1); np.argsort(i); np.sort(x, kind='heapsort'); np.reshape(x, (6, 4), order='F')
-np.ravel(x, 'F'); np.ravel(x.T, 'K'); np.take(x, i + 30, mode='wrap'); np.concatenate([x, y], dtype='float32')
-np.diff(x, 0, prepend=1); np.dot(c, x); np.dot(x, 2); np.clip(x, 0, 1, out=y)
-np.searchsorted(v, x, sorter=np.argsort(v)); np.size(x, 1); np.sum(s, axis=0); np.nansum(n, where=m)
-np.nanmax(n, initial=9); np.median(x, overwrite_input=False); np.einsum('ij->j', x, out=v)
-np.cumsum(v, out=v); np.atleast_1d(s, v); np.cbrt(x); np.modf(x); np.add(x, y, where=m, out=x)
-np.add(x, y, dtype='float32'); np.add(v, v, out=x); np.frexp(x, out=(y, None)); np.add.reduce(x, initial=1)
-np.subtract.reduce(x); np.add.outer(v, v); np.add.reduceat(v, i); np.add.at(v, i, 1); np.copyto(x, y, where=m)
+x.T.flat.__setitem__(slice(None, None, 5), [1, 2]); np.mean(x, dtype=int); np.var(x, ddof=24)
+np.var(x, ddof=30); np.round(x, 1); np.round(x * 10, -1); np.argsort(i); np.sort(x, kind='heapsort')
+np.reshape(x, (6, 4), order='F'); np.ravel(x, 'F'); np.ravel(x.T, 'K'); np.take(x, i + 30, mode='wrap')
+np.concatenate([x, y], dtype='float32'); np.diff(x, 0, prepend=1); np.dot(c, x); np.dot(x, 2)
+np.clip(x, 0, 1, out=y); np.searchsorted(v, x, sorter=np.argsort(v)); np.size(x, 1); np.sum(s, axis=0)
+np.atleast_1d(s, v); np.cbrt(x); np.modf(x); np.frexp(x, out=(y, None)); np.subtract.reduce(x)
+np.add.outer(v, v); np.add.reduceat(v, i); np.add.at(v, i, 1); np.copyto(x, y, where=m)
 np.copyto(src=x[:-1], dst=x[1:]); np.put(x, i, 7); np.putmask(x, m, y); np.place(x.T, m.T, [1, 2])
 np.fill_diagonal(x, 9); np.nan_to_num(n, copy=False); x.put(i, 0); x.partition(2); x.argpartition(2)
 x.trace(); x.compress([True, False, True], 0); x.view('int64'); np.unique(i); np.linalg.slogdet(x[:, :4])
@@ -111,7 +114,7 @@ def test_what_we_have_is_ours_and_equals_numpy_in_every_dtype(expression):
 
 def test_every_entry_of_the_table_is_tried():
     tried = RECORDED + "np.shares_memory( np.may_share_memory("
-    assert [f.__name__ for f in numpy_functions._OURS if f".{f.__name__}(" not in tried] == []
+    assert [f.__name__ for f in table.ROUTES if f".{f.__name__}(" not in tried] == []
 
 
 @pytest.mark.parametrize("expression", expressions(LEFT_TO_NUMPY))
@@ -121,7 +124,7 @@ def test_the_rest_runs_on_numpy_and_is_counted(expression, any_memory):
     assert ran_on_numpy(work) or (any_memory, expression) == ("gpu", "np.argsort(i)")
 
 
-@pytest.mark.parametrize("ufunc", [u for u in ufuncs._OURS if u is not np.matmul], ids=lambda u: u.__name__)
+@pytest.mark.parametrize("ufunc", [u for u in ufuncs.OURS if u is not np.matmul], ids=lambda u: u.__name__)
 def test_ufuncs_have_numpys_dtypes_and_values(ufunc):
     xp.set_fusion("off")
     operands = (
@@ -132,6 +135,41 @@ def test_ufuncs_have_numpys_dtypes_and_values(ufunc):
     for dtype in DTYPES:
         for each in operands:
             assert_agrees(f"np.{ufunc.__name__}({each})", inputs_of(dtype), may_raise=True)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("v.sum()", "v.sum(initial=0)", "np.sum(v, where=v == v)", "np.add.reduce(v, initial=0.0)"),
+        *(
+            "v.sum(out=xp.empty(()))",
+            "v[1:].sum(initial=1e17)",
+            "4 * v.mean(where=v != 0)",
+            "xp.nansum(v, where=v != 0)",
+        ),
+        *("v.cumsum(out=xp.empty(4))[-1]", "xp.einsum('i->', v, out=xp.empty(()))", "v.sum(dtype=float)"),
+    ],
+)
+def test_a_sum_does_not_depend_on_its_spelling(spelling, fusing_device):
+    assert float(eval(spelling, {"np": np, "xp": xp, "v": xp.asarray([1e17, 3, -1e17, 4])})) == 7
+
+
+def test_an_error_of_ours_is_not_hidden_by_numpy(monkeypatch):
+    def broken(a):
+        raise ValueError("a fault in the route")
+
+    monkeypatch.setattr(table.ROUTES[np.nonzero], "function", broken)
+    with pytest.raises(ValueError, match="a fault in the route"):
+        xp.ones(2).nonzero()
+
+
+def test_methods_reach_the_table_without_numpys_dispatch(monkeypatch):
+    monkeypatch.setattr(xp.Array, "__array_function__", None)
+    assert xp.arange(6).reshape(2, 3).transpose().clip(1, 4).sum(1).tolist() == [4, 5, 6]
+
+
+def test_logspace_takes_arrays_and_an_axis():
+    assert_agrees("lib.logspace(v, 2, 3, axis=1), lib.logspace(0, 1, 3, base=abs(v), axis=-1)", inputs_of())
 
 
 def test_numpy_spellings_fuse(fusing_device):

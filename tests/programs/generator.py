@@ -4,6 +4,7 @@ Names that start with v are our arrays, and those with n are NumPy's. Each state
 is made, which gives the shapes for the next.
 """
 
+import itertools
 import math
 import random
 
@@ -47,6 +48,8 @@ class Generator:
         self.large = large
         self.machine = Machine(on_numpy=True)
         self.count = 0
+        # In turn, so that few programs reach them all.
+        self.calls = itertools.islice(itertools.cycle(CALLS), seed % len(CALLS), None)
 
     def program(self, length):
         makers = {
@@ -158,7 +161,7 @@ class Generator:
     def call(self):
         name, x = self.pick(lambda a: a.size > 0 and a.dtype.kind != "c")
         other = self.pick(lambda a: a.shape == x.shape and a.dtype.kind != "c")[0]
-        return f"{self.new()} = fresh({filled(self.rng.choice(CALLS), name, other)})"
+        return f"{self.new()} = fresh({filled(next(self.calls), name, other)})"
 
     def reshaped(self, x):
         sizes, left = [], x.size

@@ -5,9 +5,8 @@ import array_api_strict
 import pytest
 
 import shadowarray as xp
-from tests.programs.calls import CALLS
 from tests.programs.generator import generate
-from tests.programs.reference import shrink
+from tests.programs.reference import failure_of, shrink
 from tests.programs.soak import report_of
 
 
@@ -27,8 +26,10 @@ def test_shrinking_keeps_only_what_the_failure_needs():
 
 
 def test_the_generator_reaches_every_function_of_the_standard_that_computes():
-    text = "\n".join(statement for seed in range(250) for statement in generate(seed, large=False))
-    called = set(re.findall(r"xp\.([\w.]+)\(", text + "\n".join(CALLS)))
+    programs = [generate(seed, large=False) for seed in range(200, 600)]
+    assert [program for program in programs if failure_of(program) is not None] == []
+    text = "\n".join(statement for program in programs for statement in program)
+    called = set(re.findall(r"xp\.([\w.]+)\(", text))
     standard = {name for name in array_api_strict.__all__ if inspect.isfunction(getattr(xp, name, None))}
     no_values = {
         "broadcast_shapes",

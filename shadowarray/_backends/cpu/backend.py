@@ -67,9 +67,9 @@ class CpuBackend(Backend):
         return launcher.prepare(launch)
 
     def source(self, launch: Launch) -> str:
-        from . import jit, kernels
+        from . import launcher
 
-        return kernels.generate(launch.kernel, jit.host_target()).text
+        return launcher.source(launch)
 
     def synchronize(self) -> None:
         """A CPU kernel has ended when its launch returns."""

@@ -84,10 +84,9 @@ def _tile(rows: int, columns: int, tasks: int, grain: int) -> tuple[int, int]:
     return _ceil(rows, tasks), _round_up(_ceil(columns, max(tasks // rows, 1)), grain)
 
 
-def _configure(launch: Launch, needs: Needs) -> dict[Field, int]:
+def _configure(launch: Launch, needs: Needs, tasks: int) -> dict[Field, int]:
     rows, columns, runs, elements = launch.sizes
     walk = launch.kernel.walk if needs.passes else Walk.NONE
-    tasks = max(1, min(math.prod(launch.sizes) * (needs.instructions + 4) // _TASK_WORK, _MOST_TASKS))
     chunk_runs, chunk_elements, chunks, splits, scratch = runs, elements, 1, 1, 0
     along_rows = walk is Walk.INNER and not launch.kernel.transposes
     tile_rows, tile_columns = _tile(rows, columns, tasks, 1 if along_rows or needs.lanes == 1 else 64)
@@ -142,12 +141,14 @@ def _small_scratch() -> NDArray:
 
 def prepare(launch: Launch) -> Runner:
     compiled, driver, small_scratch = _compiled(launch.kernel), threads.driver(), _small_scratch()
-    fields = _configure(launch, compiled.needs) | {Field.KERNEL: compiled.library["kernel"]}
+    tasks = max(
+        1, min(math.prod(launch.sizes) * (compiled.needs.instructions + 4) // _TASK_WORK, _MOST_TASKS)
+    )
+    fields = _configure(launch, compiled.needs, tasks) | {Field.KERNEL: compiled.library["kernel"]}
     config = np.array([*(fields[field] for field in sorted(fields)), *launch.params], np.int64)
     tiles, splits, scratch_bytes = fields[Field.TILES], fields[Field.SPLITS], fields[Field.SCRATCH_BYTES]
-    is_brief = math.prod(launch.sizes) * (compiled.needs.instructions + 4) < 2 * _TASK_WORK
 
-    if is_brief and splits == 1 and scratch_bytes <= _SMALL_SCRATCH_BYTES:
+    if tasks == 1 and splits == 1 and scratch_bytes <= _SMALL_SCRATCH_BYTES:
         return driver.brief_runner(config, small_scratch, compiled)
 
     buffers = launch.kernel.buffers
@@ -168,3 +169,7 @@ def prepare(launch: Launch) -> Runner:
         driver.run(config, arguments, scratch, count)
 
     return run
+
+
+def source(launch: Launch) -> str:
+    return kernels.generate(launch.kernel, jit.host_target()).text

@@ -4,9 +4,7 @@ from collections.abc import Callable
 
 from ..op import Cost, Op, Widen
 from ..scalar import Value
-from . import entropy as special_entropy
-from . import gamma as special_gamma
-from . import normal as special_normal
+from . import entropy, gamma, normal
 
 _PRODUCT = "it is a product or quotient of rounded factors"
 _REFLECTED = _PRODUCT + "; below zero two terms cancel, and the bound counts their float64 ULPs"
@@ -24,17 +22,17 @@ def _special(function: Callable[..., Value], max_ulp: float, why: str = _PRODUCT
     )
 
 
-ERF = _special(special_normal.erf, 2)
-ERFC = _special(special_normal.erfc, 4)
-ERFINV = _special(special_normal.erfinv, 3)
-NDTR = _special(special_normal.ndtr, 4)
-NDTRI = _special(special_normal.ndtri, 3)
-LOG_NDTR = _special(special_normal.log_ndtr, 5)
-GAMMALN = _special(special_gamma.gammaln, 5, _REFLECTED)
-DIGAMMA = _special(special_gamma.digamma, 6, _REFLECTED)
-EXPIT = _special(special_entropy.expit, 3)
-LOGIT = _special(special_entropy.logit, 2)
-XLOGY = _special(special_entropy.xlogy, 3)
-XLOG1PY = _special(special_entropy.xlog1py, 3)
-ENTR = _special(special_entropy.entr, 3)
-REL_ENTR = _special(special_entropy.rel_entr, 3)
+ERF = _special(normal.erf, 2)
+ERFC = _special(normal.erfc, 4)
+ERFINV = _special(normal.erfinv, 3)
+NDTR = _special(normal.ndtr, 4)
+NDTRI = _special(normal.ndtri, 3)
+LOG_NDTR = _special(normal.log_ndtr, 5)
+GAMMALN = _special(gamma.gammaln, 5, _REFLECTED)
+DIGAMMA = _special(gamma.digamma, 6, _REFLECTED)
+EXPIT = _special(entropy.expit, 3)
+LOGIT = _special(entropy.logit, 2)
+XLOGY = _special(entropy.xlogy, 3)
+XLOG1PY = _special(entropy.xlog1py, 3)
+ENTR = _special(entropy.entr, 3)
+REL_ENTR = _special(entropy.rel_entr, 3)

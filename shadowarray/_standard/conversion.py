@@ -6,20 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .._array import array
 from .._backends.base import Backend
 from .._backends.devices import Device, backend_for
+from .._calls import checks, imports, operands
 from .._ir.dtypes import DType
 from .._runtime import record
-from . import checks, operands
-from . import imports as exchange
-
-__all__ = ["asarray"]
+from .._runtime.handle import Array
 
 
 def asarray(
     obj: Any, /, *, dtype: DType | None = None, device: Device | str | None = None, copy: bool | None = None
-) -> array.Array:
+) -> Array:
     """Convert to an array, sharing memory where that is possible.
 
     Parameters
@@ -43,7 +40,7 @@ def asarray(
     (2, 2)
     """
     wanted = None if dtype is None else checks.as_dtype(dtype, "asarray")
-    if isinstance(obj, array.Array):
+    if isinstance(obj, Array):
         backend = obj._storage.backend if device is None else backend_for(device, "asarray")
         return converted(obj, wanted, backend, copy, "asarray")
     if isinstance(obj, int | float | complex | list | tuple | range | np.generic):
@@ -54,8 +51,8 @@ def asarray(
             return operands.own_host(backend, operands.as_scalar(obj, wanted, "asarray").copy())
         return operands.own_host(backend, operands.parse_nested(obj, wanted, "asarray"))
     if not isinstance(obj, np.ndarray):
-        if exchange.prefers_dlpack(obj):
-            imported = exchange.from_dlpack(obj, device=device, copy=False if copy is False else None)
+        if imports.prefers_dlpack(obj):
+            imported = imports.from_dlpack(obj, device=device, copy=False if copy is False else None)
             return asarray(imported, dtype=wanted, device=device, copy=copy)
         obj = _through_numpy(obj, copy)
     backend = backend_for(device, "asarray")
@@ -82,9 +79,7 @@ def _through_numpy(obj: Any, copy: bool | None) -> Any:
         raise ValueError(f"asarray: cannot convert this {type(obj).__name__}: {error}") from None
 
 
-def converted(
-    x: array.Array, dtype: DType | None, backend: Backend, copy: bool | None, function: str
-) -> array.Array:
+def converted(x: Array, dtype: DType | None, backend: Backend, copy: bool | None, function: str) -> Array:
     """An array in another dtype or on another device, or `x` itself if that serves and `copy` allows."""
     moves, casts = backend is not x._storage.backend, dtype is not None and dtype is not x._dtype
     if copy is False and (moves or casts):

@@ -1,0 +1,42 @@
+"""Integer division by a number that is known beforehand, as a multiplication and a shift."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._ir import dtypes, ops
+from .._ir.divisor import magic_and_shift
+from .._ir.dtypes import int32
+from .._ir.op import Op
+from .._ir.toolbox_ops import FIXED_FLOOR_DIVIDE, FIXED_REMAINDER
+from .._runtime import record
+from .._runtime.handle import Array
+from .._runtime.run_now import is_small
+
+_FIXED = {ops.FLOOR_DIVIDE: FIXED_FLOOR_DIVIDE, ops.REMAINDER: FIXED_REMAINDER}
+_RANGES = {
+    dtype: range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)
+    for dtype in (*dtypes.SIGNED, *dtypes.UNSIGNED)
+    if dtype.itemsize <= 4
+}
+
+
+def record_division(op: Op, x: Array, divisor: int) -> Array:
+    magic, shift = magic_and_shift(abs(divisor))
+    scalars = np.array(magic, dtypes.uint32).view(int32), np.array(shift, int32), np.array(divisor, x._dtype)
+    operand_dtypes = x._dtype, int32, int32, x._dtype
+    backend = x._storage.backend
+    return record.elementwise(type(x), backend, _FIXED[op], (x, *scalars), operand_dtypes, x._shape, x._dtype)
+
+
+def by_fixed_divisor(op: Op, x: Array, divisor: int) -> Array | None:
+    """`FLOOR_DIVIDE` or `REMAINDER` by a Python int, or None where the general op should do it."""
+    if (
+        is_small(x._storage.backend, math.prod(x._shape))
+        or not divisor
+        or divisor not in _RANGES.get(x._dtype, ())
+    ):
+        return None
+    return record_division(op, x, divisor)

@@ -1,0 +1,57 @@
+"""`profile`: the work that a block did."""
+
+from __future__ import annotations
+
+from contextvars import Token
+
+from .._backends import profiling
+
+
+class Profile:
+    """The work done inside a `with xp.profile()` block. Printing it gives a table with times."""
+
+    __module__ = "shadowarray"
+
+    def __init__(self) -> None:
+        self._tally = profiling.Tally()
+        self._tokens: list[Token[tuple[profiling.Tally, ...]]] = []
+
+    def __enter__(self) -> Profile:
+        others = (tally for tally in profiling.ACTIVE.get() if tally is not self._tally)
+        self._tokens.append(profiling.ACTIVE.set((*others, self._tally)))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        profiling.ACTIVE.reset(self._tokens.pop())
+
+    @property
+    def kernels(self) -> int:
+        """Kernel launches."""
+        return self._tally.count("kernel")
+
+    @property
+    def compiles(self) -> int:
+        """Kernels that were found in no cache."""
+        return self._tally.count("compile")
+
+    @property
+    def fallbacks(self) -> int:
+        """Operations that NumPy ran."""
+        return self._tally.count("fallback")
+
+    def __repr__(self) -> str:
+        lines = [f"kernels: {self.kernels}, compiles: {self.compiles}, fallbacks: {self.fallbacks}"]
+        rows = sorted(self._tally.rows.items(), key=lambda row: -row[1][1])
+        if rows:
+            lines.append(f"{'ms':>10} {'calls':>7}  {'kind':<9} what")
+        for (kind, label), (calls, seconds) in rows:
+            lines.append(f"{1e3 * seconds:10.3f} {calls:7}  {kind:<9} {label}")
+        return "\n".join(lines)
+
+
+def profile() -> Profile:
+    """Count the kernels, compiles and NumPy fallbacks of a `with` block, in this thread or task.
+
+    Work counts where it runs, not where it is recorded. On a GPU, each kernel is waited for, to time it.
+    """
+    return Profile()

@@ -1,0 +1,12 @@
+"""The kinds of node in a graph. `_runtime.nodes.Node` says what each holds."""
+
+from typing import Any
+
+LOAD, SCALAR, IOTA, APPLY, VIEW, CONCAT, GATHER, REDUCE, SCAN = (
+    "load", "scalar", "iota", "apply", "view", "concat", "gather", "reduce", "scan"
+)  # fmt: skip
+
+
+def name_of(kind: str, attr: Any) -> str:
+    """What a node does, in a word."""
+    return str(attr.name if kind == APPLY else attr[0].name if kind in (REDUCE, SCAN) else kind)

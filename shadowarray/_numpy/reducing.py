@@ -1,0 +1,191 @@
+"""NumPy's reductions and scans."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._calls import operands
+from .._calls.operands import in_dtype
+from .._calls.outputs import delivered
+from .._extensions import (
+    medians,
+    nan_reductions,
+    reductions,
+    spellings,
+)
+from .._ir import dtypes
+from .._ir.dtypes import KIND
+from .._runtime.handle import Array
+from .._standard import (
+    creation,
+    elementwise,
+    searching,
+    statistics,
+)
+from .route import Route
+
+_REAL = "biuf"
+
+
+def _floating(a: Array, dtype: Any, out: Any) -> Any:
+    """The dtype to average in, or None where NumPy would truncate or drop imaginary parts on the way."""
+    found = reductions.accumulated_dtype(a, dtype, out, "mean")
+    found = np.dtype(found or (a.dtype if KIND[a.dtype] in "fc" else dtypes.float64))
+    kinds = "c" if KIND[a.dtype] == "c" else "fc"
+    return (
+        dtypes.CANONICAL[found] if KIND[found] in kinds and (out is None or KIND[out.dtype] in "fc") else None
+    )
+
+
+def _mean(
+    a: Array,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> Any:
+    if (dtype := _floating(a, dtype, out)) is None:
+        return NotImplemented
+    if (present := reductions.mask_of(a, where, "mean")) is None:
+        mean = statistics.mean(
+            a if KIND[a.dtype] in "biu" and dtype is dtypes.float64 else in_dtype(a, dtype),
+            axis=axis,
+            keepdims=keepdims,
+        )
+    else:
+        mean = in_dtype(
+            reductions.mean_of(reductions.averaged(a, dtype, "mean")[0], present, axis, keepdims), dtype
+        )
+    return delivered(mean, out, "mean")
+
+
+def _spread(
+    function: str,
+    a: Array,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: float = 0,
+) -> Any:
+    ddof, wide = reductions.one_correction(ddof, correction, function), _floating(a, dtype, out)
+    # With no degrees of freedom NumPy gives inf, and the standard NaN.
+    is_free = statistics.count_along(a, statistics.reduced_axes(a, axis, function)) > ddof
+    if wide is None or not is_free or (dtype is not None and KIND[wide] == "c"):
+        return NotImplemented
+    if mean is not None and dtype is None:
+        wide = dtypes.promote(wide, operands.promoted_dtype(operands.as_operands((a, mean), function)[1]))
+    present = reductions.mask_of(a, where, function)
+    if present is None and mean is None:
+        x = a if dtype is out is None else in_dtype(a, dtypes.promote(a.dtype, wide))
+        spread = getattr(statistics, function)(x, axis=axis, correction=ddof, keepdims=keepdims)
+    else:
+        present = creation.ones_like(a, dtype=dtypes.bool_) if present is None else present
+        spread = reductions.variance_of(
+            reductions.averaged(a, wide, function)[0], present, axis, ddof, keepdims, mean, 0
+        )
+        spread = elementwise.sqrt(spread) if function == "std" else spread
+    return delivered(in_dtype(spread, dtypes.COMPONENT.get(wide, wide)), out, function)
+
+
+def _position(
+    find: Callable[..., Array], a: Array, axis: Any = None, out: Any = None, *, keepdims: bool = False
+) -> Array:
+    return delivered(find(a, axis=axis, keepdims=keepdims), out, find.__name__)
+
+
+def _range(a: Array, axis: Any = None, out: Any = None, keepdims: bool = False) -> Array:
+    greatest, least = (each(a, axis=axis, keepdims=keepdims) for each in (statistics.max, statistics.min))
+    return delivered(greatest - least, out, "ptp")
+
+
+def _cumulative(
+    scan: Callable[..., Array],
+    x: Array,
+    /,
+    *,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    include_initial: bool = False,
+) -> Array:
+    dtype = reductions.accumulated_dtype(x, dtype, out, scan.__name__)
+    return delivered(scan(x, axis=axis, dtype=dtype, include_initial=include_initial), out, scan.__name__)
+
+
+class _Along(Route):
+    """A function of an array, an axis and perhaps a dtype and `out`, whose results lie in `result_kinds`."""
+
+    def __init__(
+        self, function: Callable[..., Any], kinds: str = "biufc", result_kinds: str = "biufc"
+    ) -> None:
+        super().__init__(function, kinds)
+        self.result_kinds = result_kinds
+
+    def serves(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+        if not super().serves(args, kwargs):
+            return False
+        if len(args) == 1 and not kwargs:
+            return True
+        given = dict(zip(self._parameters[0], args), **kwargs)
+        x, dtype, out = given[self._parameters[0][0]], given.get("dtype"), given.get("out")
+        chosen = out.dtype if dtype is None and out is not None else dtype
+        if chosen is not None and KIND[np.dtype(chosen)] not in self.result_kinds:
+            return False
+        # NumPy warns of imaginary parts that it drops, and lets a 0-d array have an axis.
+        drops = (
+            dtype is not None
+            and KIND[x.dtype] == "c"
+            and self.result_kinds == "fc"
+            and np.dtype(dtype).kind != "c"
+        )
+        return not drops and (x.ndim > 0 or given.get("axis") is None)
+
+
+_MAX, _MIN = (_Along(partial(reductions.extreme, which), _REAL) for which in ("max", "min"))
+ROUTES: dict[Any, Route] = {
+    np.all: _Along(reductions.all),
+    np.amax: _MAX,
+    np.amin: _MIN,
+    np.any: _Along(reductions.any),
+    np.argmax: _Along(partial(_position, searching.argmax), _REAL, "i"),
+    np.argmin: _Along(partial(_position, searching.argmin), _REAL, "i"),
+    np.count_nonzero: _Along(
+        lambda a, axis=None, *, keepdims=False: searching.count_nonzero(a, axis=axis, keepdims=keepdims)
+    ),
+    np.cumprod: _Along(spellings.cumprod, result_kinds="iufc"),
+    np.cumsum: _Along(spellings.cumsum, result_kinds="iufc"),
+    np.cumulative_prod: _Along(partial(_cumulative, statistics.cumulative_prod), result_kinds="iufc"),
+    np.cumulative_sum: _Along(partial(_cumulative, statistics.cumulative_sum), result_kinds="iufc"),
+    np.max: _MAX,
+    np.mean: _Along(_mean),
+    np.median: _Along(medians.median, _REAL),
+    np.min: _MIN,
+    np.nanargmax: _Along(nan_reductions.nanargmax, _REAL, "i"),
+    np.nanargmin: _Along(nan_reductions.nanargmin, _REAL, "i"),
+    np.nancumprod: _Along(nan_reductions.nancumprod, result_kinds="iufc"),
+    np.nancumsum: _Along(nan_reductions.nancumsum, result_kinds="iufc"),
+    np.nanmax: _Along(nan_reductions.nanmax, _REAL),
+    np.nanmean: _Along(nan_reductions.nanmean, result_kinds="fc"),
+    np.nanmedian: _Along(medians.nanmedian, _REAL),
+    np.nanmin: _Along(nan_reductions.nanmin, _REAL),
+    np.nanprod: _Along(nan_reductions.nanprod),
+    np.nanstd: _Along(nan_reductions.nanstd, result_kinds="fc"),
+    np.nansum: _Along(nan_reductions.nansum),
+    np.nanvar: _Along(nan_reductions.nanvar, result_kinds="fc"),
+    np.prod: _Along(reductions.prod),
+    np.ptp: _Along(_range, _REAL),
+    np.std: _Along(partial(_spread, "std")),
+    np.sum: _Along(reductions.sum),
+    np.var: _Along(partial(_spread, "var")),
+}

@@ -1,0 +1,70 @@
+"""An entry of the table: one of our functions, and the calls of a NumPy function that it serves."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._calls.operands import is_numeric
+from .._ir.dtypes import CANONICAL, KIND
+from .._runtime.handle import Array
+
+# The parameters that may hold more than numbers.
+_OPTIONS = frozenset(("casting", "kind", "mode", "optimize", "options", "order", "side"))
+
+
+def _is_served(name: str, value: Any) -> bool:
+    if value is None or name in _OPTIONS:
+        return True
+    if name == "dtype":
+        return np.dtype(value) in CANONICAL
+    if name == "out":
+        return isinstance(value, Array) or (type(value) is np.ndarray and value.dtype in CANONICAL)
+    return is_numeric(value, name)
+
+
+class Route:
+    """A call is ours if `function` has a parameter for each argument, and all data is in our dtypes.
+
+    Its parameters are NumPy's, in NumPy's order, but only those that it honours. It may still return
+    `NotImplemented` for the values of its arguments. An exception is always the caller's to see.
+
+    Parameters
+    ----------
+    kinds
+        The first argument must be an array of ours, of one of these kinds of dtype. None allows any data.
+    """
+
+    def __init__(self, function: Callable[..., Any], kinds: str | None = "biufc") -> None:
+        self.function = function
+        self.kinds = kinds
+
+    @cached_property
+    def _parameters(self) -> tuple[list[str], str | None, frozenset[str] | None]:
+        """The positional names, the name for any further arguments, and the keywords, or None for any."""
+        every = inspect.signature(self.function).parameters.values()
+        positional = [each.name for each in every if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        further = next((each.name for each in every if each.kind is each.VAR_POSITIONAL), None)
+        keywords = [
+            each.name for each in every if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+        ]
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in every)
+        return positional, further, None if takes_any else frozenset(keywords)
+
+    def serves(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+        names, further, keywords = self._parameters
+        if len(args) > len(names):
+            if further is None:
+                return False
+            names = names + [further] * (len(args) - len(names))
+        if keywords is not None and not kwargs.keys() <= keywords:
+            return False
+        if self.kinds is not None:
+            first = args[0] if args else kwargs.get(names[0])
+            if not isinstance(first, Array) or KIND[first._dtype] not in self.kinds:
+                return False
+        return all(map(_is_served, (*names[: len(args)], *kwargs), (*args, *kwargs.values())))
