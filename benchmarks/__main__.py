@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import shadowarray as xp
-from benchmarks import chart, library_calls, overheads, throughput
+from benchmarks import chart, growth, library_calls, overheads, throughput
 from benchmarks.other_shapes import OTHER_SHAPES
 from benchmarks.peers import PEERS
 from benchmarks.workloads import WORKLOADS
@@ -49,6 +49,7 @@ def main() -> None:
         "sizes": throughput.sizes,
         "small": overheads.small_operations,
         "first-call": overheads.first_calls,
+        "growth": growth.growth,
         "memory": overheads.peak_memory,
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterator
-from sys import getrefcount
 from types import ModuleType
 from typing import Any
 
@@ -23,7 +22,6 @@ from .._standard.constants import API_VERSIONS
 from .._subscript import items
 from .export import Exports
 from .methods import NumpyMethods
-from .temporaries import is_spent
 
 
 class Array(NumpyMethods, Exports):
@@ -90,9 +88,7 @@ class Array(NumpyMethods, Exports):
         return items.get_item(self, key)
 
     def __setitem__(self, key: Any, value: Any, /) -> None:
-        spent = [value] if is_spent(getrefcount(value), value) else []
-        spent += [key] if is_spent(getrefcount(key), key) else []
-        items.set_item(self, key, value, spent)
+        items.set_item(self, key, value)
 
     def __len__(self) -> int:
         if not self._shape:
@@ -184,7 +180,7 @@ class Array(NumpyMethods, Exports):
         return dispatch.binary(ops.ADD, other, self) if isinstance(other, OPERANDS) else _DEFER
 
     def __iadd__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.ADD, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.ADD, self, other)
 
     def __sub__(self, other: Any, /) -> Array:
         return dispatch.binary(ops.SUBTRACT, self, other) if isinstance(other, OPERANDS) else _DEFER
@@ -193,7 +189,7 @@ class Array(NumpyMethods, Exports):
         return dispatch.binary(ops.SUBTRACT, other, self) if isinstance(other, OPERANDS) else _DEFER
 
     def __isub__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.SUBTRACT, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.SUBTRACT, self, other)
 
     def __mul__(self, other: Any, /) -> Array:
         return dispatch.binary(ops.MULTIPLY, self, other) if isinstance(other, OPERANDS) else _DEFER
@@ -202,7 +198,7 @@ class Array(NumpyMethods, Exports):
         return dispatch.binary(ops.MULTIPLY, other, self) if isinstance(other, OPERANDS) else _DEFER
 
     def __imul__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.MULTIPLY, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.MULTIPLY, self, other)
 
     def __truediv__(self, other: Any, /) -> Array:
         return dispatch.binary(ops.DIVIDE, self, other) if isinstance(other, OPERANDS) else _DEFER
@@ -211,7 +207,7 @@ class Array(NumpyMethods, Exports):
         return dispatch.binary(ops.DIVIDE, other, self) if isinstance(other, OPERANDS) else _DEFER
 
     def __itruediv__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.DIVIDE, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.DIVIDE, self, other)
 
     def __floordiv__(self, other: Any, /) -> Array:
         return dispatch.binary(ops.FLOOR_DIVIDE, self, other) if isinstance(other, OPERANDS) else _DEFER
@@ -220,7 +216,7 @@ class Array(NumpyMethods, Exports):
         return dispatch.binary(ops.FLOOR_DIVIDE, other, self) if isinstance(other, OPERANDS) else _DEFER
 
     def __ifloordiv__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.FLOOR_DIVIDE, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.FLOOR_DIVIDE, self, other)
 
     def __mod__(self, other: Any, /) -> Array:
         return dispatch.binary(ops.REMAINDER, self, other) if isinstance(other, OPERANDS) else _DEFER
@@ -229,7 +225,7 @@ class Array(NumpyMethods, Exports):
         return dispatch.binary(ops.REMAINDER, other, self) if isinstance(other, OPERANDS) else _DEFER
 
     def __imod__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.REMAINDER, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.REMAINDER, self, other)
 
     def __pow__(self, other: Any, /) -> Array:
         return dispatch.binary(ops.POW, self, other) if isinstance(other, OPERANDS) else _DEFER
@@ -238,7 +234,7 @@ class Array(NumpyMethods, Exports):
         return dispatch.binary(ops.POW, other, self) if isinstance(other, OPERANDS) else _DEFER
 
     def __ipow__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.POW, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.POW, self, other)
 
     def __and__(self, other: Any, /) -> Array:
         return dispatch.binary(ops.BITWISE_AND, self, other) if isinstance(other, OPERANDS) else _DEFER
@@ -247,7 +243,7 @@ class Array(NumpyMethods, Exports):
         return dispatch.binary(ops.BITWISE_AND, other, self) if isinstance(other, OPERANDS) else _DEFER
 
     def __iand__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.BITWISE_AND, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.BITWISE_AND, self, other)
 
     def __or__(self, other: Any, /) -> Array:
         return dispatch.binary(ops.BITWISE_OR, self, other) if isinstance(other, OPERANDS) else _DEFER
@@ -256,7 +252,7 @@ class Array(NumpyMethods, Exports):
         return dispatch.binary(ops.BITWISE_OR, other, self) if isinstance(other, OPERANDS) else _DEFER
 
     def __ior__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.BITWISE_OR, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.BITWISE_OR, self, other)
 
     def __xor__(self, other: Any, /) -> Array:
         return dispatch.binary(ops.BITWISE_XOR, self, other) if isinstance(other, OPERANDS) else _DEFER
@@ -265,7 +261,7 @@ class Array(NumpyMethods, Exports):
         return dispatch.binary(ops.BITWISE_XOR, other, self) if isinstance(other, OPERANDS) else _DEFER
 
     def __ixor__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.BITWISE_XOR, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.BITWISE_XOR, self, other)
 
     def __lshift__(self, other: Any, /) -> Array:
         return dispatch.binary(ops.BITWISE_LEFT_SHIFT, self, other) if isinstance(other, OPERANDS) else _DEFER
@@ -274,7 +270,7 @@ class Array(NumpyMethods, Exports):
         return dispatch.binary(ops.BITWISE_LEFT_SHIFT, other, self) if isinstance(other, OPERANDS) else _DEFER
 
     def __ilshift__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.BITWISE_LEFT_SHIFT, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.BITWISE_LEFT_SHIFT, self, other)
 
     def __rshift__(self, other: Any, /) -> Array:
         return (
@@ -287,7 +283,7 @@ class Array(NumpyMethods, Exports):
         )
 
     def __irshift__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.BITWISE_RIGHT_SHIFT, self, is_spent(getrefcount(other), other), other)
+        return dispatch.in_place(ops.BITWISE_RIGHT_SHIFT, self, other)
 
     def __matmul__(self, other: Any, /) -> Array:
         return linear_algebra.matmul(self, other) if isinstance(other, OPERANDS) else _DEFER

@@ -11,8 +11,9 @@ from .._ir.kernel import Launch
 
 # A strided view of a device's memory, which keeps that memory alive: on the CPU a NumPy array.
 Data: TypeAlias = Any
-# Runs a launch, given its arguments: a `Data` for each buffer, then a 0-d NumPy array for each scalar.
-Runner: TypeAlias = Callable[[tuple[Any, ...]], None]
+# Takes a launch's arguments, a `Data` for each buffer and then a 0-d NumPy array for each scalar, and gives what
+# starts it. On the CPU that runs no Python code, so that it can be joined to another step with no interrupt between.
+Runner: TypeAlias = Callable[[tuple[Any, ...]], Callable[[], object]]
 
 
 class Limits(NamedTuple):

@@ -112,13 +112,13 @@ def binary(op: Op, x1: Any, x2: Any) -> Array:
     if (first or isinstance(x, Array)) and (route := _ROUTES[op].get(x._dtype)):
         dtype, ufunc, scalars = route
         cls, kind, shape = type(x), type(other), x._shape
-        data = None if x._window is None else small_values(x)
+        data = small_values(x) if x._storage.node is None else None
         if kind is cls:
             usual = other._dtype is x._dtype and other._storage.backend is x._storage.backend
             if usual and other._shape != shape:
                 shape = checks.broadcast_pair(x1._shape, x2._shape, op.name)
                 data = data if is_small(CPU, prod(shape)) else None
-            other_data = other._window
+            other_data = other._window if other._storage.node is None else None
         else:
             usual = kind in scalars and (kind is not int or 0 <= other < 128)
             if usual:
@@ -223,49 +223,44 @@ _SPECIAL: dict[Op, Callable[[Op, Sequence[Any], str], Array]] = {
 
 def where(condition: Any, x1: Any, x2: Any) -> Array:
     if isinstance(x1, Array) and type(condition) is type(x1) is type(x2) and x1._dtype is x2._dtype:
-        mask, a, b = condition._window, small_values(x1), x2._window
-        if (
-            a is not None
-            and not ACTIVE.get()
-            and type(mask) is type(b) is _ndarray
-            and mask.shape == a.shape == b.shape
-        ):
-            return from_data(type(x1), CPU, np.asarray(np.where(mask, a, b), order="C"), a.shape, x1._dtype)
+        values: Any = small_values(condition), small_values(x1), small_values(x2)
+        is_small_work = type(values[0]) is type(values[1]) is type(values[2]) is _ndarray and not ACTIVE.get()
+        if is_small_work and condition._shape == x1._shape == x2._shape:
+            return from_data(type(x1), CPU, np.asarray(np.where(*values), order="C"), x1._shape, x1._dtype)
     backend, values = as_operands((condition, x1, x2), "where")
     dtype = promoted_dtype(values[1:])
     return apply_as(ops.WHERE, backend, values, (dtypes.bool_, dtype, dtype), dtype, "where")
 
 
-def in_place(op: Op, x: Array, spent: bool, other: Any) -> Array:
-    """`x op= other`. If `spent`, nobody can look at `other` again."""
+def in_place(op: Op, x: Array, other: Any) -> Array:
+    """`x op= other`."""
     operands.check_writable(x, op.name)
-    if x._storage.backend.symbolic:
+    storage = x._storage
+    if storage.backend.symbolic:
         return binary(op, x, other)
-    storage, data = x._storage, small_values(x)
-    if data is not None and not spent:
+    if (data := small_values(x)) is not None and not (storage.readers or storage.sharers or ACTIVE.get()):
         route = _ROUTES[op].get(x._dtype)
-        watched = storage.readers or storage.sharers or ACTIVE.get()
-        if route and route.ufunc and route.dtype is x._dtype and not watched:
+        if route and route.ufunc and route.dtype is x._dtype:
             if isinstance(other, Array) and other._dtype is x._dtype and other._shape == x._shape:
-                source = other._window
+                source: Any = small_values(other)
             else:
                 source = other if type(other) is float and float in route.scalars else None
-            if isinstance(source, (_ndarray, float)):
+            if source is not None:
                 SILENT.copy().run(route.ufunc, data, source, data)
                 return x
-        write_result(x, binary(op, x, other), op.name)
-    else:
-        with sharing.Unchanged():
-            write_result(x, binary(op, x, other), op.name, (other,) if spent else ())
+    with sharing.Unchanged():
+        write_result(x, binary(op, x, other), op.name, (other,))
     return x
 
 
-def write_where(x: Array, mask: Array, value: Any, spent: Sequence[Handle] = ()) -> None:
-    """Write a value where a mask is true. Both broadcast to a writable array."""
+def write_where(x: Array, mask: Array, value: Any) -> None:
+    """Write a value where a mask is true. Both broadcast to a writable array.
+
+    The other elements are written back. So the array must not be shared, and no other thread may write meanwhile.
+    """
     dtype = x._dtype
-    # Unselected elements are written back, so no other thread may write between reading and writing them.
     with LOCK, sharing.Unchanged():
         result = apply_as(
             ops.WHERE, x._storage.backend, (mask, value, x), (dtypes.bool_, dtype, dtype), dtype, "assignment"
         )
-        writes.assign(x, result, (result, *spent))
+        writes.assign(x, result, given_up=True, held=(mask, value))

@@ -40,7 +40,10 @@ class _Loan:
 
     def _lend(self, x: Array) -> NDArray:
         if self.backend.shares_host_memory:
-            return sharing.export_host(x)
+            values = sharing.export_host(x)
+            if x._writable and x._storage.on_write is not None:
+                self.before[id(x)] = values.tobytes()
+            return values
         # The axes keep their order in memory, which `order="K"` can see.
         order = sorted(range(x.ndim), key=lambda axis: -abs(strides_of(x)[axis]))
         values = np.asarray(operands.to_host(x).transpose(order), order="C").transpose(np.argsort(order))
@@ -56,8 +59,13 @@ class _Loan:
     def write_back(self) -> None:
         """Comparing finds every argument that NumPy wrote, without a list of the functions that write."""
         for key, before in self.before.items():
-            if before != self.lent[key].tobytes():
-                writes.assign(self.ours[key], operands.from_host(self.backend, self.lent[key], self.name))
+            x, values = self.ours[key], self.lent[key]
+            if before == values.tobytes():
+                continue
+            if self.backend.shares_host_memory and x._storage.on_write is not None:
+                x._storage.on_write()
+            else:
+                writes.assign(x, operands.from_host(self.backend, values, self.name))
 
     def wrap(self, result: Any) -> Any:
         """One of NumPy's results as an array of ours, if we have its type and dtype."""
@@ -69,9 +77,13 @@ class _Loan:
                 return self.ours[key]
         if self.ours and any(result is each for each in self.theirs):
             return result
-        result = np.asarray(result)
-        if not any(np.may_share_memory(result, each) for each in (*self.lent.values(), *self.theirs)):
-            return operands.own_host(self.backend, np.require(result, requirements=["C", "A", "W"]))
+        if not (type(result) is np.ndarray and result.size):
+            return operands.own_host(self.backend, np.array(result, order="C"))
+        # It may sit on anybody's memory, or be given twice, so it is private only once nothing else refers to it.
+        is_view = any(np.may_share_memory(result, each) for each in (*self.lent.values(), *self.theirs))
+        if not is_view and sharing.owned_chain(result) is not None:
+            result = np.require(result, requirements=["C", "A", "W"])
+            return operands.from_host(self.backend, result, self.name)
         wrapped = operands.from_host(self.backend, result, self.name)
         # Where a view had to be copied, a write to it would be lost.
         writable = self.backend.shares_host_memory and sharing.can_share(result)

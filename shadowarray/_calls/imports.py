@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -108,6 +109,13 @@ def _from_gpu(memory: Memory, copy: bool | None) -> Array:
     return result
 
 
+def _watched(x: Array, source: Any) -> Array:
+    """Have writes to a tensor's memory move its version counter, by which autograd finds stale saved values."""
+    if _is_tensor(source) and x._storage.sharers and not source.is_inference():
+        x._storage.on_write = partial(sys.modules["torch"].autograd.graph.increment_version, source.detach())
+    return x
+
+
 def from_dlpack(x: object, /, *, device: Device | str | None = None, copy: bool | None = None) -> Array:
     """An array on the memory of another library's array, such as a PyTorch tensor.
 
@@ -136,6 +144,7 @@ def from_dlpack(x: object, /, *, device: Device | str | None = None, copy: bool 
     backend = None if device is None else backend_for(device, "from_dlpack")
     if isinstance(x, np.ndarray):
         return _from_host(x, backend, copy)
+    source = x
     if not isinstance(x, Array):
         if hasattr(x, "__dlpack__"):
             memory = _dlpack_memory(_plain_tensor(x, copy) if _is_tensor(x) else x, backend, copy)
@@ -144,8 +153,8 @@ def from_dlpack(x: object, /, *, device: Device | str | None = None, copy: bool 
         else:
             raise AttributeError(f"from_dlpack: a {type(x).__name__} has no __dlpack__. Use asarray instead.")
         if memory.device[0] in HOST_TYPES:
-            return _from_host(dlpack.as_numpy(memory), backend, copy)
-        x = _from_gpu(memory, copy)
+            return _watched(_from_host(dlpack.as_numpy(memory), backend, copy), source)
+        x = _watched(_from_gpu(memory, copy), source)
     if backend is not None and backend is not x._storage.backend:
         return moved(x, backend, copy, "from_dlpack")
     return record.cast(x, x._dtype) if copy else view(x, x._shape, strides_of(x), x._offset)

@@ -8,7 +8,7 @@ import numpy as np
 from .._backends.cpu.numpy import silently
 from .._ir.dtypes import KIND, DType, Shape
 from .._runtime import writes
-from .._runtime.handle import Array, Handle
+from .._runtime.handle import Array
 from . import checks, operands
 
 
@@ -27,7 +27,7 @@ def check_fits(shape: Shape, dtype: DType, out: Array, function: str) -> None:
 
 def written(result: Array, out: Array) -> Array:
     """`out`, holding a fresh result that the caller gives up."""
-    writes.assign(out, result, (result,))
+    writes.assign(out, result, given_up=True)
     return out
 
 
@@ -43,7 +43,7 @@ def check_same_kind(source: DType, target: DType, function: str) -> None:
         )
 
 
-def write_result(x: Array, result: Array, function: str, spent: Sequence[Handle] = ()) -> None:
+def write_result(x: Array, result: Array, function: str, held: Sequence[Any] = ()) -> None:
     """Write a fresh result, which the caller gives up, into a writable array of its shape.
 
     Record it and call this inside one `sharing.Unchanged` block, and no temporary is made.
@@ -52,7 +52,7 @@ def write_result(x: Array, result: Array, function: str, spent: Sequence[Handle]
         raise ValueError(f"{function}: a result of shape {result._shape} does not fit in shape {x._shape}.")
     if result._dtype is not x._dtype:
         check_same_kind(result._dtype, x._dtype, function)
-    writes.assign(x, result, (result, *spent))
+    writes.assign(x, result, given_up=True, held=held)
 
 
 def delivered(result: Array, out: Any, function: str) -> Array:

@@ -29,6 +29,7 @@ _TOLERATED_REPEATS = 1.5
 # Each position that a value is read at is a copy of its code, even where nothing is recomputed.
 _MOST_POSITIONS, _MOST_TERMS = 8, 256
 _FEWEST_ACROSS = 8
+_MOST_NESTED_QUOTIENTS = 3
 _BROADCAST = "it is about to be broadcast"
 
 
@@ -225,6 +226,8 @@ class _Lowering:
         elif entry.kind == VIEW:
             strides, offset = entry.attr
             in_base = self.space.through_view(position, entry.shape, strides, offset, inputs[0].shape)
+            if self.space.depth(position) and self.is_unwieldy(in_base, inputs[0]):
+                raise Cut(at, "it is read through too many reshapes")
             term.set("alias", [self.read(entry.inputs[0], in_base, guard)])
         elif entry.kind == CONCAT:
             term.set("alias", [self.concatenate(entry, position, guard)])
@@ -234,6 +237,13 @@ class _Lowering:
             self.reduce(at, term, position, guard)
         else:
             self.scan(at, term, position, guard)
+
+    def is_unwieldy(self, position: Coordinates, entry: Entry) -> bool:
+        """Whether a position takes too many divisions, or its address could overflow on the way."""
+        reach = max((abs(bound) for form in position for bound in self.space.bounds(form)), default=0)
+        return (
+            self.space.depth(position) > _MOST_NESTED_QUOTIENTS or reach * math.prod(entry.shape) >= 1 << 56
+        )
 
     def guard(self, form: Linear, limit: int, share: float, outer: Term | None) -> Term:
         if (form, limit, outer) not in self.guards:

@@ -71,7 +71,7 @@ class _Planner:
                 self.reasons[cut.entry] = cut.reason
 
     def store_wanted(self) -> bool:
-        """Store what is computed in full anyway, if it may be asked for again and is costly to repeat."""
+        """Store what is computed in full anyway, or has been in parts, if it is still wanted and costly to repeat."""
         graph, count = self.graph, len(self.reasons)
         sizes = [math.prod(entry.shape) for entry in graph]
         # A broadcast intermediate may be far larger than anything that the program meant to hold.
@@ -83,7 +83,7 @@ class _Planner:
             # The more often a value has been recomputed, the likelier it is to be again.
             cost = own * (1 + entry.runs) + sum(spent[operand] for operand in set(entry.inputs))
             costly = entry.kind in (REDUCE, SCAN) or (cost >= Cost.HEAVY and sizes[at] <= largest)
-            if costly and entry.wanted and at in whole and entry.kind != VIEW:
+            if costly and entry.wanted and (at in whole or entry.runs) and entry.kind != VIEW:
                 self.reasons.setdefault(at, "it is costly and still wanted")
             spent.append(0 if at in self.reasons or entry.kind in (REDUCE, SCAN) else cost)
         needed_again = {at for at, entry in enumerate(graph) if entry.wanted}

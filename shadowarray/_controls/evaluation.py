@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 
 from .._backends.devices import opened_backends
 from .._runtime import sharing
-from .._runtime.evaluate import evaluate_storages
+from .._runtime.evaluate import evaluate_storages, finish_postponed
 from .._runtime.handle import Array
 
 
@@ -52,5 +52,6 @@ def assume_unchanged() -> AbstractContextManager[None]:
 
 def release_memory() -> None:
     """Hand the free buffers that are kept for reuse back to the system."""
+    finish_postponed()
     for backend in opened_backends():
         backend.release_memory()

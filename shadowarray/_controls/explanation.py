@@ -13,7 +13,7 @@ from .._compiler.structure import label_of, plan_for
 from .._ir.kernel import Launch
 from .._ir.kinds import LOAD
 from .._ir.layout import distinct_elements
-from .._runtime.evaluate import describe
+from .._runtime.evaluate import describe, settle
 from .._runtime.handle import Array
 from .._runtime.lock import LOCK
 
@@ -116,9 +116,11 @@ def explain(x: Array, /, *others: Array) -> Explanation:
     arrays = operands.as_arrays((x, *others), "explain")
     backend = arrays[0]._storage.backend
     with LOCK:
+        for each in arrays:
+            settle(each._storage)
         roots = {id(node): node for each in arrays if (node := each._storage.node) is not None}
         if not roots:
             return Explanation(backend, (), Plan([], {}))
-        structure, _ = describe(list(roots.values()))
+        structure, _, _ = describe(list(roots.values()))
     graph, _, plan = plan_for(backend.limits, structure, len(roots))
     return Explanation(backend, graph, plan)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextvars import Token
 
 from .._backends import profiling
+from .._runtime.evaluate import finish_postponed
 
 
 class Profile:
@@ -17,12 +18,16 @@ class Profile:
         self._tokens: list[Token[tuple[profiling.Tally, ...]]] = []
 
     def __enter__(self) -> Profile:
+        finish_postponed()
         others = (tally for tally in profiling.ACTIVE.get() if tally is not self._tally)
         self._tokens.append(profiling.ACTIVE.set((*others, self._tally)))
         return self
 
     def __exit__(self, *_: object) -> None:
-        profiling.ACTIVE.reset(self._tokens.pop())
+        try:
+            finish_postponed()
+        finally:
+            profiling.ACTIVE.reset(self._tokens.pop())
 
     @property
     def kernels(self) -> int:

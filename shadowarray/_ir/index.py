@@ -51,6 +51,8 @@ class Atom(NamedTuple):
     numerator: Linear | None = None
     divisor: int = 1
     lookup: Hashable = None
+    # How many quotients deep it is.
+    depth: int = 0
 
     @property
     def is_variable(self) -> bool:
@@ -83,6 +85,9 @@ class IndexSpace:
             self.atoms.append(atom)
         return Linear(0, ((number, 1),))
 
+    def depth(self, forms: Iterable[Linear]) -> int:
+        return max((self.atoms[atom].depth for form in forms for atom, _ in form.terms), default=0)
+
     def bounds(self, form: Linear) -> tuple[int, int]:
         """The least and greatest value that a form can take."""
         reaches = [coefficient * (self.atoms[atom].size - 1) for atom, coefficient in form.terms]
@@ -95,7 +100,9 @@ class IndexSpace:
         low, high = self.bounds(combine((form, multiples), (1, -divisor)))
         if low // divisor == high // divisor:
             return Linear(low // divisor, multiples.terms)
-        return self._derived(Atom(max(self.bounds(form)[1], 0) // divisor + 1, form, divisor))
+        return self._derived(
+            Atom(max(self.bounds(form)[1], 0) // divisor + 1, form, divisor, depth=self.depth([form]) + 1)
+        )
 
     def unravel(self, flat: Linear, shape: Shape) -> Coordinates:
         """The position of element number `flat` of a C-ordered array."""

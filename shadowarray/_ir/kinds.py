@@ -2,8 +2,8 @@
 
 from typing import Any
 
-LOAD, SCALAR, IOTA, APPLY, VIEW, CONCAT, GATHER, REDUCE, SCAN = (
-    "load", "scalar", "iota", "apply", "view", "concat", "gather", "reduce", "scan"
+LOAD, SCALAR, IOTA, APPLY, VIEW, CONCAT, GATHER, REDUCE, SCAN, TASK = (
+    "load", "scalar", "iota", "apply", "view", "concat", "gather", "reduce", "scan", "task"
 )  # fmt: skip
 
 

@@ -76,7 +76,7 @@ def _call(
     if ours is None or not all(operands.is_numeric(each, name) for each in data):
         return NotImplemented
     if (dtype is not None and np.dtype(dtype) not in dtypes.CANONICAL) or (
-        where is not True and not isinstance(out, Array)
+        where is not True and (not isinstance(out, Array) or out._storage.is_shared())
     ):
         return NotImplemented
     _, (_, *values) = operands.as_operands((out if isinstance(out, Array) else 0, *inputs), name)
@@ -109,7 +109,7 @@ def _write(result: Array, out: Array, mask: Array | None, name: str) -> None:
     if mask is None:
         outputs.written(result, out)
     else:
-        dispatch.write_where(out, mask, result, (result,))
+        dispatch.write_where(out, mask, result)
 
 
 def _fold(function: Callable[..., Any], method: str, x: Any, kwargs: dict[str, Any]) -> Any:

@@ -8,7 +8,7 @@ from .._backends.base import Backend
 from .._ir.kinds import LOAD, VIEW
 from .evaluate import evaluate_nodes, evaluate_storages
 from .nodes import Node, graph_under
-from .storage import PENDING, PINNED, pending_storages
+from .storage import PENDING, State, pending_storages
 
 # Loads and scalars count too, so this also bounds a kernel's arguments and its compile time.
 MAX_NODES = 192
@@ -24,7 +24,7 @@ def _weigh_exactly(root: Node) -> list[Node]:
     for number, node in enumerate(nodes):
         bits = 1 << number
         for operand in node.inputs:
-            bits |= members[id(operand)]
+            bits |= members.get(id(operand), 0)
         members[id(node)] = bits
         node.weight = bits.bit_count()
     return nodes
@@ -37,8 +37,7 @@ def shrink(backend: Backend, root: Node) -> None:
         # every stretch of the loop the same graph, where cutting at the cap would compile many.
         shown = [node for node in nodes[:-1] if node.weight > MAX_NODES // 4 and node.storage is not None]
         cut = shown[0] if shown else max(root.inputs, key=lambda node: node.weight)
-        if cut.kind is VIEW and cut.inputs[0].kind is not LOAD:
-            cut = cut.inputs[0]
+        cut = next((base for base in cut.inputs if cut.kind is VIEW and base.kind is not LOAD), cut)
         del nodes, shown
         evaluate_nodes(backend, [cut])
 
@@ -50,11 +49,11 @@ def _orphaned_bytes(roots: Iterable[Node | None]) -> int:
 
 def audit_if_due() -> None:
     """Compute the results that are much smaller than the memory that they alone keep alive."""
-    if PINNED.since_audit < AUDIT_EVERY_BYTES + _AUDIT_DELAY_PER_ARRAY * len(PENDING):
+    if State.pinned < AUDIT_EVERY_BYTES + _AUDIT_DELAY_PER_ARRAY * len(PENDING):
         return
-    PINNED.since_audit = 0
+    State.pinned = 0
     storages = pending_storages()
     if _orphaned_bytes(storage.node for storage in storages) > MAX_ORPHANED_BYTES:
         for storage in storages:
-            if storage.node is not None and _orphaned_bytes([storage.node]) > 2 * storage.node.nbytes:
+            if (node := storage.node) is not None and _orphaned_bytes([node]) > 2 * node.nbytes:
                 evaluate_storages([storage])

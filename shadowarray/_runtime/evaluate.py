@@ -4,47 +4,54 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any
 
 from .._backends import profiling
 from .._backends.base import Backend, Data, Runner
+from .._backends.cpu.backend import CPU
 from .._compiler.plan import Graph, Lowered
 from .._compiler.structure import MANY_USES, Structure, label_of, plan_for
 from .._ir.dtypes import Shape
-from .._ir.kinds import LOAD
+from .._ir.kinds import LOAD, SCALAR, TASK
+from .._ir.op import CAST
 from . import unfused
 from .handle import Handle, window
 from .lock import LOCK
 from .nodes import Node
 from .run_now import uses_kernels
-from .storage import Storage
+from .storage import State, Storage
 
 # More roots than this are planned in batches, which keeps planning linear in their number.
 _BATCH_WEIGHT = 1024
 _MAX_RUNS = 12
+# From this size on, zeros are left to the system, whose pages take no memory until they are written.
+_UNTOUCHED_FROM_BYTES = 1 << 20
 
 
-def describe(roots: Sequence[Node]) -> tuple[Structure, list[Any]]:
-    """The structure under distinct roots, and its nodes breadth first. This runs at every evaluation."""
-    nodes = list(roots)
-    position = {root: at for at, root in enumerate(roots)}
-    structure: list[Any] = []
-    for node in nodes:
-        if not node.inputs:
-            structure.append((node.kind, node.dtype, node.shape, node.attr))
-            continue
-        owner, uses = node.owner, node.uses
-        is_shown = owner is not None and owner() is not None
-        uses = MANY_USES if is_shown or uses > MANY_USES else uses
-        structure.append((node.kind, node.dtype, node.shape, node.attr, uses, node.runs))
-        for operand in node.inputs:
-            at = position.setdefault(operand, len(nodes))
-            if at == len(nodes):
-                nodes.append(operand)
-            structure.append(at)
-    return tuple(structure), nodes
+def describe(roots: Sequence[Node]) -> tuple[Structure, list[Any], list[Data]]:
+    """The structure under distinct roots, its nodes breadth first, and their data. This runs at every evaluation."""
+    while True:
+        changes, nodes = State.changes, list(roots)
+        position = {root: at for at, root in enumerate(roots)}
+        structure: list[Any] = []
+        for node in nodes:
+            if not node.inputs:
+                structure.append((node.kind, node.dtype, node.shape, node.attr))
+                continue
+            owner, uses = node.owner, node.uses
+            is_shown = owner is not None and owner() is not None
+            uses = MANY_USES if is_shown or uses > MANY_USES else uses
+            structure.append((node.kind, node.dtype, node.shape, node.attr, uses, int(node.runs)))
+            for operand in node.inputs:
+                at = position.setdefault(operand, len(nodes))
+                if at == len(nodes):
+                    nodes.append(operand)
+                structure.append(at)
+        data = [node.data for node in nodes]
+        if changes == State.changes:
+            return tuple(structure), nodes, data
 
 
 class Step:
@@ -58,10 +65,11 @@ class Step:
         self.label = label_of(graph, kernel)
         self.reads = [(order[at], at in kernel.unaligned) for at in kernel.reads]
         self.outputs = [order[at] for at in kernel.outputs]
+        # What share of each value that it does not store the kernel computes.
         self.recomputed = [
-            order[at]
+            (order[at], min(evaluations / max(math.prod(graph[at].shape), 1), 1))
             for at, evaluations in kernel.inlined.items()
-            if at not in kernel.outputs and evaluations >= math.prod(graph[at].shape)
+            if at not in kernel.outputs
         ]
         # No later kernel needs these, so their memory can go.
         self.finished = [order[at] for at in finished]
@@ -69,17 +77,19 @@ class Step:
         self.pick: Callable[[Any], Any] = (
             itemgetter(first, *others) if others else lambda items: (items[first],)
         )
-        self._runner: Runner | None = None
 
-    def launch(self, arguments: Sequence[Data]) -> None:
-        if self._runner is None:
-            self._runner = self.backend.prepare(self.description)
+    @cached_property
+    def runner(self) -> Runner:
+        return self.backend.prepare(self.description)
+
+    def launch(self, arguments: tuple[Data, ...]) -> None:
+        self.counted(self.runner(arguments))
+
+    def counted(self, start: Callable[[], object]) -> None:
         if profiling.ACTIVE.get():
-            profiling.on_device(
-                "kernel", self.label, self.backend.synchronize, self._runner, tuple(arguments)
-            )
+            profiling.on_device("kernel", self.label, self.backend.synchronize, start)
         else:
-            self._runner(tuple(arguments))
+            start()
 
 
 @lru_cache(maxsize=2048)
@@ -98,22 +108,29 @@ def steps_for(backend: Backend, structure: Structure, roots: int, target: Shape 
     ]
 
 
-def run_steps(steps: Sequence[Step], nodes: list[Any]) -> None:
+def run_steps(steps: Sequence[Step], nodes: list[Any], data: list[Data]) -> None:
     """Launch kernels into fresh buffers. A node counts as computed only once its kernel has succeeded."""
     for step in steps:
         for at in step.outputs:
-            node = nodes[at]
-            node.data = step.backend.allocate(node.shape, node.dtype)
-        step.launch([node.data for node in step.pick(nodes)])
-        for at in step.recomputed:
-            node = nodes[at]
-            if node.runs < _MAX_RUNS:
-                node.runs += 1
+            data[at] = step.backend.allocate(nodes[at].shape, nodes[at].dtype)
+        step.launch(step.pick(data))
+        for at, share in step.recomputed:
+            if nodes[at].runs < _MAX_RUNS:
+                nodes[at].runs += share
         for at in step.outputs:
-            node = nodes[at]
-            node.become_load(node.data)
+            nodes[at].become_load(data[at])
         for at in step.finished:
-            nodes[at] = None
+            nodes[at] = data[at] = None
+
+
+def _is_zeros(node: Node) -> bool:
+    inputs = node.inputs
+    return (
+        node.attr is CAST
+        and len(inputs) == 1
+        and inputs[0].kind is SCALAR
+        and not any(inputs[0].data.tobytes())
+    )
 
 
 def evaluate_nodes(backend: Backend, roots: Sequence[Node]) -> None:
@@ -123,31 +140,57 @@ def evaluate_nodes(backend: Backend, roots: Sequence[Node]) -> None:
         return
     batch, weight = [], 0
     for root in roots:
+        if root.weight == 2 and backend is CPU and _is_zeros(root) and root.nbytes >= _UNTOUCHED_FROM_BYTES:
+            root.become_load(CPU.zeros(root.shape, root.dtype))
         if root.kind is not LOAD:
             batch.append(root)
             weight += root.weight
         if batch and (weight > _BATCH_WEIGHT or root is roots[-1]):
-            structure, nodes = describe(batch)
-            run_steps(steps_for(backend, structure, len(batch), None), nodes)
+            structure, nodes, data = describe(batch)
+            if any(node.kind is LOAD for node in batch):
+                # A signal handler has computed one.
+                evaluate_nodes(backend, batch)
+            else:
+                run_steps(steps_for(backend, structure, len(batch), None), nodes, data)
             batch, weight = [], 0
+
+
+def settle(storage: Storage) -> None:
+    """Do the task that stands before any use of a storage, if there is one."""
+    if (node := storage.node) is not None and node.kind is TASK:
+        node.attr(storage, node)
+
+
+def finish_postponed() -> None:
+    """Carry out the write that is waiting, if one is."""
+    if (postponed := State.postponed) is not None:
+        with LOCK:
+            # A task with no input stands for a lost array, whose error is for its own uses alone.
+            if (storage := postponed()) is not None and (node := storage.node) is not None and node.inputs:
+                settle(storage)
+            State.postponed = None if State.postponed is postponed else State.postponed
 
 
 def evaluate_storages(storages: Sequence[Storage]) -> None:
     with LOCK:
+        finish_postponed()
         for storage in storages:
-            if storage.node is not None:
-                backend = storage.backend
-                if len(storages) == 1:
-                    evaluate_nodes(backend, [storage.node])
-                else:
-                    nodes = (each.node for each in storages if each.backend is backend)
-                    evaluate_nodes(backend, [node for node in dict.fromkeys(nodes) if node is not None])
+            settle(storage)
+        evaluate_values(storages, [storage.node for storage in storages])
+
+
+def evaluate_values(storages: Sequence[Storage], nodes: Sequence[Node | None]) -> None:
+    """Compute a node for each of some storages, which may be on several devices."""
+    by_backend: dict[Backend, dict[Node, None]] = {}
+    for storage, node in zip(storages, nodes):
+        if node is not None:
+            by_backend.setdefault(storage.backend, {})[node] = None
+    for backend, roots in by_backend.items():
+        evaluate_nodes(backend, list(roots))
 
 
 def data_of(x: Handle) -> Data:
     """The back end's view of an array, computed if need be. It is for reading now: do not keep or write it."""
-    if x._window is not None:
-        return x._window
     if x._storage.node is not None:
         evaluate_storages([x._storage])
-    return window(x)
+    return window(x) if x._window is None else x._window

@@ -70,9 +70,8 @@ def from_data(cls: type[H], backend: Backend, data: Data, shape: Shape, dtype: D
 
 def from_node(cls: type[H], backend: Backend, node: Node) -> H:
     x = from_data(cls, backend, None, node.shape, node.dtype)
-    storage = x._storage
-    storage.node = node
-    node.owner = owner = ref(storage, _forget)
+    x._storage.node = node
+    node.owner = owner = ref(x._storage, _forget)
     PENDING[owner] = None
     return x
 
@@ -92,14 +91,27 @@ def view(
 
     `offset` counts from the start of the storage. `dtype` may be the component of a complex one.
     """
-    result = _new(type(x))
-    result._storage = storage = x._storage
+    dtype = x._dtype if dtype is None else dtype
+    return view_of(type(x), x._storage, shape, strides, offset, dtype, writable and x._writable)
+
+
+def view_of(
+    cls: type[H],
+    storage: Storage,
+    shape: Shape,
+    strides: Shape,
+    offset: int,
+    dtype: DType,
+    writable: bool = True,
+) -> H:
+    result = _new(cls)
+    result._storage = storage
     result._shape = shape
-    result._dtype = x._dtype if dtype is None else dtype
+    result._dtype = dtype
     result._strides = strides
     result._offset = offset
     result._window = None
-    result._writable = writable and x._writable
+    result._writable = writable
     if not offset and is_c_contiguous(shape, strides):
         whole = storage.node or storage.data
         if whole.dtype == result._dtype and math.prod(whole.shape) == math.prod(shape):
@@ -111,10 +123,6 @@ def window(x: Handle) -> Data:
     """The back end's view of an array whose storage has been computed."""
     if x._window is None:
         base = x._storage.data
-        if base is None:
-            raise RuntimeError(
-                "This array was taken for the temporary of an in-place statement, and is gone."
-            )
         whole = x._strides is None and base.shape == x._shape
         x._window = (
             base if whole else x._storage.backend.view(base, x._dtype, x._shape, strides_of(x), x._offset)

@@ -9,20 +9,23 @@ from weakref import ref
 
 from .._backends.base import Backend, Data
 from .._ir.dtypes import DType, Shape
-from .._ir.kinds import APPLY, LOAD, VIEW
+from .._ir.kinds import APPLY, LOAD, TASK, VIEW
 from .._ir.layout import broadcast_strides, c_strides, distinct_elements, reach
 from .._ir.op import CAST
-from .evaluate import evaluate_nodes, evaluate_storages
+from .evaluate import evaluate_nodes, evaluate_values
 from .handle import Handle, strides_of, window
 from .nodes import Node, graph_under
 from .run_now import uses_kernels
-from .storage import PENDING, Storage, live_loads, pending_storages
+from .storage import PENDING, State, Storage, live_loads, pending_storages
 
 # The loads of memory that was shared when they were recorded, which other storages may show too.
 SHARED_READERS: defaultdict[Backend, list[ref[Node]]] = defaultdict(list)
 
-# With more pending arrays than this, copying a small input beats searching them all for its readers.
-_MANY_PENDING, _SMALL_BYTES = 64, 1 << 16
+_SMALL_BYTES = 1 << 16
+# Searching one pending array for readers takes as long as copying this much. A few are always searched.
+_BYTES_PER_SEARCH, _FEW_PENDING = 4096, 64
+# More readers than this are all released by one write, so that the next need not go through them again.
+_MANY_READERS = 32
 
 
 def byte_range(backend: Backend, data: Data, shape: Shape, strides: Shape, dtype: DType) -> range:
@@ -56,29 +59,42 @@ def detach(backend: Backend, load: Node) -> None:
         evaluate_nodes(backend, [copy])
     strides = copy.attr if shape == load.shape else broadcast_strides(shape, copy.attr, load.shape)
     data = backend.view(copy.data, load.dtype, load.shape, strides, 0)
+    State.changes += 1
     load.data, load.attr, load.owner, load.pinned = data, strides, None, copy.pinned
 
 
-def _dependents(loads: Sequence[Node]) -> list[Storage]:
-    storages = pending_storages()
+def dependents_of(loads: Sequence[Node], sparing: Storage | None = None) -> tuple[list[Storage], list[Node]]:
+    """The pending storages that read some loads, and the value that each is waiting for."""
+    pairs = [
+        (storage, node) for storage in pending_storages() if storage is not sparing and (node := storage.node)
+    ]
     tainted = set(map(id, loads))
-    for node in graph_under([storage.node for storage in storages if storage.node is not None]):
+    for node in graph_under([node for _, node in pairs]):
         if not tainted.isdisjoint(map(id, node.inputs)):
             tainted.add(id(node))
-    return [storage for storage in storages if id(storage.node) in tainted]
+    pairs = [(storage, node) for storage, node in pairs if id(node) in tainted]
+    return [storage for storage, _ in pairs], [
+        node.inputs[0] if node.kind is TASK else node for _, node in pairs
+    ]
 
 
-def release(backend: Backend, loads: Sequence[Node]) -> None:
-    """Make pending arrays independent of these loads: compute them, or copy what they read if that is less."""
+def release(backend: Backend, loads: Sequence[Node], postponed: Storage | None = None) -> None:
+    """Make pending arrays independent of these loads: compute them, or copy what they read if that is less.
+
+    The storage whose `postponed` write this prepares is left as it is. Then nothing is copied, since a signal
+    handler may carry out the write between any two lines, and only a computed value is safe from that.
+    """
     if not loads:
         return
-    if len(PENDING) <= _MANY_PENDING or sum(map(copied_bytes, loads)) > _SMALL_BYTES:
-        dependents = _dependents(loads)
-        roots = [dependent.node for dependent in dependents if dependent.node is not None]
+    copy_is_quicker = len(PENDING) > _FEW_PENDING and sum(map(copied_bytes, loads)) < _BYTES_PER_SEARCH * len(
+        PENDING
+    )
+    if postponed or not copy_is_quicker:
+        dependents, roots = dependents_of(loads, postponed)
         reached = set(map(id, graph_under(roots)))
         loads = [load for load in loads if id(load) in reached]
-        if sum(root.nbytes for root in roots) <= 2 * sum(map(copied_bytes, loads)):
-            evaluate_storages(dependents)
+        if postponed or sum(root.nbytes for root in roots) <= 2 * sum(map(copied_bytes, loads)):
+            evaluate_values(dependents, roots)
             return
     for load in loads:
         detach(backend, load)
@@ -86,7 +102,7 @@ def release(backend: Backend, loads: Sequence[Node]) -> None:
 
 def readers_of(storage: Storage) -> list[Node]:
     storage.whole = None
-    return [load for load in live_loads(storage.readers) if load.storage is storage]
+    return live_loads(storage.readers)
 
 
 def span_of(x: Handle) -> range:
@@ -98,16 +114,22 @@ def reads_from(backend: Backend, load: Node, span: range) -> bool:
     return overlap(span, byte_range(backend, load.data, load.shape, load.attr, load.dtype))
 
 
-def protect_readers(x: Handle) -> None:
-    """Prepare for a write to a computed array. The caller holds the lock."""
+def _endangered(backend: Backend, loads: list[Node], x: Handle) -> list[Node]:
+    if len(loads) > _MANY_READERS:
+        return loads
+    span = span_of(x)
+    return [load for load in loads if reads_from(backend, load, span)]
+
+
+def protect_readers(x: Handle, postponed: bool = False) -> None:
+    """Prepare for a write to an array that has its memory. The caller holds the lock."""
     storage = x._storage
     if storage.sharers and storage.is_shared():
         for backend, readers in list(SHARED_READERS.items()):
             if loads := live_loads(readers):
-                span = span_of(x)
-                release(backend, [load for load in loads if reads_from(backend, load, span)])
+                release(backend, _endangered(backend, loads, x))
     if storage.readers and (loads := readers_of(storage)):
-        if x._strides is not None:
-            span = span_of(x)
-            loads = [load for load in loads if reads_from(storage.backend, load, span)]
-        release(storage.backend, loads)
+        loads = loads if x._strides is None else _endangered(storage.backend, loads, x)
+        release(storage.backend, loads, storage if postponed else None)
+    if storage.on_write is not None:
+        storage.on_write()

@@ -13,7 +13,7 @@ from .._ir.dtypes import DType, Shape
 from .._ir.kinds import LOAD
 from .._ir.layout import c_strides
 from .._ir.program import inputs_first
-from .storage import PENDING, PINNED, Storage
+from .storage import PENDING, State, Storage
 
 
 class Node:
@@ -30,6 +30,7 @@ class Node:
     | gather | a source, then index arrays | for each source axis, the axis that indexes it, or None for an array |
     | reduce | elements of one shape, then scalars | `(Reduction, axes, Order, number of elements)` |
     | scan | an array | `(Reduction, axis)` |
+    | task | what it will read | what to call with its storage before any use; a task is never an input |
 
     Attributes
     ----------
@@ -40,7 +41,7 @@ class Node:
     weight
         At least the number of nodes in the graph under this one.
     uses, runs
-        How many nodes were built on this one, and how often it was computed without being stored.
+        How many nodes were built on this one, and how many times over it was computed without being stored.
     """
 
     __slots__ = (
@@ -57,8 +58,10 @@ class Node:
         self.shape = shape
         self.inputs = inputs
         self.attr = attr
+        self.data = None
         self.owner: ref[Storage] | None = None
-        self.uses = self.runs = 0
+        self.uses = 0
+        self.runs = 0.0
         weight = 1
         for node in inputs:
             weight += node.weight
@@ -74,19 +77,24 @@ class Node:
         return None if self.owner is None else self.owner()
 
     def become_load(self, data: Data) -> None:
-        """Take the computed value, and hand it to the arrays that show it."""
-        owner = self.owner
+        """Take the computed value, and hand it to the arrays that show it.
+
+        A signal handler may do the same between any two lines, so the first value wins. It may also raise, so
+        one line makes the change, and those before it are harmless by themselves.
+        """
+        self.data = data = data if self.data is None else self.data
+        owner, strides = self.owner, c_strides(self.shape)
+        self.pinned = nbytes = math.prod(self.shape) * self.dtype.itemsize
         storage = None if owner is None else owner()
-        strides, nbytes = c_strides(self.shape), math.prod(self.shape) * self.dtype.itemsize
-        readers, plain_owner = [ref(self)], None if storage is None else ref(storage)
-        # No call from here on, so that an interrupt cannot leave the change half made.
-        self.kind, self.inputs, self.attr, self.data = LOAD, (), strides, data
-        self.weight, self.pinned, self.owner = 1, nbytes, plain_owner
-        PINNED.since_audit += nbytes
-        if storage is not None and owner is not None:
-            storage.data, storage.node, storage.readers = data, None, readers
-            storage.whole = self
-            del PENDING[owner], owner
+        State.changes += 1
+        State.pinned += nbytes
+        if storage is None or owner is None or storage.node is not self:
+            self.kind, self.inputs, self.attr, self.weight = LOAD, (), strides, 1
+            return
+        storage.data, storage.readers = data, storage.readers or [ref(self)]
+        self.kind, self.inputs, self.attr, self.weight, storage.node = LOAD, (), strides, 1, None
+        self.owner = ref(storage)
+        PENDING.pop(owner, None)
 
 
 _INPUTS = attrgetter("inputs")

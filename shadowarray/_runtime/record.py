@@ -16,7 +16,7 @@ import numpy as np
 from .._backends.base import Backend
 from .._ir import ops
 from .._ir.dtypes import DType, NDArray, Shape
-from .._ir.kinds import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, VIEW
+from .._ir.kinds import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, TASK, VIEW
 from .._ir.op import CAST, Op
 from .._ir.reduction import Reduction, order_of
 from . import caps, eager, hazards, sharing, unfused
@@ -25,7 +25,7 @@ from .handle import H, Handle, allocate, from_node, strides_of, window
 from .lock import LOCK
 from .nodes import Node
 from .run_now import is_small, may_wait
-from .storage import PINNED, remember
+from .storage import State, remember
 
 Operand: TypeAlias = Handle | NDArray
 
@@ -52,7 +52,7 @@ def load(x: Handle) -> Node:
     node.owner = ref(storage)
     node.pinned = storage.held_bytes or math.prod(storage.data.shape) * storage.data.dtype.itemsize
     if not readers or readers[-1]() is None:
-        PINNED.since_audit += node.pinned
+        State.pinned += node.pinned
     remember(readers, node)
     return node
 
@@ -65,6 +65,17 @@ def _pending_view(x: Handle, base: Node) -> Node:
         base = Node(APPLY, x._dtype, base.shape, (base,), ops.IMAG if offset % 2 else ops.REAL)
         strides, offset = tuple([stride // 2 for stride in strides]), offset // 2
     return Node(VIEW, x._dtype, x._shape, (base,), (strides, offset))
+
+
+def _is_read_piecemeal(x: Handle, base: Node) -> bool:
+    """Count a read of a small part of a pending array, and tell whether computing the whole has become cheaper."""
+    if x._strides is None:
+        return False
+    size, whole = math.prod(x._shape), math.prod(base.shape)
+    if size > 1 and not (is_small(x._storage.backend, size) and _FREE_SINGLE_READS * size <= whole):
+        return False
+    x._storage.single_reads += 1
+    return x._storage.single_reads > _FREE_SINGLE_READS + whole // _ELEMENTS_PER_SINGLE_READ
 
 
 class Recording:
@@ -83,9 +94,12 @@ class Recording:
             node.data = operand
             return node
         storage = operand._storage
-        if storage.node is not None:
-            self.waits = True
-            return _pending_view(operand, storage.node)
+        if (base := storage.node) is not None:
+            if base.kind is TASK or _is_read_piecemeal(operand, base):
+                evaluate_storages([storage])
+            else:
+                self.waits = True
+                return _pending_view(operand, base)
         node = load(operand)
         if storage.sharers and storage.is_shared():
             block = sharing.open_block()
@@ -167,13 +181,18 @@ def extend(x: H, op: Op, operands: Sequence[Any], shape: Shape, dtype: DType) ->
             else:
                 storage = operand._storage
                 node = storage.node or storage.whole
-                if node is None or operand._strides is not None or node.shape != operand._shape:
+                if (
+                    node is None
+                    or operand._strides is not None
+                    or node.shape != operand._shape
+                    or node.kind is TASK
+                ):
                     if storage.sharers:
                         return None
                     node = Recording(storage.backend).node(operand)
             inputs.append(node)
         node = Node(APPLY, dtype, shape, tuple(inputs), op)
-        if node.weight > caps.MAX_NODES or PINNED.since_audit > caps.AUDIT_EVERY_BYTES or 0 in shape:
+        if node.weight > caps.MAX_NODES or State.pinned > caps.AUDIT_EVERY_BYTES or 0 in shape:
             recording = Recording(x._storage.backend)
             recording.waits = True
             return recording.finish(type(x), node, 0)
@@ -183,17 +202,6 @@ def extend(x: H, op: Op, operands: Sequence[Any], shape: Shape, dtype: DType) ->
 def cast(x: H, dtype: DType) -> H:
     """A C-contiguous copy in any dtype."""
     return elementwise(type(x), x._storage.backend, CAST, (x,), (x._dtype,), x._shape, dtype)
-
-
-def element(x: H) -> H:
-    """The copy of a 0-d view. It does not compute a whole pending array, until that would be cheaper."""
-    storage = x._storage
-    node = storage.node
-    if node is not None:
-        storage.single_reads += 1
-        if storage.single_reads > _FREE_SINGLE_READS + math.prod(node.shape) // _ELEMENTS_PER_SINGLE_READ:
-            evaluate_storages([storage])
-    return cast(x, x._dtype)
 
 
 def full(cls: type[H], backend: Backend, value: NDArray, shape: Shape) -> H:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.settings import settings
@@ -15,7 +13,6 @@ from .handle import Handle, window
 # Below this many elements, recording and planning cost more than the passes over memory that they save.
 SMALL = 1 << 14
 _LIMITS = {"auto": SMALL, "always": 0, "off": math.inf}
-_ndarray = np.ndarray
 
 
 def is_small(backend: Backend, size: int) -> bool:
@@ -25,10 +22,11 @@ def is_small(backend: Backend, size: int) -> bool:
 
 def small_values(x: Handle) -> NDArray | None:
     """The values of an array, if it is computed and work on it skips the graph."""
-    data = x._window
-    if data is None and x._storage.node is None and x._storage.backend is CPU:
-        data = window(x)
-    return data if type(data) is _ndarray and data.size < _LIMITS[settings.fusion] else None
+    storage = x._storage
+    if storage.node is not None or storage.backend is not CPU:
+        return None
+    data: NDArray = window(x) if x._window is None else x._window
+    return data if data.size < _LIMITS[settings.fusion] else None
 
 
 def may_wait() -> bool:

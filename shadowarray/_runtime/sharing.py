@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Callable
-from contextvars import ContextVar, Token
-from typing import Any
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, NoReturn
 from weakref import getweakrefcount, ref
 
 import numpy as np
@@ -13,47 +15,46 @@ import numpy as np
 from .._backends.base import Backend, Data
 from .._ir import dtypes
 from .._ir.dtypes import DType, NDArray, Shape
+from .._ir.kinds import TASK
 from .._ir.layout import may_overlap_itself, reach
 from . import hazards
 from .evaluate import data_of
 from .handle import H, Handle, from_data, view
 from .lock import LOCK
 from .nodes import Node
-from .storage import live_loads, remember
+from .storage import Storage, live_loads, remember
+
+
+def are_unshared(chain: list[NDArray]) -> bool:
+    """Whether nothing but this list refers to some arrays, of which each is the base of the one before.
+
+    No variable ever names them, and a probe is counted in the same call. So a debugger or another interpreter can
+    only add to their counts, which errs on the safe side.
+    """
+    *counts, alone = map(sys.getrefcount, itertools.chain(chain, [object()]))
+    return counts == [alone] + [alone + 1] * (len(counts) - 1) and not any(map(getweakrefcount, chain))
+
+
+def owned_chain(array: Any) -> list[NDArray] | None:
+    """An array and its bases, or None if their counts cannot show who has the memory."""
+    chain = []
+    while type(array) is np.ndarray:
+        chain.append(array)
+        array = array.base
+    return chain if array is None and chain[-1].flags.owndata else None
 
 
 class _Import:
     """The bytes of a NumPy array, and our only reference to it: NumPy ends `.base` chains at this object."""
 
     def __init__(self, source: NDArray, start: int, nbytes: int) -> None:
-        self.source = source
+        chain = owned_chain(source)
+        self.is_owned, self.chain = chain is not None, chain or [source]
         data = source.ctypes.data + start, not source.flags.writeable
         self.__array_interface__ = {"version": 3, "data": data, "shape": (nbytes,), "typestr": "|u1"}
 
-    def reference_counts(self) -> list[int] | None:
-        """The count of each array from the source to its owner, or None if that cannot show who has them."""
-        counts = []
-        array: Any = self.source
-        while type(array) is np.ndarray and not getweakrefcount(array):
-            counts.append(sys.getrefcount(array))
-            if array.base is None:
-                return counts if array.flags.owndata else None
-            array = array.base
-        return None
-
     def is_shared(self) -> bool:
-        counts = self.reference_counts()
-        return counts is None or any(count != _PRIVATE_COUNT for count in counts)
-
-
-# What the interpreter itself adds to a count differs between versions, so it is measured.
-def _private_count() -> int:
-    probe = _Import(np.empty(2)[1:], 0, 0)
-    counts = probe.reference_counts() or [-1]
-    return counts[0] if len(set(counts)) == 1 else -1
-
-
-_PRIVATE_COUNT = _private_count()
+        return not (self.is_owned and are_unshared(self.chain))
 
 
 def always_shared() -> bool:
@@ -120,7 +121,8 @@ def lease(x: Handle) -> Lease:
         storage = x._storage
         # The whole storage, since the other side can reach it all through strides.
         hazards.release(storage.backend, hazards.readers_of(storage))
-        storage.sharers = [*(sharer for sharer in storage.sharers or () if sharer()), ref(granted)]
+        storage.sharers = storage.sharers or []
+        remember(storage.sharers, granted)
         return granted
 
 
@@ -139,36 +141,69 @@ def export_host(x: Handle) -> NDArray:
     return exported.view(x._dtype) if x._dtype is dtypes.bfloat16 else exported
 
 
+class _Leaving:
+    """An `__exit__` that also runs if it is dropped uncalled, or if an interrupt ends it before its first line."""
+
+    def __get__(self, block: Unchanged | None, owner: type[Unchanged]) -> Callable[..., None]:
+        if block is None:
+            return owner.leave
+        leave = partial(block.leave)
+        if not block.is_open:
+            block.watch = ref(leave, block.leave)
+        return leave
+
+
+def _refuse_lost(storage: Storage, task: Node) -> NoReturn:
+    raise MemoryError(
+        "This array is lost: there was no memory to compute it before the shared memory that it reads could change."
+    )
+
+
 class Unchanged:
     """A block in which no other library writes shared memory, so that reading it may wait until the end.
 
     A function made of several operations runs inside one, so that they fuse on shared memory too.
     """
 
-    __slots__ = ("_readers", "_token", "is_open")
+    __slots__ = ("_readers", "is_open", "watch")
 
     def __init__(self) -> None:
         self._readers: dict[Backend, list[ref[Node]]] = {}
-        self._token: Token[Unchanged | None] | None = None
         self.is_open = False
+        self.watch: object = None
 
     def __enter__(self) -> None:
         if self.is_open:
             raise RuntimeError("assume_unchanged: this block is open already. Call assume_unchanged() again.")
         if open_block() is None:
+            _BLOCK.set(self)
             self.is_open = True
-            self._token = _BLOCK.set(self)
 
-    def __exit__(self, *_: object) -> None:
-        if self._token is None:
-            return
-        _BLOCK.reset(self._token)
-        self._token = None
-        with LOCK:
-            self.is_open = False
-            while self._readers:
-                backend, readers = self._readers.popitem()
-                hazards.release(backend, [load for load in live_loads(readers) if load.owner is not None])
+    __exit__ = _Leaving()
+
+    def leave(self, *_: object) -> None:
+        self.is_open = False
+        if self._readers:
+            with LOCK:
+                for backend, readers in list(self._readers.items()):
+                    self._release(backend, readers)
+                self._readers = {}
+        self.watch = None
+
+    @staticmethod
+    def _release(backend: Backend, readers: list[ref[Node]]) -> None:
+        try:
+            hazards.release(backend, live_loads(readers))
+        except MemoryError:
+            try:
+                backend.release_memory()
+                hazards.release(backend, live_loads(readers))
+            except MemoryError:
+                for storage, node in zip(*hazards.dependents_of(live_loads(readers))):
+                    whole = storage.node or node
+                    storage.set_node(Node(TASK, whole.dtype, whole.shape, (), _refuse_lost))
+                readers.clear()
+                raise
 
     def defer(self, backend: Backend, load: Node) -> None:
         remember(self._readers.setdefault(backend, []), load)

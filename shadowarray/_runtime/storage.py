@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from weakref import ref
 
 from .._backends.base import Backend, Data
@@ -24,9 +24,11 @@ class Storage:
     sharers
         For each other library that has had this memory, a test of whether it still may.
     single_reads
-        How often one element was computed on its own.
+        How often a small part was computed on its own.
     held_bytes
         For an imported view, the size of the array that it keeps alive.
+    on_write
+        Tells the library that the memory came from of a write.
     """
 
     # One is made for every result, so `handle.from_data` sets the first two, and the rest are class defaults.
@@ -38,57 +40,88 @@ class Storage:
     sharers: list[Callable[[], object]] | None = None
     single_reads = 0
     held_bytes = 0
+    on_write: Callable[[], object] | None = None
 
-    def replace_node(self, node: Node | None) -> None:
-        """Give a pending storage another value, which no storage owns yet, or none at all."""
+    def set_node(self, node: Node) -> None:
+        """Make this wait for a node that no storage owns yet."""
+        PENDING.pop(ref(self), None)
+        node.owner = owner = ref(self, _forget)
+        PENDING[owner] = None
+        self.node = node
+
+    def replace_node(self, node: Node) -> bool:
+        """Give this another value, which no storage owns yet, if it is still pending."""
         old = self.node
-        assert old is not None and old.owner is not None
-        if node is None:
-            del PENDING[old.owner]
-        else:
-            node.owner = old.owner
-        self.node, old.owner = node, None
+        if old is None or self.data is not None:
+            return False
+        node.owner = old.owner
+        State.changes += 1
+        # A signal handler may have computed the old value meanwhile.
+        self.node, old.owner = (node, None) if self.node is old else (None, old.owner)
+        node.owner = node.owner if self.node is node else None
+        return self.node is node
+
+    def drop_node(self) -> None:
+        """Forget the value of a result that its maker has given up."""
+        if (old := self.node) is not None:
+            self.node = old.owner = None
+            PENDING.pop(ref(self), None)
 
     def is_shared(self) -> bool:
         """Whether another library can write this memory. Once it cannot, it never can again unasked."""
-        while self.sharers:
-            if self.sharers[-1]():
+        while last := self.sharers and self.sharers[-1:]:
+            if last[0]():
                 return True
-            self.sharers.pop()
+            # A signal handler may have changed the list meanwhile.
+            self.sharers[-1:] == last and self.sharers.pop()
         return False
 
 
 # Every storage that has a node, oldest first. Each key is its node's `owner`, and removes itself.
-PENDING: dict[ref[Storage], None] = {}
+PENDING: dict[Any, None] = {}
 
 
-class _Pinned:
-    """The bytes that pending work may have come to keep alive since `caps` last looked."""
-
-    since_audit = 0
+_forget = PENDING.pop
 
 
-PINNED = _Pinned()
+class State:
+    """What belongs to the whole graph.
+
+    Attributes
+    ----------
+    pinned
+        The bytes that pending work may have come to keep alive since `caps` last looked.
+    changes
+        Counts changes to nodes, so that a walk can tell whether a signal handler made one meanwhile.
+    postponed
+        The storage whose write may not have been carried out. There is at most one.
+    """
+
+    pinned = 0
+    changes = 0
+    postponed: ref[Storage] | None = None
 
 
 def pending_storages() -> list[Storage]:
     storages = [owner() for owner in PENDING.copy()]
-    return [storage for storage in storages if storage is not None]
+    return [storage for storage in storages if storage is not None and storage.node is not None]
 
 
-def remember(readers: list[ref[Node]], load: Node) -> None:
+def remember(readers: list[Any], load: object) -> None:
     """Add a weak reference to a list, which sheds its dead ones each time that it has doubled."""
     count = len(readers)
     if count >= 16 and count & (count - 1) == 0:
-        alive = [reader for reader in readers if reader() is not None]
+        alive = [reader for reader in readers if reader()]
         if len(alive) <= count // 2:
             readers[:] = alive
     readers.append(ref(load))
 
 
 def live_loads(readers: list[ref[Node]] | None) -> list[Node]:
+    """The loads that still read the memory. The list sheds the others."""
     if not readers:
         return []
-    loads = [load for reader in readers if (load := reader()) is not None]
-    readers[:] = map(ref, loads)
+    count = len(readers)
+    loads = [load for reader in readers[:count] if (load := reader()) is not None and load.owner is not None]
+    readers[:count] = map(ref, loads)
     return loads

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from .._backends import profiling
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu.backend import CPU
-from .._ir.dtypes import KIND, NDArray
+from .._ir.dtypes import KIND, DType, NDArray, Shape
 from .._ir.kinds import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, VIEW, name_of
 from .._ir.op import CAST
 from .nodes import Node, graph_under
@@ -15,16 +16,15 @@ from .nodes import Node, graph_under
 
 def matches_kernel(node: Node) -> bool:
     """Whether NumPy gives this operation the bits that a kernel would."""
-    if node.kind is APPLY:
-        return node.attr is CAST or KIND[node.inputs[-1].dtype] in node.attr.numpy_exact
-    if node.kind is REDUCE or node.kind is SCAN:
-        return bool(node.attr[0].order_free) and node.attr[0].numpy is not None
+    kind, attr, inputs = node.kind, node.attr, node.inputs
+    if kind is APPLY:
+        return attr is CAST or KIND[inputs[-1].dtype] in attr.numpy_exact
+    if kind is REDUCE or kind is SCAN:
+        return bool(attr[0].order_free) and attr[0].numpy is not None
     return True
 
 
-def _compute(node: Node) -> NDArray:
-    operands = [operand.data for operand in node.inputs]
-    kind, attr, shape, dtype = node.kind, node.attr, node.shape, node.dtype
+def _compute(kind: str, attr: Any, shape: Shape, dtype: DType, operands: list[NDArray]) -> NDArray:
     if kind is APPLY:
         return numpy_backend.apply(attr, operands, shape, dtype)
     if kind is VIEW:
@@ -45,5 +45,11 @@ def evaluate(roots: Sequence[Node]) -> None:
     remaining = graph_under(roots)[::-1]
     while remaining:
         node = remaining.pop()
-        if node.kind is not LOAD and node.kind is not SCALAR:
-            node.become_load(profiling.fallback(name_of(node.kind, node.attr), _compute, node))
+        kind, attr, inputs = node.kind, node.attr, node.inputs
+        if kind is not LOAD and kind is not SCALAR:
+            operands = [operand.data for operand in inputs]
+            node.become_load(
+                profiling.fallback(
+                    name_of(kind, attr), _compute, kind, attr, node.shape, node.dtype, operands
+                )
+            )

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+from weakref import ref
 
 import numpy as np
 
@@ -12,15 +15,25 @@ from .._backends.base import Data
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.profiling import fallback
 from .._ir.dtypes import DType, Shape
-from .._ir.kinds import APPLY, LOAD
+from .._ir.kinds import APPLY, LOAD, TASK
 from .._ir.op import CAST
 from . import caps, hazards, record
-from .evaluate import data_of, describe, evaluate_nodes, evaluate_storages, run_steps, steps_for
-from .handle import H, Handle, allocate, strides_of, view, window
+from .evaluate import (
+    Step,
+    data_of,
+    describe,
+    evaluate_nodes,
+    evaluate_storages,
+    finish_postponed,
+    run_steps,
+    steps_for,
+)
+from .handle import H, Handle, allocate, strides_of, view, view_of, window
 from .lock import LOCK
-from .nodes import Node
+from .nodes import Node, graph_under
 from .record import Operand, Recording
 from .run_now import is_small, may_wait, uses_kernels
+from .storage import PENDING, State, Storage
 
 
 def _same_elements(a: Handle, b: Operand) -> bool:
@@ -31,16 +44,22 @@ def _same_elements(a: Handle, b: Operand) -> bool:
     )
 
 
-def assign(target: Handle, value: Operand, spent: Sequence[Handle] = ()) -> None:
+def assign(target: Handle, value: Operand, *, given_up: bool = False, held: Sequence[object] = ()) -> None:
     """`target[...] = value`, for a writable target and a value that broadcasts to it. It casts.
 
-    `spent` are arrays that nobody can look at again, and that have no views. Those still pending are dropped,
-    so that the write need not preserve them.
+    Parameters
+    ----------
+    given_up
+        The value is the caller's own fresh result, so the write need not preserve it.
+    held
+        The operands of the user's statement. One that is pending and reads the target would have to be computed
+        first, but it is usually a temporary. So the write is postponed: by the next use of the target, it has died.
     """
     if 0 in target._shape or _same_elements(target, value):
         return
     storage = target._storage
     with LOCK:
+        finish_postponed()
         if storage.node is not None and target._strides is None and _stay_pending(target, value):
             return
         if storage.node is not None:
@@ -50,26 +69,57 @@ def assign(target: Handle, value: Operand, spent: Sequence[Handle] = ()) -> None
         if small or not uses_kernels(storage.backend):
             _copy_on_numpy(target, value)
             return
-        root = Node(APPLY, target._dtype, target._shape, (Recording(storage.backend).node(value),), CAST)
-        for array in spent:
-            if array._storage.node is not None:
-                array._storage.replace_node(None)
-        hazards.protect_readers(target)
-        _evaluate_into(target, root)
+        recording = Recording(storage.backend)
+        root = Node(APPLY, target._dtype, target._shape, (recording.node(value),), CAST)
+        if given_up and isinstance(value, Handle):
+            value._storage.drop_node()
+        if (
+            storage.readers
+            and not recording.shared
+            and any(_reads(x, storage) for x in held)
+            and not storage.is_shared()
+        ):
+            _postpone(target, root)
+        else:
+            hazards.protect_readers(target)
+            step, start = _last_launch(target, root)
+            step.counted(start)
+
+
+def _reads(x: object, storage: Storage) -> bool:
+    node = x._storage.node if isinstance(x, Handle) else None
+    return node is not None and any(
+        each.kind is LOAD and each.storage is storage for each in graph_under([node])
+    )
+
+
+def _postpone(target: Handle, root: Node) -> None:
+    storage, place = target._storage, (target._shape, strides_of(target), target._offset, target._dtype)
+    State.postponed = ref(storage)
+    storage.set_node(Node(TASK, storage.data.dtype, storage.data.shape, (root,), partial(_carry_out, *place)))
+
+
+def _carry_out(shape: Shape, strides: Shape, offset: int, dtype: DType, storage: Storage, task: Node) -> None:
+    target = view_of(Handle, storage, shape, strides, offset, dtype)
+    hazards.protect_readers(target, postponed=True)
+    step, start = _last_launch(target, task.inputs[0])
+    # The write must happen exactly once, so nothing may come between the test, the kernel and the mark.
+    both: Any = start, partial(setattr, storage, "node", None)
+    step.counted(lambda: storage.node is task and list(map(operator.call, both)))
+    PENDING.pop(task.owner, None)
 
 
 def _stay_pending(target: Handle, value: Operand) -> bool:
-    backend = target._storage.backend
-    recording = Recording(backend)
+    storage = target._storage
+    recording = Recording(storage.backend)
     root = Node(APPLY, target._dtype, target._shape, (recording.node(value),), CAST)
     if root.weight > caps.MAX_NODES:
-        caps.shrink(backend, root)
-    if target._storage.node is None:
-        return False
-    target._storage.replace_node(root)
+        caps.shrink(storage.backend, root)
     if recording.shared or not may_wait():
-        evaluate_nodes(backend, [root])
-    return True
+        # Before it is anybody's value, so that an interrupt cannot leave it reading shared memory.
+        evaluate_nodes(storage.backend, [root])
+        return storage.replace_node(Node(APPLY, root.dtype, root.shape, (root,), CAST))
+    return storage.replace_node(root)
 
 
 def _copy_on_numpy(target: Handle, value: Operand) -> None:
@@ -82,18 +132,18 @@ def _copy_on_numpy(target: Handle, value: Operand) -> None:
     fallback("assign", destination.__setitem__, ..., source)
 
 
-def _evaluate_into(target: Handle, root: Node) -> None:
+def _last_launch(target: Handle, root: Node) -> tuple[Step, Callable[[], object]]:
+    """Run all but the kernel that writes a value into the target, and get that one ready."""
     backend = target._storage.backend
-    structure, nodes = describe([root])
-    *earlier, last = steps_for(backend, structure, 1, strides_of(target))
-    run_steps(earlier, nodes)
-    for at, unaligned in last.reads:
-        if _conflicts(target, nodes[at], unaligned):
-            evaluate_nodes(backend, [root])
-            _evaluate_into(target, Node(APPLY, root.dtype, root.shape, (root,), CAST))
-            return
-    root.data = window(target)
-    last.launch([node.data for node in last.pick(nodes)])
+    while True:
+        copy = Node(APPLY, root.dtype, root.shape, (root,), CAST) if root.kind is LOAD else root
+        structure, nodes, data = describe([copy])
+        *earlier, last = steps_for(backend, structure, 1, strides_of(target))
+        run_steps(earlier, nodes, data)
+        if not any(_conflicts(target, nodes[at], unaligned) for at, unaligned in last.reads):
+            data[0] = window(target)
+            return last, last.runner(last.pick(data))
+        evaluate_nodes(backend, [root])
 
 
 def _conflicts(target: Handle, load: Node, unaligned: bool) -> bool:
@@ -108,17 +158,16 @@ def _conflicts(target: Handle, load: Node, unaligned: bool) -> bool:
     return hazards.reads_from(backend, load, hazards.span_of(target))
 
 
-@contextmanager
-def writing(x: Handle) -> Iterator[Data]:
-    """The back end's view of a writable array, for a library to write through inside the block.
+def writable_data(x: Handle) -> Data:
+    """The back end's view of a writable array, for a library to write through while the caller holds the lock.
 
-    Compute what the library will read before entering, and copy any of it that overlaps.
+    Compute what the library will read beforehand, and copy any of it that overlaps.
     """
-    with LOCK:
-        data = data_of(x)
-        if 0 not in x._shape:
-            hazards.protect_readers(x)
-        yield data
+    finish_postponed()
+    data = data_of(x)
+    if 0 not in x._shape:
+        hazards.protect_readers(x)
+    return data
 
 
 def concat(pieces: Sequence[H], axis: int, shape: Shape, dtype: DType) -> H:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from .._ir.dtypes import NDArray, Shape
 from .._runtime import record, writes
 from .._runtime.evaluate import data_of
 from .._runtime.handle import Array, Handle
+from .._runtime.lock import LOCK
 from .._runtime.run_now import small_values
 from .._standard.manipulation import reshape, with_size
 from . import scatter, selection
@@ -68,7 +68,7 @@ def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
             raise
     chosen = selection.select(x, keys)
     if not chosen.arrays:
-        return record.cast(chosen.view, x._dtype) if chosen.view._shape else record.element(chosen.view)
+        return record.cast(chosen.view, x._dtype)
     indices, shape = selection.checked_indices(chosen)
     whole, trailing = chosen.before + shape + chosen.after, len(chosen.after)
     axes = [*range(chosen.place), *[None] * len(indices), *range(len(whole) - trailing, len(whole))]
@@ -76,7 +76,7 @@ def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
     return record.gather(chosen.view, aligned, axes, whole)
 
 
-def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand, spent: Sequence[Handle] = ()) -> None:
+def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:
     """Write a value from `operands.assignable`. Where a position repeats, the last value wins."""
     on_host = x._storage.backend is CPU and _is_on_host(keys)
     if on_host and small_values(x) is not None:
@@ -84,8 +84,8 @@ def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand, spent: Sequ
         return
     chosen = _checked_selection(x, keys, value)
     if not chosen.arrays:
-        assign_to_view(chosen.view, value, spent)
-    elif _written_as_where(chosen, value, spent):
+        assign_to_view(chosen.view, value)
+    elif _written_as_where(chosen, value):
         pass
     elif on_host:
         _write_on_numpy(x, keys, value)
@@ -129,10 +129,15 @@ def _aligned(shape: Shape, ndim: int) -> Shape:
     return (1,) * (ndim - len(shape)) + _without_spare_axes(shape, ndim)
 
 
-def _written_as_where(chosen: selection.Selection, value: record.Operand, spent: Sequence[Handle]) -> bool:
+def _written_as_where(chosen: selection.Selection, value: record.Operand) -> bool:
     """Write through a lone mask a value that is the same at all its positions. Nothing need be evaluated."""
     view, place, mask = chosen.view, chosen.place, chosen.arrays[0]
-    if len(chosen.arrays) > 1 or mask._dtype is not dtypes.bool_ or not mask.size:
+    if (
+        len(chosen.arrays) > 1
+        or mask._dtype is not dtypes.bool_
+        or not mask.size
+        or view._storage.is_shared()
+    ):
         return False
     if isinstance(value, Array):
         one = (*chosen.before, 1, *chosen.after)
@@ -140,7 +145,7 @@ def _written_as_where(chosen: selection.Selection, value: record.Operand, spent:
         if len(shape) != len(one) or any(size not in (1, limit) for size, limit in zip(shape, one)):
             return False
         value = reshape(value, with_size(shape, place, *(1,) * mask.ndim))
-    dispatch.write_where(view, reshape(mask, mask._shape + (1,) * len(chosen.after)), value, spent)
+    dispatch.write_where(view, reshape(mask, mask._shape + (1,) * len(chosen.after)), value)
     return True
 
 
@@ -148,7 +153,8 @@ def _write_on_numpy(x: Array, keys: tuple[Any, ...], value: record.Operand) -> N
     source: NDArray = data_of(value) if isinstance(value, Handle) else value
     try:
         parts = list(map(_numpy_key, keys))
-        with writes.writing(x) as data:
+        with LOCK:
+            data = writes.writable_data(x)
             if (
                 source.dtype is not x._dtype
                 or not source.flags.c_contiguous

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -85,11 +84,11 @@ def _position(key: Any, size: int, axis: int) -> int:
     return index % size
 
 
-def assign_to_view(target: Array, source: record.Operand, spent: Sequence[Handle]) -> None:
+def assign_to_view(target: Array, source: record.Operand) -> None:
     if isinstance(source, Handle) and source._shape != target._shape:
         spare = len(source._shape) - len(target._shape)
         # As in NumPy, the value may have more axes than the target, if those have size 1.
         if spare > 0 and set(source._shape[:spare]) == {1}:
             source = view(source, source._shape[spare:], strides_of(source)[spare:], source._offset)
         checks.check_broadcasts_to(source._shape, target._shape, "assignment")
-    writes.assign(target, source, spent)
+    writes.assign(target, source, held=(source,))

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from .._calls import operands
 from .._runtime import record
-from .._runtime.handle import Array, Handle
+from .._runtime.handle import Array
 from .._standard import conversion
 from . import advanced
 from .basic import assign_to_view, basic_view, is_foreign_array
@@ -22,15 +21,14 @@ def get_item(x: Array, key: Any) -> Array:
     selected = basic_view(x, keys)
     if selected is None:
         return advanced.get_item(x, _with_known_arrays(x, keys))
-    return selected if selected._shape or ... in keys else record.element(selected)
+    return selected if selected._shape or ... in keys else record.cast(selected, selected._dtype)
 
 
-def set_item(x: Array, key: Any, value: Any, spent: Sequence[Handle]) -> None:
-    """`spent` holds the key or the value, if nobody can look at it again."""
+def set_item(x: Array, key: Any, value: Any) -> None:
     operands.check_writable(x, "assignment")
     keys = key if isinstance(key, tuple) else (key,)
     target = basic_view(x, keys)
     if target is None:
-        advanced.set_item(x, _with_known_arrays(x, keys), operands.assignable(value, x, "assignment"), spent)
+        advanced.set_item(x, _with_known_arrays(x, keys), operands.assignable(value, x, "assignment"))
         return
-    assign_to_view(target, operands.assignable(value, x, "assignment"), spent)
+    assign_to_view(target, operands.assignable(value, x, "assignment"))

@@ -12,6 +12,7 @@ from .._ir.dtypes import Shape
 from .._runtime import record, writes
 from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import Array, strides_of
+from .._runtime.lock import LOCK
 from .._standard.manipulation import flip
 from .selection import Selection
 
@@ -57,7 +58,8 @@ def scatter(selection: Selection, indices: list[Array], shape: Shape, value: Arr
         last = _last_occurrences(lib, positions, view._shape[place:end])
         positions = [each[last] for each in positions]
         source = source.expand(before + shape + after).reshape(*before, -1, *after).index_select(place, last)
-    with writes.writing(flip(view, axis=tuple(backwards))) as data:
+    with LOCK:
+        data = writes.writable_data(flip(view, axis=tuple(backwards)))
         write, key = (
             _as_bits(lib, backend.to_torch(data)).__setitem__,
             (slice(None),) * place + tuple(positions),

@@ -187,3 +187,26 @@ print(y.dtype, float(y[0]), float(y[1]), "torch" in sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("bfloat16 3.0 -256.0 False\n", "")
+
+
+TENSOR_WRITES = {
+    "in place": lambda x: x.__iadd__(1.0),
+    "element": lambda x: x.__setitem__(0, 5.0),
+    "mask": lambda x: x.__setitem__(x > 0, 5.0),
+    "index array": lambda x: x.__setitem__([0, 1], 5.0),
+    "view": lambda x: x[1:].__imul__(2.0),
+    "out": lambda x: np.exp(x, out=x),
+    "on NumPy": lambda x: np.put(x, [0], 5.0),
+}
+
+
+@pytest.mark.parametrize("importer", [xp.from_dlpack, xp.asarray])
+@pytest.mark.parametrize("write", TENSOR_WRITES.values(), ids=TENSOR_WRITES)
+def test_autograd_sees_a_write_to_a_tensor_that_it_saved(write, importer, fusion_mode):
+    weight, saved = torch.ones(3, requires_grad=True), torch.ones(3)
+    loss, x = (weight * saved).sum(), importer(saved)
+    assert float(xp.sum(x * 2)) == 6 and float(np.trapezoid(x)) == 2
+    loss.backward(retain_graph=True)
+    write(x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()

@@ -163,9 +163,13 @@ def test_pending_arrays_survive_a_failed_allocation(monkeypatch):
         with pytest.raises(MemoryError):
             xp.evaluate(result)
         with pytest.raises(MemoryError):
-            x += x[::-1] * 2
+            x += x[::-1]
+        # This write waits for its right side to die, so its error comes at the next use.
+        x += x[::-1] * 2
+        with pytest.raises(MemoryError):
+            float(x[0, 0])
 
-    assert_array_equal(x, a)
+    assert_array_equal(x, a + a[::-1] * 2)
     assert_array_equal(result, (a - a.max(axis=0)) * 2)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import _thread
+import time
 import warnings
 from functools import cached_property
 
@@ -11,6 +13,19 @@ from ..._ir.dtypes import DType, NDArray, Shape
 from ..._ir.kernel import Launch
 from ..base import Backend, Limits, Runner
 from . import pool
+
+_LOADING = _thread.RLock()
+
+
+def _load_llvm(errors: list[BaseException | None]) -> None:
+    try:
+        with _LOADING:
+            from . import launcher
+
+            launcher.start()
+    except BaseException as error:
+        errors.append(error)
+    errors.append(None)
 
 
 class CpuBackend(Backend):
@@ -29,11 +44,17 @@ class CpuBackend(Backend):
     @cached_property
     def compiles(self) -> bool:
         """Whether llvmlite works here. If not, NumPy runs everything."""
+        # On another thread, an interrupt cannot leave a module half imported, nor a signal handler find it so.
+        errors: list[BaseException | None] = []
         try:
-            from . import threads
-
-            threads.driver()
-        except (ImportError, OSError, RuntimeError) as error:
+            _thread.start_new_thread(_load_llvm, (errors,))
+        except RuntimeError:  # The interpreter is exiting.
+            _load_llvm(errors)
+        while not errors:
+            time.sleep(0.001)
+        if (error := errors[0]) is not None:
+            if not isinstance(error, ImportError | OSError | RuntimeError):
+                raise error
             warnings.warn(
                 f"shadowarray cannot load llvmlite ({error}), so the CPU runs one NumPy operation at a time, "
                 "with NumPy's accuracy. Reinstall llvmlite to get fused kernels.",
@@ -45,6 +66,9 @@ class CpuBackend(Backend):
 
     def allocate(self, shape: Shape, dtype: DType) -> NDArray:
         return pool.allocate(shape, dtype)
+
+    def zeros(self, shape: Shape, dtype: DType) -> NDArray:
+        return pool.allocate(shape, dtype, zeroed=True)
 
     def view(self, base: NDArray, dtype: DType, shape: Shape, strides: Shape, offset: int) -> NDArray:
         if 0 in shape:

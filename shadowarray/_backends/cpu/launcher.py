@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import os
 import struct
-from functools import cache, lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -139,6 +140,10 @@ def _small_scratch() -> NDArray:
     return pool.allocate((_SMALL_SCRATCH_BYTES,), dtypes.uint8)
 
 
+def start() -> None:
+    threads.driver()
+
+
 def prepare(launch: Launch) -> Runner:
     compiled, driver, small_scratch = _compiled(launch.kernel), threads.driver(), _small_scratch()
     tasks = max(
@@ -149,13 +154,13 @@ def prepare(launch: Launch) -> Runner:
     tiles, splits, scratch_bytes = fields[Field.TILES], fields[Field.SPLITS], fields[Field.SCRATCH_BYTES]
 
     if tasks == 1 and splits == 1 and scratch_bytes <= _SMALL_SCRATCH_BYTES:
-        return driver.brief_runner(config, small_scratch, compiled)
+        return partial(partial, driver.brief_runner(config, small_scratch, compiled))
 
     buffers = launch.kernel.buffers
     may_stream = not launch.kernel.transposes and math.prod(launch.sizes) >= 1 << 18
 
     # It takes `compiled` along, to keep the code loaded.
-    def run(arguments: tuple[Any, ...], _: _Compiled = compiled) -> None:
+    def bind(arguments: tuple[Any, ...], _: _Compiled = compiled) -> Callable[[], object]:
         count = min(settings.num_threads, tiles * splits)
         if driver.threads < count:
             driver.grow(count)
@@ -166,9 +171,9 @@ def prepare(launch: Launch) -> Runner:
             # What is updated in place has just been read into the cache.
             in_place = len(set(map(id, arguments[:buffers]))) < buffers
             config[Field.STREAMS] = moved >= _STREAM_FROM_BYTES and not in_place
-        driver.run(config, arguments, scratch, count)
+        return partial(driver.run, config, arguments, scratch, count)
 
-    return run
+    return bind
 
 
 def source(launch: Launch) -> str:

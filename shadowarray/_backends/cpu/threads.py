@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 
 from ..._ir.dtypes import NDArray
-from ..base import Runner
 from . import cache as disk
 from . import jit
 from .abi import ARRAY_DATA, KERNEL_PARAMETERS, TUPLE_ITEMS, Field
@@ -259,12 +258,16 @@ class Driver:
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_helpers)
 
-    def brief_runner(self, config: NDArray, scratch: NDArray, code: object) -> Runner:
+    def brief_runner(
+        self, config: NDArray, scratch: NDArray, code: object
+    ) -> Callable[[tuple[Any, ...]], None]:
         """A built-in function that runs a launch on this thread: a ctypes call would cost more than the kernel.
 
         It keeps `code` alive.
         """
-        runner: Runner = self._bind(ctypes.addressof(self._method), (config, scratch, None, code), None)
+        runner: Callable[[tuple[Any, ...]], None] = self._bind(
+            ctypes.addressof(self._method), (config, scratch, None, code), None
+        )
         return runner
 
     def _forget_helpers(self) -> None:
@@ -275,8 +278,8 @@ class Driver:
         """Start helpers. If the system refuses one, the others do its share."""
         pointer = ctypes.c_void_p
         while self.threads < threads:
-            number = self.threads
-            self.threads += 1
+            # Counted first: after an interrupt, a missing helper is harmless, and two of one number are not.
+            self.threads = (number := self.threads) + 1
             lock = _python_function("PyThread_allocate_lock", pointer)()
             _python_function("PyThread_acquire_lock", ctypes.c_int, pointer, ctypes.c_int)(lock, 1)
             self._shared[_Word.HELPERS + _LINE * number + 1] = lock

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import struct
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -32,6 +33,11 @@ _SCALAR_BITS = {
 }
 
 
+def _start_all(launchers: list[Launcher], shared: list[int], memory: list[Any]) -> None:
+    for start in launchers:
+        start(shared, memory)
+
+
 class TritonBackend(TorchMemory):
     """A device whose `engine` runs generated source, in blocks that its `geometry` sizes."""
 
@@ -53,21 +59,19 @@ class TritonBackend(TorchMemory):
                 lambda: [engine.load(source, phase, aligned) for phase in phases], "a kernel"
             )
 
-        def run(arguments: tuple[Any, ...]) -> None:
+        def bind(arguments: tuple[Any, ...]) -> Callable[[], object]:
             shared = [arguments[buffer].address + offset for buffer, offset in pointers]
             aligned = tuple([number for number in vector_pointers if not shared[number] % VECTOR_ALIGNMENT])
-            # Freed on return, which is safe: PyTorch gives memory out again only to later work on its stream.
+            # Freed after the launch, which is safe: PyTorch gives memory out again only to later work on its stream.
             partials = [self.allocate((states,), dtype) for dtype in source.partials]
-            shared += [partial.address for partial in partials]
+            shared += [each.address for each in partials]
             for read, scalar in zip(readers, arguments[buffers:]):
                 shared += read(scalar.tobytes())
-            memory = [*arguments[:buffers], *partials]
-            for start in launchers(aligned):
-                start(shared, memory)
+            return partial(_start_all, launchers(aligned), shared, [*arguments[:buffers], *partials])
 
         # Most buffers start where they were allocated.
         launchers(tuple(number for number in vector_pointers if not pointers[number][1] % VECTOR_ALIGNMENT))
-        return run
+        return bind
 
     def source(self, launch: Launch) -> str:
         source, phases, _, _ = schedule(launch, self.geometry)

@@ -1,0 +1,180 @@
+"""An interrupt, a failed allocation or a signal handler's read, at each line of the main paths in turn."""
+
+import itertools
+import linecache
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import shadowarray as xp
+from tests.support import run_python
+
+PACKAGE = str(Path(xp.__file__).parent)
+VALUES = np.arange(1.0, 41.0)
+# Each runs on our arrays and on NumPy's. `x` and `y` are computed, `lazy` and `total` are waiting to read `x`,
+# `unborn` has no memory yet, and `shared` is on the memory of `source`.
+STATEMENTS = [
+    "r = x * 2 + y",
+    "evaluate(lazy, total)",
+    "r = float((lazy - lazy.max()).sum())",
+    "x += y",
+    "x += shared",
+    "x -= 0.5 * (x * x + y); evaluate(x)",
+    "x += lazy; evaluate(x)",
+    "x[1:] = x[:-1] * 2; evaluate(x)",
+    "x[3] = 7",
+    "x[x > 9] = 0; evaluate(x)",
+    "x[[1, 5]] = y[:2]",
+    "unborn += shared",
+    "unborn[2:] = lazy[2:]",
+    "shared += x",
+    "r = shared * 2 + lazy",
+    "with unchanged(): r = shared * 2 + x",
+    "r = np.asarray(x)",
+    "r = x @ lazy",
+]
+NAMES = ["x", "y", "lazy", "total", "unborn", "shared", "r"]
+
+
+def start(ns):
+    source = VALUES + 0.5
+    x, y = ns.asarray(VALUES, copy=True), ns.asarray(VALUES[::-1], copy=True)
+    scope = {"np": np, "x": x, "y": y, "lazy": x * 3, "total": ns.sum(x), "unborn": y + 1, "source": source}
+    if ns is np:
+        return scope | {"shared": source, "evaluate": lambda *_: None, "unchanged": np.errstate}
+    return scope | {"shared": xp.asarray(source), "evaluate": xp.evaluate, "unchanged": xp.assume_unchanged}
+
+
+def values(scope):
+    return {name: np.asarray(scope[name] + 0).tolist() for name in NAMES if name in scope}
+
+
+def afterwards(scope):
+    """The values, once both sides have written: a result that still reads their memory would show it."""
+    later = scope["shared"] * 2
+    scope["source"][:] = -1
+    scope["x"][0] = -2
+    return values(scope), np.asarray(later).tolist()
+
+
+def run_with(event, number, code, scope):
+    """Run some code, with an event before one of the library's lines. False if there were not so many lines."""
+    lines = itertools.count()
+    state = SimpleNamespace(happened=False)
+
+    def trace(frame, kind, _):
+        if not frame.f_code.co_filename.startswith(PACKAGE):
+            return None
+        # Python delivers no signal between the body of a `with` and an `__exit__` that is written in C.
+        is_lock = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip().startswith("with LOCK")
+        if kind == "line" and not is_lock and next(lines) == number:
+            state.happened = True
+            event()
+        return trace
+
+    previous = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        exec(code, scope)
+    finally:
+        sys.settrace(previous)
+    return state.happened
+
+
+@pytest.fixture(params=["auto", "always"])
+def code_and_outcomes(request, statement):
+    """A statement, and NumPy's arrays without it and with it."""
+    xp.set_fusion(request.param)
+    code = compile(statement, "statement", "exec")
+    for _ in range(2):
+        exec(code, start(xp))
+    exec(code, done := start(np))
+    return code, start(np), done
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
+@pytest.mark.parametrize("statement", STATEMENTS)
+def test_an_error_at_any_line_leaves_a_statement_done_or_not_done(code_and_outcomes, error):
+    code, untouched, done = code_and_outcomes
+    outcomes = [afterwards(untouched), afterwards(done)]
+
+    def fail():
+        raise error
+
+    for number in itertools.count():
+        scope = start(xp)
+        try:
+            happened = run_with(fail, number, code, scope)
+        except error:
+            arrays, later = afterwards(scope)
+            assert (without_r(arrays), later) in [(without_r(a), b) for a, b in outcomes], number
+            continue
+        # Only a `MemoryError` may be answered by freeing memory and trying again.
+        assert not happened or error is MemoryError, number
+        assert afterwards(scope) == outcomes[1], number
+        if not happened:
+            break
+    assert number > 3
+
+
+def without_r(arrays):
+    return {name: each for name, each in arrays.items() if name != "r"}
+
+
+@pytest.mark.parametrize("statement", STATEMENTS)
+def test_a_signal_handler_may_read_at_any_line(code_and_outcomes):
+    code, untouched, done = code_and_outcomes
+    before, after = values(untouched), values(done)
+    outcome = afterwards(done)
+    for number in itertools.count():
+        scope, seen = start(xp), {}
+        if not run_with(lambda: seen.update(values(scope)), number, code, scope):  # noqa: B023
+            break
+        assert all(each in (before.get(name), after[name]) for name, each in seen.items()), number
+        assert afterwards(scope) == outcome, number
+    assert number > 3
+
+
+def test_a_signal_handler_may_compute_while_llvm_loads():
+    script = """
+        import signal, shadowarray as xp
+        state, seen = [xp.zeros(2**16)], set()
+        def handle(*_):
+            seen.add(float(xp.sum(state[0])) % 2**16)
+            signal.setitimer(signal.ITIMER_REAL, 7e-4)
+        signal.signal(signal.SIGALRM, handle)
+        signal.setitimer(signal.ITIMER_REAL, 7e-4)
+        for _ in range(1000):
+            state[0] = state[0] * 1.0 + 1.0
+            xp.evaluate(state[0])
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        print(float(state[0][0]), seen)
+    """
+    assert run_python(script) == "1000.0 {0.0}\n"
+
+
+def test_real_interrupts_are_neither_lost_nor_harmful():
+    script = """
+        import random, signal, numpy as np, shadowarray as xp
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        source = np.ones(2**16)
+        x, shared, results = xp.zeros(2**16), xp.asarray(source), set()
+        for _ in range(500):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(2e-5, 4e-4))
+                for _ in range(20_000):
+                    x += shared
+                    xp.evaluate(x * 2)
+                results.add("lost")
+            except KeyboardInterrupt:
+                pass
+            source[0] = 1
+            doubled = shared * 2
+            source[0] = 5
+            results.add(float(doubled[0]))
+        print(results)
+    """
+    assert run_python(script) == "{2.0}\n"
