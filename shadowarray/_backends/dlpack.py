@@ -188,6 +188,6 @@ def as_numpy(memory: Memory) -> NDArray:
         "data": (memory.address, not memory.writable),
         "shape": memory.shape,
         "strides": memory.strides,
-        "typestr": f"|V{memory.dtype.itemsize}",
+        "typestr": f"|S{memory.dtype.itemsize}",  # bfloat16 has no code, and NumPy 2.1.0 crashes on "|V".
     }
     return np.asarray(_Exposed(memory.owner, interface)).view(memory.dtype)

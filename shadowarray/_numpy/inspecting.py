@@ -32,7 +32,7 @@ class _Addresses:
             "data": (x._storage.backend.address(window(x)), True),
             "shape": x.shape,
             "strides": x.strides,
-            "typestr": f"|V{x.itemsize}",
+            "typestr": f"|S{x.itemsize}",  # NumPy 2.1.0 crashes on "|V".
         }
 
 
