@@ -1,25 +1,66 @@
-"""Fixtures for every test: the devices and fusion modes to run on."""
+"""Fixtures for every test: the devices and fusion modes to run on, and the options of `make test-versions`."""
 
 import os
+import re
 
 import pytest
 
 import shadowarray as xp
 from shadowarray._backends.devices import backend_for
+from shadowarray._backends.settings import settings
 
 # `make gpu-check` sets this to "cuda".
 GPU_DEVICES = os.environ.get("SHADOWARRAY_TEST_DEVICES", "triton-interpreter").split(",")
 FUSING = [("cpu", "always"), *((device, "always") for device in GPU_DEVICES)]
 ALL_ROUTES = [("cpu", "auto"), ("cpu", "off"), *FUSING]
+NEEDS_TORCH = re.compile(r"No module named '(torch|triton)'")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--without-torch", action="store_true", help="skip what fails to import PyTorch or Triton"
+    )
+    parser.addoption("--other-python", help="an interpreter of another version that has our dependencies")
+
+
+def _skipping_torch(config):
+    try:
+        return (yield)
+    except Exception as error:
+        if config.getoption("without_torch") and NEEDS_TORCH.search(str(error)):
+            pytest.skip("it needs PyTorch")
+        raise
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item):
+    return (yield from _skipping_torch(item.config))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    return (yield from _skipping_torch(item.config))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    if (
+        report.failed
+        and collector.config.getoption("without_torch")
+        and NEEDS_TORCH.search(str(report.longrepr))
+    ):
+        report.outcome, report.longrepr = "skipped", (str(collector.path), 0, "it needs PyTorch")
+    return report
 
 
 @pytest.fixture(autouse=True)
 def _default_settings():
-    threads = xp.get_num_threads()
+    threads = settings.chosen_threads
     xp.set_default_device("cpu")
     xp.set_fusion("auto")
     yield
-    xp.set_num_threads(threads)
+    settings.chosen_threads = threads
 
 
 def _take_route(device, mode):

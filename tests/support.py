@@ -40,10 +40,10 @@ def peak_memory():
         tracemalloc.stop()
 
 
-def start_python(code, **environment):
+def start_python(code, *, python=sys.executable, **environment):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SHADOWARRAY_")}
     return subprocess.Popen(
-        [sys.executable, "-c", textwrap.dedent(code)],
+        [python, "-c", textwrap.dedent(code)],
         env=inherited | {name: str(value) for name, value in environment.items()},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
+
+import platformdirs
+
+from .cores import available_cores
 
 FUSION_MODES = ("auto", "always", "off")
 _MAX_THREADS = 1024
 
 
-def _available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _default_cache_dir() -> Path:
-    if sys.platform == "darwin":
-        return Path(os.path.expanduser("~/Library/Caches/shadowarray"))
-    base = (
-        os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
-    )
-    return Path(base, "shadowarray")
+def _default_cache_dir() -> Path | None:
+    """None for a user without a home, on which new releases of platformdirs raise and old ones give "~"."""
+    try:
+        folder = platformdirs.user_cache_path("shadowarray", appauthor=False, opinion=False)
+    except RuntimeError:
+        return None
+    return folder if folder.is_absolute() else None
 
 
 def _from_environment(name: str) -> str:
@@ -34,14 +33,19 @@ class Settings:
     def __init__(self) -> None:
         self.device = _from_environment("SHADOWARRAY_DEVICE") or "cpu"
         self.set_fusion(_from_environment("SHADOWARRAY_FUSION") or "auto", "SHADOWARRAY_FUSION")
-        threads = _from_environment("SHADOWARRAY_NUM_THREADS")
-        # A host such as a Dask worker may cap the thread count, unless the user chose one.
-        self.thread_cap: Callable[[], int] | None = None
-        self.threads_chosen = bool(threads)
-        count = int(threads) if threads.isdecimal() else threads or _available_cores()
-        self.set_num_threads(count, "SHADOWARRAY_NUM_THREADS")
-        cache_dir = _from_environment("SHADOWARRAY_CACHE_DIR")
-        self.set_cache_dir(cache_dir or _default_cache_dir(), "SHADOWARRAY_CACHE_DIR")
+        self._cores = min(available_cores(), _MAX_THREADS)
+        # It lists a count for each level of nesting. It is not ours, so a bad value is no error here.
+        openmp = _from_environment("OMP_NUM_THREADS").partition(",")[0].strip()
+        self._default_threads = min(int(openmp) if openmp.isdecimal() else 0, self._cores) or self._cores
+        # The threads of the host, such as a Dask worker, whose task the calling thread is running.
+        self.host_threads: Callable[[], int | None] = lambda: None
+        self.chosen_threads: int | None = None
+        self.overriding_threads: int | None = None
+        if threads := _from_environment("SHADOWARRAY_NUM_THREADS"):
+            self.set_num_threads(int(threads) if threads.isdecimal() else threads, "SHADOWARRAY_NUM_THREADS")
+        self.cache_dir = _default_cache_dir()
+        if cache_dir := _from_environment("SHADOWARRAY_CACHE_DIR"):
+            self.set_cache_dir(cache_dir, "SHADOWARRAY_CACHE_DIR")
 
     def set_fusion(self, mode: object, source: str) -> None:
         if not isinstance(mode, str) or mode.strip().lower() not in FUSION_MODES:
@@ -53,17 +57,24 @@ class Settings:
             raise ValueError(
                 f"{source}: the thread count must be a whole number from 1 to {_MAX_THREADS}, got {count!r}."
             )
-        self._num_threads = count
+        self.chosen_threads, self.overriding_threads = count, None
+
+    def _own_threads(self) -> int:
+        # A host comes before OMP_NUM_THREADS, which Dask sets to 1 for libraries that run in all tasks at once.
+        return self.chosen_threads or min(self.host_threads() or self._default_threads, self._cores)
 
     @property
     def num_threads(self) -> int:
-        if self.thread_cap is None or self.threads_chosen:
-            return self._num_threads
-        return min(self._num_threads, self.thread_cap())
+        return self.overriding_threads or self._own_threads()
 
-    def set_cache_dir(self, path: str | os.PathLike[str], source: str) -> None:
-        folder = Path(os.path.abspath(os.path.expanduser(path)))
-        if os.path.isfile(folder):
+    def override_threads(self, count: int) -> None:
+        """Take another library's count. It restores the old one by setting it, which ends the override."""
+        ends = count < 1 or count == self._own_threads()
+        self.overriding_threads = None if ends else min(count, _MAX_THREADS)
+
+    def set_cache_dir(self, path: str | os.PathLike[str] | None, source: str) -> None:
+        folder = None if path is None else Path(os.path.abspath(os.path.expanduser(path)))
+        if folder is not None and os.path.isfile(folder):
             raise ValueError(f"{source}: the kernel cache needs a folder, but {str(folder)!r} is a file.")
         self.cache_dir = folder
 

@@ -35,7 +35,7 @@ def set_fusion(mode: str) -> None:
 
 
 def get_num_threads() -> int:
-    """The threads that a CPU kernel may use. It starts as `SHADOWARRAY_NUM_THREADS`, or one for each core."""
+    """The threads that a CPU kernel may use. It starts as `SHADOWARRAY_NUM_THREADS`, or fits the process's limits."""
     return settings.num_threads
 
 
@@ -43,14 +43,13 @@ def set_num_threads(count: int) -> None:
     """Choose how many threads a CPU kernel may use. Results do not depend on it."""
     whole = hasattr(count, "__index__") and not isinstance(count, bool)
     settings.set_num_threads(operator.index(count) if whole else count, "set_num_threads")
-    settings.threads_chosen = True
 
 
-def get_cache_dir() -> Path:
-    """The folder of compiled CPU kernels. It starts as `SHADOWARRAY_CACHE_DIR`, or is in the user's cache."""
+def get_cache_dir() -> Path | None:
+    """The folder of compiled kernels, if any. It starts as `SHADOWARRAY_CACHE_DIR`, or is in the user's cache."""
     return settings.cache_dir
 
 
-def set_cache_dir(path: str | os.PathLike[str]) -> None:
-    """Choose the folder of compiled CPU kernels. One that other users can write is not used."""
+def set_cache_dir(path: str | os.PathLike[str] | None) -> None:
+    """Choose the folder of compiled kernels, or None to keep none. One that other users can write is not used."""
     settings.set_cache_dir(path, "set_cache_dir")

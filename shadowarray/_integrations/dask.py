@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from functools import partial
 from importlib import import_module
 from itertools import islice
@@ -32,21 +31,30 @@ def _token(x: Array) -> tuple[Any, ...]:
     return "shadowarray", x.dtype.name, x.shape, str(x.device), digest
 
 
+def _keep_callback(*_: object) -> None:
+    """Register with the threaded and the synchronous scheduler, which ask for no sizes.
+
+    While one runs, Dask puts an empty set in the place of its callbacks. A second that starts meanwhile takes that
+    set, and leaves it behind if it ends last. So each registers us again as it starts. Dask's other hooks are
+    functions in its configuration, which then cannot be sent to a cluster as JSON.
+    """
+    import_module("dask.callbacks").Callback(start=_keep_callback, posttask=_after_local_task).register()
+
+
 def register_with_schedulers() -> None:
     import_module("dask.sizeof").sizeof.register(Array, _size_once_computed)
     import_module("dask.tokenize").normalize_token.register(Array, _token)
-    # The threaded and the synchronous scheduler ask for no sizes.
-    import_module("dask.callbacks").Callback(posttask=_after_local_task).register()
+    _keep_callback()
 
 
 def register_chunk_type() -> None:
     import_module("dask.array").register_chunk_type(Array)
 
 
-def _threads_of_worker(thread_state: object) -> int:
+def _threads_of_worker(thread_state: object) -> int | None:
     """A process runs one kernel at a time, so a task's kernel may use all of its worker's threads."""
     state = getattr(thread_state, "execution_state", None)
-    return sys.maxsize if state is None else int(state["worker"].state.nthreads)
+    return None if state is None else int(state["worker"].state.nthreads)
 
 
 def _allow_peer_to_peer_rechunk() -> None:
@@ -63,5 +71,5 @@ def _allow_peer_to_peer_rechunk() -> None:
 
 
 def prepare_workers() -> None:
-    settings.thread_cap = partial(_threads_of_worker, import_module("distributed.worker").thread_state)
+    settings.host_threads = partial(_threads_of_worker, import_module("distributed.worker").thread_state)
     _allow_peer_to_peer_rechunk()

@@ -11,7 +11,9 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import pytest
+from dask import config, delayed
 from dask.base import tokenize
+from dask.system import CPU_COUNT
 from distributed import Client, Event, LocalCluster, Variable, wait
 
 import shadowarray as xp
@@ -115,6 +117,34 @@ def test_persist_computes_one_kernel_a_chunk(scheduler):
     assert work.kernels == 0
 
 
+def kernels_left_by_persist():
+    chunks = list(chain().persist().dask.values())
+    with xp.profile() as work:
+        xp.evaluate(chunks)
+    return work.kernels
+
+
+def test_persist_computes_during_and_after_overlapping_computations():
+    def start_one():
+        started, may_end = threading.Event(), threading.Event()
+        thread = threading.Thread(target=delayed(lambda: (started.set(), may_end.wait(120)))().compute)
+        thread.start()
+        assert started.wait(120)
+        return lambda: (may_end.set(), thread.join())
+
+    end_first = start_one()
+    end_second = start_one()
+    during = kernels_left_by_persist()
+    end_first()
+    end_second()
+    assert (during, kernels_left_by_persist()) == (0, 0)
+
+
+def test_the_configuration_can_still_be_sent_to_a_cluster():
+    chain().persist()
+    assert config.deserialize(config.serialize(config.config)).keys() == config.config.keys()
+
+
 def test_a_worker_runs_each_chain_fused_on_its_task_thread(client):
     def watch_launches():
         from shadowarray._runtime.evaluate import Step
@@ -155,8 +185,8 @@ def test_a_worker_killed_midway_is_recovered_from(client):
 def test_an_in_process_worker_leaves_the_clients_and_the_users_thread_counts_alone(monkeypatch):
     from shadowarray._backends.settings import settings
 
-    xp.set_num_threads(3)
-    monkeypatch.setattr(settings, "threads_chosen", False)
+    for name, value in {"_cores": 3, "_default_threads": 3, "chosen_threads": None}.items():
+        monkeypatch.setattr(settings, name, value)
     in_process = LocalCluster(
         n_workers=1, threads_per_worker=2, processes=False, protocol="tcp://", **ON_LOOPBACK
     )
@@ -164,6 +194,16 @@ def test_an_in_process_worker_leaves_the_clients_and_the_users_thread_counts_alo
         assert (client.submit(xp.get_num_threads, pure=False).result(), xp.get_num_threads()) == (2, 3)
         xp.set_num_threads(4)
         assert client.submit(xp.get_num_threads, pure=False).result() == 4
+
+
+def test_a_worker_uses_its_threads_although_dask_limits_openmp():
+    def threads():
+        import shadowarray
+
+        return os.environ["OMP_NUM_THREADS"], shadowarray.get_num_threads()
+
+    with LocalCluster(n_workers=1, threads_per_worker=2, **ON_LOOPBACK) as cluster, Client(cluster) as client:
+        assert client.submit(threads).result() == ("1", min(2, CPU_COUNT))
 
 
 def test_tokens_follow_values_shape_and_dtype():

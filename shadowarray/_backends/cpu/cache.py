@@ -10,10 +10,16 @@ import hashlib
 import os
 import stat
 import struct
+import sys
 import tempfile
 from collections.abc import Sequence
 from functools import cache
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
+
+import llvmlite
+import ml_dtypes
+import numpy as np
 
 from ..._version import VERSION
 from ..private import is_private, make_private_folder
@@ -28,7 +34,11 @@ _KEY_LENGTH = 40
 @cache
 def _generator() -> bytes:
     """Everything but the kernel that decides its machine code. The sources count, for edited checkouts."""
-    digest = hashlib.sha256(repr((VERSION, jit.llvm_version(), jit.host_target())).encode())
+    # The suffixes name the interpreter's ABI, which a debug or free-threaded build changes.
+    interpreter = sys.version, EXTENSION_SUFFIXES
+    # NumPy and ml_dtypes round the constants, and lay out the arrays that code is called with.
+    libraries = VERSION, np.__version__, ml_dtypes.__version__, llvmlite.__version__, jit.llvm_version()
+    digest = hashlib.sha256(repr((interpreter, libraries, jit.host_target())).encode())
     here = Path(__file__).parent
     for path in sorted([*here.glob("*.py"), *(here.parents[1] / "_ir").rglob("*.py")]):
         digest.update(path.read_bytes())
@@ -44,10 +54,12 @@ def _checksum(key: str, contents: bytes) -> bytes:
 
 
 def read(description: str) -> list[bytes] | None:
+    if (folder := settings.cache_dir) is None:
+        return None
     key = _key(description)
-    path = settings.cache_dir / (key + _SUFFIX)
+    path = folder / (key + _SUFFIX)
     try:
-        if not is_private(os.stat(path.parent)):
+        if not is_private(os.stat(folder)):
             return None
         # Without O_NONBLOCK, a pipe of that name would hang.
         with open(
@@ -70,10 +82,10 @@ def read(description: str) -> list[bytes] | None:
 
 
 def write(description: str, parts: Sequence[bytes]) -> None:
-    key, folder = _key(description), settings.cache_dir
-    contents = b"".join(struct.pack("<Q", len(part)) + part for part in parts)
-    if not make_private_folder(folder):
+    if (folder := settings.cache_dir) is None or not make_private_folder(folder):
         return
+    key = _key(description)
+    contents = b"".join(struct.pack("<Q", len(part)) + part for part in parts)
     with contextlib.suppress(OSError):
         descriptor, partial = tempfile.mkstemp(_SUFFIX, "partial-", folder)
         try:

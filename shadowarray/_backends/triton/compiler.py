@@ -74,9 +74,10 @@ def _spare_folder() -> tempfile.TemporaryDirectory[str]:
 
 def _cache_folder() -> Path:
     """Triton cannot compile without a folder to write to."""
-    folder = settings.cache_dir / "triton"
-    usable = make_private_folder(folder.parent) and make_private_folder(folder)
-    return folder if usable else Path(_spare_folder().name)
+    root = settings.cache_dir
+    if root is not None and make_private_folder(root) and make_private_folder(root / "triton"):
+        return root / "triton"
+    return Path(_spare_folder().name)
 
 
 def _trim(folder: Path) -> None:
@@ -91,7 +92,11 @@ def _trim(folder: Path) -> None:
 
 
 def compile_variant(variant: Variant, target: Any) -> Any:
-    """Triton's `CompiledKernel`, from the disk cache if it is there."""
+    """Triton's `CompiledKernel`, from the disk cache if it is there.
+
+    Triton's key covers the text of each function that is called, the options, the target and Triton itself.
+    Device code holds nothing of the interpreter.
+    """
     started, entry = time.perf_counter(), variant.entry
     signature = dict(variant.shared) | {name: signature_type(dtype) for name, dtype in entry.integers}
     signature |= dict.fromkeys(entry.constexprs, "constexpr")

@@ -15,6 +15,7 @@ import shadowarray as xp
 from shadowarray._backends.triton import backend, compiler, host_language
 from shadowarray._backends.triton.cuda import Gpu
 from shadowarray._backends.triton.geometry import GpuGeometry
+from shadowarray.triton_kernels import floats
 from tests.backends.triton.assembly import SM_90
 from tests.backends.triton.support import assert_same_bits, host_backend, put, sample
 
@@ -156,6 +157,26 @@ def test_kernels_are_compiled_once_and_then_found_on_disk(gpu, install, empty_ca
 
     assert compiles_for(64) == 0
     assert gpu.calls[-1].source is not gpu.calls[0].source
+
+
+def test_an_edited_device_function_is_compiled_anew(gpu, install, empty_cache, monkeypatch):
+    def compiles():
+        install(host_backend(Gpu(1), GpuGeometry(), "cuda:1"))
+        with xp.profile() as work:
+            xp.evaluate(-put(sample(64), "cuda:1"))
+        return work.compiles
+
+    assert [compiles(), compiles()] == [1, 0]
+    monkeypatch.setattr(floats, "negate", floats.truncate)
+    assert compiles() == 1
+    monkeypatch.setitem(compiler._OPTIONS, "enable_fp_fusion", True)
+    assert compiles() == 1
+
+
+def test_kernels_run_with_no_cache(gpu, empty_cache):
+    xp.set_cache_dir(None)
+    assert_same_bits(put(np.arange(4), "cuda:1") | 1, np.arange(4) | 1)
+    assert list(empty_cache.iterdir()) == []
 
 
 def test_the_disk_cache_is_capped(gpu, empty_cache, monkeypatch):
