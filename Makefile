@@ -5,14 +5,29 @@ RUN = $(VENV)/bin/python
 GPU_PYTHON ?= $(RUN)
 GPU_TESTS = tests/backends/triton tests/standard tests/subscript tests/calls/test_import.py tests/calls/test_library.py \
 	tests/array/test_export.py tests/compiler/test_fusion.py tests/runtime/test_mutation.py
+# For test-versions: the oldest Python, which gets the oldest dependencies, and the newest.
+OLDEST_PYTHON ?= python3.11
+NEWEST_PYTHON ?= python3.14
+OLDEST = build/oldest
+NEWEST = build/newest
+WITHOUT_TORCH = -m pytest -q --without-torch $(PYTEST_ARGS)
+PYTEST_ARGS ?= -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test lint bench soak docs gpu-check
+.PHONY: demo test test-versions test-oldest test-newest lint bench soak docs gpu-check
 
 demo: $(VENV)/.base
 	$(RUN) -m shadowarray
 
 test: lint
 	$(RUN) -m pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+test-versions: test-oldest test-newest
+
+test-oldest: $(OLDEST)/.ready
+	$(OLDEST)/bin/python $(WITHOUT_TORCH)
+
+test-newest: $(NEWEST)/.ready $(OLDEST)/.ready
+	$(NEWEST)/bin/python $(WITHOUT_TORCH) --other-python=$(OLDEST)/bin/python
 
 lint: $(VENV)/.test
 	$(RUN) -m ruff check .
@@ -43,4 +58,15 @@ $(VENV)/.base: pyproject.toml | $(RUN)
 
 $(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml constraints.txt | $(RUN)
 	$(RUN) -m pip install -q -c constraints.txt -e ".[$*]"
+	touch $@
+
+$(OLDEST)/.ready: pyproject.toml tools/floors.py
+	$(OLDEST_PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python tools/floors.py > $(OLDEST)/floors.txt
+	$(OLDEST)/bin/python -m pip install -q -c $(OLDEST)/floors.txt -e ".[test-without-torch]"
+	touch $@
+
+$(NEWEST)/.ready: pyproject.toml constraints.txt
+	$(NEWEST_PYTHON) -m venv --clear $(NEWEST)
+	$(NEWEST)/bin/python -m pip install -q -c constraints.txt -e ".[test-without-torch]"
 	touch $@

@@ -5,10 +5,10 @@ import itertools
 import array_api_strict
 import numpy as np
 import pytest
-import torch
 
 import shadowarray as xp
 from conformance.differential import ANY, HALVES, dtypes_of
+from tests.pytorch import torch
 
 STANDARD = [name for name in dtypes_of(ANY) if name not in HALVES]
 KINDS = [

@@ -3,10 +3,10 @@
 import array_api_strict
 import numpy as np
 import pytest
-import torch
 
 import shadowarray as xp
 from conformance.test_linalg import assert_close, assert_same, double, parameters, sample
+from tests.pytorch import torch
 
 ALONG_AXIS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
 OVER_AXES = ["fftn", "ifftn", "rfftn", "irfftn"]

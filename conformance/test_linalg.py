@@ -7,9 +7,9 @@ import array_api_strict
 import ml_dtypes
 import numpy as np
 import pytest
-import torch
 
 import shadowarray as xp
+from tests.pytorch import torch
 
 FLOATING = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
 EXACT = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]

@@ -5,9 +5,9 @@ import struct
 import weakref
 
 import numpy as np
-import torch
 
 import shadowarray as xp
+from tests.pytorch import torch
 
 DTYPES = [
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-import torch
 
 import shadowarray as xp
 from tests.producers import DTYPES, IS_COPIED, READ_ONLY, field, is_deferred, listed, tensor
+from tests.pytorch import torch
 
 
 def legacy_tensor(x):
@@ -57,7 +57,7 @@ def test_a_consumer_s_write_never_changes_an_earlier_result(device):
     assert (listed(before), listed(between), listed(x)) == ([2, 4], [3, 6], [50, 2])
 
 
-@pytest.mark.parametrize("convert", [torch.from_dlpack, legacy_tensor])
+@pytest.mark.parametrize("convert", [lambda x: torch.from_dlpack(x), legacy_tensor])
 def test_memory_is_shared_exactly_while_the_consumer_has_it(fusing_device, convert):
     x = xp.asarray([1.0, 2.0])
     part = convert(x)[1:]
@@ -92,7 +92,9 @@ def test_flipped_views_are_copied(device):
     assert listed(x) == [[1, 2, 0]]
 
 
-@pytest.mark.parametrize("convert", [torch.from_dlpack, torch.asarray, legacy_tensor])
+@pytest.mark.parametrize(
+    "convert", [lambda x: torch.from_dlpack(x), lambda x: torch.asarray(x), legacy_tensor]
+)
 def test_pytorch_cannot_write_read_only_memory(device, convert):
     frozen = np.ones(2)
     frozen.flags.writeable = False

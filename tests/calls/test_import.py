@@ -7,11 +7,11 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 import xarray
 
 import shadowarray as xp
 from tests.producers import DTYPES, LegacyProducer, Producer, check_lifetime, is_deferred, listed, tensor
+from tests.pytorch import torch
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -6,11 +6,11 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from numpy.testing import assert_array_equal
 
 import shadowarray as xp
 from shadowarray._backends import devices
+from tests.pytorch import torch
 from tests.support import run_python
 
 CLEAN = np.arange(24.0).reshape(4, 6)

@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_array_equal
 
 import shadowarray as xp
+from tests.pytorch import torch
 
 
 def random_arrays(count, shape, dtype=np.float32):

@@ -5,13 +5,13 @@ from fractions import Fraction
 import ml_dtypes
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_array_equal
 
 import shadowarray as xp
 from shadowarray._ir import dtypes
 from tests.extensions import exact
 from tests.ir.support import quietly
+from tests.pytorch import torch
 
 BOUNDS = {"sum": 1, "mean": 1, "var": 2, "std": 2}
 # A shape, the reduced axes and a layout. Together they take every walk, on both sides of each size limit.

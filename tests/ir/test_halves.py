@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-import torch
 
 import shadowarray as xp
 from shadowarray._ir import dtypes
 from tests.ir.support import assert_all, call, converted, every_half, identical, quietly
+from tests.pytorch import torch
 
 EXPRESSIONS = {
     "add": lambda lib, a, b, c: a + b,

@@ -5,9 +5,9 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-import torch
 
 import shadowarray as xp
+from tests.pytorch import torch
 
 CASES = {
     "sum-f32-axis0": (
