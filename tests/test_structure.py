@@ -13,7 +13,7 @@ LAYERS = [
     "_integrations", "_array", "_controls", "_numpy", "_extensions", "_subscript", "_standard", "_calls",
     "_runtime", "_compiler", "_backends", "_ir", "triton_kernels", "_version",
 ]  # fmt: skip
-HEAVY = {"array_api_compat", "dask", "einops", "llvmlite", "scipy", "torch", "triton"}
+HEAVY = {"array_api_compat", "dask", "einops", "llvmlite", "pandas", "scipy", "torch", "triton", "xarray"}
 PATHS = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")

@@ -6,13 +6,13 @@ import math
 import sys
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._backends.devices import Device
-from .._calls import checks, dispatch, operands, outputs
-from .._calls.operands import OPERANDS
+from .._calls import checks, operands
+from .._calls.dispatch import binary, in_place, unary
 from .._ir import dtypes, ops
 from .._ir.dtypes import DType, Shape
 from .._runtime import record
@@ -22,6 +22,8 @@ from .._standard.constants import API_VERSIONS
 from .._subscript import items
 from .export import Exports
 from .methods import NumpyMethods
+from .operators import PLAIN, augmented, forward, reflected
+from .shuffling import refuse_shuffle
 
 
 class Array(NumpyMethods, Exports):
@@ -93,6 +95,8 @@ class Array(NumpyMethods, Exports):
     def __len__(self) -> int:
         if not self._shape:
             raise TypeError("len: a 0-d array has no length.")
+        if len(self._shape) > 1:
+            refuse_shuffle(sys._getframe().f_back)
         return self._shape[0]
 
     def __iter__(self) -> Iterator[Array]:
@@ -143,159 +147,201 @@ class Array(NumpyMethods, Exports):
         return f"Array({values}, {', '.join(notes)})"
 
     def __abs__(self, /) -> Array:
-        return dispatch.unary(ops.ABS, self)
+        return unary(ops.ABS, self)
 
     def __neg__(self, /) -> Array:
-        return dispatch.unary(ops.NEGATIVE, self)
+        return unary(ops.NEGATIVE, self)
 
     def __pos__(self, /) -> Array:
         checks.check_kind(self._dtype, "iufc", "positive")
         return record.cast(self, self._dtype)
 
     def __invert__(self, /) -> Array:
-        return dispatch.unary(ops.BITWISE_INVERT, self)
+        return unary(ops.BITWISE_INVERT, self)
 
     def __eq__(self, other: Any, /) -> Array:  # type: ignore[override]
-        return dispatch.binary(ops.EQUAL, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.EQUAL, self, other) if type(other) in PLAIN else forward("eq", self, other)
 
     def __ne__(self, other: Any, /) -> Array:  # type: ignore[override]
-        return dispatch.binary(ops.NOT_EQUAL, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.NOT_EQUAL, self, other) if type(other) in PLAIN else forward("ne", self, other)
 
     def __lt__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.LESS, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.LESS, self, other) if type(other) in PLAIN else forward("lt", self, other)
 
     def __le__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.LESS_EQUAL, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.LESS_EQUAL, self, other) if type(other) in PLAIN else forward("le", self, other)
 
     def __gt__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.GREATER, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.GREATER, self, other) if type(other) in PLAIN else forward("gt", self, other)
 
     def __ge__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.GREATER_EQUAL, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.GREATER_EQUAL, self, other) if type(other) in PLAIN else forward("ge", self, other)
 
     def __add__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.ADD, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.ADD, self, other) if type(other) in PLAIN else forward("add", self, other)
 
     def __radd__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.ADD, other, self) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.ADD, other, self) if type(other) in PLAIN else reflected("add", self, other)
 
     def __iadd__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.ADD, self, other)
+        return in_place(ops.ADD, self, other) if type(other) in PLAIN else augmented("add", self, other)
 
     def __sub__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.SUBTRACT, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.SUBTRACT, self, other) if type(other) in PLAIN else forward("sub", self, other)
 
     def __rsub__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.SUBTRACT, other, self) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.SUBTRACT, other, self) if type(other) in PLAIN else reflected("sub", self, other)
 
     def __isub__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.SUBTRACT, self, other)
+        return in_place(ops.SUBTRACT, self, other) if type(other) in PLAIN else augmented("sub", self, other)
 
     def __mul__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.MULTIPLY, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.MULTIPLY, self, other) if type(other) in PLAIN else forward("mul", self, other)
 
     def __rmul__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.MULTIPLY, other, self) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.MULTIPLY, other, self) if type(other) in PLAIN else reflected("mul", self, other)
 
     def __imul__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.MULTIPLY, self, other)
+        return in_place(ops.MULTIPLY, self, other) if type(other) in PLAIN else augmented("mul", self, other)
 
     def __truediv__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.DIVIDE, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.DIVIDE, self, other) if type(other) in PLAIN else forward("truediv", self, other)
 
     def __rtruediv__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.DIVIDE, other, self) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.DIVIDE, other, self) if type(other) in PLAIN else reflected("truediv", self, other)
 
     def __itruediv__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.DIVIDE, self, other)
+        return (
+            in_place(ops.DIVIDE, self, other) if type(other) in PLAIN else augmented("truediv", self, other)
+        )
 
     def __floordiv__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.FLOOR_DIVIDE, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return (
+            binary(ops.FLOOR_DIVIDE, self, other)
+            if type(other) in PLAIN
+            else forward("floordiv", self, other)
+        )
 
     def __rfloordiv__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.FLOOR_DIVIDE, other, self) if isinstance(other, OPERANDS) else _DEFER
+        return (
+            binary(ops.FLOOR_DIVIDE, other, self)
+            if type(other) in PLAIN
+            else reflected("floordiv", self, other)
+        )
 
     def __ifloordiv__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.FLOOR_DIVIDE, self, other)
+        return (
+            in_place(ops.FLOOR_DIVIDE, self, other)
+            if type(other) in PLAIN
+            else augmented("floordiv", self, other)
+        )
 
     def __mod__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.REMAINDER, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.REMAINDER, self, other) if type(other) in PLAIN else forward("mod", self, other)
 
     def __rmod__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.REMAINDER, other, self) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.REMAINDER, other, self) if type(other) in PLAIN else reflected("mod", self, other)
 
     def __imod__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.REMAINDER, self, other)
+        return in_place(ops.REMAINDER, self, other) if type(other) in PLAIN else augmented("mod", self, other)
 
     def __pow__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.POW, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.POW, self, other) if type(other) in PLAIN else forward("pow", self, other)
 
     def __rpow__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.POW, other, self) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.POW, other, self) if type(other) in PLAIN else reflected("pow", self, other)
 
     def __ipow__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.POW, self, other)
+        return in_place(ops.POW, self, other) if type(other) in PLAIN else augmented("pow", self, other)
 
     def __and__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.BITWISE_AND, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.BITWISE_AND, self, other) if type(other) in PLAIN else forward("and", self, other)
 
     def __rand__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.BITWISE_AND, other, self) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.BITWISE_AND, other, self) if type(other) in PLAIN else reflected("and", self, other)
 
     def __iand__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.BITWISE_AND, self, other)
+        return (
+            in_place(ops.BITWISE_AND, self, other) if type(other) in PLAIN else augmented("and", self, other)
+        )
 
     def __or__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.BITWISE_OR, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.BITWISE_OR, self, other) if type(other) in PLAIN else forward("or", self, other)
 
     def __ror__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.BITWISE_OR, other, self) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.BITWISE_OR, other, self) if type(other) in PLAIN else reflected("or", self, other)
 
     def __ior__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.BITWISE_OR, self, other)
+        return in_place(ops.BITWISE_OR, self, other) if type(other) in PLAIN else augmented("or", self, other)
 
     def __xor__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.BITWISE_XOR, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.BITWISE_XOR, self, other) if type(other) in PLAIN else forward("xor", self, other)
 
     def __rxor__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.BITWISE_XOR, other, self) if isinstance(other, OPERANDS) else _DEFER
+        return binary(ops.BITWISE_XOR, other, self) if type(other) in PLAIN else reflected("xor", self, other)
 
     def __ixor__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.BITWISE_XOR, self, other)
+        return (
+            in_place(ops.BITWISE_XOR, self, other) if type(other) in PLAIN else augmented("xor", self, other)
+        )
 
     def __lshift__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.BITWISE_LEFT_SHIFT, self, other) if isinstance(other, OPERANDS) else _DEFER
+        return (
+            binary(ops.BITWISE_LEFT_SHIFT, self, other)
+            if type(other) in PLAIN
+            else forward("lshift", self, other)
+        )
 
     def __rlshift__(self, other: Any, /) -> Array:
-        return dispatch.binary(ops.BITWISE_LEFT_SHIFT, other, self) if isinstance(other, OPERANDS) else _DEFER
+        return (
+            binary(ops.BITWISE_LEFT_SHIFT, other, self)
+            if type(other) in PLAIN
+            else reflected("lshift", self, other)
+        )
 
     def __ilshift__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.BITWISE_LEFT_SHIFT, self, other)
+        return (
+            in_place(ops.BITWISE_LEFT_SHIFT, self, other)
+            if type(other) in PLAIN
+            else augmented("lshift", self, other)
+        )
 
     def __rshift__(self, other: Any, /) -> Array:
         return (
-            dispatch.binary(ops.BITWISE_RIGHT_SHIFT, self, other) if isinstance(other, OPERANDS) else _DEFER
+            binary(ops.BITWISE_RIGHT_SHIFT, self, other)
+            if type(other) in PLAIN
+            else forward("rshift", self, other)
         )
 
     def __rrshift__(self, other: Any, /) -> Array:
         return (
-            dispatch.binary(ops.BITWISE_RIGHT_SHIFT, other, self) if isinstance(other, OPERANDS) else _DEFER
+            binary(ops.BITWISE_RIGHT_SHIFT, other, self)
+            if type(other) in PLAIN
+            else reflected("rshift", self, other)
         )
 
     def __irshift__(self, other: Any, /) -> Array:
-        return dispatch.in_place(ops.BITWISE_RIGHT_SHIFT, self, other)
+        return (
+            in_place(ops.BITWISE_RIGHT_SHIFT, self, other)
+            if type(other) in PLAIN
+            else augmented("rshift", self, other)
+        )
 
     def __matmul__(self, other: Any, /) -> Array:
-        return linear_algebra.matmul(self, other) if isinstance(other, OPERANDS) else _DEFER
+        return linear_algebra.matmul(self, other) if type(other) in PLAIN else forward("matmul", self, other)
 
     def __rmatmul__(self, other: Any, /) -> Array:
-        return linear_algebra.matmul(other, self) if isinstance(other, OPERANDS) else _DEFER
+        return reflected("matmul", self, other)
 
     def __imatmul__(self, other: Any, /) -> Array:
-        operands.check_writable(self, "matmul")
-        outputs.write_result(self, linear_algebra.matmul(self, other), "matmul")
-        return self
+        return augmented("matmul", self, other)
+
+    def __divmod__(self, other: Any, /) -> tuple[Array, Array]:
+        return cast("tuple[Array, Array]", forward("divmod", self, other))
+
+    def __rdivmod__(self, other: Any, /) -> tuple[Array, Array]:
+        return cast("tuple[Array, Array]", reflected("divmod", self, other))
 
 
-_DEFER: Any = NotImplemented
+PLAIN.add(Array)
 Default.cls = Array

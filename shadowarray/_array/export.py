@@ -62,6 +62,8 @@ class Exports(Handle):
     """The methods through which other libraries get at an array's memory."""
 
     __slots__ = ()
+    # pandas' mark for a wrapper that `to_numpy` opens. Without it, a mask would be read as positions 0 and 1.
+    _typ = "npy_extension"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         """The values as a NumPy array, which shares their memory if they are on the host."""
@@ -74,6 +76,10 @@ class Exports(Handle):
             raise ValueError(f"__array__: {change} takes a copy. Leave out copy=False.")
         values = backend.download(data_of(self))
         return np.array(values, dtype, order="C", copy=backend.shares_host_memory or None)
+
+    def to_numpy(self) -> NDArray:
+        """`np.asarray` of this array. Without it matplotlib would take the array for a list, and iterate."""
+        return self.__array__()
 
     def __dlpack_device__(self, /) -> tuple[DeviceType, int]:
         """DLPack's type and number for the device. The memory of `triton-interpreter` is the host's."""

@@ -66,12 +66,6 @@ class NumpyMethods(Handle):
     def __contains__(self: Any, value: object) -> bool:
         return bool(np.any(self == value))
 
-    def __divmod__(self: Any, other: Any) -> tuple[Array, Array]:
-        return self // other, self % other
-
-    def __rdivmod__(self: Any, other: Any) -> tuple[Array, Array]:
-        return other // self, other % self
-
     @property
     def itemsize(self) -> int:
         """The bytes of one element."""

@@ -233,12 +233,27 @@ def assignable(value: Any, target: Handle, function: str) -> record.Operand:
         value = int(value)  # So that one out of range is refused, as in NumPy.
     if isinstance(value, list | tuple | range):
         return own_host(target._storage.backend, parse_nested(value, target._dtype, function))
+    if isinstance(value, np.ndarray) and type(value) is not np.ndarray:
+        value = np.asarray(value)  # As in NumPy, a mask or a unit is ignored.
+    if not isinstance(value, Handle) and not is_numeric(value, function):
+        value = _as_numpy_assigns(value, target._dtype, function)
     _, (_, operand) = as_operands((target, value), function)
     if KIND.get(getattr(operand, "dtype", target._dtype)) == "c" and KIND[target._dtype] not in "cb":
         warnings.warn(
             f"{function}: the imaginary part is dropped.", np.exceptions.ComplexWarning, stacklevel=4
         )
     return operand if isinstance(operand, Handle) else as_scalar(operand, target._dtype, function)
+
+
+def _as_numpy_assigns(value: Any, dtype: DType, function: str) -> NDArray:
+    """The numbers in another library's array, a date, a string or the like."""
+    try:
+        values = np.empty(np.shape(value), dtype)
+        numpy_backend.silently(values.__setitem__, ..., value)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{function}: cannot write this {type(value).__name__} as {dtype}: {error}") from None
+    return values
 
 
 def check_writable(x: Handle, function: str) -> None:
@@ -258,7 +273,7 @@ def working_dtype(dtype: DType) -> DType:
     return dtypes.float32 if dtype in dtypes.HALVES else dtype
 
 
-# What may stand beside an array in an operator. For anything else, the other operand gets its turn.
+# What a function takes in place of an array.
 OPERANDS: tuple[type[Any], ...] = (Handle, int, float, complex, np.ndarray, np.generic, list, tuple, range)
 
 

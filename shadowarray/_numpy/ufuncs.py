@@ -19,7 +19,7 @@ from .._ir.op import OPS
 from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 from .._standard import elementwise, linear_algebra
-from . import table
+from . import others, table
 
 _RENAMED = {"pow": "power", "round": "rint"}
 OURS: dict[np.ufunc, Callable[..., Any]] = {
@@ -123,18 +123,30 @@ def _fold(function: Callable[..., Any], method: str, x: Any, kwargs: dict[str, A
     return table.routed(function, (x,), kwargs, x)
 
 
+def _offered(
+    rivals: list[Any], ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """The result of the first other library that takes our arrays as they are.
+
+    Declining would give each its turn too, but leave none for those that only know ndarrays.
+    """
+    for rival in filter(others.may_hold_ours, rivals):
+        result = type(rival).__array_ufunc__(rival, ufunc, method, *inputs, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return NotImplemented
+
+
 def array_ufunc(
     like: Array, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """NumPy's `__array_ufunc__` protocol."""
-    for each in (*inputs, *kwargs.get("out", ()), kwargs.get("where")):
-        if not isinstance(each, Array) and getattr(type(each), "__array_ufunc__", None) not in (
-            None,
-            np.ndarray.__array_ufunc__,
-        ):
-            return NotImplemented
+    every = (*inputs, *kwargs.get("out", ()), kwargs.get("where"))
+    rivals = [each for each in every if not isinstance(each, Array) and others.overrides_ufuncs(each)]
     result = NotImplemented
-    if method == "__call__" and kwargs.keys() <= {"out", "where", "dtype"}:
+    if rivals:
+        result = _offered(rivals, ufunc, method, inputs, kwargs)
+    elif method == "__call__" and kwargs.keys() <= {"out", "where", "dtype"}:
         result = _call(ufunc, inputs, **kwargs)
     elif (ufunc, method) in _FOLDS:
         result = _fold(_FOLDS[ufunc, method], method, inputs[0], kwargs)
