@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import itertools
+import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
@@ -12,6 +13,9 @@ import llvmlite.binding as llvm
 
 from .builder import Target
 
+# JITLink keeps an object's code and constants together, but llvmlite refuses it on Windows. The older linker
+# may put them over 2 GiB apart, so there code uses 64-bit addresses.
+_HAS_JITLINK = sys.platform != "win32"
 _library_numbers = itertools.count()
 
 
@@ -26,7 +30,9 @@ def host_target() -> Target:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:
         features = ""
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    # Windows' own object format needs its sections in an order of addresses that the linker does not ensure.
+    triple = llvm.get_process_triple() + ("-elf" if sys.platform == "win32" else "")
+    return Target(triple, llvm.get_host_cpu_name(), features)
 
 
 def llvm_version() -> str:
@@ -37,8 +43,9 @@ def llvm_version() -> str:
 def _machine(target: Target) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    reloc, model = ("pic", "small") if _HAS_JITLINK else ("static", "large")
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=target.features, opt=2, reloc="pic", codemodel="small"
+        cpu=target.cpu, features=target.features, opt=2, reloc=reloc, codemodel=model
     )
 
 
@@ -48,8 +55,7 @@ def start() -> Any:
     if llvm.llvm_version_info < (18,):
         raise RuntimeError(f"LLVM {llvm_version()} is too old")
     _machine(host_target())
-    # JITLink keeps an object's code and constants together. The older linker aborts if they land 2 GiB apart.
-    linker = llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
+    linker = llvm.create_lljit_compiler(use_jit_link=_HAS_JITLINK, suppress_errors=True)
     keep_forever(linker)
     return linker
 

@@ -81,6 +81,20 @@ def test_code_for_a_plain_x86_64_gives_the_same_bits(tmp_path):
             assert_array_equal(plain[name], host[name])
 
 
+def test_kernels_run_without_jitlink_as_on_windows(tmp_path):
+    script = """
+        import numpy as np, shadowarray as xp
+        from shadowarray._backends.cpu import jit
+        jit._HAS_JITLINK = False
+        angles = np.arange(300_000.0) * 1e9
+        with xp.profile() as work:
+            found = np.asarray(xp.sin(xp.arange(300_000.0) * 1e9))
+        np.testing.assert_array_max_ulp(found, np.sin(angles), 2)
+        print(work.kernels, work.fallbacks)
+    """
+    assert run_python(script, SHADOWARRAY_CACHE_DIR=tmp_path) == "1 0\n"
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64", "complex64"])
 @pytest.mark.parametrize("width", [37, 1021])
 def test_streaming_stores_are_right_at_any_alignment(monkeypatch, dtype, width):
