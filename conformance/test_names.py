@@ -19,7 +19,11 @@ MEMBERS = [
     if (name.startswith("__") or not name.startswith("_")) and "buffer" not in name and name != "__reduce__"
 ]
 # What other libraries pass beyond the standard.
-EXTRA_KEYWORDS = {"std": {"ddof"}, "var": {"ddof"}}
+EXTRA_KEYWORDS = {"std": {"ddof"}, "var": {"ddof"}, "all": {"out"}, "any": {"out"}}
+# The standard's keywords that they pass by position, in NumPy's order.
+ALSO_POSITIONAL = {"diff": ["n", "axis"]}
+# The standard's arguments that they leave out.
+ALSO_OPTIONAL = {("where", "x1"), ("where", "x2")}
 
 
 def parameters(function):
@@ -36,12 +40,17 @@ def test_function_has_the_standard_signature(name):
     function = getattr(xp, name)
     assert inspect.isfunction(function) and function.__name__ == name and function.__doc__
     ours = [each for each in parameters(function).values() if each.name not in EXTRA_KEYWORDS.get(name, ())]
-    theirs = parameters(getattr(array_api_strict, name)).values()
+    standard = dict(parameters(getattr(array_api_strict, name)))
+    moved = [standard.pop(each) for each in ALSO_POSITIONAL.get(name, ())]
+    theirs = [*standard.values(), *(each.replace(kind=each.POSITIONAL_OR_KEYWORD) for each in moved)]
+    theirs.sort(key=lambda each: each.kind)
     assert [(each.name, each.kind) for each in ours] == [(each.name, each.kind) for each in theirs]
     for mine, wanted in zip(ours, theirs):
         assert mine.annotation is not mine.empty
         # array-api-strict marks some arguments as left out with an object of its own.
-        if isinstance(wanted.default, int | float | str | None) or wanted.default is wanted.empty:
+        if (name, mine.name) in ALSO_OPTIONAL:
+            assert mine.default is not mine.empty
+        elif isinstance(wanted.default, int | float | str | None) or wanted.default is wanted.empty:
             assert mine.default == wanted.default, mine.name
 
 

@@ -30,7 +30,7 @@ from .route import Route
 
 
 def _reshape(a: Array, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Any:
-    if order != "C" or shape is None:
+    if order != "C":
         return NotImplemented
     # To NumPy, any negative size stands for the one to work out.
     sizes = [max(size, -1) for size in checks.as_integers(shape, "each size in a shape", "reshape")]
@@ -46,6 +46,10 @@ def _ravel(a: Array, order: str = "C") -> Any:
 
 def _squeeze(a: Array, axis: Any = None) -> Any:
     return manipulation.squeeze(a, axis) if a.ndim else NotImplemented
+
+
+def _unstack(x: Array, /, *, axis: Any = 0) -> Any:
+    return NotImplemented if isinstance(axis, list | tuple) else manipulation.unstack(x, axis=axis)
 
 
 def _read_only(x: Array) -> Array:
@@ -69,7 +73,7 @@ def _imag(val: Array) -> Array:
 def _repeat(a: Array, repeats: Any, axis: Any = None) -> Any:
     # NumPy truncates a count that is a float.
     is_whole = type(repeats) is int or (not operands.scalar_type(repeats) and _holds_integers(a, repeats))
-    return joining.repeat(a, repeats, axis=axis) if is_whole else NotImplemented
+    return joining.repeat(a, repeats, axis=axis) if is_whole and a.size else NotImplemented
 
 
 def _holds_integers(a: Array, values: Any) -> bool:
@@ -153,6 +157,6 @@ ROUTES: dict[Any, Route] = {
     np.transpose: Route(spellings.transpose),
     np.tril: Route(lambda m, k=0: creation.tril(m, k=k)),
     np.triu: Route(lambda m, k=0: creation.triu(m, k=k)),
-    np.unstack: Route(manipulation.unstack),
+    np.unstack: Route(_unstack),
     np.vstack: Route(partial(_stacked, 2), None),
 }

@@ -50,7 +50,7 @@ def _clip(a: Any, a_min: Any = _NO_BOUND, a_max: Any = _NO_BOUND, *, min: Any = 
 def _where(condition: Any, *choices: Any) -> Any:
     if not choices:
         return searching.nonzero(condition)
-    if len(choices) != 2 or any(each is None for each in (condition, *choices)):
+    if len(choices) != 2:
         return NotImplemented
     _, (_, *values) = operands.as_operands((condition, *choices), "where")
     dtype = operands.promoted_dtype(values)
@@ -62,7 +62,7 @@ def _where(condition: Any, *choices: Any) -> Any:
 
 
 def _diff(a: Array, n: int = 1, axis: int = -1, prepend: Any = _NO_BOUND, append: Any = _NO_BOUND) -> Any:
-    if n == 0 or prepend is None or append is None:
+    if n == 0:
         return NotImplemented
     before, after = (None if each is _NO_BOUND else each for each in (prepend, append))
     return utility.diff(a, n=n, axis=axis, prepend=before, append=after)
@@ -71,6 +71,11 @@ def _diff(a: Array, n: int = 1, axis: int = -1, prepend: Any = _NO_BOUND, append
 def _dot(a: Any, b: Any) -> Any:
     a, b = operands.as_arrays((a, b), "dot")
     return linear_algebra.matmul(a, b) if a.ndim in (1, 2) and b.ndim in (1, 2) else NotImplemented
+
+
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    # To NumPy, a negative count is none.
+    return linear_algebra.tensordot(a, b, axes=max(axes, 0) if isinstance(axes, int) else axes)
 
 
 def _outer(a: Any, b: Any) -> Array:
@@ -129,6 +134,6 @@ ROUTES: dict[Any, Route] = {
     np.round: Route(_round, "iufc"),
     np.searchsorted: Route(_searchsorted, None),
     np.sort: Route(partial(_sorted, sorting.sort), "biuf"),
-    np.tensordot: Route(lambda a, b, axes=2: linear_algebra.tensordot(a, b, axes=axes), None),
+    np.tensordot: Route(_tensordot, None),
     np.where: Route(_where, None),
 }

@@ -25,6 +25,7 @@ from .route import Route
 
 def in_order(x: Array, dtype: DType, order: str | None, copy: bool) -> Array:
     """An array in a dtype. A copy is in C order unless `order` is "F"."""
+    order = order.upper() if isinstance(order, str) else order
     if order not in ("C", "F", "A", "K", None):
         raise ValueError(f"order must be 'C', 'F', 'A' or 'K', got {order!r}.")
     step = -1 if order == "F" else 1
@@ -61,7 +62,7 @@ def _like(
 def _full_like(
     a: Array, fill_value: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
 ) -> Any:
-    if fill_value is None or not operands.fits(fill_value, a.dtype if dtype is None else np.dtype(dtype)):
+    if not operands.fits(fill_value, a.dtype if dtype is None else np.dtype(dtype)):
         return NotImplemented
     return _like(partial(creation.full, fill_value=fill_value), a, dtype, order, subok, shape)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -98,6 +98,31 @@ def _spread(
     return delivered(in_dtype(spread, dtypes.COMPONENT.get(wide, wide)), out, function)
 
 
+def _nan_spread(function: str) -> Callable[..., Any]:
+    """Where there can be no NaN, NumPy's is plain `var` or `std`, which differs with no degrees of freedom left."""
+    skipping = getattr(nan_reductions, f"nan{function}")
+
+    @wraps(skipping)
+    def spread(a: Array, *args: Any, **kwargs: Any) -> Any:
+        return (skipping if KIND[a.dtype] in "fc" else partial(_spread, function))(a, *args, **kwargs)
+
+    return spread
+
+
+def _median(
+    find: Callable[..., Array],
+    a: Array,
+    axis: Any = None,
+    out: Any = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> Any:
+    axes = statistics.reduced_axes(a, axis, find.__name__)
+    if out is not None and out.shape != statistics.reduced_shape(a.shape, axes, bool(keepdims)):
+        return NotImplemented  # NumPy broadcasts in some cases.
+    return find(a, axis, out, overwrite_input, keepdims)
+
+
 def _position(
     find: Callable[..., Array], a: Array, axis: Any = None, out: Any = None, *, keepdims: bool = False
 ) -> Array:
@@ -118,7 +143,9 @@ def _cumulative(
     dtype: Any = None,
     out: Any = None,
     include_initial: bool = False,
-) -> Array:
+) -> Any:
+    if isinstance(axis, tuple):
+        return NotImplemented
     dtype = reductions.accumulated_dtype(x, dtype, out, scan.__name__)
     return delivered(scan(x, axis=axis, dtype=dtype, include_initial=include_initial), out, scan.__name__)
 
@@ -142,14 +169,14 @@ class _Along(Route):
         chosen = out.dtype if dtype is None and out is not None else dtype
         if chosen is not None and KIND[np.dtype(chosen)] not in self.result_kinds:
             return False
-        # NumPy warns of imaginary parts that it drops, and lets a 0-d array have an axis.
+        # NumPy warns of imaginary parts that it drops, and lets a 0-d array have an axis or fill a larger `out`.
         drops = (
             dtype is not None
             and KIND[x.dtype] == "c"
             and self.result_kinds == "fc"
             and np.dtype(dtype).kind != "c"
         )
-        return not drops and (x.ndim > 0 or given.get("axis") is None)
+        return not drops and (x.ndim > 0 or (given.get("axis") is None and not getattr(out, "ndim", 0)))
 
 
 _MAX, _MIN = (_Along(partial(reductions.extreme, which), _REAL) for which in ("max", "min"))
@@ -169,7 +196,7 @@ ROUTES: dict[Any, Route] = {
     np.cumulative_sum: _Along(partial(_cumulative, statistics.cumulative_sum), result_kinds="iufc"),
     np.max: _MAX,
     np.mean: _Along(_mean),
-    np.median: _Along(medians.median, _REAL),
+    np.median: _Along(partial(_median, medians.median), _REAL),
     np.min: _MIN,
     np.nanargmax: _Along(nan_reductions.nanargmax, _REAL, "i"),
     np.nanargmin: _Along(nan_reductions.nanargmin, _REAL, "i"),
@@ -177,12 +204,12 @@ ROUTES: dict[Any, Route] = {
     np.nancumsum: _Along(nan_reductions.nancumsum, result_kinds="iufc"),
     np.nanmax: _Along(nan_reductions.nanmax, _REAL),
     np.nanmean: _Along(nan_reductions.nanmean, result_kinds="fc"),
-    np.nanmedian: _Along(medians.nanmedian, _REAL),
+    np.nanmedian: _Along(partial(_median, medians.nanmedian), _REAL),
     np.nanmin: _Along(nan_reductions.nanmin, _REAL),
     np.nanprod: _Along(nan_reductions.nanprod),
-    np.nanstd: _Along(nan_reductions.nanstd, result_kinds="fc"),
+    np.nanstd: _Along(_nan_spread("std"), result_kinds="fc"),
     np.nansum: _Along(nan_reductions.nansum),
-    np.nanvar: _Along(nan_reductions.nanvar, result_kinds="fc"),
+    np.nanvar: _Along(_nan_spread("var"), result_kinds="fc"),
     np.prod: _Along(reductions.prod),
     np.ptp: _Along(_range, _REAL),
     np.std: _Along(partial(_spread, "std")),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,33 @@ from .._ir.dtypes import CANONICAL, KIND
 from .._runtime.handle import Array
 
 # The parameters that may hold more than numbers.
-_OPTIONS = frozenset(("casting", "kind", "mode", "optimize", "options", "order", "side"))
+_OPTIONS = frozenset(("casting", "kind", "mode", "optimize", "options", "side"))
+# Where None means something, though it is not the default. Elsewhere it is an object, or NumPy's to refuse.
+_TAKE_NONE = frozenset(("a_max", "a_min", "axis", "keepdims", "subok"))
+_INTEGERS = frozenset(("axes", "axis", "destination", "k", "n", "source"))
+_ORDERS = ("C", "F", "A", "K", None)
 
 
-def _is_served(name: str, value: Any) -> bool:
-    if value is None or name in _OPTIONS:
+def is_mask(where: Any) -> bool:
+    """False for a `where=` of other numbers, which NumPy takes as truth values in a list and refuses in an array."""
+    if isinstance(where, list | tuple):
+        return is_numeric(where, "where") and all(map(is_mask, where))
+    return type(where) is bool or (is_numeric(where, "where") and getattr(where, "dtype", None) == np.bool_)
+
+
+def _is_served(optional: frozenset[str], name: str, value: Any) -> bool:
+    if name in _OPTIONS:
         return True
+    if name == "order":
+        return value in _ORDERS
+    if value is None:
+        return name in optional
+    if name == "where":
+        return is_mask(value)
+    if type(value) is int and name not in ("dtype", "out"):
+        return -(1 << 63) <= value < 1 << 64  # NumPy holds any other as an object.
+    if name in _INTEGERS and isinstance(value, bool | float):
+        return False  # Some of NumPy's functions take these, and some refuse them.
     if name == "dtype":
         return np.dtype(value) in CANONICAL
     if name == "out":
@@ -55,6 +76,11 @@ class Route:
         takes_any = any(each.kind is each.VAR_KEYWORD for each in every)
         return positional, further, None if takes_any else frozenset(keywords)
 
+    @cached_property
+    def _is_served(self) -> Callable[[str, Any], bool]:
+        every = inspect.signature(self.function).parameters.values()
+        return partial(_is_served, _TAKE_NONE | {each.name for each in every if each.default is None})
+
     def serves(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
         names, further, keywords = self._parameters
         if len(args) > len(names):
@@ -67,4 +93,4 @@ class Route:
             first = args[0] if args else kwargs.get(names[0])
             if not isinstance(first, Array) or KIND[first._dtype] not in self.kinds:
                 return False
-        return all(map(_is_served, (*names[: len(args)], *kwargs), (*args, *kwargs.values())))
+        return all(map(self._is_served, (*names[: len(args)], *kwargs), (*args, *kwargs.values())))

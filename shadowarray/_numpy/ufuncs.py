@@ -20,6 +20,7 @@ from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 from .._standard import elementwise, linear_algebra
 from . import others, table
+from .route import is_mask
 
 _RENAMED = {"pow": "power", "round": "rint"}
 OURS: dict[np.ufunc, Callable[..., Any]] = {
@@ -72,8 +73,8 @@ def _call(
     ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any = (None,), where: Any = True, dtype: Any = None
 ) -> Any:
     ours, name, out = _counterpart(ufunc), f"numpy.{ufunc.__name__}", out[0]
-    data = (*inputs, where) if out is None else (*inputs, where, out)
-    if ours is None or not all(operands.is_numeric(each, name) for each in data):
+    data = inputs if out is None else (*inputs, out)
+    if ours is None or not is_mask(where) or not all(operands.is_numeric(each, name) for each in data):
         return NotImplemented
     if (dtype is not None and np.dtype(dtype) not in dtypes.CANONICAL) or (
         where is not True and (not isinstance(out, Array) or out._storage.is_shared())

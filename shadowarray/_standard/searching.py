@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, overload
+
 from .._calls import checks, dispatch, library
 from .._calls.checks import Axes
 from .._calls.operands import as_array
@@ -11,6 +13,8 @@ from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 from .creation import position_dtype
 from .statistics import check_not_empty, count_along, reduce_with, reduced_axes
+
+_LEFT_OUT: Any = ...
 
 
 def _position_of_extreme(x: Array, axis: int | None, keepdims: bool, function: str) -> Array:
@@ -62,6 +66,17 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
     return found
 
 
-def where(condition: Array, x1: Array | complex, x2: Array | complex, /) -> Array:
-    """The element of `x1` where `condition` is true, and that of `x2` elsewhere. All three broadcast."""
-    return dispatch.where(condition, x1, x2)
+@overload
+def where(condition: Array, /) -> tuple[Array, ...]: ...
+@overload
+def where(condition: Array, x1: Array | complex, x2: Array | complex, /) -> Array: ...
+def where(condition: Array, x1: Any = _LEFT_OUT, x2: Any = _LEFT_OUT, /) -> Array | tuple[Array, ...]:
+    """The element of `x1` where `condition` is true, and that of `x2` elsewhere. All three broadcast.
+
+    With a condition alone it is `nonzero`, as in NumPy. scikit-learn calls it so.
+    """
+    if x2 is not _LEFT_OUT:
+        return dispatch.where(condition, x1, x2)
+    if x1 is not _LEFT_OUT:
+        raise TypeError("where: give both x1 and x2, or neither.")
+    return nonzero(condition)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._calls import checks, operands
 from .._calls.checks import Axes
 from .._calls.operands import as_array
+from .._calls.outputs import delivered
 from .._ir import dtypes, reducers
 from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
@@ -13,28 +14,31 @@ from .manipulation import broadcast_view, slice_along, with_size
 from .statistics import reduce_with, reduced_axes
 
 
-def all(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
-    """Whether no element along some axes, by default all, is zero."""
-    x = as_array(x, "all")
-    return reduce_with(
-        reducers.logical(False), x, reduced_axes(x, axis, "all"), keepdims, cast_to=dtypes.bool_
+def _truth(is_any: bool, x: Array, axis: Axes, keepdims: bool, out: Array | None, function: str) -> Array:
+    x = as_array(x, function)
+    axes = reduced_axes(x, axis, function)
+    return delivered(
+        reduce_with(reducers.logical(is_any), x, axes, keepdims, cast_to=dtypes.bool_), out, function
     )
 
 
-def any(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
-    """Whether some element along some axes, by default all, is not zero."""
-    x = as_array(x, "any")
-    return reduce_with(
-        reducers.logical(True), x, reduced_axes(x, axis, "any"), keepdims, cast_to=dtypes.bool_
-    )
+def all(x: Array, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None) -> Array:
+    """Whether no element along some axes, by default all, is zero. `out` is NumPy's, which xarray passes."""
+    return _truth(False, x, axis, keepdims, out, "all")
+
+
+def any(x: Array, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None) -> Array:
+    """Whether some element along some axes, by default all, is not zero. `out` is NumPy's, which xarray passes."""
+    return _truth(True, x, axis, keepdims, out, "any")
 
 
 def diff(
-    x: Array, /, *, axis: int = -1, n: int = 1, prepend: Array | None = None, append: Array | None = None
+    x: Array, /, n: int = 1, axis: int = -1, *, prepend: Array | None = None, append: Array | None = None
 ) -> Array:
     """Each element less the one before it along an axis, `n` times over. For bool, whether they differ.
 
-    `prepend` and `append` are joined to `x` first. A single number stands for one slice.
+    `prepend` and `append` are joined to `x` first. A single number stands for one slice. As in NumPy,
+    `n` and `axis` may be given by position, which scikit-learn does.
 
     Examples
     --------

@@ -82,7 +82,8 @@ np.add(x, y, dtype='float32'); np.add(v, v, out=x); np.add.reduce(x, initial=1);
 np.sum(e, 0, initial=1); np.prod(x, 0, initial=2, where=m); np.min(x, 1, initial=0, where=m); np.any(x, 0, v)
 np.all(x, 1, where=m); np.var(x, where=m, ddof=1); np.nanmean(n, 0, where=m[0]); np.nanvar(n, where=m)
 np.nanmin(n, 0, v, initial=1, where=m); np.argmax(x, 1, i); np.ptp(x, 0, v); np.cumulative_sum(v, out=v)
-np.exp(x, out=y, where=m[0])
+np.exp(x, out=y, where=m[0]); np.nanvar(i, ddof=1); np.tensordot(v, v, -1); x.copy('f').strides
+np.var(x, 0, where=m, ddof=2); np.sum(x, 1, where=[True, False] * 3)
 """
 # Each has an argument, or a meaning, that our function of the same name lacks.
 LEFT_TO_NUMPY = """
@@ -98,6 +99,9 @@ np.fill_diagonal(x, 9); np.nan_to_num(n, copy=False); x.put(i, 0); x.partition(2
 x.trace(); x.compress([True, False, True], 0); x.view('int64'); np.unique(i); np.linalg.slogdet(x[:, :4])
 np.histogram(x, 3); np.block([[x, y], [y, x]]); np.allclose(x, y); np.interp(v, i, i)
 np.percentile(x, [10, 50], axis=0); np.arange(3, like=x); np.array([1, 2], like=x); np.fft.rfft(x)
+np.sum(x, where=1); np.mean(x, where=[1, 0] * 3); np.add(x, 1, out=y, where=[1, 0] * 3); np.diff(x, True)
+np.triu(x, 1.0); np.flip(x, True); np.copy(x, 'f'); np.cumulative_sum(x, axis=(0,)); np.unstack(x, axis=(1,))
+np.searchsorted(i, 2**70); np.nanmedian(x, out=v); np.repeat(e, -1, 0); np.nanvar(i, ddof=4); np.nanstd(i, ddof=5)
 """
 
 
@@ -299,6 +303,25 @@ def test_results_that_we_cannot_hold_stay_numpys():
     masked = np.ma.masked_array([1, 2], mask=[True, False])
     assert np.add(x, masked).tolist() == [None, 4]
     assert (np.datetime64("2000-01-01") + x).dtype == "datetime64[D]"
+
+
+def test_none_among_arrays_is_an_object():
+    numbers, nothing = np.broadcast_arrays(xp.arange(2), None)
+    assert (numbers.tolist(), nothing.tolist()) == ([0, 1], [None, None])
+    assert np.where(xp.arange(2) > 0, 1, None).tolist() == [None, 1]
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["any(m, axis=0, out=m[0])", "all(m, out=None)", "diff(x, 2)", "diff(x, 1, 0)", "where(m)"],
+)
+def test_the_namespace_takes_the_numpy_calls_that_libraries_make(call, device):
+    assert not ran_on_numpy(assert_agrees(f"lib.{call}", inputs_of()))
+
+
+def test_where_needs_both_choices_or_none():
+    with pytest.raises(TypeError, match=r"where: .*both"):
+        xp.where(xp.ones(2), 1)
 
 
 def test_masked_arrays_see_our_values():
