@@ -78,7 +78,7 @@ class Exports(Handle):
         return np.array(values, dtype, order="C", copy=backend.shares_host_memory or None)
 
     def to_numpy(self) -> NDArray:
-        """`np.asarray` of this array. Without it matplotlib would take the array for a list, and iterate."""
+        """`np.asarray` of this array. pandas and matplotlib convert through it."""
         return self.__array__()
 
     def __dlpack_device__(self, /) -> tuple[DeviceType, int]:

@@ -1,10 +1,11 @@
 """One module for each outside library. This connects them without importing them."""
 
-from . import dask, einops, pandas, threadpoolctl
+from . import dask, einops, pandas, threadpoolctl, xarray
 from .imports import after_import
 
 after_import("einops", einops.register)
 after_import("pandas", pandas.register)
+after_import("xarray", xarray.register)
 after_import("dask", dask.register_with_schedulers)
 after_import("dask.array", dask.register_chunk_type)
 after_import("distributed", dask.prepare_workers)

@@ -1,40 +1,20 @@
-"""Giving pandas ndarrays in the few places where it would take our array for a list. It has no hook for these."""
+"""Giving pandas ndarrays in the few places where it would take our array for something else."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-
-from .._array.array import Array
-
-
-def _as_numpy(value: Any) -> Any:
-    if isinstance(value, Array):
-        return np.asarray(value)[()]
-    # pandas finds no match for an element that it cannot hash, such as `x[0]`, and raises nothing.
-    if type(value) in (list, tuple) and any(issubclass(each, Array) for each in set(map(type, value))):
-        return type(value)(map(_as_numpy, value))
-    return value
-
-
-def _converting(method: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def converted(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return method(self, *map(_as_numpy, args), **{name: _as_numpy(each) for name, each in kwargs.items()})
-
-    return converted
+from .wrapping import as_numpy, as_numpy_inside, convert_arguments
 
 
 def register() -> None:
     import pandas
 
-    for cls, name in [
-        (pandas.Series, "isin"),
-        (pandas.Index, "isin"),
-        (pandas.DataFrame, "isin"),
-        (pandas.DataFrame, "_align_for_op"),
-    ]:
-        setattr(cls, name, _converting(getattr(cls, name)))
+    # These would find no match for an element that they cannot hash, such as `x[0]`, and raise nothing.
+    for cls in (pandas.Series, pandas.Index, pandas.DataFrame):
+        convert_arguments(cls, "isin", as_numpy_inside)
+    # These copy only an ndarray, and would go on sharing our memory.
+    convert_arguments(pandas.Series, "__init__", as_numpy)
+    convert_arguments(pandas.Index, "__new__", as_numpy)
+    # These would take the array for a function, and a matrix for a list of rows.
+    for cls in (pandas.Series, pandas.DataFrame):
+        convert_arguments(cls, "groupby", as_numpy_inside)
+    convert_arguments(pandas.DataFrame, "_align_for_op", as_numpy)

@@ -23,8 +23,14 @@ EXPRESSIONS = [
     "a.expand_dims(y=2)", "xr.concat([a, a], 'y')", "xr.dot(a.fillna(0), a.fillna(1), dim='t')",
     "a.weighted(a.fillna(0) ** 2).mean('t')", "a.reindex(t=[1, 99])", "a.astype('float32').copy()",
     "a.differentiate('t')", "a.integrate('t')", "a.to_dataset(name='v').mean('t')['v']",
-    "a.chunk(t=5).mean('t').compute()", "xr.zeros_like(a)",
+    "a.chunk(t=5).mean('t').compute()", "xr.zeros_like(a)", "a.isel(t=points([4, 0]), x=points([2, 1]))",
+    "a.isel(t=a.argmax('t'))", "a.isel(a.argmax(...))", "a.isel(t=a.data[:, 0] > 0)", "a[a.data[:, 0].argmax()]",
+    "a.idxmax('t')",
 ]  # fmt: skip
+
+
+def points(positions):
+    return xr.DataArray(positions, dims="point")
 
 
 def labelled(data):
@@ -39,7 +45,8 @@ def test_keeps_our_type_and_equals_numpy(expression, mode):
     xp.set_fusion(mode)
     values = sample((12, 3), nans=True)
     found, expected = (
-        eval(expression, {"np": np, "xr": xr, "a": labelled(x)}) for x in (ours(values), values)
+        eval(expression, {"np": np, "xr": xr, "points": points, "a": labelled(x)})
+        for x in (ours(values), values)
     )
     assert found.dims == expected.dims
     assert_same(found.data, np.asarray(expected.data))
@@ -65,3 +72,32 @@ def test_assignment_and_printing():
     a += 1
     assert a.data[:, 0].tolist() == [1, 6, 1, 1]
     assert "Array([[1., 1.]," in repr(a)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "dated.idxmax('t')", "dated.t.where(dated > 0)", "xr.where(a > 0, 'wet', 'dry')", "a.where(a > 0, None)",
+        "(a > 0).shift(t=1)", "(a > 0).astype(str)", "xr.full_like(a, 'z', dtype='U1')",
+        "a.fillna(0).polyfit('t', 1).polyfit_coefficients.round(9)",
+    ],
+)  # fmt: skip
+def test_results_that_are_numpys(expression, fusion_mode):
+    values, days = sample((12, 3), nans=True), np.datetime64("2020-01-01", "s") + np.arange(12) * 86_400
+    found, expected = (
+        eval(expression, {"xr": xr, "a": labelled(x), "dated": labelled(x).assign_coords(t=days)})
+        for x in (ours(values), values)
+    )
+    assert (found.dims, found.dtype) == (expected.dims, expected.dtype)
+    assert repr(found.values.tolist()) == repr(expected.values.tolist())
+
+
+@pytest.mark.parametrize(
+    "key", ["[0, 3], [0, 2]", "points([0, 3]), points([0, 2])", "1, [2, 0]", "a.data[:, 0] > 0, [1]"]
+)
+def test_assignment_by_arrays(key, device):
+    values = sample((12, 3))
+    found, expected = labelled(ours(values)), labelled(values)
+    for a in (found, expected):
+        exec(f"a[{key}] = 7", {"a": a, "points": points})
+    assert_same(found.data, expected.data)
