@@ -1,7 +1,7 @@
-"""Seeded random programs of operations, views, writes, imports and exports.
+"""Seeded random programs of operations, views, writes, imports, exports, foreign operands and interrupts.
 
-Names that start with v are our arrays, and those with n are NumPy's. Each statement is tried on NumPy as it
-is made, which gives the shapes for the next.
+Names that start with v are our arrays, those with n are NumPy's, and those with r may have any library's type. Each
+statement is tried on NumPy as it is made, which gives the shapes for the next.
 """
 
 import itertools
@@ -11,6 +11,7 @@ import random
 import numpy as np
 
 from tests.programs.calls import CALLS, filled
+from tests.programs.foreign import KINDS
 from tests.programs.reference import Machine
 
 DTYPES = (
@@ -42,6 +43,11 @@ OPERATORS = ["+", "+", "-", "-", "*", "*", "/", "<", ">=", "==", "!=", "&", "|",
 REDUCTIONS = ["sum", "sum", "mean", "max", "min", "prod", "var", "std", "any", "all", "count_nonzero"]
 
 
+def lines_of(statements):
+    """Shrinking can then drop any step of a chain."""
+    return "\n".join(statements).splitlines()
+
+
 class Generator:
     def __init__(self, seed, large):
         self.rng = random.Random(seed)
@@ -54,7 +60,8 @@ class Generator:
     def program(self, length):
         makers = {
             self.source: 2, self.elementwise: 7, self.view: 4, self.reduction: 3, self.normalise: 2, self.join: 2,
-            self.select: 2, self.write: 4, self.exchange: 2, self.control: 2, self.call: 2,
+            self.select: 2, self.write: 4, self.exchange: 2, self.control: 2, self.call: 2, self.chain: 1,
+            self.foreign: 2,
         }  # fmt: skip
         statements = []
         while len(statements) < length:
@@ -63,19 +70,31 @@ class Generator:
                 if self.machine.arrays("v")
                 else self.source
             )
+            known = set(self.machine.scope)
             try:
                 statement = make()
                 self.machine.run(statement)
             except AssertionError:
-                return [*statements, statement]
+                return lines_of([*statements, statement])
             except (ValueError, TypeError, IndexError, OverflowError):
+                for name in set(self.machine.scope) - known:
+                    del self.machine.scope[name]
                 continue
             too_big = [name for name, x in self.machine.arrays().items() if x.size > 200_000 or x.ndim > 5]
             if too_big:
                 del self.machine.scope[too_big[0]]
             else:
-                statements.append(statement)
-        return statements
+                statements.append(self.disturbed(statement) if self.rng.random() < 0.15 else statement)
+        return lines_of(statements)
+
+    def disturbed(self, statement):
+        """The statement, with an event at one of the library's lines in one of its parts."""
+        parts = statement.splitlines()
+        at = self.rng.randrange(len(parts))
+        event, line = self.rng.choice(["interrupt", "memory", "read"]), int(2 ** self.rng.uniform(2, 10))
+        if not parts[at].startswith("del "):
+            parts[at] = f"disturbed({event!r}, {line}, {parts[at]!r})"
+        return "\n".join(parts)
 
     def new(self, prefix="v"):
         self.count += 1
@@ -186,6 +205,51 @@ class Generator:
             lambda: f"fresh({name}[{tuple(self.rng.randrange(size) for size in x.shape)}])",
         ]
         return f"{self.new()} = {self.rng.choices(forms, [4, 1, 3, 2, 4, 1, 1, 1, 2, 1])[0]()}"
+
+    def chain(self):
+        """Many views in a row. Each reshape of a permuted array is a pending copy, whose index map must compose."""
+        source, x = self.pick(lambda y: y.size > 3)
+        name = self.new()
+        steps = [f"{name} = {source}[...]"]
+        for _ in range(self.rng.randint(8, 24)):
+            shape = self.reshaped(x)
+            order = tuple(self.rng.sample(range(len(shape)), len(shape)))
+            step = self.rng.choices(
+                [
+                    f"xp.permute_dims(xp.reshape({name}, {shape}), {order})",
+                    f"xp.flip({name}, axis={self.axis(x)})",
+                    f"{name}[..., {self.rng.choice(['1:', ':-1', '::2']) if x.shape[-1] > 3 else ':'}]",
+                    f"fresh(xp.roll({name}, 1, axis={self.axis(x)}))",
+                    f"fresh({name} + {name})",
+                ],
+                [12, 2, 2, 1, 1],
+            )[0]
+            with np.errstate(all="ignore"):
+                x = eval(step, self.machine.scope | {name: x})
+            steps.append(f"{name} = {step}")
+        return "\n".join(steps)
+
+    def foreign(self):
+        """An operator or an assignment with another library's object, whose memory is then overwritten."""
+        name, x = self.real()
+        kind = self.rng.choice(
+            [kind for kind, (_, axes) in KINDS.items() if x.ndim in axes or kind == "scalar"]
+        )
+        shape, dtype = () if kind == "scalar" else x.shape, self.rng.choice(["float32", "float64", "int32"])
+        values, operator = self.new("n"), self.rng.choice(["+", "+", "-", "*", "<", "=="])
+        other = f"foreign({kind!r}, {values})"
+        forms = [
+            f"{self.new('r')} = {name} {operator} {other}",
+            f"{self.new('r')} = {other} {operator} {name}",
+        ]
+        if x.flags.writeable and x.dtype.kind == "f" and kind not in ("aloof", "sparse", "duration"):
+            forms += [f"{name}[...] = {other}", f"{name}[...] += {other}"]
+        steps = [
+            f"{values} = {self.data(shape, dtype)}",
+            self.rng.choice(forms),
+            f"block.close(); {values}[...] = 1",
+        ]
+        return "\n".join(steps)
 
     def reduction(self):
         name, x = self.real()

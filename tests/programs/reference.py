@@ -1,13 +1,18 @@
 """Running a generated program on shadowarray and on NumPy, and comparing all that it leaves behind."""
 
+import ast
+import collections
 import contextlib
 import warnings
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
 import scipy.special
 
 import shadowarray as xp
+from tests.interrupting import run_with
+from tests.programs.foreign import foreign, parts_of
 
 # For these, the reference is our own single operation on the reference's operands, after a check against
 # NumPy. A fused program must then give the same bits. All other functions must give NumPy's bits.
@@ -29,6 +34,10 @@ ROUNDED = {
 }
 # Here our rules differ from NumPy's, for infinities or signed zeros.
 OUR_RULES = {"floor_divide", "maximum", "minimum", "max", "min", "clip", "sign"}
+
+
+# The events that came before their statement had ended.
+EVENTS_SEEN = collections.Counter()
 
 
 def _shared(value):
@@ -121,20 +130,62 @@ def positions(seed, shape, size):
     return np.random.default_rng(seed).integers(-size, size, shape)
 
 
+def _target_of(statement):
+    """The array of ours that a statement writes to, if any."""
+    match ast.parse(statement).body:
+        case [ast.AugAssign(target=target) | ast.Assign(targets=[ast.Subscript() as target])]:
+            return ast.unparse(target).partition("[")[0]
+    return None
+
+
 class Machine:
     """Runs statements. `fresh` marks a new result, and `before` a value that is read before a write."""
 
-    def __init__(self, on_numpy):
+    def __init__(self, on_numpy, writes=None):
         self.on_numpy = on_numpy
+        # NumPy's target before and after each disturbed write, in order.
+        self.writes = writes or collections.deque()
         self.block = contextlib.ExitStack()
         namespace = Reference() if on_numpy else xp
         copy = (lambda x: np.array(x, order="C")) if on_numpy else (lambda x: x)
         self.scope = {"xp": namespace, "np": np, "data": data, "positions": positions, "block": self.block}
-        self.scope |= {"fresh": copy, "before": copy}
+        self.scope |= {"fresh": copy, "before": copy, "foreign": foreign, "disturbed": self.disturbed}
+
+    def disturbed(self, event, line, statement):
+        """Run a statement with an error or a signal handler's "read" at some line, and again if that stopped it."""
+        target = _target_of(statement)
+        if self.on_numpy:
+            untouched = target and np.array(self.scope[target])
+            exec(statement, self.scope)
+            self.writes.append(target and (untouched, np.array(self.scope[target])))
+            return
+        outcomes = self.writes.popleft()
+        error = {"interrupt": KeyboardInterrupt, "memory": MemoryError, "read": ()}[event]
+
+        def happen():
+            EVENTS_SEEN[event, bool(target)] += 1
+            if error:
+                raise error
+            xp.evaluate([x + x for x in self.arrays("v").values()])
+
+        try:
+            happened = run_with(happen, line, statement, self.scope)
+        except error:
+            pass
+        else:
+            assert not (happened and event == "interrupt"), "the interrupt was lost"
+            return
+        if target:
+            found = np.array(self.scope[target])
+            with contextlib.suppress(AssertionError):
+                return assert_same_bits(found, outcomes[1])
+            assert_same_bits(found, outcomes[0], f"{target} is half written")
+        exec(statement, self.scope)
 
     def run(self, statement):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore" if self.on_numpy else "error")
+            warnings.filterwarnings("ignore", "the matrix subclass")
             exec(statement, self.scope)
 
     def arrays(self, prefix="vn"):
@@ -155,7 +206,7 @@ def assert_same_bits(got, want, name=""):
 
 def failure_of(statements):
     """What goes wrong on shadowarray, or None. A program that NumPy refuses does not count."""
-    reference, ours = Machine(on_numpy=True), Machine(on_numpy=False)
+    reference = Machine(on_numpy=True)
     try:
         for statement in statements:
             reference.run(statement)
@@ -163,13 +214,20 @@ def failure_of(statements):
         return error
     except Exception:
         return None
+    ours, ignored = Machine(on_numpy=False, writes=reference.writes), []
     try:
-        with ours.block:
+        with mock.patch("sys.unraisablehook", lambda what: ignored.append(what.exc_value)), ours.block:
             for statement in statements:
                 ours.run(statement)
+        assert not ignored, f"a finaliser raised {ignored[0]!r}"
         # Newest first, so that the older ones are still pending when it is computed.
         for name, want in reversed(reference.arrays().items()):
             assert_same_bits(np.array(ours.scope[name]), want, name)
+        for name, want in reference.arrays("r").items():
+            (our_type, our_parts), (their_type, their_parts) = parts_of(ours.scope[name]), parts_of(want)
+            assert our_type == their_type, f"{name} is a {our_type}, not a {their_type}"
+            for our_part, their_part in zip(our_parts, their_parts, strict=True):
+                assert_same_bits(our_part, their_part, name)
     except Exception as error:
         return error
     return None

@@ -1,12 +1,16 @@
+import contextlib
 import inspect
+import itertools
 import re
 
 import array_api_strict
+import numpy as np
 import pytest
 
 import shadowarray as xp
+from tests.programs.foreign import KINDS
 from tests.programs.generator import generate
-from tests.programs.reference import failure_of, shrink
+from tests.programs.reference import EVENTS_SEEN, Machine, failure_of, shrink
 from tests.programs.soak import report_of
 
 
@@ -21,14 +25,54 @@ def test_generated_programs_equal_numpy_on_each_back_end(fusing_device):
         assert report_of(seed, large=False) is None
 
 
+def test_numpy_accepts_what_is_generated():
+    """A program that it refuses would pass untried."""
+    for seed in range(100):
+        machine, program = Machine(on_numpy=True), generate(seed, large=False)
+        for statement in program:
+            machine.run(statement)
+        assert machine.arrays()
+
+
+def test_a_lost_interrupt_and_a_half_done_write_are_failures(monkeypatch):
+    def swallow(x, other):
+        with contextlib.suppress(KeyboardInterrupt):
+            x[...] = x + other
+        return x
+
+    def in_two_steps(x, other):
+        np.asarray(x)[0] += other
+        x[1:] = x[1:] + other
+        return x
+
+    def failures():
+        programs = (
+            ["v1 = xp.ones(3)", f"disturbed('interrupt', {line}, 'v1 += 1')"] for line in range(0, 400, 5)
+        )
+        return "".join(str(failure_of(program) or "") for program in programs)
+
+    assert failures() == ""
+    for faulty, message in ((swallow, "the interrupt was lost"), (in_two_steps, "v1 is half written")):
+        monkeypatch.setattr(xp.Array, "__iadd__", faulty)
+        assert message in failures()
+
+
 def test_shrinking_keeps_only_what_the_failure_needs():
     assert shrink(list("abcdefg"), fails=lambda program: {"b", "f"} <= set(program)) == ["b", "f"]
 
 
-def test_the_generator_reaches_every_function_of_the_standard_that_computes():
+def test_the_generator_reaches_every_function_operand_and_event_and_makes_long_chains():
     programs = [generate(seed, large=False) for seed in range(200, 600)]
+    EVENTS_SEEN.clear()
     assert [program for program in programs if failure_of(program) is not None] == []
     text = "\n".join(statement for program in programs for statement in program)
+    assert set(EVENTS_SEEN) == set(itertools.product(["interrupt", "memory", "read"], [False, True]))
+    for side in (r"[-+*<=] foreign\('(\w+)", r"r\d+ = foreign\('(\w+)"):
+        assert set(re.findall(side, text)) == set(KINDS)
+    shuffled = [
+        re.findall(r"(v\d+) = xp.permute_dims\(xp.reshape\(\1,", "\n".join(each)) for each in programs
+    ]
+    assert sum(max(map(names.count, names), default=0) >= 14 for names in shuffled) >= 10
     called = set(re.findall(r"xp\.([\w.]+)\(", text))
     standard = {name for name in array_api_strict.__all__ if inspect.isfunction(getattr(xp, name, None))}
     no_values = {

@@ -1,18 +1,14 @@
 """An interrupt, a failed allocation or a signal handler's read, at each line of the main paths in turn."""
 
 import itertools
-import linecache
-import sys
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import shadowarray as xp
+from tests.interrupting import run_with
 from tests.support import run_python
 
-PACKAGE = str(Path(xp.__file__).parent)
 VALUES = np.arange(1.0, 41.0)
 # Each runs on our arrays and on NumPy's. `x` and `y` are computed, `lazy` and `total` are waiting to read `x`,
 # `unborn` has no memory yet, and `shared` is on the memory of `source`.
@@ -58,30 +54,6 @@ def afterwards(scope):
     scope["source"][:] = -1
     scope["x"][0] = -2
     return values(scope), np.asarray(later).tolist()
-
-
-def run_with(event, number, code, scope):
-    """Run some code, with an event before one of the library's lines. False if there were not so many lines."""
-    lines = itertools.count()
-    state = SimpleNamespace(happened=False)
-
-    def trace(frame, kind, _):
-        if not frame.f_code.co_filename.startswith(PACKAGE):
-            return None
-        # Python delivers no signal between the body of a `with` and an `__exit__` that is written in C.
-        is_lock = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip().startswith("with LOCK")
-        if kind == "line" and not is_lock and next(lines) == number:
-            state.happened = True
-            event()
-        return trace
-
-    previous = sys.gettrace()
-    sys.settrace(trace)
-    try:
-        exec(code, scope)
-    finally:
-        sys.settrace(previous)
-    return state.happened
 
 
 @pytest.fixture(params=["auto", "always"])
