@@ -138,6 +138,8 @@ def _last_launch(target: Handle, root: Node) -> tuple[Step, Callable[[], object]
     while True:
         copy = Node(APPLY, root.dtype, root.shape, (root,), CAST) if root.kind is LOAD else root
         structure, nodes, data = describe([copy])
+        if copy.kind is LOAD:  # A signal handler has computed it.
+            continue
         *earlier, last = steps_for(backend, structure, 1, strides_of(target))
         run_steps(earlier, nodes, data)
         if not any(_conflicts(target, nodes[at], unaligned) for at, unaligned in last.reads):
