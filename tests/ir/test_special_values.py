@@ -32,6 +32,8 @@ def test_special_values_are_those_of_c(name, dtype):
     # Where the standard departs from NumPy.
     if name == "expm1":
         want = quietly(np.exp, z.astype(np.complex128)) - 1
+    if name == "acosh":
+        want.imag = np.where((z.real == 0) & np.isnan(z.imag), pi / 2, want.imag)
     if name == "tanh":
         want.imag = np.where(np.isinf(z.real), np.copysign(0, z.imag), want.imag)
     if name == "tan":
