@@ -23,8 +23,9 @@ test: lint
 
 test-versions: test-oldest test-newest
 
+# The array-api-extra that goes with the oldest array-api-compat ships no tests.
 test-oldest: $(OLDEST)/.ready
-	$(OLDEST)/bin/python $(WITHOUT_TORCH)
+	$(OLDEST)/bin/python $(WITHOUT_TORCH) -k "not (known_cause and array_api_extra)"
 
 test-newest: $(NEWEST)/.ready $(OLDEST)/.ready
 	$(NEWEST)/bin/python $(WITHOUT_TORCH) --other-python=$(OLDEST)/bin/python

@@ -107,9 +107,8 @@ def test_mixed_devices_are_refused():
 def test_cuda_says_what_is_missing():
     ask = "import shadowarray as xp; xp.zeros(1, device='cuda')"
     assert "gpu extra" in run_python(f"import sys; sys.modules['triton'] = None; {ask}", succeeds=False)
-    assert re.search(
-        "install a CUDA build|nvidia-smi", run_python(ask, succeeds=False, CUDA_VISIBLE_DEVICES="")
-    )
+    output = run_python(ask, succeeds=False, CUDA_VISIBLE_DEVICES="")
+    assert re.search("install a CUDA build|nvidia-smi", output), output
 
 
 @pytest.mark.parametrize(
