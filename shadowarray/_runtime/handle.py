@@ -71,8 +71,8 @@ def from_data(cls: type[H], backend: Backend, data: Data, shape: Shape, dtype: D
 def from_node(cls: type[H], backend: Backend, node: Node) -> H:
     x = from_data(cls, backend, None, node.shape, node.dtype)
     x._storage.node = node
-    node.owner = owner = ref(x._storage, _forget)
-    PENDING[owner] = None
+    node.owner = ref(x._storage)
+    PENDING[ref(x._storage, _forget)] = None
     return x
 
 

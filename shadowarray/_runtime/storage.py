@@ -45,8 +45,8 @@ class Storage:
     def set_node(self, node: Node) -> None:
         """Make this wait for a node that no storage owns yet."""
         PENDING.pop(ref(self), None)
-        node.owner = owner = ref(self, _forget)
-        PENDING[owner] = None
+        node.owner = ref(self)
+        PENDING[ref(self, _forget)] = None
         self.node = node
 
     def replace_node(self, node: Node) -> bool:
@@ -77,7 +77,7 @@ class Storage:
         return False
 
 
-# Every storage that has a node, oldest first. Each key is its node's `owner`, and removes itself.
+# Every storage that has a node, oldest first. Each key removes itself, so nothing else may hold it.
 PENDING: dict[Any, None] = {}
 
 
