@@ -20,6 +20,7 @@ from .._standard import linear_algebra
 
 # The operands that need no questions. Exact types, since a subclass may bring rules of its own.
 PLAIN: set[type] = {bool, int, float, complex, *(dtype.type for dtype in dtypes.CANONICAL)}
+_NEVER_EQUAL = (type(None), type(...), object, str)
 # The annotations name the usual result. Beside another library's object, it may be anything.
 _DECLINED = cast(Array, NotImplemented)
 
@@ -94,8 +95,8 @@ def forward(name: str, x: Array, other: Any) -> Array:
     backend = x._storage.backend
     if backend.symbolic or _is_repeated(name, x, other):
         return _DECLINED
-    if name in ("eq", "ne") and (other is None or type(other) is str):
-        # Libraries test their options like this, and the answer needs no values.
+    if name in ("eq", "ne") and type(other) in _NEVER_EQUAL:
+        # Libraries test for their options and sentinels like this, and the answer needs no values.
         return record.full(type(x), backend, np.array(name == "ne"), x._shape)
     if others.may_hold_ours(other):
         if others.outranks_arrays(other):

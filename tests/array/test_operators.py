@@ -193,7 +193,7 @@ def test_containers_are_handed_our_array_itself(fusing_device):
     assert (type(labelled.data), work.kernels, work.fallbacks) == (xp.Array, 0, 0)
 
 
-@pytest.mark.parametrize("option", [None, "auto"])
+@pytest.mark.parametrize("option", [None, "auto", ..., object()], ids=lambda option: type(option).__name__)
 def test_comparing_with_an_option_computes_nothing(option, fusing_device):
     x = xp.exp(xp.ones(2))
     with xp.profile() as work:
