@@ -195,7 +195,8 @@ def test_interface_describes_the_memory(cuda):
 def test_interface_shares_the_memory_while_its_array_lives(cuda):
     x = xp.asarray([1.0, 2.0], device=GPU)
     part = x[1:]
-    assert part.__cuda_array_interface__ == part.__cuda_array_interface__
+    first, again = (part.__cuda_array_interface__["data"][0] for _ in range(2))
+    assert first == again == x[:1].__cuda_array_interface__["data"][0] + 8
     assert not is_deferred(x)
     del part
     assert is_deferred(x)

@@ -214,7 +214,8 @@ def test_threads_share_out_the_stream():
 def test_a_copy_goes_on_from_the_same_place():
     rng = default_rng(9)
     rng.random(5)
-    assert b"_api" not in pickle.dumps(rng)
+    # A private module's name would tie old pickles to today's layout.
+    assert b"shadowarray._" not in pickle.dumps(rng)
     twins = pickle.loads(pickle.dumps(rng)), copy.deepcopy(rng), rng
     assert len({float(each.random()) for each in twins}) == 1
     with pytest.raises(ValueError, match="version 2"):

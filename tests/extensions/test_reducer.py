@@ -82,10 +82,12 @@ def test_named_state_several_results_and_init_by_dtype(device):
         return xp.minimum(a.low, b.low), xp.maximum(a.high, b.high), a.seen_odd | b.seen_odd
 
     spread = xp.Reducer(init, lambda state, x: merge(state, Range(x, x, x % 2 == 1)), merge)
-    results = xp.reduce(spread, xp.asarray([[4, -128, 6] * 7, [127, 0, 2] * 7], dtype=xp.int8), axis=1)
+    x = xp.asarray([[4, -128, 6] * 7, [127, 0, 2] * 7], dtype=xp.int8)
     with xp.profile() as work:
+        results = xp.reduce(spread, x, axis=1)
         xp.evaluate(results)
-    assert work.kernels <= 1
+    if xp.get_fusion() == "always":  # Otherwise an array this small is not deferred.
+        assert work.kernels == 1
     for got, want in zip(
         results, [np.int8([-128, 0]), np.int8([6, 127]), np.array([False, True])], strict=True
     ):

@@ -56,7 +56,9 @@ def test_every_op_compiles_to_exact_instructions(compiler, dtype):
 def test_products_and_sums_are_not_contracted(compiler):
     engine = compiler()
     x, y = unwritten(1024, "float32"), unwritten(1024, "float64")
-    for kernel in engine.kernels(x * x + x, xp.sum(y * y)):
+    kernels = engine.kernels(x * x + x, xp.sum(y * y))
+    assert len(kernels) == 2
+    for kernel in kernels:
         # Without a rounding mode, the assembler would be free to contract them.
         assert matching(re.compile(r"(fma|mad)\..*f\d\d|(add|mul)\.f\d\d"), kernel) == []
         assert matching(re.compile(r"add\.rn\.f"), kernel)
