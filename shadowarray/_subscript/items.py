@@ -21,7 +21,8 @@ def get_item(x: Array, key: Any) -> Array:
     selected = basic_view(x, keys)
     if selected is None:
         return advanced.get_item(x, _with_known_arrays(x, keys))
-    return selected if selected._shape or ... in keys else record.cast(selected, selected._dtype)
+    # By identity, since `==` on a key that is an array of ours would be an operation.
+    return selected if selected._shape or id(...) in map(id, keys) else record.cast(selected, selected._dtype)
 
 
 def set_item(x: Array, key: Any, value: Any) -> None:
