@@ -27,6 +27,7 @@ def _after_local_task(key: object, result: Any, *_: object) -> None:
 
 
 def _token(x: Array) -> tuple[Any, ...]:
+    _keep_callback()  # It can still be lost, if two schedulers start in the same microseconds.
     digest = import_module("dask.hashing").hash_buffer_hex(operands.to_host(x).ravel().view("uint8"))
     return "shadowarray", x.dtype.name, x.shape, str(x.device), digest
 

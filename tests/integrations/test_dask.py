@@ -117,8 +117,8 @@ def test_persist_computes_one_kernel_a_chunk(scheduler):
     assert work.kernels == 0
 
 
-def kernels_left_by_persist():
-    chunks = list(chain().persist().dask.values())
+def kernels_left_by_persist(lazy):
+    chunks = list(lazy.persist().dask.values())
     with xp.profile() as work:
         xp.evaluate(chunks)
     return work.kernels
@@ -132,12 +132,18 @@ def test_persist_computes_during_and_after_overlapping_computations():
         assert started.wait(120)
         return lambda: (may_end.set(), thread.join())
 
+    lazy = chain()
     end_first = start_one()
     end_second = start_one()
-    during = kernels_left_by_persist()
+    during = kernels_left_by_persist(lazy)
     end_first()
     end_second()
-    assert (during, kernels_left_by_persist()) == (0, 0)
+    assert (during, kernels_left_by_persist(lazy)) == (0, 0)
+
+
+def test_a_lost_callback_returns_with_the_next_array(monkeypatch):
+    monkeypatch.setattr("dask.callbacks.Callback.active", set())
+    assert kernels_left_by_persist(chain()) == 0
 
 
 def test_the_configuration_can_still_be_sent_to_a_cluster():
