@@ -11,7 +11,7 @@ PACKAGE = Path(xp.__file__).parent
 # A module imports from its own layer and from those after it. Public modules come before them all.
 LAYERS = [
     "_integrations", "_array", "_controls", "_numpy", "_extensions", "_subscript", "_standard", "_calls",
-    "_runtime", "_compiler", "_backends", "_ir", "triton_kernels", "_version",
+    "_runtime", "_core", "_compiler", "_backends", "_ir", "triton_kernels", "_version",
 ]  # fmt: skip
 HEAVY = {"array_api_compat", "dask", "einops", "llvmlite", "pandas", "scipy", "torch", "triton", "xarray"}
 PATHS = {

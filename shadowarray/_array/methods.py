@@ -96,8 +96,7 @@ class NumpyMethods(Handle):
         """The whole memory that this is a view of, or None if this is all of it, in C order."""
         if self._strides is None:
             return None
-        whole = self._storage.node or self._storage.data
-        shape, dtype = tuple(whole.shape), dtypes.CANONICAL[whole.dtype]
+        shape, dtype = self._storage.shape, dtypes.CANONICAL[self._storage.dtype]
         result: Array = view(self, shape, layout.c_strides(shape), 0, dtype=dtype)
         return result
 

@@ -31,6 +31,8 @@ class Settings:
     """The current values. `source` names the variable or function that an error should blame."""
 
     def __init__(self) -> None:
+        # Told when the device or the fusion mode has changed.
+        self.on_change: Callable[[], None] = lambda: None
         self.device = _from_environment("SHADOWARRAY_DEVICE") or "cpu"
         self.set_fusion(_from_environment("SHADOWARRAY_FUSION") or "auto", "SHADOWARRAY_FUSION")
         self._cores = min(available_cores(), _MAX_THREADS)
@@ -51,6 +53,11 @@ class Settings:
         if not isinstance(mode, str) or mode.strip().lower() not in FUSION_MODES:
             raise ValueError(f"{source}: the fusion mode must be 'auto', 'always' or 'off', got {mode!r}.")
         self.fusion = mode.strip().lower()
+        self.on_change()
+
+    def set_device(self, name: str) -> None:
+        self.device = name
+        self.on_change()
 
     def set_num_threads(self, count: object, source: str) -> None:
         if not isinstance(count, int) or isinstance(count, bool) or not 1 <= count <= _MAX_THREADS:

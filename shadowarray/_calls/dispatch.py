@@ -13,12 +13,12 @@ from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.cpu.numpy import SILENT, rounded_scalar
 from .._backends.profiling import ACTIVE
+from .._core import LOCK
 from .._ir import dtypes, ops, reducers
 from .._ir.dtypes import KIND, DType
 from .._ir.op import Op
 from .._runtime import eager, record, sharing, writes
 from .._runtime.handle import Array, Handle, from_data
-from .._runtime.lock import LOCK
 from .._runtime.run_now import is_small, small_values
 from . import checks, operands
 from .division import by_fixed_divisor

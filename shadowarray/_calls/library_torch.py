@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._runtime.lock import LOCK
+from .._core import LOCK
 
 _PRODUCT_SETTINGS: dict[str, Any] = {"cuda": torch.backends.cuda.matmul, "cpu": torch.backends.mkldnn.matmul}  # type: ignore[attr-defined]
 

@@ -162,7 +162,7 @@ class _Builder:
 
     def param(self, number: int, literals: tuple[int, ...] = ()) -> int | Param:
         if number in literals:
-            return number
+            return literals[literals.index(number)]
         self.params.append(number)
         return Param(len(self.params) - 1)
 

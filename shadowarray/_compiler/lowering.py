@@ -15,7 +15,7 @@ from .._ir import dtypes, ops
 from .._ir.dtypes import Shape
 from .._ir.index import ZERO, Coordinates, IndexSpace, Linear, broadcast, combine
 from .._ir.kinds import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, VIEW
-from .._ir.layout import c_strides
+from .._ir.layout import dense_strides
 from .._ir.op import CAST
 from .._ir.program import inputs_first
 from .._ir.reduction import Order, Walk
@@ -24,13 +24,16 @@ from .plan import Cut, Entry, Graph, Lowered
 
 # A value this cheap is recomputed wherever it is read, however often.
 _TRIVIAL_COST = 2
-# Up to this many evaluations for each element do not count as recomputing.
-_TOLERATED_REPEATS = 1.5
 # Each position that a value is read at is a copy of its code, even where nothing is recomputed.
 _MOST_POSITIONS, _MOST_TERMS = 8, 256
 _FEWEST_ACROSS = 8
 _MOST_NESTED_QUOTIENTS = 3
 _BROADCAST = "it is about to be broadcast"
+
+
+def is_repeated(evaluations: int, size: int) -> bool:
+    """Up to one and a half evaluations for each element do not count as recomputing."""
+    return 2 * evaluations > 3 * size
 
 
 def costs_of(graph: Graph, stored: Container[int]) -> list[int]:
@@ -93,7 +96,8 @@ class _Lowering:
         self.queue: list[int] = []
         self.terms = 0
         self.guards: dict[tuple[Linear, int, Term | None], Term] = {}
-        self.guarded_share: dict[Term | None, float] = {None: 1.0}
+        # Each guard's outer one, and the share of that one's positions that it lets through, as a fraction.
+        self.guarded_share: dict[Term, tuple[Term | None, int, int]] = {}
         self.passes: dict[Term, int] = {}
 
     def run(self, target: Shape | None) -> Lowered:
@@ -175,12 +179,16 @@ class _Lowering:
                 found.add(Linear(0, ((number, 1),)))
         return found
 
-    def points(self, variables: set[Linear] | list[Linear], guard: Term | None) -> float:
-        return math.prod(self.sizes(list(variables))) * self.guarded_share[guard]
+    def points(self, variables: set[Linear] | list[Linear], guard: Term | None) -> int:
+        count = math.prod(self.sizes(list(variables)))
+        while guard is not None:
+            guard, part, whole = self.guarded_share[guard]
+            count = -(-count * part // whole)
+        return count
 
-    def evaluations(self, at: int) -> float:
+    def evaluations(self, at: int) -> int:
         """How many elements of an entry the loops compute: one, one for each row, or one at each point."""
-        total = 0.0
+        total = 0
         for position, guard in self.reads[at]:
             variables = self.variables_in(position)
             per_row = variables.isdisjoint(self.reduced)
@@ -189,10 +197,13 @@ class _Lowering:
             )
         return total
 
-    def check_repeats(self, at: int, evaluations: float, reason: str) -> None:
+    def check_repeats(self, at: int, evaluations: int, reason: str) -> None:
         entry = self.graph[at]
-        repeated = evaluations > _TOLERATED_REPEATS * math.prod(entry.shape)
-        if repeated and entry.kind != VIEW and self.costs[at] > _TRIVIAL_COST:
+        if (
+            entry.kind != VIEW
+            and self.costs[at] > _TRIVIAL_COST
+            and is_repeated(evaluations, math.prod(entry.shape))
+        ):
             raise Cut(at, reason)
 
     def store(self, output: int, target: Shape | None) -> tuple[int, Linear, Term]:
@@ -203,7 +214,7 @@ class _Lowering:
             raise Cut(output, "it is not computed exactly once")
         return (
             output,
-            combine(position, c_strides(self.graph[output].shape) if target is None else target),
+            combine(position, dense_strides(self.graph[output].shape) if target is None else target),
             term,
         )
 
@@ -211,7 +222,7 @@ class _Lowering:
         entry = self.graph[at]
         inputs = [self.graph[operand] for operand in entry.inputs]
         if self.is_loaded(at):
-            strides = entry.attr if entry.kind == LOAD else c_strides(entry.shape)
+            strides = entry.attr if entry.kind == LOAD else dense_strides(entry.shape)
             term.set("load", [] if guard is None else [guard], at, combine(position, strides))
         elif entry.kind == SCALAR:
             term.set("scalar", [], at)
@@ -245,11 +256,11 @@ class _Lowering:
             self.space.depth(position) > _MOST_NESTED_QUOTIENTS or reach * math.prod(entry.shape) >= 1 << 56
         )
 
-    def guard(self, form: Linear, limit: int, share: float, outer: Term | None) -> Term:
+    def guard(self, form: Linear, limit: int, whole: int, outer: Term | None) -> Term:
         if (form, limit, outer) not in self.guards:
             args = [Term("index", dtypes.int64, form=form), *([] if outer is None else [outer])]
             guard = self.guards[form, limit, outer] = Term("guard", dtypes.bool_, args, limit)
-            self.guarded_share[guard] = share * self.guarded_share[outer]
+            self.guarded_share[guard] = outer, limit, whole
         return self.guards[form, limit, outer]
 
     def concatenate(self, entry: Entry, position: Coordinates, outer: Term | None) -> Term:
@@ -263,7 +274,7 @@ class _Lowering:
             if start <= high and low < start + size:
                 local = combine([position[axis]], [1], -start)
                 alone = start <= low and high < start + size
-                guard = outer if alone else self.guard(local, size, size / entry.shape[axis], outer)
+                guard = outer if alone else self.guard(local, size, entry.shape[axis], outer)
                 in_piece = (*position[:axis], local if size > 1 else ZERO, *position[axis + 1 :])
                 value = self.read(piece, in_piece, guard)
                 if result is None or guard is None:
@@ -297,12 +308,13 @@ class _Lowering:
         in_operand = list(_spread(used, tuple([1 if axis in axes else n for axis, n in enumerate(shape)])))
         if order.walk is Walk.UNROLLED and not self.joins_as_short_row(at, used, guard):
             terms = []
-            for number in range(order.inner):
+            count = int(order.inner)
+            for number in range(count):
                 steps = self.space.unravel(Linear(number), tuple([shape[axis] for axis in order.axes]))
                 for axis, step in zip(order.axes, steps):
                     in_operand[axis] = step
                 terms += [self.read(element, tuple(in_operand), guard) for element in elements]
-            term.set("unrolled", terms + parameters, (reduction, order.inner, width))
+            term.set("unrolled", terms + parameters, (reduction, count, width))
             return
         if order.walk is not Walk.UNROLLED:
             self.join_loops(at, order, used, guard)

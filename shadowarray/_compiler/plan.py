@@ -10,7 +10,11 @@ from .._ir.kernel import Launch
 
 
 class Entry(NamedTuple):
-    """A node, with positions for its inputs. It is `wanted` if anything outside this graph may ask for it."""
+    """A node, with positions for its inputs. It is `wanted` if anything outside this graph may ask for it.
+
+    `attr` is the node's, but the strides of a load or an iota, `(strides, offset)` of a view, and
+    `(Reduction, axes, Order, number of elements)` of a reduction. Sizes may be traced: see `sizes.py`.
+    """
 
     kind: str
     dtype: DType
@@ -43,7 +47,7 @@ class Lowered:
     outputs: tuple[int, ...]
     reads: tuple[int, ...]
     arguments: tuple[int, ...]
-    inlined: dict[int, float]
+    inlined: dict[int, int]
     unaligned: frozenset[int]
 
 

@@ -10,7 +10,7 @@ from .._ir.dtypes import Shape
 from .._ir.kinds import APPLY, LOAD, REDUCE, SCAN, VIEW
 from .._ir.op import Cost
 from .._ir.reduction import Walk
-from .lowering import costs_of, lower
+from .lowering import costs_of, is_repeated, lower
 from .plan import Cut, Graph, Lowered, Plan
 
 _MAX_OUTPUTS = 8
@@ -108,10 +108,10 @@ class _Planner:
         for at in sorted(evaluations, reverse=True):
             entry, size = self.graph[at], math.prod(self.graph[at].shape)
             costly = self.is_pass(at) or (costs[at] >= Cost.HEAVY and size <= largest)
-            repeated = evaluations[at] > 1.5 * size and at not in self.reasons and entry.kind != VIEW
+            storable = costly and at not in self.reasons and entry.kind != VIEW
             if at in beneath:
                 beneath.update(entry.inputs)
-            elif costly and repeated:
+            elif storable and is_repeated(evaluations[at], size):
                 self.reasons[at] = "it is costly and several kernels need it"
                 beneath.update(entry.inputs)
         return len(self.reasons) > count

@@ -7,15 +7,18 @@ from typing import Any, TypeAlias
 
 from .._backends.base import Limits
 from .._ir.dtypes import Shape
-from .._ir.kinds import name_of
+from .._ir.kinds import REDUCE, VIEW, name_of
 from .._ir.program import inputs_first
-from .._ir.reduction import Walk
+from .._ir.reduction import Walk, order_of
 from .plan import Entry, Graph, Lowered, Plan
 from .planner import make_plan
 
 # A node with this many uses is taken to be wanted outside its graph.
 MANY_USES = 16
-# For each node, a tuple of what the planner needs to know of it, followed by the positions of its inputs.
+# Runs are counted up to here.
+MAX_RUNS = 12
+# For each node `(kind, dtype, shape, strides, offset, attr)`, with its uses and runs if it has inputs, and then the
+# positions of those.
 Structure: TypeAlias = tuple[Any, ...]
 
 
@@ -36,7 +39,12 @@ def _graph_of(structure: Structure, roots: int) -> tuple[Graph, list[int]]:
     uses_here = Counter(operand for operands in inputs for operand in operands)
     graph = []
     for at in order:
-        kind, dtype, shape, attr, *history = fields[at]
+        kind, dtype, shape, strides, offset, attr, *history = fields[at]
+        if kind == REDUCE:
+            reduction, axes, width = attr
+            attr = reduction, axes, order_of(fields[inputs[at][0]][2], strides, axes), width
+        elif strides is not None:
+            attr = (strides, offset) if kind == VIEW else strides
         uses, runs = history or (0, 0)
         wanted = uses == MANY_USES or uses > uses_here[at]
         graph.append(

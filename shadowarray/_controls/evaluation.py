@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager
 
+from .. import _core
 from .._backends.devices import opened_backends
 from .._runtime import sharing
 from .._runtime.evaluate import evaluate_storages, finish_postponed
@@ -53,5 +54,6 @@ def assume_unchanged() -> AbstractContextManager[None]:
 def release_memory() -> None:
     """Hand the free buffers that are kept for reuse back to the system."""
     finish_postponed()
+    _core.release_memory()
     for backend in opened_backends():
         backend.release_memory()

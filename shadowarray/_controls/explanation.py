@@ -10,12 +10,12 @@ from .._backends.base import Backend
 from .._calls import operands
 from .._compiler.plan import Entry, Graph, Lowered, Plan
 from .._compiler.structure import label_of, plan_for
+from .._core import LOCK
 from .._ir.kernel import Launch
 from .._ir.kinds import LOAD
 from .._ir.layout import distinct_elements
 from .._runtime.evaluate import describe, settle
 from .._runtime.handle import Array
-from .._runtime.lock import LOCK
 
 
 def _nbytes(entry: Entry) -> int:

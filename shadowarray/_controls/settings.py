@@ -17,7 +17,7 @@ def get_default_device() -> Device:
 
 def set_default_device(device: Device | str) -> None:
     """Choose the device of new arrays, for the whole process."""
-    settings.device = backend_for(device, "set_default_device").name
+    settings.set_device(backend_for(device, "set_default_device").name)
 
 
 def get_fusion() -> str:

@@ -14,13 +14,13 @@ from .._backends.cpu.backend import CPU
 from .._backends.devices import Device, backend_for
 from .._calls import checks, dispatch, operands
 from .._calls.outputs import check_out, written
+from .._core import LOCK
 from .._ir import dtypes, ops, philox
 from .._ir.dtypes import KIND, DType, Shape, float64, int64, uint64
 from .._ir.layout import c_strides
 from .._ir.op import Op
 from .._runtime import record
 from .._runtime.handle import Array, Default, Handle
-from .._runtime.lock import LOCK
 from .._runtime.sharing import Unchanged
 from .._standard import statistics
 from .._standard.indexing import take

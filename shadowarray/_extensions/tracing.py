@@ -9,14 +9,12 @@ import numpy as np
 
 from .._backends.base import Backend, Limits
 from .._calls import operands
+from .._core import Node, from_node, graph_under
 from .._ir.dtypes import DType, NDArray
-from .._ir.kinds import APPLY, SCALAR
+from .._ir.kinds import APPLY, PLACEHOLDER, SCALAR
 from .._ir.scalar import Element, constant, from_parts, register_dtypes
-from .._runtime.handle import Array, Default, from_node
-from .._runtime.nodes import Node, graph_under
+from .._runtime.handle import Array, Default
 from .._runtime.record import Recording, converted
-
-_PLACEHOLDER = "placeholder"
 
 
 class Tracer(Backend):
@@ -45,7 +43,7 @@ class Tracer(Backend):
 
     def placeholder(self, dtype: DType) -> tuple[Array, Node]:
         """An argument for the function. Its node stays the same even if the function writes to the array."""
-        node = Node(_PLACEHOLDER, dtype, ())
+        node = Node(PLACEHOLDER, dtype, ())
         return from_node(Default.cls, self, node), node
 
     def checked(self, value: Any, role: str) -> Any:
@@ -80,7 +78,7 @@ def replay(results: Sequence[Node], placeholders: Sequence[Node], given: Sequenc
         elif node.kind is APPLY and not node.shape:
             arguments = [elements[operand] for operand in node.inputs]
             elements[node] = node.attr.apply(arguments, node.inputs[-1].dtype, node.dtype)
-        elif node.kind is not _PLACEHOLDER:
+        elif node.kind is not PLACEHOLDER:
             raise TypeError(
                 "reduce: a reducer's functions work on single numbers, so they can call only elementwise "
                 f"functions, but one made a {node.kind} of shape {node.shape}."

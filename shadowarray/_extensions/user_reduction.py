@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .._calls.operands import promoted_dtype, scalar_type
+from .._core import Node
 from .._ir import dtypes
 from .._ir.dtypes import KIND, DType, bool_, int64
 from .._ir.reduction import Reduction, ScalarReducer, State, trace_reducer
 from .._ir.scalar import Element, Value, constant, from_parts, parts, register_dtypes, select
-from .._runtime.nodes import Node
 from .tracing import Tracer, replay
 
 

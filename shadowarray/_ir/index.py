@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from .dtypes import Shape
-from .layout import c_strides
+from .layout import dense_strides
 
 
 class Linear(NamedTuple):
@@ -108,7 +108,7 @@ class IndexSpace:
         """The position of element number `flat` of a C-ordered array."""
         coordinates = []
         above = ZERO
-        for size, stride in zip(shape, c_strides(shape)):
+        for size, stride in zip(shape, dense_strides(shape)):
             here = above if size == 1 else self.quotient(flat, stride)
             coordinates.append(combine((here, above), (1, -size)))
             above = here

@@ -1,9 +1,9 @@
-"""The kinds of node in a graph. `_runtime.nodes.Node` says what each holds."""
+"""The kinds of node in a graph. `_core.twin.nodes.Node` says what each holds."""
 
 from typing import Any
 
-LOAD, SCALAR, IOTA, APPLY, VIEW, CONCAT, GATHER, REDUCE, SCAN, TASK = (
-    "load", "scalar", "iota", "apply", "view", "concat", "gather", "reduce", "scan", "task"
+LOAD, SCALAR, IOTA, APPLY, VIEW, CONCAT, GATHER, REDUCE, SCAN, TASK, PLACEHOLDER = ALL = (
+    "load", "scalar", "iota", "apply", "view", "concat", "gather", "reduce", "scan", "task", "placeholder"
 )  # fmt: skip
 
 

@@ -6,14 +6,17 @@ from functools import lru_cache
 from .dtypes import Shape
 
 
-@lru_cache(maxsize=4096)
-def c_strides(shape: Shape) -> Shape:
+def dense_strides(shape: Shape) -> Shape:
     strides = []
     step = 1
     for size in reversed(shape):
         strides.append(step)
         step *= size or 1
     return tuple(reversed(strides))
+
+
+# Not for the compiler, whose sizes are traced.
+c_strides = lru_cache(maxsize=4096)(dense_strides)
 
 
 def is_c_contiguous(shape: Shape, strides: Shape) -> bool:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from . import casts
@@ -124,7 +124,6 @@ class Order(NamedTuple):
     inner: int
 
 
-@lru_cache(maxsize=4096)
 def order_of(shape: Shape, strides: Shape, axes: Shape) -> Order:
     """The order for an operand of this layout. Nothing else may influence it, least of all fusion."""
     long_axes = [axis for axis, size in enumerate(shape) if size != 1]

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .._core import window
 from .._runtime.evaluate import evaluate_storages
-from .._runtime.handle import Array, window
+from .._runtime.handle import Array
 from .route import Route
 
 

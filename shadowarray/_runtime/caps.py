@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .._backends.base import Backend
+from .._core import Node, State, connect, graph_under, pending_count, pending_storages, weigh
 from .._ir.kinds import LOAD, VIEW
 from .evaluate import evaluate_nodes, evaluate_storages
-from .nodes import Node, graph_under
-from .storage import PENDING, State, pending_storages
 
 # Loads and scalars count too, so this also bounds a kernel's arguments and its compile time.
 MAX_NODES = 192
@@ -18,21 +17,9 @@ AUDIT_EVERY_BYTES = 32 << 20
 _AUDIT_DELAY_PER_ARRAY = 1 << 16
 
 
-def _weigh_exactly(root: Node) -> list[Node]:
-    nodes = graph_under([root])
-    members: dict[int, int] = {}
-    for number, node in enumerate(nodes):
-        bits = 1 << number
-        for operand in node.inputs:
-            bits |= members.get(id(operand), 0)
-        members[id(node)] = bits
-        node.weight = bits.bit_count()
-    return nodes
-
-
 def shrink(backend: Backend, root: Node) -> None:
     """Compute parts of the graph under a new node until it is within the cap."""
-    while (nodes := _weigh_exactly(root)) and root.weight > MAX_NODES:
+    while (nodes := weigh(root)) and root.weight > MAX_NODES:
         # The oldest heavy value that an array still shows is a loop's own variable. Cutting there makes
         # every stretch of the loop the same graph, where cutting at the cap would compile many.
         shown = [node for node in nodes[:-1] if node.weight > MAX_NODES // 4 and node.storage is not None]
@@ -44,12 +31,12 @@ def shrink(backend: Backend, root: Node) -> None:
 
 def _orphaned_bytes(roots: Iterable[Node | None]) -> int:
     loads = [node for node in graph_under(filter(None, roots)) if node.kind is LOAD and node.storage is None]
-    return sum({id(load.owner or load): load.pinned for load in loads}.values())
+    return sum({id(load if load.owner is None else load.owner): load.pinned for load in loads}.values())
 
 
 def audit_if_due() -> None:
     """Compute the results that are much smaller than the memory that they alone keep alive."""
-    if State.pinned < AUDIT_EVERY_BYTES + _AUDIT_DELAY_PER_ARRAY * len(PENDING):
+    if State.pinned < AUDIT_EVERY_BYTES + _AUDIT_DELAY_PER_ARRAY * pending_count():
         return
     State.pinned = 0
     storages = pending_storages()
@@ -57,3 +44,7 @@ def audit_if_due() -> None:
         for storage in storages:
             if (node := storage.node) is not None and _orphaned_bytes([node]) > 2 * node.nbytes:
                 evaluate_storages([storage])
+
+
+State.max_nodes, State.audit_bytes, State.audit_delay = MAX_NODES, AUDIT_EVERY_BYTES, _AUDIT_DELAY_PER_ARRAY
+connect(shrink=shrink, audit=audit_if_due)

@@ -15,21 +15,31 @@ import numpy as np
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu.backend import CPU
 from .._backends.profiling import fallback
+from .._core import LOCK, Node, window
 from .._ir.dtypes import KIND, DType, NDArray, Shape
 from .._ir.kinds import APPLY, IOTA, LOAD, REDUCE, SCALAR
 from .._ir.layout import c_strides
 from .._ir.op import CAST, Op
-from .._ir.reduction import Reduction, order_of
+from .._ir.reduction import Reduction
 from .evaluate import Step, steps_for
-from .handle import H, Handle, from_data, strides_of, window
-from .lock import LOCK
-from .nodes import Node
+from .handle import H, Handle, from_data, strides_of
 from .run_now import small_values, uses_kernels
 
 
-def _single_step(inputs: Sequence[tuple[Any, ...]], kind: str, dtype: DType, shape: Shape, attr: Any) -> Step:
+def _leaf(kind: str, dtype: DType, shape: Shape, strides: Shape | None) -> tuple[Any, ...]:
+    return kind, dtype, shape, strides, 0, None
+
+
+def _single_step(
+    inputs: Sequence[tuple[Any, ...]],
+    kind: str,
+    dtype: DType,
+    shape: Shape,
+    attr: Any,
+    strides: Shape | None = None,
+) -> Step:
     """The kernel of one node. It picks its arguments from the result and then the inputs."""
-    structure = ((kind, dtype, shape, attr), *range(1, len(inputs) + 1), *inputs)
+    structure = ((kind, dtype, shape, strides, 0, attr), *range(1, len(inputs) + 1), *inputs)
     (step,) = steps_for(CPU, structure, 1, None)
     return step
 
@@ -37,7 +47,7 @@ def _single_step(inputs: Sequence[tuple[Any, ...]], kind: str, dtype: DType, sha
 @lru_cache(maxsize=4096)
 def _op_step(op: Op, shape: Shape, dtype: DType, *layouts: tuple[DType, Shape, Shape]) -> Step:
     inputs = [
-        (LOAD, each, sizes, tuple([stride // each.itemsize for stride in strides]))
+        _leaf(LOAD, each, sizes, tuple([stride // each.itemsize for stride in strides]))
         for each, sizes, strides in layouts
     ]
     return _single_step(inputs, APPLY, dtype, shape, op)
@@ -76,7 +86,7 @@ def elementwise(
 def positions_node(shape: Shape, axes: Shape, dtype: DType) -> Node:
     """Each element's number among those along `axes`."""
     steps = dict(zip(axes, c_strides(tuple([shape[axis] for axis in axes]))))
-    return Node(IOTA, dtype, shape, (), tuple([steps.get(axis, 0) for axis in range(len(shape))]))
+    return Node(IOTA, dtype, shape, (), None, tuple([steps.get(axis, 0) for axis in range(len(shape))]))
 
 
 @lru_cache(maxsize=4096)
@@ -89,9 +99,8 @@ def _reduce_step(
     shape: Shape,
     *scalars: DType,
 ) -> Step:
-    inputs = [(LOAD, dtype, sizes, strides), *((SCALAR, each, (), None) for each in scalars)]
-    attr = reduction, axes, order_of(sizes, strides, axes), 1
-    return _single_step(inputs, REDUCE, reduction.dtype, shape, attr)
+    inputs = [_leaf(LOAD, dtype, sizes, strides), *(_leaf(SCALAR, each, (), None) for each in scalars)]
+    return _single_step(inputs, REDUCE, reduction.dtype, shape, (reduction, axes, 1), strides)
 
 
 def reduce(

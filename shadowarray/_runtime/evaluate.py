@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from operator import itemgetter
@@ -11,21 +10,18 @@ from typing import Any
 from .._backends import profiling
 from .._backends.base import Backend, Data, Runner
 from .._backends.cpu.backend import CPU
-from .._compiler.plan import Graph, Lowered
-from .._compiler.structure import MANY_USES, Structure, label_of, plan_for
+from .._compiler.binding import Bound, bound_plan
+from .._compiler.structure import MANY_USES, MAX_RUNS, Structure
+from .._core import LOCK, Node, State, Storage, connect, launch, window
 from .._ir.dtypes import Shape
 from .._ir.kinds import LOAD, SCALAR, TASK
 from .._ir.op import CAST
 from . import unfused
-from .handle import Handle, window
-from .lock import LOCK
-from .nodes import Node
+from .handle import Handle
 from .run_now import uses_kernels
-from .storage import State, Storage
 
 # More roots than this are planned in batches, which keeps planning linear in their number.
 _BATCH_WEIGHT = 1024
-_MAX_RUNS = 12
 # From this size on, zeros are left to the system, whose pages take no memory until they are written.
 _UNTOUCHED_FROM_BYTES = 1 << 20
 
@@ -38,12 +34,21 @@ def describe(roots: Sequence[Node]) -> tuple[Structure, list[Any], list[Data]]:
         structure: list[Any] = []
         for node in nodes:
             if not node.inputs:
-                structure.append((node.kind, node.dtype, node.shape, node.attr))
+                structure.append((node.kind, node.dtype, node.shape, node.strides, 0, None))
                 continue
-            owner, uses = node.owner, node.uses
-            is_shown = owner is not None and owner() is not None
-            uses = MANY_USES if is_shown or uses > MANY_USES else uses
-            structure.append((node.kind, node.dtype, node.shape, node.attr, uses, int(node.runs)))
+            uses = node.uses if node.storage is None and node.uses < MANY_USES else MANY_USES
+            structure.append(
+                (
+                    node.kind,
+                    node.dtype,
+                    node.shape,
+                    node.strides,
+                    node.offset,
+                    node.attr,
+                    uses,
+                    int(node.runs),
+                )
+            )
             for operand in node.inputs:
                 at = position.setdefault(operand, len(nodes))
                 if at == len(nodes):
@@ -57,23 +62,19 @@ def describe(roots: Sequence[Node]) -> tuple[Structure, list[Any], list[Data]]:
 class Step:
     """A planned kernel, ready to launch. Its numbers are positions among the nodes that `describe` gives."""
 
-    def __init__(
-        self, backend: Backend, graph: Graph, order: list[int], kernel: Lowered, finished: list[int]
-    ) -> None:
+    def __init__(self, backend: Backend, bound: Bound) -> None:
         self.backend = backend
-        self.description = kernel.launch
-        self.label = label_of(graph, kernel)
-        self.reads = [(order[at], at in kernel.unaligned) for at in kernel.reads]
-        self.outputs = [order[at] for at in kernel.outputs]
-        # What share of each value that it does not store the kernel computes.
+        self.description = bound.launch
+        self.label, self.reads, self.outputs, self.finished = (
+            bound.label,
+            bound.reads,
+            bound.outputs,
+            bound.finished,
+        )
         self.recomputed = [
-            (order[at], min(evaluations / max(math.prod(graph[at].shape), 1), 1))
-            for at, evaluations in kernel.inlined.items()
-            if at not in kernel.outputs
+            (at, min(evaluations / max(size, 1), 1)) for at, evaluations, size in bound.recomputed
         ]
-        # No later kernel needs these, so their memory can go.
-        self.finished = [order[at] for at in finished]
-        first, *others = (order[at] for at in kernel.arguments)
+        first, *others = bound.arguments
         self.pick: Callable[[Any], Any] = (
             itemgetter(first, *others) if others else lambda items: (items[first],)
         )
@@ -94,18 +95,7 @@ class Step:
 
 @lru_cache(maxsize=2048)
 def steps_for(backend: Backend, structure: Structure, roots: int, target: Shape | None) -> list[Step]:
-    graph, order, plan = plan_for(backend.limits, structure, roots, target)
-    last_use = {at: kernel for kernel in plan.kernels for at in (*kernel.inlined, *kernel.arguments)}
-    return [
-        Step(
-            backend,
-            graph,
-            order,
-            kernel,
-            [at for at, last in last_use.items() if last is kernel is not plan.kernels[-1]],
-        )
-        for kernel in plan.kernels
-    ]
+    return [Step(backend, bound) for bound in bound_plan(backend.limits, structure, roots, target)]
 
 
 def run_steps(steps: Sequence[Step], nodes: list[Any], data: list[Data]) -> None:
@@ -115,7 +105,7 @@ def run_steps(steps: Sequence[Step], nodes: list[Any], data: list[Data]) -> None
             data[at] = step.backend.allocate(nodes[at].shape, nodes[at].dtype)
         step.launch(step.pick(data))
         for at, share in step.recomputed:
-            if nodes[at].runs < _MAX_RUNS:
+            if nodes[at].runs < MAX_RUNS:
                 nodes[at].runs += share
         for at in step.outputs:
             nodes[at].become_load(data[at])
@@ -146,13 +136,18 @@ def evaluate_nodes(backend: Backend, roots: Sequence[Node]) -> None:
             batch.append(root)
             weight += root.weight
         if batch and (weight > _BATCH_WEIGHT or root is roots[-1]):
-            structure, nodes, data = describe(batch)
-            if any(node.kind is LOAD for node in batch):
-                # A signal handler has computed one.
-                evaluate_nodes(backend, batch)
-            else:
-                run_steps(steps_for(backend, structure, len(batch), None), nodes, data)
+            if backend is not CPU or not launch(batch):
+                _run_batch(backend, batch)
             batch, weight = [], 0
+
+
+def _run_batch(backend: Backend, batch: list[Node]) -> None:
+    structure, nodes, data = describe(batch)
+    if any(node.kind is LOAD for node in batch):
+        # A signal handler has computed one.
+        evaluate_nodes(backend, batch)
+    else:
+        run_steps(steps_for(backend, structure, len(batch), None), nodes, data)
 
 
 def settle(storage: Storage) -> None:
@@ -163,12 +158,12 @@ def settle(storage: Storage) -> None:
 
 def finish_postponed() -> None:
     """Carry out the write that is waiting, if one is."""
-    if (postponed := State.postponed) is not None:
+    if (storage := State.postponed) is not None:
         with LOCK:
             # A task with no input stands for a lost array, whose error is for its own uses alone.
-            if (storage := postponed()) is not None and (node := storage.node) is not None and node.inputs:
+            if (node := storage.node) is not None and node.inputs:
                 settle(storage)
-            State.postponed = None if State.postponed is postponed else State.postponed
+            State.postponed = None if State.postponed is storage else State.postponed
 
 
 def evaluate_storages(storages: Sequence[Storage]) -> None:
@@ -194,3 +189,6 @@ def data_of(x: Handle) -> Data:
     if x._storage.node is not None:
         evaluate_storages([x._storage])
     return window(x) if x._window is None else x._window
+
+
+connect(evaluate=evaluate_nodes)

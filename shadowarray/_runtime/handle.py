@@ -1,39 +1,15 @@
-"""What the graph sees of an array: a strided window on a storage."""
+"""Making arrays and views, for the layers that cannot import the array class."""
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, TypeVar
-from weakref import ref
 
-from .._backends.base import Backend, Data
+from .._backends.base import Backend
+from .._core import Handle as Handle
+from .._core import from_data as from_data
+from .._core import view_of
 from .._ir.dtypes import DType, Shape
-from .._ir.layout import c_strides, is_c_contiguous
-from .nodes import Node
-from .storage import PENDING, Storage
-
-
-class Handle:
-    """The base class of `Array`.
-
-    Attributes
-    ----------
-    _strides, _offset
-        In elements of `_dtype`. The strides are None for the whole storage in C order. They are the same
-        whether the storage is pending or not, so what is a view never depends on what has been computed.
-    _window
-        The back end's view, once someone has asked for it. It cannot be called `_data`, which `numpy.ma` reads.
-    """
-
-    __slots__ = ("__weakref__", "_dtype", "_offset", "_shape", "_storage", "_strides", "_window", "_writable")
-    _storage: Storage
-    _shape: Shape
-    _dtype: DType
-    _strides: Shape | None
-    _offset: int
-    _window: Data
-    _writable: bool
-
+from .._ir.layout import c_strides
 
 if TYPE_CHECKING:
     from .._array.array import Array as Array
@@ -49,31 +25,6 @@ class Default:
 
 
 H = TypeVar("H", bound=Handle)
-_new = object.__new__
-_forget = PENDING.pop
-
-
-def from_data(cls: type[H], backend: Backend, data: Data, shape: Shape, dtype: DType) -> H:
-    """An array that owns C-contiguous memory, which nothing else refers to."""
-    x = _new(cls)
-    x._storage = storage = Storage()
-    storage.backend = backend
-    storage.data = data
-    x._shape = shape
-    x._dtype = dtype
-    x._strides = None
-    x._offset = 0
-    x._window = data
-    x._writable = True
-    return x
-
-
-def from_node(cls: type[H], backend: Backend, node: Node) -> H:
-    x = from_data(cls, backend, None, node.shape, node.dtype)
-    x._storage.node = node
-    node.owner = ref(x._storage)
-    PENDING[ref(x._storage, _forget)] = None
-    return x
 
 
 def allocate(cls: type[H], backend: Backend, shape: Shape, dtype: DType) -> H:
@@ -93,38 +44,3 @@ def view(
     """
     dtype = x._dtype if dtype is None else dtype
     return view_of(type(x), x._storage, shape, strides, offset, dtype, writable and x._writable)
-
-
-def view_of(
-    cls: type[H],
-    storage: Storage,
-    shape: Shape,
-    strides: Shape,
-    offset: int,
-    dtype: DType,
-    writable: bool = True,
-) -> H:
-    result = _new(cls)
-    result._storage = storage
-    result._shape = shape
-    result._dtype = dtype
-    result._strides = strides
-    result._offset = offset
-    result._window = None
-    result._writable = writable
-    if not offset and is_c_contiguous(shape, strides):
-        whole = storage.node or storage.data
-        if whole.dtype == result._dtype and math.prod(whole.shape) == math.prod(shape):
-            result._strides = None
-    return result
-
-
-def window(x: Handle) -> Data:
-    """The back end's view of an array whose storage has been computed."""
-    if x._window is None:
-        base = x._storage.data
-        whole = x._strides is None and base.shape == x._shape
-        x._window = (
-            base if whole else x._storage.backend.view(base, x._dtype, x._shape, strides_of(x), x._offset)
-        )
-    return x._window

@@ -8,15 +8,15 @@ from typing import Any
 from weakref import ref
 
 from .._backends.base import Backend, Data
+from .._core import Node, State, Storage, graph_under, pending_count, pending_storages, window
+from .._core.weak_lists import live_loads
 from .._ir.dtypes import DType, Shape
 from .._ir.kinds import APPLY, LOAD, TASK, VIEW
 from .._ir.layout import broadcast_strides, c_strides, distinct_elements, reach
 from .._ir.op import CAST
 from .evaluate import evaluate_nodes, evaluate_values
-from .handle import Handle, strides_of, window
-from .nodes import Node, graph_under
+from .handle import Handle, strides_of
 from .run_now import uses_kernels
-from .storage import PENDING, State, Storage, live_loads, pending_storages
 
 # The loads of memory that was shared when they were recorded, which other storages may show too.
 SHARED_READERS: defaultdict[Backend, list[ref[Node]]] = defaultdict(list)
@@ -39,28 +39,26 @@ def overlap(a: range, b: range) -> bool:
 
 
 def copied_bytes(load: Node) -> int:
-    return distinct_elements(load.shape, load.attr) * load.dtype.itemsize
+    return distinct_elements(load.shape, load.strides) * load.dtype.itemsize
 
 
 def detach(backend: Backend, load: Node) -> None:
     """Point a load at a private copy of what it reads."""
     if 0 in load.shape:
         return
-    shape = tuple([size if stride else 1 for size, stride in zip(load.shape, load.attr)])
-    source = Node(LOAD, load.dtype, load.shape, attr=load.attr)
+    shape = tuple([size if stride else 1 for size, stride in zip(load.shape, load.strides)])
+    source = Node(LOAD, load.dtype, load.shape, strides=load.strides)
     source.data = load.data
     if shape != load.shape:
-        source = Node(VIEW, load.dtype, shape, (source,), (c_strides(load.shape), 0))
+        source = Node(VIEW, load.dtype, shape, (source,), strides=c_strides(load.shape))
     copy = Node(APPLY, load.dtype, shape, (source,), CAST)
     if backend.shares_host_memory and (copy.nbytes <= _SMALL_BYTES or not uses_kernels(backend)):
         distinct: Any = (*map(slice, shape), ...)
         copy.become_load(backend.upload(backend.download(load.data)[distinct].copy()))
     else:
         evaluate_nodes(backend, [copy])
-    strides = copy.attr if shape == load.shape else broadcast_strides(shape, copy.attr, load.shape)
-    data = backend.view(copy.data, load.dtype, load.shape, strides, 0)
-    State.changes += 1
-    load.data, load.attr, load.owner, load.pinned = data, strides, None, copy.pinned
+    strides = copy.strides if shape == load.shape else broadcast_strides(shape, copy.strides, load.shape)
+    load.read_copy(backend.view(copy.data, load.dtype, load.shape, strides, 0), strides, copy.pinned)
 
 
 def dependents_of(loads: Sequence[Node], sparing: Storage | None = None) -> tuple[list[Storage], list[Node]]:
@@ -86,9 +84,8 @@ def release(backend: Backend, loads: Sequence[Node], postponed: Storage | None =
     """
     if not loads:
         return
-    copy_is_quicker = len(PENDING) > _FEW_PENDING and sum(map(copied_bytes, loads)) < _BYTES_PER_SEARCH * len(
-        PENDING
-    )
+    pending = pending_count()
+    copy_is_quicker = pending > _FEW_PENDING and sum(map(copied_bytes, loads)) < _BYTES_PER_SEARCH * pending
     if postponed or not copy_is_quicker:
         dependents, roots = dependents_of(loads, postponed)
         reached = set(map(id, graph_under(roots)))
@@ -100,18 +97,13 @@ def release(backend: Backend, loads: Sequence[Node], postponed: Storage | None =
         detach(backend, load)
 
 
-def readers_of(storage: Storage) -> list[Node]:
-    storage.whole = None
-    return live_loads(storage.readers)
-
-
 def span_of(x: Handle) -> range:
     """The addresses that a computed array lies within."""
     return byte_range(x._storage.backend, window(x), x._shape, strides_of(x), x._dtype)
 
 
 def reads_from(backend: Backend, load: Node, span: range) -> bool:
-    return overlap(span, byte_range(backend, load.data, load.shape, load.attr, load.dtype))
+    return overlap(span, byte_range(backend, load.data, load.shape, load.strides, load.dtype))
 
 
 def _endangered(backend: Backend, loads: list[Node], x: Handle) -> list[Node]:
@@ -124,11 +116,12 @@ def _endangered(backend: Backend, loads: list[Node], x: Handle) -> list[Node]:
 def protect_readers(x: Handle, postponed: bool = False) -> None:
     """Prepare for a write to an array that has its memory. The caller holds the lock."""
     storage = x._storage
-    if storage.sharers and storage.is_shared():
+    if State.shared_reads and storage.sharers and storage.is_shared():
         for backend, readers in list(SHARED_READERS.items()):
             if loads := live_loads(readers):
                 release(backend, _endangered(backend, loads, x))
-    if storage.readers and (loads := readers_of(storage)):
+        State.shared_reads = any(SHARED_READERS.values())
+    if storage.readers and (loads := storage.loads()):
         loads = loads if x._strides is None else _endangered(storage.backend, loads, x)
         release(storage.backend, loads, storage if postponed else None)
     if storage.on_write is not None:

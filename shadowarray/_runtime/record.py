@@ -8,24 +8,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
-from weakref import ref
 
 import numpy as np
 
 from .._backends.base import Backend
+from .._core import LOCK, Node, State, from_node, load
 from .._ir import ops
 from .._ir.dtypes import DType, NDArray, Shape
 from .._ir.kinds import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, TASK, VIEW
 from .._ir.op import CAST, Op
-from .._ir.reduction import Reduction, order_of
+from .._ir.reduction import Reduction
 from . import caps, eager, hazards, sharing, unfused
 from .evaluate import evaluate_nodes, evaluate_storages
-from .handle import H, Handle, allocate, from_node, strides_of, window
-from .lock import LOCK
-from .nodes import Node
+from .handle import H, Handle, allocate, strides_of
 from .run_now import is_small, may_wait
-from .storage import State, remember
 
 Operand: TypeAlias = Handle | NDArray
 
@@ -33,28 +31,13 @@ Operand: TypeAlias = Handle | NDArray
 MAX_PIECES = 8
 # One element computed on its own costs about as much as this many in a whole pass.
 _ELEMENTS_PER_SINGLE_READ = 1 << 16
-_FREE_SINGLE_READS = 8
+_FREE_SINGLE_READS = State.piecemeal = 8
 
 
-def load(x: Handle) -> Node:
-    """A load of a computed array, which a write to its storage will find."""
-    storage, data = x._storage, window(x)
-    readers = storage.readers
-    if readers is None:
-        readers = storage.readers = []
-    # An array that an expression reads twice is one argument of its kernel.
-    for reader in readers[-4:]:
-        node = reader()
-        if node is not None and node.data is data:
-            return node
-    node = Node(LOAD, x._dtype, x._shape, (), strides_of(x))
-    node.data = data
-    node.owner = ref(storage)
-    node.pinned = storage.held_bytes or math.prod(storage.data.shape) * storage.data.dtype.itemsize
-    if not readers or readers[-1]() is None:
-        State.pinned += node.pinned
-    remember(readers, node)
-    return node
+@lru_cache(maxsize=1024)
+def _interned(attr: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The native core tells attrs apart by identity."""
+    return attr
 
 
 def _pending_view(x: Handle, base: Node) -> Node:
@@ -64,7 +47,7 @@ def _pending_view(x: Handle, base: Node) -> Node:
     if x._dtype is not base.dtype:
         base = Node(APPLY, x._dtype, base.shape, (base,), ops.IMAG if offset % 2 else ops.REAL)
         strides, offset = tuple([stride // 2 for stride in strides]), offset // 2
-    return Node(VIEW, x._dtype, x._shape, (base,), (strides, offset))
+    return Node(VIEW, x._dtype, x._shape, (base,), None, strides, offset)
 
 
 def _is_read_piecemeal(x: Handle, base: Node) -> bool:
@@ -74,6 +57,8 @@ def _is_read_piecemeal(x: Handle, base: Node) -> bool:
     size, whole = math.prod(x._shape), math.prod(base.shape)
     if size > 1 and not (is_small(x._storage.backend, size) and _FREE_SINGLE_READS * size <= whole):
         return False
+    if whole < State.small_alone:
+        return True
     x._storage.single_reads += 1
     return x._storage.single_reads > _FREE_SINGLE_READS + whole // _ELEMENTS_PER_SINGLE_READ
 
@@ -100,15 +85,14 @@ class Recording:
             else:
                 self.waits = True
                 return _pending_view(operand, base)
+        is_shared = storage.sharers and storage.is_shared()
         node = load(operand)
-        if storage.sharers and storage.is_shared():
+        if is_shared:
             block = sharing.open_block()
             if block is None:
                 self.shared.append(node)
             else:
                 block.defer(self.backend, node)
-        elif operand._strides is None:
-            storage.whole = node
         return node
 
     def finish(self, cls: type[H], node: Node, elements: int) -> H:
@@ -211,7 +195,7 @@ def full(cls: type[H], backend: Backend, value: NDArray, shape: Shape) -> H:
 def iota(cls: type[H], backend: Backend, shape: Shape, strides: Shape, dtype: DType) -> H:
     """Each element's indices, weighted by `strides` and summed, in an integer dtype that holds them."""
     with LOCK:
-        return Recording(backend).finish(cls, Node(IOTA, dtype, shape, (), strides), math.prod(shape))
+        return Recording(backend).finish(cls, Node(IOTA, dtype, shape, (), None, strides), math.prod(shape))
 
 
 def concat(pieces: Sequence[H], axis: int, shape: Shape, dtype: DType) -> H:
@@ -232,7 +216,9 @@ def gather(x: H, indices: Sequence[Handle], axes: Sequence[int | None], shape: S
     with LOCK:
         recording = Recording(x._storage.backend)
         inputs = (recording.node(x), *map(recording.node, indices))
-        return recording.finish(type(x), Node(GATHER, x._dtype, shape, inputs, tuple(axes)), math.prod(shape))
+        return recording.finish(
+            type(x), Node(GATHER, x._dtype, shape, inputs, _interned(tuple(axes))), math.prod(shape)
+        )
 
 
 def reduce(
@@ -262,9 +248,9 @@ def reduce(
         inputs[0] = converted(inputs[0], cast_to or x._dtype)
         if positions is not None:
             inputs.append(eager.positions_node(x._shape, axes, positions))
-        attr = reduction, axes, order_of(x._shape, strides_of(x), axes), len(inputs)
+        attr = _interned((reduction, axes, len(inputs)))
         inputs += map(recording.node, parameters)
-        node = Node(REDUCE, reduction.dtype, shape, tuple(inputs), attr)
+        node = Node(REDUCE, reduction.dtype, shape, tuple(inputs), attr, strides_of(x))
         return recording.finish(type(x), node, max(size, math.prod(shape)))
 
 
@@ -275,5 +261,5 @@ def scan(reduction: Reduction, x: H, axis: int) -> H:
     with LOCK:
         recording = Recording(x._storage.backend)
         inputs = (converted(recording.node(x), reduction.dtype),)
-        node = Node(SCAN, reduction.dtype, x._shape, inputs, (reduction, axis))
+        node = Node(SCAN, reduction.dtype, x._shape, inputs, _interned((reduction, axis)))
         return recording.finish(type(x), node, math.prod(x._shape))

@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
-import math
+import sys
 
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.settings import settings
+from .._core import NAME, State, window
 from .._ir.dtypes import NDArray
-from .handle import Handle, window
+from .handle import Handle
 
 # Below this many elements, recording and planning cost more than the passes over memory that they save.
-SMALL = 1 << 14
-_LIMITS = {"auto": SMALL, "always": 0, "off": math.inf}
+SMALL = 1 << 14 if NAME == "python" else 1 << 11
+# An operation that cannot wait saves no pass, so up to here it is not worth a compile.
+_SMALL_ALONE = 1 << 14
+
+
+def _follow_settings() -> None:
+    limits = {"auto": (SMALL, _SMALL_ALONE), "always": (0, 0), "off": (sys.maxsize, sys.maxsize)}
+    State.small, State.small_alone = limits[settings.fusion]
+    State.may_wait = settings.fusion != "off"
+    State.creates_on_cpu = settings.device == CPU.name
+
+
+settings.on_change = _follow_settings
+_follow_settings()
 
 
 def is_small(backend: Backend, size: int) -> bool:
     """Whether work on this many computed elements skips the graph."""
-    return backend is CPU and size < _LIMITS[settings.fusion]
+    return backend is CPU and size < State.small
 
 
 def small_values(x: Handle) -> NDArray | None:
@@ -26,14 +39,14 @@ def small_values(x: Handle) -> NDArray | None:
     if storage.node is not None or storage.backend is not CPU:
         return None
     data: NDArray = window(x) if x._window is None else x._window
-    return data if data.size < _LIMITS[settings.fusion] else None
+    return data if data.size < State.small else None
 
 
 def may_wait() -> bool:
     """Whether any operation may stay pending."""
-    return settings.fusion != "off"
+    return State.may_wait
 
 
 def uses_kernels(backend: Backend) -> bool:
     """Whether a device runs compiled kernels. If not, NumPy runs one operation at a time."""
-    return backend is not CPU or (settings.fusion != "off" and CPU.compiles)
+    return backend is not CPU or (State.may_wait and CPU.compiles)

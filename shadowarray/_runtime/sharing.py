@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
-import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
-from weakref import getweakrefcount, ref
+from weakref import ref
 
 import numpy as np
 
 from .._backends.base import Backend, Data
+from .._core import LOCK, Node, State, Storage, connect, is_reachable
+from .._core.weak_lists import live_loads, remember
 from .._ir import dtypes
 from .._ir.dtypes import DType, NDArray, Shape
 from .._ir.kinds import TASK
@@ -20,19 +20,6 @@ from .._ir.layout import may_overlap_itself, reach
 from . import hazards
 from .evaluate import data_of
 from .handle import H, Handle, from_data, view
-from .lock import LOCK
-from .nodes import Node
-from .storage import Storage, live_loads, remember
-
-
-def are_unshared(chain: list[NDArray]) -> bool:
-    """Whether nothing but this list refers to some arrays, of which each is the base of the one before.
-
-    No variable ever names them, and a probe is counted in the same call. So a debugger or another interpreter can
-    only add to their counts, which errs on the safe side.
-    """
-    *counts, alone = map(sys.getrefcount, itertools.chain(chain, [object()]))
-    return counts == [alone] + [alone + 1] * (len(counts) - 1) and not any(map(getweakrefcount, chain))
 
 
 def owned_chain(array: Any) -> list[NDArray] | None:
@@ -49,16 +36,14 @@ class _Import:
 
     def __init__(self, source: NDArray, start: int, nbytes: int) -> None:
         chain = owned_chain(source)
-        self.is_owned, self.chain = chain is not None, chain or [source]
+        self.chain = chain or [source]
+        self.is_shared = always_shared if chain is None else partial(is_reachable, chain)
         data = source.ctypes.data + start, not source.flags.writeable
         self.__array_interface__ = {"version": 3, "data": data, "shape": (nbytes,), "typestr": "|u1"}
 
-    def is_shared(self) -> bool:
-        return not (self.is_owned and are_unshared(self.chain))
 
-
-def always_shared() -> bool:
-    return True
+# It gives True without entering Python.
+always_shared: Callable[[], object] = partial(bool, 1)
 
 
 def adopt_memory(
@@ -120,7 +105,7 @@ def lease(x: Handle) -> Lease:
         granted = Lease(data_of(x))
         storage = x._storage
         # The whole storage, since the other side can reach it all through strides.
-        hazards.release(storage.backend, hazards.readers_of(storage))
+        hazards.release(storage.backend, storage.loads())
         storage.sharers = storage.sharers or []
         remember(storage.sharers, granted)
         return granted
@@ -199,15 +184,15 @@ class Unchanged:
                 backend.release_memory()
                 hazards.release(backend, live_loads(readers))
             except MemoryError:
-                for storage, node in zip(*hazards.dependents_of(live_loads(readers))):
-                    whole = storage.node or node
-                    storage.set_node(Node(TASK, whole.dtype, whole.shape, (), _refuse_lost))
+                for storage in hazards.dependents_of(live_loads(readers))[0]:
+                    storage.set_node(Node(TASK, storage.dtype, storage.shape, (), _refuse_lost))
                 readers.clear()
                 raise
 
     def defer(self, backend: Backend, load: Node) -> None:
         remember(self._readers.setdefault(backend, []), load)
         remember(hazards.SHARED_READERS[backend], load)
+        State.shared_reads = True
 
 
 _BLOCK: ContextVar[Unchanged | None] = ContextVar("shadowarray_unchanged", default=None)
@@ -217,3 +202,6 @@ def open_block() -> Unchanged | None:
     # A task or thread that copied the context may outlive the block.
     block = _BLOCK.get()
     return block if block is not None and block.is_open else None
+
+
+connect(block=_BLOCK)

@@ -7,13 +7,13 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
-from weakref import ref
 
 import numpy as np
 
 from .._backends.base import Data
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.profiling import fallback
+from .._core import LOCK, Node, State, Storage, connect, graph_under, view_of, window
 from .._ir.dtypes import DType, Shape
 from .._ir.kinds import APPLY, LOAD, TASK
 from .._ir.op import CAST
@@ -28,12 +28,9 @@ from .evaluate import (
     run_steps,
     steps_for,
 )
-from .handle import H, Handle, allocate, strides_of, view, view_of, window
-from .lock import LOCK
-from .nodes import Node, graph_under
+from .handle import H, Handle, allocate, strides_of, view
 from .record import Operand, Recording
 from .run_now import is_small, may_wait, uses_kernels
-from .storage import PENDING, State, Storage
 
 
 def _same_elements(a: Handle, b: Operand) -> bool:
@@ -81,9 +78,17 @@ def assign(target: Handle, value: Operand, *, given_up: bool = False, held: Sequ
         ):
             _postpone(target, root)
         else:
-            hazards.protect_readers(target)
-            step, start = _last_launch(target, root)
-            step.counted(start)
+            _write(target, root)
+
+
+def _write(target: Handle, root: Node) -> None:
+    hazards.protect_readers(target)
+    if uses_kernels(target._storage.backend):
+        step, start = _last_launch(target, root)
+        step.counted(start)
+    else:
+        evaluate_nodes(target._storage.backend, [root])
+        fallback("assign", window(target).__setitem__, ..., root.data)
 
 
 def _reads(x: object, storage: Storage) -> bool:
@@ -94,19 +99,21 @@ def _reads(x: object, storage: Storage) -> bool:
 
 
 def _postpone(target: Handle, root: Node) -> None:
-    storage, place = target._storage, (target._shape, strides_of(target), target._offset, target._dtype)
-    State.postponed = ref(storage)
-    storage.set_node(Node(TASK, storage.data.dtype, storage.data.shape, (root,), partial(_carry_out, *place)))
+    State.postponed = storage = target._storage
+    storage.set_node(
+        Node(TASK, target._dtype, target._shape, (root,), _carry_out, strides_of(target), target._offset)
+    )
 
 
-def _carry_out(shape: Shape, strides: Shape, offset: int, dtype: DType, storage: Storage, task: Node) -> None:
-    target = view_of(Handle, storage, shape, strides, offset, dtype)
+def _carry_out(storage: Storage, task: Node) -> None:
+    target = view_of(Handle, storage, task.shape, task.strides, task.offset, task.dtype)
     hazards.protect_readers(target, postponed=True)
     step, start = _last_launch(target, task.inputs[0])
     # The write must happen exactly once, so nothing may come between the test, the kernel and the mark.
     both: Any = start, partial(setattr, storage, "node", None)
     step.counted(lambda: storage.node is task and list(map(operator.call, both)))
-    PENDING.pop(task.owner, None)
+    if storage.node is None:
+        storage.drop_node()
 
 
 def _stay_pending(target: Handle, value: Operand) -> bool:
@@ -138,8 +145,8 @@ def _last_launch(target: Handle, root: Node) -> tuple[Step, Callable[[], object]
     while True:
         copy = Node(APPLY, root.dtype, root.shape, (root,), CAST) if root.kind is LOAD else root
         structure, nodes, data = describe([copy])
-        if copy.kind is LOAD:  # A signal handler has computed it.
-            continue
+        if structure[0][0] is LOAD:
+            continue  # A signal handler has computed it.
         *earlier, last = steps_for(backend, structure, 1, strides_of(target))
         run_steps(earlier, nodes, data)
         if not any(_conflicts(target, nodes[at], unaligned) for at, unaligned in last.reads):
@@ -184,3 +191,6 @@ def concat(pieces: Sequence[H], axis: int, shape: Shape, dtype: DType) -> H:
         assign(view(result, piece._shape, strides, start * strides[axis]), piece)
         start += piece._shape[axis]
     return result
+
+
+connect(write=_write, carry_out=_carry_out)

@@ -12,12 +12,12 @@ from .._backends.cpu.backend import CPU
 from .._backends.profiling import fallback
 from .._calls import checks, dispatch, operands
 from .._calls.library import on_numpy
+from .._core import LOCK
 from .._ir import dtypes
 from .._ir.dtypes import NDArray, Shape
 from .._runtime import record, writes
 from .._runtime.evaluate import data_of
 from .._runtime.handle import Array, Handle
-from .._runtime.lock import LOCK
 from .._runtime.run_now import small_values
 from .._standard.manipulation import reshape, with_size
 from . import scatter, selection

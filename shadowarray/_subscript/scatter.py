@@ -7,12 +7,12 @@ from typing import Any
 
 from .._backends import profiling
 from .._calls import library
+from .._core import LOCK
 from .._ir import dtypes
 from .._ir.dtypes import Shape
 from .._runtime import record, writes
 from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import Array, strides_of
-from .._runtime.lock import LOCK
 from .._standard.manipulation import flip
 from .selection import Selection
 

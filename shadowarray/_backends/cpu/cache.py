@@ -36,7 +36,7 @@ def _generator() -> bytes:
     """Everything but the kernel that decides its machine code. The sources count, for edited checkouts."""
     # The suffixes name the interpreter's ABI, which a debug or free-threaded build changes.
     interpreter = sys.version, EXTENSION_SUFFIXES
-    # NumPy and ml_dtypes round the constants, and lay out the arrays that code is called with.
+    # NumPy and ml_dtypes round the constants.
     libraries = VERSION, np.__version__, ml_dtypes.__version__, llvmlite.__version__, jit.llvm_version()
     digest = hashlib.sha256(repr((interpreter, libraries, jit.host_target())).encode())
     here = Path(__file__).parent

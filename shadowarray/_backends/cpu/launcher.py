@@ -5,15 +5,13 @@ from __future__ import annotations
 import math
 import os
 import struct
+from array import array
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..._ir import dtypes
-from ..._ir.dtypes import NDArray
 from ..._ir.kernel import Kernel, Launch
 from ..._ir.program import Program
 from ..._ir.reduction import MAX_STEPS, Walk
@@ -119,7 +117,6 @@ def _configure(launch: Launch, needs: Needs, tasks: int) -> dict[Field, int]:
     return {
         **dict(zip((Field.ROWS, Field.COLUMNS, Field.RUNS, Field.ELEMENTS), launch.sizes)),
         Field.ONE: 1,
-        Field.STREAMS: 0,
         Field.TILE_ROWS: tile_rows,
         Field.TILE_COLUMNS: tile_columns,
         Field.COLUMN_TILES: _ceil(columns, tile_columns),
@@ -135,43 +132,54 @@ def _configure(launch: Launch, needs: Needs, tasks: int) -> dict[Field, int]:
 
 
 @cache
-def _small_scratch() -> NDArray:
+def _small_scratch() -> memoryview:
     """Kernels run one at a time, so they can share it."""
-    return pool.allocate((_SMALL_SCRATCH_BYTES,), dtypes.uint8)
+    return pool.allocate((_SMALL_SCRATCH_BYTES,), dtypes.uint8).data
 
 
 def start() -> None:
     threads.driver()
 
 
+def configure(launch: Launch) -> tuple[list[int], object]:
+    """A launch's fields and parameters, and what keeps its code loaded. The sizes may be traced.
+
+    THREADS is the most that could take part. STREAMS is the bytes that the kernel must move to stream, or 0.
+    """
+    compiled, size = _compiled(launch.kernel), math.prod(launch.sizes)
+    tasks = max(1, min(size * (compiled.needs.instructions + 4) // _TASK_WORK, _MOST_TASKS))
+    fields = _configure(launch, compiled.needs, tasks)
+    fields[Field.KERNEL] = compiled.library["kernel"]
+    fields[Field.THREADS] = 0 if tasks == 1 else fields[Field.TILES] * fields[Field.SPLITS]
+    fields[Field.STREAMS] = 0 if launch.kernel.transposes or size < 1 << 18 else _STREAM_FROM_BYTES
+    return [*(fields[field] for field in sorted(fields)), *launch.params], compiled
+
+
+def enlist(most: int) -> int:
+    """How many threads a launch gets. They have been started."""
+    count, driver = min(settings.num_threads, most), threads.driver()
+    if driver.threads < count:
+        driver.grow(count)
+    return count
+
+
 def prepare(launch: Launch) -> Runner:
-    compiled, driver, small_scratch = _compiled(launch.kernel), threads.driver(), _small_scratch()
-    tasks = max(
-        1, min(math.prod(launch.sizes) * (compiled.needs.instructions + 4) // _TASK_WORK, _MOST_TASKS)
-    )
-    fields = _configure(launch, compiled.needs, tasks) | {Field.KERNEL: compiled.library["kernel"]}
-    config = np.array([*(fields[field] for field in sorted(fields)), *launch.params], np.int64)
-    tiles, splits, scratch_bytes = fields[Field.TILES], fields[Field.SPLITS], fields[Field.SCRATCH_BYTES]
+    (fields, code), run, small_scratch = configure(launch), threads.driver().run, _small_scratch()
+    config, buffers = array("q", fields), launch.kernel.buffers
+    most, streams_from, scratch_bytes, splits, tiles = fields[: Field.KERNEL]
+    if not most and not streams_from and scratch_bytes <= _SMALL_SCRATCH_BYTES:
+        return partial(partial, run, config, small_scratch, code)
 
-    if tasks == 1 and splits == 1 and scratch_bytes <= _SMALL_SCRATCH_BYTES:
-        return partial(partial, driver.brief_runner(config, small_scratch, compiled))
-
-    buffers = launch.kernel.buffers
-    may_stream = not launch.kernel.transposes and math.prod(launch.sizes) >= 1 << 18
-
-    # It takes `compiled` along, to keep the code loaded.
-    def bind(arguments: tuple[Any, ...], _: _Compiled = compiled) -> Callable[[], object]:
-        count = min(settings.num_threads, tiles * splits)
-        if driver.threads < count:
-            driver.grow(count)
+    def bind(arguments: tuple[Any, ...]) -> Callable[[], object]:
+        config[Field.THREADS] = count = enlist(most or 1)
         needed = scratch_bytes * (tiles if splits > 1 else count)
         scratch = small_scratch if needed <= _SMALL_SCRATCH_BYTES else pool.allocate((needed,), dtypes.uint8)
-        if may_stream:
-            moved = sum([array.nbytes for array in arguments[:buffers]])
+        if streams_from:
+            moved = sum([each.nbytes for each in arguments[:buffers]])
             # What is updated in place has just been read into the cache.
             in_place = len(set(map(id, arguments[:buffers]))) < buffers
-            config[Field.STREAMS] = moved >= _STREAM_FROM_BYTES and not in_place
-        return partial(driver.run, config, arguments, scratch, count)
+            config[Field.STREAMS] = moved >= streams_from and not in_place
+        return partial(run, config, scratch, code, arguments)
 
     return bind
 

@@ -10,7 +10,7 @@ from ..._ir import casts, dtypes
 from ..._ir.body import Body, Store
 from ..._ir.kernel import COLUMN, ELEMENT, Access, Param
 from . import memory, primitives
-from .abi import ARRAY_DATA, Field
+from .abi import Field
 from .builder import Function, Register, lane_numbers, scalar_type
 from .memory import Lanes, Place
 
@@ -28,8 +28,9 @@ class Scope:
         self.body = body
         kernel = body.kernel
         self.params = [self.field(Field.PARAMS + number) for number in range(kernel.params)]
-        arrays = [f.let(f"load ptr, ptr {f.at('%items', n, 'ptr')}") for n in range(len(kernel.arguments))]
-        self.pointers = [f.let(f"load ptr, ptr {f.at(array, ARRAY_DATA)}") for array in arrays]
+        self.pointers = [
+            f.let(f"load ptr, ptr {f.at('%pointers', n, 'ptr')}") for n in range(len(kernel.arguments))
+        ]
         accesses = [attr.access for op, _, _, attr in body.instructions if op == "load"]
         accesses += [access for access, _, _ in kernel.stores]
         # For each distinct pattern of strides, its offset at the current positions.

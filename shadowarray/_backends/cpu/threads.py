@@ -14,19 +14,19 @@ from enum import IntEnum
 from functools import cache
 from typing import Any
 
-import numpy as np
-
-from ..._ir.dtypes import NDArray
 from . import cache as disk
 from . import jit
-from .abi import ARRAY_DATA, KERNEL_PARAMETERS, TUPLE_ITEMS, Field
+from .abi import KERNEL_PARAMETERS, Field
 from .builder import Function, Target, module_text
 
 # About 100 microseconds: the gap between the kernels of one evaluation, or of a loop.
 _SPINS = 4000
 _LINE = 8  # Words in a cache line.
 _MAX_HELPERS = 1023
-_METH_O = 8
+_METH_FASTCALL = 0x80
+_PYBUF_STRIDES = 0x18
+# Room for a `Py_buffer`, which the stable ABI starts with the address.
+_BUFFER_WORDS = 16
 
 
 class _Word(IntEnum):
@@ -36,7 +36,7 @@ class _Word(IntEnum):
     NEXT_TASK = _LINE
     HELPING = 2 * _LINE
     LAST_JOB = 3 * _LINE
-    ITEMS = LAST_JOB + 1
+    POINTERS = LAST_JOB + 1
     CONFIG = LAST_JOB + 2
     SCRATCH = LAST_JOB + 3
     FINISHING = LAST_JOB + 4
@@ -76,7 +76,7 @@ def _helper_line(f: Function, thread: str) -> str:
 
 def _task(target: Target) -> Function:
     f = Function(
-        "internal void @task(ptr %items, ptr %config, ptr %memory, i64 %finishing, i64 %task, i64 %thread)",
+        "internal void @task(ptr %pointers, ptr %config, ptr %memory, i64 %finishing, i64 %task, i64 %thread)",
         target,
     )
     field: dict[Field, str] = {each: _field(f, "%config", each) for each in Field if each is not Field.PARAMS}
@@ -99,7 +99,7 @@ def _task(target: Target) -> Function:
     scratch = f.at("%memory", f.i64("mul", owner, field[Field.SCRATCH_BYTES]))
     kernel = f.let(f"inttoptr i64 {field[Field.KERNEL]} to ptr")
     assert len(ranges) + 4 == len(KERNEL_PARAMETERS.split(","))
-    f.do(f"call void {kernel}(ptr %items, ptr %config, {', '.join(ranges)}, i1 {finish}, ptr {scratch})")
+    f.do(f"call void {kernel}(ptr %pointers, ptr %config, {', '.join(ranges)}, i1 {finish}, ptr {scratch})")
     if target.is_x86:
         with f.when(f.i64("icmp ne", field[Field.STREAMS], 0)):
             f.call("void", "llvm.x86.sse.sfence")
@@ -108,7 +108,7 @@ def _task(target: Target) -> Function:
 
 def _take_tasks(target: Target) -> Function:
     f = Function("internal void @take_tasks(i64 %thread)", target)
-    job = ", ".join(f"ptr {_read(f, word, 'ptr')}" for word in (_Word.ITEMS, _Word.CONFIG, _Word.SCRATCH))
+    job = ", ".join(f"ptr {_read(f, word, 'ptr')}" for word in (_Word.POINTERS, _Word.CONFIG, _Word.SCRATCH))
     finishing, tasks = _read(f, _Word.FINISHING), _read(f, _Word.TASKS)
     with f.repeat() as after:
         task = _add(f, _Word.NEXT_TASK, 1)
@@ -146,25 +146,22 @@ def _help(target: Target) -> Function:
 
 
 def _run(target: Target) -> Function:
-    f = Function("void @run(ptr %config_array, ptr %arguments, ptr %scratch_array, i64 %threads)", target)
-    config, scratch = (
-        f.let(f"load ptr, ptr {f.at(a, ARRAY_DATA)}") for a in ("%config_array", "%scratch_array")
-    )
-    items = f.at("%arguments", TUPLE_ITEMS)
+    f = Function("void @run(ptr %config, ptr %pointers, ptr %scratch)", target)
+    config, items, scratch = "%config", "%pointers", "%scratch"
     tiles, splits = _field(f, config, Field.TILES), _field(f, config, Field.SPLITS)
     with f.loop(0, f.least(splits, 2), runs=True) as finishing:
         tasks = f.let(
             f"select i1 {f.i64('icmp eq', finishing, 0)}, i64 {f.i64('mul', tiles, splits)}, i64 {tiles}"
         )
-        threads = f.least("%threads", tasks)
-        for alone in f.either(f.i64("icmp eq", threads, 1)):
+        threads = f.least(_field(f, config, Field.THREADS), tasks)
+        for alone in f.either(f.i64("icmp sle", threads, 1)):
             if alone:
                 with f.loop(0, tasks, runs=True) as task:
                     f.do(
                         f"call void @task(ptr {items}, ptr {config}, ptr {scratch}, i64 {finishing}, i64 {task}, i64 0)"
                     )
                 continue
-            for word, pointer in ((_Word.ITEMS, items), (_Word.CONFIG, config), (_Word.SCRATCH, scratch)):
+            for word, pointer in ((_Word.POINTERS, items), (_Word.CONFIG, config), (_Word.SCRATCH, scratch)):
                 _write(f, word, pointer, "ptr")
             for word, number in (
                 (_Word.FINISHING, finishing),
@@ -194,32 +191,47 @@ def _share_job(f: Function, threads: str) -> None:
             f.call("i32", "sched_yield")
 
 
-def _run_alone(target: Target) -> Function:
-    """A CPython method of one argument, whose `self` is a tuple that starts `(config, scratch, None)`."""
-    f = Function("ptr @run_alone(ptr %self, ptr %arguments)", target)
-    items = f.at("%self", TUPLE_ITEMS)
-    config, scratch, none = (f.let(f"load ptr, ptr {f.at(items, number, 'ptr')}") for number in range(3))
-    f.do(f"call void @run(ptr {config}, ptr %arguments, ptr {scratch}, i64 1)")
-    f.call("void", "Py_IncRef", f"ptr {none}")
-    f.result = f"ptr {none}"
+def _run_arrays(target: Target) -> Function:
+    """`run` as a CPython function of `(config, scratch, code, arrays)`, whose `self` is None."""
+    f = Function("ptr @run_arrays(ptr %none, ptr %arguments, i64 %count)", target)
+    config, scratch, _, arrays = (f.let(f"load ptr, ptr {f.at('%arguments', n, 'ptr')}") for n in range(4))
+    count = f.call("i64", "PyTuple_Size", f"ptr {arrays}")
+    view, pointers = f.let(f"alloca i64, i64 {_BUFFER_WORDS}"), f.let(f"alloca ptr, i64 {count}")
+    done = f.label()
+
+    def address_of(owner: str) -> str:
+        status = f.call("i32", "PyObject_GetBuffer", f"ptr {owner}", f"ptr {view}", f"i32 {_PYBUF_STRIDES}")
+        f.leave_unless(f.let(f"icmp eq i32 {status}, 0"), done)
+        address = f.let(f"load ptr, ptr {view}")
+        f.call("void", "PyBuffer_Release", f"ptr {view}")
+        return address
+
+    result = f.stack_slot("ptr")
+    f.do(f"store ptr null, ptr {result}")
+    with f.loop(0, count, runs=True) as number:
+        address = address_of(f.call("ptr", "PyTuple_GetItem", f"ptr {arrays}", f"i64 {number}"))
+        f.do(f"store ptr {address}, ptr {f.at(pointers, number, 'ptr')}")
+    config, scratch = address_of(config), address_of(scratch)
+    for is_brief in f.either(f.i64("icmp eq", _field(f, config, Field.THREADS), 0)):
+        state = None if is_brief else f.call("ptr", "PyEval_SaveThread")
+        f.do(f"call void @run(ptr {config}, ptr {pointers}, ptr {scratch})")
+        if state is not None:
+            f.call("void", "PyEval_RestoreThread", f"ptr {state}")
+    f.call("void", "Py_IncRef", "ptr %none")
+    f.do(f"store ptr %none, ptr {result}")
+    f.enter(done)
+    f.result = f"ptr {f.let(f'load ptr, ptr {result}')}"
     return f
 
 
 def driver_text(target: Target) -> str:
     words = _Word.HELPERS + _LINE * (_MAX_HELPERS + 1)
-    functions = (build(target) for build in (_task, _take_tasks, _help, _run, _run_alone))
+    functions = (build(target) for build in (_task, _take_tasks, _help, _run, _run_arrays))
     return module_text(*functions, preamble=f"@shared = global [{words} x i64] zeroinitializer, align 64")
 
 
 def _python_function(name: str, returns: type | None, *arguments: type) -> Callable[..., Any]:
     return ctypes.PYFUNCTYPE(returns, *arguments)((name, ctypes.pythonapi))
-
-
-def _check_object_layouts() -> None:
-    probe = (np.empty(1),)
-    item = ctypes.c_void_p.from_address(id(probe) + TUPLE_ITEMS).value
-    if item != id(probe[0]) or ctypes.c_void_p.from_address(item + ARRAY_DATA).value != probe[0].ctypes.data:
-        raise RuntimeError("this interpreter lays out tuples or NumPy arrays in an unknown way")
 
 
 class _MethodDefinition(ctypes.Structure):
@@ -232,43 +244,37 @@ class _MethodDefinition(ctypes.Structure):
 
 
 class Driver:
-    """`run(config, arguments, scratch, threads)` runs a launch, and releases the GIL meanwhile."""
+    """What runs a launch: the native core calls `address` with plain pointers, and Python calls `run` with arrays.
+
+    `run(config, scratch, code, arrays)` is a built-in function, since a ctypes call would cost more than a small
+    kernel. It ignores `code`, which is passed to keep the kernel loaded.
+    """
 
     def __init__(self) -> None:
-        _check_object_layouts()
         objects = disk.read("driver")
         if objects is None:
             objects = [jit.compile_object(driver_text(jit.host_target()), jit.host_target())]
             disk.write("driver", objects)
-        names = ("PyThread_acquire_lock", "PyThread_release_lock", "Py_IncRef")
+        names = (
+            "PyThread_acquire_lock", "PyThread_release_lock", "Py_IncRef", "PyTuple_Size", "PyTuple_GetItem",
+            "PyObject_GetBuffer", "PyBuffer_Release", "PyEval_SaveThread", "PyEval_RestoreThread",
+        )  # fmt: skip
         imports = {name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0 for name in names}
-        self._library = jit.link(objects, ("run", "run_alone", "help", "shared"), imports)
+        self._library = jit.link(objects, ("run", "run_arrays", "help", "shared"), imports)
         jit.keep_forever(self._library)
-        signature = (ctypes.py_object, ctypes.py_object, ctypes.py_object, ctypes.c_int64)
-        self.run = ctypes.CFUNCTYPE(None, *signature)(self._library["run"])
-        self._method = _MethodDefinition(b"kernel", self._library["run_alone"], _METH_O, None)
-        jit.keep_forever(self._method)
-        self._bind = _python_function(
-            "PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+        self.address: int = self._library["run"]
+        method = _MethodDefinition(b"kernel", self._library["run_arrays"], _METH_FASTCALL, None)
+        jit.keep_forever(method)
+        bind = _python_function(
+            "PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p
         )
+        self.run: Callable[..., None] = bind(ctypes.addressof(method), id(None), None)
         self._shared = (ctypes.c_int64 * (_Word.HELPERS + _LINE * (_MAX_HELPERS + 1))).from_address(
             self._library["shared"]
         )
         self.threads = 1
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_helpers)
-
-    def brief_runner(
-        self, config: NDArray, scratch: NDArray, code: object
-    ) -> Callable[[tuple[Any, ...]], None]:
-        """A built-in function that runs a launch on this thread: a ctypes call would cost more than the kernel.
-
-        It keeps `code` alive.
-        """
-        runner: Callable[[tuple[Any, ...]], None] = self._bind(
-            ctypes.addressof(self._method), (config, scratch, None, code), None
-        )
-        return runner
 
     def _forget_helpers(self) -> None:
         ctypes.memset(self._shared, 0, ctypes.sizeof(self._shared))

@@ -98,7 +98,7 @@ def test_kernels_run_without_jitlink_as_on_windows(tmp_path):
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64", "complex64"])
 @pytest.mark.parametrize("width", [37, 1021])
 def test_streaming_stores_are_right_at_any_alignment(monkeypatch, dtype, width):
-    monkeypatch.setattr(launcher, "_STREAM_FROM_BYTES", 0)
+    monkeypatch.setattr(launcher, "_STREAM_FROM_BYTES", 1)
     a = (np.arange((600_000 // width) * width).reshape(-1, width) % 11).astype(dtype)
     x, target = xp.asarray(a, copy=True), xp.asarray(a, copy=True)
     short, long, row = (

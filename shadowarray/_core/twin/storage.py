@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
-from .._backends.base import Backend, Data
+from ..._backends.base import Backend, Data
+from ..._ir.dtypes import DType, Shape
+from ..weak_lists import live_loads
 
 if TYPE_CHECKING:
     from .nodes import Node
@@ -20,7 +22,7 @@ class Storage:
     whole
         A load of all of private `data`, kept for the next operation. A write or an export drops it.
     readers
-        The loads of this memory that pending work may still hold.
+        False if no pending work holds a load of this memory.
     sharers
         For each other library that has had this memory, a test of whether it still may.
     single_reads
@@ -42,11 +44,29 @@ class Storage:
     held_bytes = 0
     on_write: Callable[[], object] | None = None
 
+    def _value(self) -> Any:
+        # The node is read first, since computing it sets the data before it clears the node.
+        node = self.node
+        return node if self.data is None else self.data
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self._value().shape)
+
+    @property
+    def dtype(self) -> DType:
+        dtype: DType = self._value().dtype
+        return dtype
+
+    def loads(self) -> list[Node]:
+        """The loads of this memory that pending work holds."""
+        self.whole = None
+        return live_loads(self.readers)
+
     def set_node(self, node: Node) -> None:
         """Make this wait for a node that no storage owns yet."""
-        PENDING.pop(ref(self), None)
+        PENDING[ref(self, forget)] = None
         node.owner = ref(self)
-        PENDING[ref(self, _forget)] = None
         self.node = node
 
     def replace_node(self, node: Node) -> bool:
@@ -62,10 +82,10 @@ class Storage:
         return self.node is node
 
     def drop_node(self) -> None:
-        """Forget the value of a result that its maker has given up."""
+        """Forget a task that is done, or the value of a result that its maker has given up."""
         if (old := self.node) is not None:
             self.node = old.owner = None
-            PENDING.pop(ref(self), None)
+        PENDING.pop(ref(self), None)
 
     def is_shared(self) -> bool:
         """Whether another library can write this memory. Once it cannot, it never can again unasked."""
@@ -77,14 +97,12 @@ class Storage:
         return False
 
 
-# Every storage that has a node, oldest first. Each key removes itself, so nothing else may hold it.
+# Every storage that has a node, oldest first. Nothing else holds a key, so one that dies can remove itself.
 PENDING: dict[Any, None] = {}
+forget = PENDING.pop
 
 
-_forget = PENDING.pop
-
-
-class State:
+class _State:
     """What belongs to the whole graph.
 
     Attributes
@@ -95,11 +113,30 @@ class State:
         Counts changes to nodes, so that a walk can tell whether a signal handler made one meanwhile.
     postponed
         The storage whose write may not have been carried out. There is at most one.
+    shared_reads
+        False if no pending work reads memory that was shared when it was recorded.
+    small, small_alone, piecemeal, may_wait, creates_on_cpu, max_nodes, audit_bytes, audit_delay
+        The limits that `run_now`, `record` and `caps` have set, where the native core can read them.
     """
 
-    pinned = 0
-    changes = 0
-    postponed: ref[Storage] | None = None
+    def __init__(self) -> None:
+        self.pinned = self.changes = 0
+        self.small = self.small_alone = self.piecemeal = self.max_nodes = self.audit_bytes = (
+            self.audit_delay
+        ) = 0
+        self.shared_reads = self.may_wait = self.creates_on_cpu = False
+        self._postponed: ref[Storage] | None = None
+
+    @property
+    def postponed(self) -> Storage | None:
+        return None if (postponed := self._postponed) is None else postponed()
+
+    @postponed.setter
+    def postponed(self, storage: Storage | None) -> None:
+        self._postponed = None if storage is None else ref(storage)
+
+
+State = _State()
 
 
 def pending_storages() -> list[Storage]:
@@ -107,21 +144,5 @@ def pending_storages() -> list[Storage]:
     return [storage for storage in storages if storage is not None and storage.node is not None]
 
 
-def remember(readers: list[Any], load: object) -> None:
-    """Add a weak reference to a list, which sheds its dead ones each time that it has doubled."""
-    count = len(readers)
-    if count >= 16 and count & (count - 1) == 0:
-        alive = [reader for reader in readers if reader()]
-        if len(alive) <= count // 2:
-            readers[:] = alive
-    readers.append(ref(load))
-
-
-def live_loads(readers: list[ref[Node]] | None) -> list[Node]:
-    """The loads that still read the memory. The list sheds the others."""
-    if not readers:
-        return []
-    count = len(readers)
-    loads = [load for reader in readers[:count] if (load := reader()) is not None and load.owner is not None]
-    readers[:count] = map(ref, loads)
-    return loads
+def pending_count() -> int:
+    return len(PENDING)

@@ -1,0 +1,52 @@
+"""What is left of the native core's other services when all work stays in Python."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+from weakref import getweakrefcount
+
+from ..._ir.dtypes import NDArray
+from .nodes import Node
+
+_Class = TypeVar("_Class", bound=type)
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def is_reachable(chain: list[NDArray]) -> bool:
+    """Whether anything but this list refers to some arrays, of which each is the base of the one before.
+
+    No variable ever names them, and a probe is counted in the same call. So a debugger or another interpreter can
+    only add to their counts, which errs on the safe side.
+    """
+    *counts, alone = map(sys.getrefcount, itertools.chain(chain, [object()]))
+    return counts != [alone] + [alone + 1] * (len(counts) - 1) or any(map(getweakrefcount, chain))
+
+
+def connect(**hooks: object) -> None:
+    """Name what the native core calls when it meets a new case."""
+
+
+def shortcut(function: _Function, kind: str, detail: object = None) -> _Function:
+    """A function whose usual calls the native core answers. `shortcuts.c` lists the kinds."""
+    return function
+
+
+def with_slots(cls: _Class) -> _Class:
+    """Let the native core answer the operators, subscripts and attributes of an array class."""
+    return cls
+
+
+def launch(roots: Sequence[Node]) -> bool:
+    """Compute distinct CPU nodes by a cached plan. False leaves them to the caller."""
+    return False
+
+
+def forget_plans() -> None:
+    """Empty the native core's cache of plans."""
+
+
+def release_memory() -> None:
+    """Free the buffers that the native core keeps for reuse."""
