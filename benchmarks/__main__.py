@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import shadowarray as xp
-from benchmarks import chart, growth, library_calls, overheads, throughput
+from benchmarks import chart, growth, library_calls, overheads, small, throughput
 from benchmarks.other_shapes import OTHER_SHAPES
 from benchmarks.peers import PEERS
 from benchmarks.workloads import WORKLOADS
@@ -47,7 +47,8 @@ def main() -> None:
         "bandwidth": throughput.bandwidth,
         "numerics": throughput.numerics,
         "sizes": throughput.sizes,
-        "small": overheads.small_operations,
+        "small": small.everyday,
+        "middling": small.middling,
         "first-call": overheads.first_calls,
         "growth": growth.growth,
         "memory": overheads.peak_memory,

@@ -1,4 +1,4 @@
-"""Fixed costs: small operations, the first call of a kernel, and peak memory."""
+"""Fixed costs: the first call of a kernel, and peak memory."""
 
 import json
 import os
@@ -6,7 +6,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import timeit
 import tracemalloc
 from time import perf_counter
 
@@ -14,29 +13,8 @@ import numpy as np
 
 import shadowarray as xp
 from benchmarks import peers
-from benchmarks.harness import geometric_mean, outputs, progress, table
+from benchmarks.harness import outputs, progress, table
 from benchmarks.workloads import WORKLOADS
-
-SMALL_OPERATIONS = ["x + y", "x * 2.5", "x > y", "-x", "ns.sqrt(x)", "ns.exp(x)", "ns.sum(x)", "ns.max(x)"]
-SMALL_OPERATIONS += ["ns.where(mask, x, y)", "x[2:7]", "x += y"]
-
-
-def small_operations() -> str:
-    import torch
-
-    values = np.linspace(1, 2, 10)
-    rows = []
-    for statement in SMALL_OPERATIONS:
-        timers = []
-        for ns in (np, torch, xp):
-            x, y = (ns.asarray(values, copy=True) for _ in range(2))
-            scope = {"ns": ns, "start": x, "y": y, "mask": x > 1.5}
-            timers.append(timeit.Timer(statement, "x = start", globals=scope))
-        turns = [[timer.timeit(5000) / 5000 * 1e6 for timer in timers] for _ in range(9)]
-        numpy, eager, ours = map(statistics.median, zip(*turns))
-        rows.append([f"`{statement.replace('ns.', '')}`", numpy, eager, ours, ours / eager])
-    rows.append(["**geometric mean**", None, None, None, geometric_mean(row[-1] for row in rows)])
-    return table(["on 10 elements", "NumPy, µs", "PyTorch, µs", "ours, µs", "our time over PyTorch's"], rows)
 
 
 def _first_calls() -> list[float]:

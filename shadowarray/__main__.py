@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import shadowarray as xp
+from shadowarray._core.choice import NAME as CORE
 
 _REPEATS = 5
 
@@ -37,7 +38,7 @@ def _main() -> int:
     print(f"shadowarray {xp.__version__}, Python {platform.python_version()}")
     print(", ".join(map(_version, ("numpy", "llvmlite", "ml_dtypes", "torch", "triton"))))
     print(f"devices: {', '.join(xp.__array_namespace_info__().devices())} (default: {device})")
-    print(f"fusion: {xp.get_fusion()}, CPU threads: {xp.get_num_threads()}")
+    print(f"core: {CORE}, fusion: {xp.get_fusion()}, CPU threads: {xp.get_num_threads()}")
 
     is_interpreted = device == "triton-interpreter"
     values = np.random.default_rng(0).standard_normal((100 if is_interpreted else 20_000, 1_000))

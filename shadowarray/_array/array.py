@@ -13,6 +13,8 @@ import numpy as np
 from .._backends.devices import Device
 from .._calls import checks, operands
 from .._calls.dispatch import binary, in_place, unary
+from .._calls.routes import native
+from .._core import with_slots
 from .._ir import dtypes, ops
 from .._ir.dtypes import DType, Shape
 from .._runtime import record
@@ -26,6 +28,7 @@ from .operators import PLAIN, augmented, forward, reflected
 from .shuffling import refuse_shuffle
 
 
+@with_slots
 class Array(NumpyMethods, Exports):
     """An N-dimensional array whose values may still be pending. Make one with `asarray`, `zeros` and the like.
 
@@ -327,6 +330,7 @@ class Array(NumpyMethods, Exports):
             else augmented("rshift", self, other)
         )
 
+    @native("product", np.matmul)
     def __matmul__(self, other: Any, /) -> Array:
         return linear_algebra.matmul(self, other) if type(other) in PLAIN else forward("matmul", self, other)
 

@@ -9,8 +9,10 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
+from .._calls.checks import MAX_AXES
 from .._calls.fallback import call_numpy
 from .._calls.operands import to_host
+from .._calls.routes import native
 from .._ir import dtypes, layout
 from .._ir.dtypes import Shape
 from .._numpy import table, ufuncs
@@ -38,6 +40,7 @@ class NumpyMethods(Handle):
 
     __slots__ = ()
 
+    @native("ufunc", ufuncs.SHORTCUTS)
     def __array_ufunc__(self: Any, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
         return ufuncs.array_ufunc(self, ufunc, method, inputs, kwargs)
 
@@ -118,6 +121,7 @@ class NumpyMethods(Handle):
     def imag(self: Any, value: Any) -> None:
         self.imag[...] = value
 
+    @native("item")
     def item(self: Any, *index: Any) -> Any:
         """One element as a Python number: the only one, or that at a flat or full index."""
         if not index:
@@ -139,10 +143,12 @@ class NumpyMethods(Handle):
         """The elements' bytes."""
         return to_host(self).tobytes(order)
 
+    @native("with_options")
     def copy(self, order: str = "C") -> Any:
         """A copy, which stays pending."""
         return self.astype(self._dtype, order)
 
+    @native("with_options")
     def astype(
         self: Any,
         dtype: Any,
@@ -177,6 +183,7 @@ class NumpyMethods(Handle):
         """Partition in place."""
         _ndarray_method("partition", self, *args, **kwargs)
 
+    @native("reshape", MAX_AXES)
     def reshape(self: Any, *shape: Any, **kwargs: Any) -> Any:
         """Another shape, given as a tuple or as several sizes: a view if the layout allows."""
         return _function(np.reshape, self, _one_or_many(shape), **kwargs)
@@ -203,18 +210,22 @@ class NumpyMethods(Handle):
         """The slices along an axis where a condition holds."""
         return table.call(np.compress, (condition, self, *args), kwargs, self)
 
+    @native("with_options")
     def all(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.all` of this array."""
         return table.call(np.all, (self, *args), kwargs, self)
 
+    @native("with_options")
     def any(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.any` of this array."""
         return table.call(np.any, (self, *args), kwargs, self)
 
+    @native("with_options")
     def argmax(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.argmax` of this array."""
         return table.call(np.argmax, (self, *args), kwargs, self)
 
+    @native("with_options")
     def argmin(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.argmin` of this array."""
         return table.call(np.argmin, (self, *args), kwargs, self)
@@ -243,14 +254,17 @@ class NumpyMethods(Handle):
         """`numpy.dot` of this array."""
         return table.call(np.dot, (self, *args), kwargs, self)
 
+    @native("with_options")
     def max(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.max` of this array."""
         return table.call(np.max, (self, *args), kwargs, self)
 
+    @native("with_options")
     def mean(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.mean` of this array."""
         return table.call(np.mean, (self, *args), kwargs, self)
 
+    @native("with_options")
     def min(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.min` of this array."""
         return table.call(np.min, (self, *args), kwargs, self)
@@ -259,6 +273,7 @@ class NumpyMethods(Handle):
         """`numpy.nonzero` of this array."""
         return table.call(np.nonzero, (self, *args), kwargs, self)
 
+    @native("with_options")
     def prod(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.prod` of this array."""
         return table.call(np.prod, (self, *args), kwargs, self)
@@ -267,6 +282,7 @@ class NumpyMethods(Handle):
         """`numpy.put` of this array."""
         return table.call(np.put, (self, *args), kwargs, self)
 
+    @native("reshape", 0)
     def ravel(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.ravel` of this array."""
         return table.call(np.ravel, (self, *args), kwargs, self)
@@ -287,10 +303,12 @@ class NumpyMethods(Handle):
         """`numpy.squeeze` of this array."""
         return table.call(np.squeeze, (self, *args), kwargs, self)
 
+    @native("with_options")
     def std(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.std` of this array."""
         return table.call(np.std, (self, *args), kwargs, self)
 
+    @native("with_options")
     def sum(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.sum` of this array."""
         return table.call(np.sum, (self, *args), kwargs, self)
@@ -307,6 +325,7 @@ class NumpyMethods(Handle):
         """`numpy.trace` of this array."""
         return table.call(np.trace, (self, *args), kwargs, self)
 
+    @native("with_options")
     def var(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.var` of this array."""
         return table.call(np.var, (self, *args), kwargs, self)

@@ -10,6 +10,8 @@ import dis
 from functools import lru_cache
 from types import CodeType, FrameType
 
+from .._core import connect
+
 
 @lru_cache(maxsize=64)
 def _shuffle_calls(code: CodeType) -> frozenset[int]:
@@ -35,3 +37,6 @@ def refuse_shuffle(caller: FrameType | None) -> None:
             "shuffle: NumPy would overwrite rows of an array that is not its own. "
             "Use x[...] = x[rng.permutation(len(x))], which gives the same order."
         )
+
+
+connect(suspects=_names_shuffle)

@@ -171,14 +171,14 @@ def _compare(op: Op, values: Sequence[Any], function: str) -> Array:
     return apply_as(op, backend, values, (operand, operand), result, function)
 
 
-_POWERS = {2: ops.SQUARE, 0.5: ops.POW_HALF, -1: ops.RECIPROCAL}
+POWERS = {2: ops.SQUARE, 0.5: ops.POW_HALF, -1: ops.RECIPROCAL}
 
 
 def _power(op: Op, values: Sequence[Any], function: str) -> Array:
     base, exponent = values
     is_float = isinstance(base, Array) and KIND[base._dtype] == "f"
-    if is_float and type(exponent) in (int, float) and exponent in _POWERS:
-        return unary(_POWERS[exponent], base)
+    if is_float and type(exponent) in (int, float) and exponent in POWERS:
+        return unary(POWERS[exponent], base)
     backend, (base, exponent) = as_operands(values, function)
     operand, dtype = signature(op, promoted_dtype((base, exponent)), function)
     if KIND[dtype] == "i" and _has_negatives(exponent):

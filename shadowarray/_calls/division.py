@@ -15,7 +15,7 @@ from .._runtime import record
 from .._runtime.handle import Array
 from .._runtime.run_now import is_small
 
-_FIXED = {ops.FLOOR_DIVIDE: FIXED_FLOOR_DIVIDE, ops.REMAINDER: FIXED_REMAINDER}
+FIXED = {ops.FLOOR_DIVIDE: FIXED_FLOOR_DIVIDE, ops.REMAINDER: FIXED_REMAINDER}
 _RANGES = {
     dtype: range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)
     for dtype in (*dtypes.SIGNED, *dtypes.UNSIGNED)
@@ -28,7 +28,7 @@ def record_division(op: Op, x: Array, divisor: int) -> Array:
     scalars = np.array(magic, dtypes.uint32).view(int32), np.array(shift, int32), np.array(divisor, x._dtype)
     operand_dtypes = x._dtype, int32, int32, x._dtype
     backend = x._storage.backend
-    return record.elementwise(type(x), backend, _FIXED[op], (x, *scalars), operand_dtypes, x._shape, x._dtype)
+    return record.elementwise(type(x), backend, FIXED[op], (x, *scalars), operand_dtypes, x._shape, x._dtype)
 
 
 def by_fixed_divisor(op: Op, x: Array, divisor: int) -> Array | None:

@@ -6,11 +6,13 @@ from contextlib import AbstractContextManager
 
 from .. import _core
 from .._backends.devices import opened_backends
+from .._calls.routes import native
 from .._runtime import sharing
 from .._runtime.evaluate import evaluate_storages, finish_postponed
 from .._runtime.handle import Array
 
 
+@native("evaluate")
 def evaluate(*arrays: Array | tuple[Array, ...] | list[Array]) -> None:
     """Compute arrays now, sharing passes over memory between them, and wait until they are done.
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextvars import Token
 
 from .._backends import profiling
+from .._core import State
 from .._runtime.evaluate import finish_postponed
 
 
@@ -19,6 +20,7 @@ class Profile:
 
     def __enter__(self) -> Profile:
         finish_postponed()
+        State.has_profiled = True
         others = (tally for tally in profiling.ACTIVE.get() if tally is not self._tally)
         self._tokens.append(profiling.ACTIVE.set((*others, self._tally)))
         return self

@@ -1,13 +1,21 @@
 """Arrays, storages and nodes: from the native core if it is built, and otherwise from its Python twin."""
 
+import os
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from .choice import NAME
+from .._backends import profiling
+from .._backends.cpu import numpy as numpy_backend
+from .._backends.cpu.backend import CPU
+from .._backends.devices import Device
+from .._ir import dtypes, kinds
+from .._ir.op import CAST
+from .choice import NATIVE
 
-if TYPE_CHECKING or NAME == "python":
+if TYPE_CHECKING or NATIVE is None:
     from . import twin as _chosen
 else:
-    from . import _native as _chosen
+    _chosen = NATIVE
 
 LOCK, State = _chosen.LOCK, _chosen.State
 Handle = _chosen.Handle
@@ -21,4 +29,17 @@ pending_count, pending_storages = _chosen.pending_count, _chosen.pending_storage
 connect, shortcut, with_slots, launch = _chosen.connect, _chosen.shortcut, _chosen.with_slots, _chosen.launch
 forget_plans, release_memory = _chosen.forget_plans, _chosen.release_memory
 
-__all__ = ["NAME"]
+connect(
+    dtypes=dtypes.ALL,
+    kinds=kinds.ALL,
+    cast=CAST,
+    casts=numpy_backend.has_plain_cast,
+    cpu=CPU,
+    allocate=CPU.allocate,
+    device=lru_cache(lambda backend: Device(backend.name)),
+    profiles=profiling.ACTIVE,
+    report=profiling.report,
+)
+if hasattr(os, "register_at_fork"):
+    _in_child = getattr(LOCK, "release_in_child", LOCK.release)
+    os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=_in_child)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from .._backends.base import Backend, Limits
+from .._backends.symbolic import Symbolic
 from .._calls import operands
 from .._core import Node, from_node, graph_under
 from .._ir.dtypes import DType, NDArray
@@ -17,29 +17,8 @@ from .._runtime.handle import Array, Default
 from .._runtime.record import Recording, converted
 
 
-class Tracer(Backend):
-    """The device of one trace, whose arrays have no values. It borrows the name of the real device."""
-
-    symbolic = True
-    shares_host_memory = False
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError(
-            "reduce: a reducer's functions are traced, so their arguments have no values for `if`, `and`, "
-            "`or`, max(), float() or the math module. Choose between values with "
-            "xp.where(condition, a, b), combine conditions with & and |, and use xp's elementwise functions."
-        )
-
-    allocate = view = address = upload = download = prepare = source = _refuse
-    synchronize = release_memory = _refuse
-
-    @property
-    def limits(self) -> Limits:  # type: ignore[override]
-        """Planning reads this first, so every attempt at computing a traced value ends here."""
-        self._refuse()
+class Tracer(Symbolic):
+    """Where a reducer's functions are traced."""
 
     def placeholder(self, dtype: DType) -> tuple[Array, Node]:
         """An argument for the function. Its node stays the same even if the function writes to the array."""

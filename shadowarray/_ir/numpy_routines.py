@@ -42,3 +42,10 @@ def power(x: NDArray, y: NDArray) -> NDArray:
     if x.dtype.kind != "f" or not (y == 0.5).any():
         return result
     return np.where(y == 0.5, pow_half(x), result)
+
+
+# The kinds for which a routine is just a ufunc.
+UFUNCS: dict[object, tuple[str, np.ufunc]] = {
+    floor_divide: ("iu", np.floor_divide),
+    round_to_even: ("f", np.rint),
+}

@@ -12,6 +12,7 @@ import numpy as np
 from .._backends.cpu.numpy import silently
 from .._calls import checks, dispatch, operands, outputs
 from .._calls.fallback import call_numpy
+from .._calls.routes import native
 from .._extensions import reductions, special
 from .._ir import dtypes, ops
 from .._ir.dtypes import DType
@@ -155,3 +156,12 @@ def array_ufunc(
         return result
     name = f"numpy.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
     return call_numpy(name, getattr(ufunc, method), inputs, kwargs, like)
+
+
+def _plain_call(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda *inputs: _call(ufunc, inputs)
+
+
+# What the native core does for a ufunc with no keywords.
+SHORTCUTS = {ufunc: native("elementwise")(_plain_call(ufunc)) for ufunc in OURS if ufunc.signature is None}
+SHORTCUTS[np.matmul] = linear_algebra.matmul

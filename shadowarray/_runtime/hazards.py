@@ -76,21 +76,21 @@ def dependents_of(loads: Sequence[Node], sparing: Storage | None = None) -> tupl
     ]
 
 
-def release(backend: Backend, loads: Sequence[Node], postponed: Storage | None = None) -> None:
+def release(backend: Backend, loads: Sequence[Node], sparing: Storage | None = None) -> None:
     """Make pending arrays independent of these loads: compute them, or copy what they read if that is less.
 
-    The storage whose `postponed` write this prepares is left as it is. Then nothing is copied, since a signal
-    handler may carry out the write between any two lines, and only a computed value is safe from that.
+    `sparing` is the storage that the write itself sees to. Then nothing is copied, since a signal
+    handler may carry out a postponed write between any two lines, and only a computed value is safe from that.
     """
     if not loads:
         return
     pending = pending_count()
     copy_is_quicker = pending > _FEW_PENDING and sum(map(copied_bytes, loads)) < _BYTES_PER_SEARCH * pending
-    if postponed or not copy_is_quicker:
-        dependents, roots = dependents_of(loads, postponed)
+    if sparing or not copy_is_quicker:
+        dependents, roots = dependents_of(loads, sparing)
         reached = set(map(id, graph_under(roots)))
         loads = [load for load in loads if id(load) in reached]
-        if postponed or sum(root.nbytes for root in roots) <= 2 * sum(map(copied_bytes, loads)):
+        if sparing or sum(root.nbytes for root in roots) <= 2 * sum(map(copied_bytes, loads)):
             evaluate_values(dependents, roots)
             return
     for load in loads:
@@ -113,16 +113,16 @@ def _endangered(backend: Backend, loads: list[Node], x: Handle) -> list[Node]:
     return [load for load in loads if reads_from(backend, load, span)]
 
 
-def protect_readers(x: Handle, postponed: bool = False) -> None:
+def protect_readers(x: Handle, sparing: Storage | None = None) -> None:
     """Prepare for a write to an array that has its memory. The caller holds the lock."""
     storage = x._storage
     if State.shared_reads and storage.sharers and storage.is_shared():
         for backend, readers in list(SHARED_READERS.items()):
             if loads := live_loads(readers):
-                release(backend, _endangered(backend, loads, x))
+                release(backend, _endangered(backend, loads, x), sparing)
         State.shared_reads = any(SHARED_READERS.values())
     if storage.readers and (loads := storage.loads()):
         loads = loads if x._strides is None else _endangered(storage.backend, loads, x)
-        release(storage.backend, loads, storage if postponed else None)
+        release(storage.backend, loads, sparing)
     if storage.on_write is not None:
         storage.on_write()

@@ -7,7 +7,8 @@ import sys
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.settings import settings
-from .._core import NAME, State, window
+from .._core import State, window
+from .._core.choice import NAME
 from .._ir.dtypes import NDArray
 from .handle import Handle
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from .._core import LOCK, Node, State, Storage, connect, graph_under, view_of, w
 from .._ir.dtypes import DType, Shape
 from .._ir.kinds import APPLY, LOAD, TASK
 from .._ir.op import CAST
-from . import caps, hazards, record
+from . import caps, hazards, record, sharing
 from .evaluate import (
     Step,
     data_of,
@@ -77,6 +76,8 @@ def assign(target: Handle, value: Operand, *, given_up: bool = False, held: Sequ
             and not storage.is_shared()
         ):
             _postpone(target, root)
+        elif isinstance(value, Handle) and _can_follow(value, target):
+            _write_and_follow(target, root, value._storage)
         else:
             _write(target, root)
 
@@ -89,6 +90,29 @@ def _write(target: Handle, root: Node) -> None:
     else:
         evaluate_nodes(target._storage.backend, [root])
         fallback("assign", window(target).__setitem__, ..., root.data)
+
+
+def _can_follow(value: Handle, target: Handle) -> bool:
+    """Whether a pending value that reads a shared target could read itself back from there, within a block."""
+    node = value._storage.node
+    return (
+        node is not None
+        and value._strides is None
+        and (node.shape, value._shape, value._dtype) == (target._shape, target._shape, target._dtype)
+        and sharing.open_block() is not None
+        and target._storage.is_shared()
+        and _reads(value, target._storage)
+    )
+
+
+def _write_and_follow(target: Handle, root: Node, value: Storage) -> None:
+    """The other library must see the write at once. So the value, usually a temporary, becomes a copy of the target."""
+    old = value.node
+    hazards.protect_readers(target, sparing=value)
+    step, start = _last_launch(target, root)
+    copy = Node(APPLY, root.dtype, root.shape, (Recording(value.backend).node(target),), CAST)
+    both: Any = start, value.switch_to(copy)
+    step.counted(lambda: list(map(operator.call, both if value.node is old else both[:1])))
 
 
 def _reads(x: object, storage: Storage) -> bool:
@@ -107,10 +131,10 @@ def _postpone(target: Handle, root: Node) -> None:
 
 def _carry_out(storage: Storage, task: Node) -> None:
     target = view_of(Handle, storage, task.shape, task.strides, task.offset, task.dtype)
-    hazards.protect_readers(target, postponed=True)
+    hazards.protect_readers(target, sparing=storage)
     step, start = _last_launch(target, task.inputs[0])
     # The write must happen exactly once, so nothing may come between the test, the kernel and the mark.
-    both: Any = start, partial(setattr, storage, "node", None)
+    both: Any = start, storage.switch_to(None)
     step.counted(lambda: storage.node is task and list(map(operator.call, both)))
     if storage.node is None:
         storage.drop_node()

@@ -9,11 +9,13 @@ import numpy as np
 from .._backends.base import Backend
 from .._backends.devices import Device, backend_for
 from .._calls import checks, imports, operands
+from .._calls.routes import native
 from .._ir.dtypes import DType
 from .._runtime import record
 from .._runtime.handle import Array
 
 
+@native("with_options")
 def asarray(
     obj: Any, /, *, dtype: DType | None = None, device: Device | str | None = None, copy: bool | None = None
 ) -> Array:

@@ -12,6 +12,7 @@ from .._backends.cpu.backend import CPU
 from .._backends.devices import Device, backend_for
 from .._calls import checks, dispatch, operands
 from .._calls.operands import as_array, as_scalar
+from .._calls.routes import native
 from .._ir import dtypes
 from .._ir.dtypes import DType, Shape
 from .._runtime import record
@@ -58,6 +59,7 @@ def _filled(backend: Backend, shape: Shape, dtype: DType, value: Any, function: 
     return from_data(Default.cls, CPU, data, shape, dtype)
 
 
+@native("new_array", None)
 def empty(
     shape: int | tuple[int, ...], *, dtype: DType | None = None, device: Device | str | None = None
 ) -> Array:
@@ -65,11 +67,13 @@ def empty(
     return allocate(Default.cls, *_settled(shape, dtype, device, "empty"))
 
 
+@native("new_like", None)
 def empty_like(x: Array, /, *, dtype: DType | None = None, device: Device | str | None = None) -> Array:
     """`empty` with the shape of `x`, and by default its dtype and device."""
     return allocate(Default.cls, *_like(x, dtype, device, "empty_like"))
 
 
+@native("new_array", 0)
 def zeros(
     shape: int | tuple[int, ...], *, dtype: DType | None = None, device: Device | str | None = None
 ) -> Array:
@@ -77,11 +81,13 @@ def zeros(
     return _filled(*_settled(shape, dtype, device, "zeros"), 0, "zeros")
 
 
+@native("new_like", 0)
 def zeros_like(x: Array, /, *, dtype: DType | None = None, device: Device | str | None = None) -> Array:
     """`zeros` with the shape of `x`, and by default its dtype and device. It does not evaluate `x`."""
     return _filled(*_like(x, dtype, device, "zeros_like"), 0, "zeros_like")
 
 
+@native("new_array", 1)
 def ones(
     shape: int | tuple[int, ...], *, dtype: DType | None = None, device: Device | str | None = None
 ) -> Array:
@@ -89,11 +95,13 @@ def ones(
     return _filled(*_settled(shape, dtype, device, "ones"), 1, "ones")
 
 
+@native("new_like", 1)
 def ones_like(x: Array, /, *, dtype: DType | None = None, device: Device | str | None = None) -> Array:
     """`ones` with the shape of `x`, and by default its dtype and device. It does not evaluate `x`."""
     return _filled(*_like(x, dtype, device, "ones_like"), 1, "ones_like")
 
 
+@native("new_array", ...)
 def full(
     shape: int | tuple[int, ...],
     fill_value: complex,
@@ -115,6 +123,7 @@ def full(
     return _filled(*_settled(shape, dtype, device, "full"), fill_value, "full")
 
 
+@native("new_like", ...)
 def full_like(
     x: Array, /, fill_value: complex, *, dtype: DType | None = None, device: Device | str | None = None
 ) -> Array:

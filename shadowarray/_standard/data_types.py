@@ -12,6 +12,7 @@ import numpy as np
 from .._backends.devices import Device, backend_for
 from .._calls import checks
 from .._calls.operands import as_array, promoted_dtype, scalar_type
+from .._calls.routes import native
 from .._ir.dtypes import COMPONENT, KIND, DType, promote
 from .._runtime.handle import Array
 from .conversion import converted
@@ -52,6 +53,7 @@ class IntegerInfo:
     dtype: DType
 
 
+@native("with_options")
 def astype(x: Array, dtype: DType, /, *, copy: bool = True, device: Device | str | None = None) -> Array:
     """Convert to a dtype. With `copy=False`, an array that needs no converting is returned as it is.
 

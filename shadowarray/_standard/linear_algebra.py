@@ -6,9 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .._backends.cpu.backend import CPU
 from .._calls import checks, library, operands
 from .._calls.operands import in_dtype, working_dtype
+from .._calls.routes import native
 from .._ir import dtypes
 from .._ir.dtypes import KIND, Shape
 from .._runtime.handle import Array
@@ -61,6 +64,7 @@ def _library_product(_: Any, x1: Any, x2: Any) -> Any:
     return x1 @ x2
 
 
+@native("product", np.matmul)
 def matmul(x1: Array, x2: Array, /) -> Array:
     """The matrix product `x1 @ x2` over the last two axes, while the others broadcast.
 

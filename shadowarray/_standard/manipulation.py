@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from .._calls import checks
 from .._calls.operands import as_array, as_arrays
+from .._calls.routes import native
 from .._ir import layout
 from .._ir.dtypes import Shape
 from .._runtime import record
@@ -115,6 +116,7 @@ def permute_dims(x: Array, /, axes: tuple[int, ...]) -> Array:
     return _axes_of(x, order)
 
 
+@native("reshape", 1)
 def reshape(x: Array, /, shape: tuple[int, ...], *, copy: bool | None = None) -> Array:
     """The same elements, in C order, in another shape. One size may be -1, to be worked out.
 

@@ -13,6 +13,7 @@ from .._backends.cpu.backend import CPU
 from .._backends.devices import Device, backend_for
 from .._calls import checks, dispatch, operands
 from .._calls.operands import as_scalar
+from .._calls.routes import native
 from .._ir import dtypes, ops
 from .._ir.dtypes import KIND, DType, NDArray
 from .._runtime import record
@@ -55,6 +56,7 @@ def _count(start: float, stop: float, step: float) -> int:
     return max(math.ceil(steps), int(stop != start and (stop > start) == (step > 0)))
 
 
+@native("new_range")
 def arange(
     start: float,
     /,

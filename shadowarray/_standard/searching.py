@@ -7,6 +7,7 @@ from typing import Any, overload
 from .._calls import checks, dispatch, library
 from .._calls.checks import Axes
 from .._calls.operands import as_array
+from .._calls.routes import native
 from .._ir import dtypes, reducers
 from .._runtime import record
 from .._runtime.handle import Array
@@ -27,11 +28,13 @@ def _position_of_extreme(x: Array, axis: int | None, keepdims: bool, function: s
     return reduce_with(reduction, x, axes, keepdims, positions=position)
 
 
+@native("with_options")
 def argmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The position of the first greatest element along an axis, or in the flattened array. NaN wins."""
     return _position_of_extreme(x, axis, keepdims, "argmax")
 
 
+@native("with_options")
 def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The position of the first least element along an axis, or in the flattened array. NaN wins."""
     return _position_of_extreme(x, axis, keepdims, "argmin")
@@ -41,6 +44,7 @@ def _as_truth(x: Array) -> Array:
     return x if x._dtype is dtypes.bool_ else record.cast(x, dtypes.bool_)
 
 
+@native("with_options")
 def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """How many elements along some axes, by default all, are not zero."""
     x = as_array(x, "count_nonzero")
@@ -70,6 +74,7 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
 def where(condition: Array, /) -> tuple[Array, ...]: ...
 @overload
 def where(condition: Array, x1: Array | complex, x2: Array | complex, /) -> Array: ...
+@native("elementwise")
 def where(condition: Array, x1: Any = _LEFT_OUT, x2: Any = _LEFT_OUT, /) -> Array | tuple[Array, ...]:
     """The element of `x1` where `condition` is true, and that of `x2` elsewhere. All three broadcast.
 

@@ -11,6 +11,7 @@ import numpy as np
 from .._calls import checks
 from .._calls.checks import Axes
 from .._calls.operands import as_array, as_scalar
+from .._calls.routes import native
 from .._ir import dtypes, reducers
 from .._ir.dtypes import KIND, DType, NDArray, Shape
 from .._ir.reduction import Reduction
@@ -69,6 +70,7 @@ def _floating(x: Array) -> DType:
     return x._dtype if KIND[x._dtype] in "fc" else dtypes.float64
 
 
+@native("with_options")
 def sum(x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims: bool = False) -> Array:
     """Add up the elements along some axes, by default all.
 
@@ -93,6 +95,7 @@ def sum(x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims:
     return reduce_with(reduction, x, reduced_axes(x, axis, "sum"), keepdims, cast_to=dtype)
 
 
+@native("with_options")
 def prod(x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims: bool = False) -> Array:
     """Multiply the elements along some axes, by default all. `dtype` is as in `sum`."""
     x = as_array(x, "prod")
@@ -101,6 +104,7 @@ def prod(x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims
     return reduce_with(reduction, x, reduced_axes(x, axis, "prod"), keepdims, cast_to=dtype)
 
 
+@native("with_options")
 def mean(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The average along some axes, as accurate as `sum`. Integers give float64, and no elements give NaN."""
     x = as_array(x, "mean")
@@ -133,6 +137,7 @@ def _spread(
     )
 
 
+@native("with_options")
 def var(
     x: Array,
     /,
@@ -150,6 +155,7 @@ def var(
     return _spread(x, axis, correction, ddof, keepdims, "var")
 
 
+@native("with_options")
 def std(
     x: Array,
     /,
@@ -177,11 +183,13 @@ def _extreme(x: Array, axis: Axes, keepdims: bool, function: str) -> Array:
     return reduce_with(reducers.extreme(x._dtype, function == "max"), x, axes, keepdims)
 
 
+@native("with_options")
 def max(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The greatest element along some axes. NaN wins, and +0 is above -0."""
     return _extreme(x, axis, keepdims, "max")
 
 
+@native("with_options")
 def min(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The least element along some axes. NaN wins, and -0 is below +0."""
     return _extreme(x, axis, keepdims, "min")

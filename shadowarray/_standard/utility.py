@@ -6,6 +6,7 @@ from .._calls import checks, operands
 from .._calls.checks import Axes
 from .._calls.operands import as_array
 from .._calls.outputs import delivered
+from .._calls.routes import native
 from .._ir import dtypes, reducers
 from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
@@ -22,11 +23,13 @@ def _truth(is_any: bool, x: Array, axis: Axes, keepdims: bool, out: Array | None
     )
 
 
+@native("with_options")
 def all(x: Array, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None) -> Array:
     """Whether no element along some axes, by default all, is zero. `out` is NumPy's, which xarray passes."""
     return _truth(False, x, axis, keepdims, out, "all")
 
 
+@native("with_options")
 def any(x: Array, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None) -> Array:
     """Whether some element along some axes, by default all, is not zero. `out` is NumPy's, which xarray passes."""
     return _truth(True, x, axis, keepdims, out, "any")

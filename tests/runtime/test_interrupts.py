@@ -29,6 +29,7 @@ STATEMENTS = [
     "shared += x",
     "r = shared * 2 + lazy",
     "with unchanged(): r = shared * 2 + x",
+    "with unchanged(): shared[...] = shared * shared + x",
     "r = np.asarray(x)",
     "r = x @ lazy",
 ]

@@ -121,3 +121,16 @@ def test_a_masked_write_to_a_mapped_file_stores_only_the_chosen(write, fusion_mo
     xp.evaluate(x)
     assert os.stat(tmp_path / "data").st_blocks * 512 < 4 * size
     assert x[4:7].tolist() == [0, 1, 0]
+
+
+def test_a_value_that_is_written_over_its_shared_input_keeps_its_values():
+    source = np.full(N, 3.0)
+    x = xp.asarray(source)
+    with xp.assume_unchanged():
+        square = x * x
+        value = square + 1
+        x[...] = value
+        assert source[0] == 10
+        x += 1
+    source[:] = 0
+    assert (float(square[0]), float(value[0])) == (9, 10)

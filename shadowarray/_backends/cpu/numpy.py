@@ -61,6 +61,12 @@ def _interpreted(op: Op, operands: Sequence[NDArray], shape: Shape, dtype: DType
     return _from_registers(registers, shape, dtype)
 
 
+def has_plain_cast(source: DType, dtype: DType) -> bool:
+    """Whether NumPy's own loop casts by our rules, and without a warning."""
+    lowers = (KIND[source] == "f" and KIND[dtype] in "iu") or (KIND[source] == "c" and KIND[dtype] != "c")
+    return not (lowers or source in dtypes.HALVES or dtype in dtypes.HALVES)
+
+
 def cast(array: NDArray, dtype: DType) -> NDArray:
     """`astype` by our rules, which differ from NumPy's for floats to integers and for rounding to bfloat16."""
     source = array.dtype

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
@@ -81,6 +82,12 @@ class Storage:
         node.owner = node.owner if self.node is node else None
         return self.node is node
 
+    def switch_to(self, node: Node | None) -> Callable[[], object]:
+        """What gives a pending storage another node, or none, without running any Python code."""
+        if node is not None:
+            node.owner = ref(self)
+        return partial(setattr, self, "node", node)
+
     def drop_node(self) -> None:
         """Forget a task that is done, or the value of a result that its maker has given up."""
         if (old := self.node) is not None:
@@ -115,6 +122,8 @@ class _State:
         The storage whose write may not have been carried out. There is at most one.
     shared_reads
         False if no pending work reads memory that was shared when it was recorded.
+    has_profiled
+        False until the first `profile` block, so that the native core need not look for one.
     small, small_alone, piecemeal, may_wait, creates_on_cpu, max_nodes, audit_bytes, audit_delay
         The limits that `run_now`, `record` and `caps` have set, where the native core can read them.
     """
@@ -124,7 +133,7 @@ class _State:
         self.small = self.small_alone = self.piecemeal = self.max_nodes = self.audit_bytes = (
             self.audit_delay
         ) = 0
-        self.shared_reads = self.may_wait = self.creates_on_cpu = False
+        self.shared_reads = self.has_profiled = self.may_wait = self.creates_on_cpu = False
         self._postponed: ref[Storage] | None = None
 
     @property

@@ -1,0 +1,16 @@
+"""Builds the native core where that is possible. Everything else is in pyproject.toml."""
+
+from glob import glob
+
+import numpy
+from setuptools import Extension, setup
+
+core = Extension(
+    "shadowarray._core._native",
+    sorted(glob("shadowarray/_core/native/*.c")),
+    depends=["shadowarray/_core/native/core.h"],
+    include_dirs=[numpy.get_include()],
+    extra_compile_args=["-std=gnu11", "-O3", "-fvisibility=hidden"],
+    optional=True,
+)
+setup(ext_modules=[core])

@@ -1,0 +1,363 @@
+/* The native core's types, and what its files offer one another. `../twin` defines what the types must do.
+ *
+ * The core takes the usual cases and declines all others, which then go to Python. A function that may decline
+ * gives DONE, DECLINED or FAILED, or else an object, with NULL and no error set for DECLINED.
+ *
+ * Whatever calls Python, drops a reference or allocates a container may let a signal handler or a finaliser use our
+ * arrays. So an operation first makes such calls, and then reads the graph and changes it with none in between.
+ */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <structmember.h>
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef Py_GIL_DISABLED
+#error "The core relies on the GIL."
+#endif
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL shadowarray_numpy
+#ifndef IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#define NO_IMPORT_UFUNC
+#include <numpy/arrayobject.h>
+#include <numpy/ufuncobject.h>
+
+enum { FAILED = -1, DECLINED, DONE };
+enum { MAX_AXES = 64, MAX_OPERANDS = 3 };
+
+/* In the order of `dtypes.ALL`. Python's own scalars follow, whose dtype yields to an array's. */
+enum {
+    BOOL, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT16, BFLOAT16, FLOAT32, FLOAT64,
+    COMPLEX64, COMPLEX128, DTYPES, WEAK_BOOL = DTYPES, WEAK_INT, WEAK_FLOAT, WEAK_COMPLEX, TYPES
+};
+static const Py_ssize_t ITEMSIZE[DTYPES] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+
+/* In the order of `kinds.ALL`. */
+enum { LOAD, SCALAR, IOTA, APPLY, VIEW, CONCAT, GATHER, REDUCE, SCAN, TASK, PLACEHOLDER, KINDS };
+
+/* A shape with strides in elements. It never changes, so arrays and nodes share it. */
+typedef struct {
+    Py_ssize_t references, size, *strides;
+    int ndim;
+    bool contiguous, dense; /* `dense` also has the C strides along axes of size 1. */
+    PyObject *shape_tuple, *strides_tuple;
+    Py_ssize_t shape[];
+} Layout;
+
+/* `address` is NULL off the CPU, where `owner` is the back end's data. */
+typedef struct {
+    PyObject *owner;
+    char *address;
+} Memory;
+
+typedef union {
+    char bytes[16];
+    int64_t integer;
+    double parts[2];
+} Element;
+
+typedef struct Node Node;
+
+typedef struct Storage {
+    PyObject_HEAD
+    PyObject *backend, *data, *sharers, *on_write, *weak_references;
+    Memory memory;
+    Layout *layout;
+    int type;
+    bool on_cpu, symbolic;
+    Node *node, *readers;
+    struct Storage *older, *newer; /* Among those that have a node. */
+    Py_ssize_t single_reads, held_bytes;
+} Storage;
+
+struct Node {
+    PyObject_HEAD
+    int kind, type, count, position;
+    bool is_copy;
+    uint64_t mark;            /* The walk that saw this last, whose note on it is `position`. */
+    Layout *layout, *strided; /* The second has the node's `strides`, if it has any. */
+    Node **inputs, *few_inputs[MAX_OPERANDS];
+    PyObject *attr, *data, *backend, *weak_references;
+    Memory memory;
+    Storage *storage;      /* Not a reference: the storage clears it. */
+    Node *previous, *next; /* Among its readers. */
+    Py_ssize_t offset, weight, uses, pinned;
+    double runs;
+    Element value;
+};
+
+typedef struct {
+    PyObject_HEAD
+    Storage *storage;
+    Layout *layout;
+    Py_ssize_t offset;
+    int type;
+    bool whole, writable;
+    PyObject *window, *weak_references;
+} Handle;
+
+/* An array, or else a scalar. */
+typedef struct {
+    Handle *array;
+    int type;
+    Element value;
+} Operand;
+
+typedef struct {
+    char *address;
+    const Layout *layout;
+    int type;
+} Strided;
+
+typedef struct {
+    PyUFuncGenericFunction function;
+    void *data;
+} Loop;
+
+/* What Python has found a call to do. `_calls/routes.py` describes the fields. */
+typedef struct Route {
+    enum { REFUSE, RETURN_OPERAND, APPLY_OP, REDUCE_AXES } action;
+    PyObject *attr, *label;
+    int type, count, order[MAX_OPERANDS], types[MAX_OPERANDS], patience, positions, small_only, keepdims;
+    Loop loop;
+    unsigned long long axes;
+    double correction, exponent;
+    struct Route *special;
+} Route;
+
+typedef struct {
+    PyObject_HEAD
+    Py_ssize_t pinned, changes, pending, small, small_alone, piecemeal, max_nodes, audit_bytes, audit_delay;
+    char shared_reads, may_wait, creates_on_cpu, has_profiled;
+    Storage *postponed, *oldest, *newest;
+    uint64_t walks;
+} State;
+
+/* What `connect` has been given. */
+#define HOOKS(X) \
+    X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(route) X(plan) X(enlist) X(evaluate) \
+    X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(kinds) X(dtypes) X(casts)
+#define HOOK_FIELD(name) PyObject *name;
+typedef struct {
+    HOOKS(HOOK_FIELD)
+} Hooks;
+
+extern State state;
+extern Hooks hooks;
+extern PyTypeObject BlockType, StorageType, NodeType, LockType, PlanType, ShortcutType, IteratorType, *HandleType;
+extern Layout *scalar_layout;
+
+#define FAST_FUNCTION(name) PyObject *name(PyObject *module, PyObject *const *args, Py_ssize_t count)
+#define CALL(function, ...) \
+    PyObject_Vectorcall( \
+        function, (PyObject *[]){__VA_ARGS__}, sizeof((PyObject *[]){__VA_ARGS__}) / sizeof(PyObject *), NULL)
+#define OBJECT(pointer) ((PyObject *)(pointer))
+
+/* Dead objects of one size, for reuse. They would hide faults from the sanitiser. */
+#ifdef __SANITIZE_ADDRESS__
+#define MOST_SPARES 0
+#else
+#define MOST_SPARES 64
+#endif
+typedef struct {
+    int count;
+    void *items[MOST_SPARES + 1];
+} Spares;
+
+static inline void *new_object(Spares *spares, PyTypeObject *type, size_t bytes) {
+    void *object = spares && spares->count ? spares->items[--spares->count] : PyObject_Malloc(bytes);
+    return PyObject_Init(object, type);
+}
+
+static inline bool keep_spare(Spares *spares, void *object) {
+    if (spares->count == MOST_SPARES) return false;
+    spares->items[spares->count++] = object;
+    return true;
+}
+
+static inline int status_of(PyObject *result) {
+    if (!result) return FAILED;
+    Py_DECREF(result);
+    return DONE;
+}
+
+/* module.c */
+bool takes(Py_ssize_t count, Py_ssize_t least, Py_ssize_t most);
+bool is_a(PyObject *object, PyTypeObject *type);
+double start_timing(void);
+int report(const char *kind, PyObject *label, double start);
+
+/* layout.c */
+Layout *layout_new(int ndim, const Py_ssize_t *shape, const Py_ssize_t *strides);
+Layout *layout_from_tuples(PyObject *shape, PyObject *strides);
+Layout *layout_dense(Layout *layout);
+Layout *layout_broadcast(const Operand *operands, int count);
+void layout_free(Layout *layout);
+PyObject *layout_shape(Layout *layout);
+PyObject *layout_strides(Layout *layout);
+PyObject *tuple_of(int count, const Py_ssize_t *numbers, Py_ssize_t factor);
+bool same_layout(const Layout *a, const Layout *b);
+bool broadcasts_to(const Layout *from, const Layout *to);
+bool overlap(Strided a, Strided b);
+Py_ssize_t distinct_elements(const Layout *layout);
+
+static inline Layout *layout_keep(Layout *layout) {
+    layout->references++;
+    return layout;
+}
+
+static inline void layout_drop(Layout *layout) {
+    if (layout && !--layout->references) layout_free(layout);
+}
+
+/* Sums of a few of these cannot overflow, and no allocation of the greatest can succeed. */
+static inline Py_ssize_t bytes_of(const Layout *layout, int type) {
+    return Py_MIN(layout->size, PY_SSIZE_T_MAX >> 12) * ITEMSIZE[type];
+}
+
+/* memory.c */
+enum { MOST_BLOCK_BYTES = 1 << 20 };
+int allocate(Memory *memory, Py_ssize_t bytes);
+Memory memory_of(PyObject *data);
+PyObject *data_at(PyObject *backend, Memory memory, int type, Layout *layout, Py_ssize_t offset);
+FAST_FUNCTION(release_memory);
+FAST_FUNCTION(is_reachable);
+
+/* scalars.c */
+int type_of(PyObject *dtype);
+bool read_scalar(PyObject *object, Operand *operand);
+bool round_scalar(Operand *operand, int type);
+bool read_index(PyObject *object, Py_ssize_t *index);
+PyObject *number_at(const char *address, int type);
+
+static inline PyObject *dtype_of(int type) { return PyTuple_GET_ITEM(hooks.dtypes, type); }
+
+/* lock.c */
+PyObject *lock_create(void);
+int lock(void);
+void unlock(void);
+
+/* storage.c */
+Storage *storage_new(PyObject *backend, Layout *layout, int type);
+void storage_set_node(Storage *storage, Node *node);
+void storage_drop_node(Storage *storage);
+void storage_add_reader(Storage *storage, Node *load);
+void storage_remove_reader(Node *load);
+int storage_is_shared(Storage *storage);
+FAST_FUNCTION(pending_storages);
+FAST_FUNCTION(pending_count);
+
+static inline bool has_sharers(const Storage *storage) {
+    return storage->sharers && PyList_Check(storage->sharers) && PyList_GET_SIZE(storage->sharers);
+}
+
+/* node.c */
+Node *node_new(int kind, int type, Layout *layout, PyObject *attr, Node *const *inputs, int count);
+Node *node_of_scalar(int type, const Element *value);
+Node *node_of_load(Handle *x);
+void become_load(Node *node, Memory memory);
+
+/* graph.c */
+typedef struct {
+    Node **items;
+    Py_ssize_t count, capacity;
+} Nodes;
+int weigh_exactly(Node *root, Nodes *nodes);
+FAST_FUNCTION(graph_under);
+FAST_FUNCTION(weigh);
+
+/* handle.c */
+PyTypeObject *handle_create_type(void);
+void handle_dealloc(PyObject *object);
+Handle *handle_view(PyTypeObject *cls, Storage *storage, Layout *layout, Py_ssize_t offset, int type, bool writable);
+Handle *handle_allocate(PyTypeObject *cls, Layout *layout, int type);
+Handle *handle_pending(PyTypeObject *cls, PyObject *backend, Node *node);
+FAST_FUNCTION(from_data);
+FAST_FUNCTION(from_node);
+FAST_FUNCTION(view_of);
+FAST_FUNCTION(window);
+FAST_FUNCTION(load);
+
+/* One of our own classes. A user's subclass may override anything, so Python serves it. */
+static inline bool is_plain(PyObject *object) { return Py_TYPE(object)->tp_dealloc == handle_dealloc; }
+static inline bool is_ready(const Handle *x) { return x->storage->on_cpu && !x->storage->node; }
+static inline char *address_of(const Handle *x) { return x->storage->memory.address + x->offset * ITEMSIZE[x->type]; }
+static inline Strided strided_of(const Handle *x) { return (Strided){address_of(x), x->layout, x->type}; }
+
+static inline bool read_operand(PyObject *object, Operand *operand) {
+    if (!is_plain(object)) return read_scalar(object, operand);
+    operand->array = (Handle *)object;
+    operand->type = operand->array->type;
+    return true;
+}
+
+/* loops.c */
+int learn_casts(void);
+Loop cast_loop(int from, int to);
+Loop loop_of(PyObject *ufunc, int count, const int *types, int type);
+void run_loop(Loop loop, const Strided *arrays, int count);
+bool has_loops(const Route *route, const Operand *operands);
+int run_route(const Route *route, Operand *operands, Strided out);
+Route cast_route(int from, int to);
+
+/* plan.c */
+enum { CONFLICT = DONE + 1 };
+int run_plan(Node *const *roots, int count, Handle *target, Node *task);
+FAST_FUNCTION(forget_plans);
+
+/* evaluate.c */
+int evaluate_nodes(PyObject *backend, Node *const *roots, int count);
+int evaluate_storages(Storage *const *storages, int count);
+int make_ready(Handle *x);
+FAST_FUNCTION(launch);
+
+/* record.c */
+int prepare(const Operand *operands, int count, bool *shared);
+bool is_patient(Route *route);
+Node *node_of_route(const Route *route, const Operand *operands, Layout *layout);
+int cap_weight(PyObject *backend, Node *node);
+PyObject *apply_route(Route *route, Operand *operands);
+PyObject *reduce_route(Route *route, Handle *x);
+
+/* write.c */
+int settle(Storage *storage);
+int finish_postponed(void);
+int write_route(Handle *target, Route *route, Operand *operands);
+int assign(Handle *target, Operand *value);
+
+/* Whether a write to a computed storage concerns nobody else. */
+static inline bool is_quiet(const Storage *storage) {
+    return !storage->readers && !storage->on_write && !(state.shared_reads && has_sharers(storage));
+}
+
+/* index.c */
+PyObject *get_item(Handle *x, PyObject *key);
+int set_item(Handle *x, PyObject *key, PyObject *value);
+PyObject *iterate(Handle *x);
+PyObject *transposed(Handle *x);
+PyObject *reshaped(Handle *x, PyObject *const *sizes, Py_ssize_t count);
+int read_shape(PyObject *const *sizes, Py_ssize_t count, Py_ssize_t *shape);
+
+/* create.c */
+PyObject *create(PyObject *fill, bool like, PyObject *const *args, Py_ssize_t count, PyObject *names);
+PyObject *create_range(PyObject *const *args, Py_ssize_t count);
+extern PyTypeObject *default_class;
+
+/* matmul.c */
+PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right);
+
+/* shortcuts.c */
+PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail);
+PyObject *shortcut_call(PyObject *self, PyObject *const *args, size_t flags, PyObject *names);
+FAST_FUNCTION(shortcut);
+
+/* slots.c */
+extern PyType_Slot array_slots[];
+FAST_FUNCTION(with_slots);

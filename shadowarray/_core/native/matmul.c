@@ -1,0 +1,44 @@
+/* Products of vectors and matrices, on the inner loop of NumPy's `matmul` and so with its bits. */
+#include "core.h"
+
+enum { RELEASES_GIL_FROM = 1 << 15 };
+
+/* As NumPy passes it, which selects the BLAS routine. An axis below 0 or past the last is one that a vector lacks. */
+static npy_intp step_along(const Handle *x, int axis) {
+    return axis < 0 || axis >= x->layout->ndim ? 0 : x->layout->strides[axis] * ITEMSIZE[x->type];
+}
+
+PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
+    static Loop loops[DTYPES];
+    static PyObject *label;
+    if (!is_plain(left) || !is_plain(right)) return NULL;
+    Handle *a = (Handle *)left, *b = (Handle *)right;
+    int type = a->type, a_ndim = a->layout->ndim, b_ndim = b->layout->ndim, ndim = 0;
+    if (type != b->type || type == FLOAT16 || type == BFLOAT16 || !a->storage->on_cpu || !b->storage->on_cpu) return NULL;
+    if (!a_ndim || a_ndim > 2 || !b_ndim || b_ndim > 2 || !a->layout->size || !b->layout->size) return NULL;
+    npy_intp rows = a_ndim == 2 ? a->layout->shape[0] : 1, columns = b_ndim == 2 ? b->layout->shape[1] : 1;
+    npy_intp inner = b->layout->shape[0];
+    if (a->layout->shape[a_ndim - 1] != inner || (double)rows * (double)columns > INT32_MAX) return NULL;
+    if (!loops[type].function) loops[type] = loop_of(ufunc, 2, (int[]){type, type}, type);
+    if (!label && !(label = PyUnicode_InternFromString("matmul"))) return NULL;
+    if (!(is_ready(a) && is_ready(b)) && evaluate_storages((Storage *[]){a->storage, b->storage}, 2) != DONE) return NULL;
+
+    Py_ssize_t shape[2];
+    if (a_ndim == 2) shape[ndim++] = rows;
+    if (b_ndim == 2) shape[ndim++] = columns;
+    Layout *layout = loops[type].function ? layout_new(ndim, shape, NULL) : NULL;
+    Handle *result = layout ? handle_allocate(Py_TYPE(a), layout, type) : NULL;
+    layout_drop(layout);
+    if (!result) return NULL;
+    char *pointers[] = {address_of(a), address_of(b), address_of(result)};
+    npy_intp sizes[] = {1, rows, inner, columns}, steps[] = {
+        0, 0, 0, step_along(a, a_ndim - 2), step_along(a, a_ndim - 1), step_along(b, 0), step_along(b, 1),
+        step_along(result, a_ndim - 2), step_along(result, a_ndim - 1),
+    };
+    double start = start_timing();
+    PyThreadState *thread = (double)a->layout->size * (double)columns >= RELEASES_GIL_FROM ? PyEval_SaveThread() : NULL;
+    loops[type].function(pointers, sizes, steps, loops[type].data);
+    if (thread) PyEval_RestoreThread(thread);
+    if (PyErr_Occurred() || (start && report("fallback", label, start) == FAILED)) Py_CLEAR(result);
+    return OBJECT(result);
+}

@@ -1,0 +1,127 @@
+/* Between Python's numbers and elements. Whatever would raise or need care in rounding is declined. */
+#include "core.h"
+
+int type_of(PyObject *dtype) {
+    for (int type = DTYPES - 1; type >= 0; type--)
+        if (dtype_of(type) == dtype) return type;
+    return (int)PySequence_Index(hooks.dtypes, dtype);
+}
+
+static bool read_integer(PyObject *object, int64_t *value) {
+    int overflows;
+    *value = PyLong_AsLongLongAndOverflow(object, &overflows);
+    return !overflows;
+}
+
+bool read_scalar(PyObject *object, Operand *operand) {
+    operand->array = NULL;
+    Element *value = &operand->value;
+    if (PyFloat_CheckExact(object)) {
+        operand->type = WEAK_FLOAT;
+        *value = (Element){.parts = {PyFloat_AS_DOUBLE(object), 0}};
+        return true;
+    }
+    if (PyLong_CheckExact(object) || PyBool_Check(object)) {
+        operand->type = PyBool_Check(object) ? WEAK_BOOL : WEAK_INT;
+        return read_integer(object, &value->integer);
+    }
+    if (PyComplex_CheckExact(object)) {
+        operand->type = WEAK_COMPLEX;
+        *value = (Element){.parts = {PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object)}};
+        return true;
+    }
+    for (int type = DTYPES - 1; type >= 0; type--) {
+        if (type != BFLOAT16 && Py_TYPE(object) == ((PyArray_Descr *)dtype_of(type))->typeobj) {
+            operand->type = type;
+            PyArray_ScalarAsCtype(object, value);
+            return true;
+        }
+    }
+    return false;
+}
+
+#define STORE(c_type, ...) \
+    do { \
+        c_type stored[] = {__VA_ARGS__}; \
+        memcpy(value, stored, sizeof stored); \
+        return true; \
+    } while (0)
+
+static bool store_integer(Element *value, int64_t number, int type) {
+    int bits = 8 * (int)ITEMSIZE[type];
+    bool is_signed = type <= INT64;
+    if (!is_signed && number < 0) return false;
+    if (bits < 64 && (number < 0 ? ~number : number) >> (bits - is_signed)) return false;
+    if (bits == 8) STORE(uint8_t, (uint8_t)number);
+    if (bits == 16) STORE(uint16_t, (uint16_t)number);
+    if (bits == 32) STORE(uint32_t, (uint32_t)number);
+    STORE(int64_t, number);
+}
+
+/* Give a Python scalar a dtype, rounding once. */
+bool round_scalar(Operand *operand, int type) {
+    if (operand->type < DTYPES) return true;
+    Element *value = &operand->value;
+    int from = operand->type;
+    operand->type = type;
+    if (from == WEAK_FLOAT && type == FLOAT64) return true;
+    if (from == WEAK_COMPLEX && type < COMPLEX64) return false;
+    bool is_integer = from <= WEAK_INT;
+    int64_t integer = value->integer;
+    double real = is_integer ? (double)integer : value->parts[0], imaginary = is_integer ? 0 : value->parts[1];
+    switch (type) {
+    case BOOL: STORE(bool, real != 0);
+    case FLOAT16:
+    case BFLOAT16:
+        if (real != 0 || signbit(real)) return false;
+        STORE(uint16_t, 0);
+    case FLOAT32:
+    case COMPLEX64: STORE(float, is_integer ? (float)integer : (float)real, (float)imaginary);
+    case FLOAT64:
+    case COMPLEX128: STORE(double, real, imaginary);
+    default:
+        if (!is_integer && !(fabs(real) < 0x1p62 && (real >= 0 || type <= INT64))) return false;
+        return store_integer(value, is_integer ? integer : (int64_t)real, type);
+    }
+}
+
+#define FETCH(c_type) ({ c_type fetched; memcpy(&fetched, address, sizeof fetched); fetched; })
+
+static int64_t integer_at(const char *address, int type) {
+    switch (type) {
+    case INT8: return FETCH(int8_t);
+    case INT16: return FETCH(int16_t);
+    case INT32: return FETCH(int32_t);
+    case UINT8: return FETCH(uint8_t);
+    case UINT16: return FETCH(uint16_t);
+    case UINT32: return FETCH(uint32_t);
+    default: return FETCH(int64_t);
+    }
+}
+
+/* An int, one of NumPy's, or a computed 0-d array of ours. */
+bool read_index(PyObject *object, Py_ssize_t *index) {
+    Operand operand;
+    int64_t value;
+    if (PyLong_CheckExact(object)) {
+        if (!read_integer(object, &value)) return false;
+    } else {
+        if (!read_operand(object, &operand) || operand.type < INT8 || operand.type > UINT64) return false;
+        if (operand.array && (operand.array->layout->ndim || !is_ready(operand.array))) return false;
+        value = integer_at(operand.array ? address_of(operand.array) : operand.value.bytes, operand.type);
+        if (operand.type == UINT64 && value < 0) return false;
+    }
+    *index = (Py_ssize_t)value;
+    return *index == value;
+}
+
+PyObject *number_at(const char *address, int type) {
+    switch (type) {
+    case FLOAT64: return PyFloat_FromDouble(FETCH(double));
+    case FLOAT32: return PyFloat_FromDouble(FETCH(float));
+    case BOOL: return PyBool_FromLong(*address);
+    case UINT64: return PyLong_FromUnsignedLongLong(FETCH(uint64_t));
+    case COMPLEX128: return PyComplex_FromCComplex(FETCH(Py_complex));
+    default: return type <= UINT32 ? PyLong_FromLongLong(integer_at(address, type)) : NULL;
+    }
+}

@@ -1,0 +1,268 @@
+/* Functions whose usual calls we answer, by routes that Python works out once. All others go to the function. */
+#include "core.h"
+
+typedef struct Shortcut Shortcut;
+typedef PyObject *Answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names);
+
+/* Shortcuts belong to modules and classes, so they and their routes are never freed. */
+struct Shortcut {
+    PyObject_HEAD
+    vectorcallfunc call;
+    Answer *answer;
+    PyObject *function, *detail, *dict, *weak_references;
+    Route **by_types;
+    PyObject *by_options;
+};
+
+enum { MOST_OPTIONS = 6, MOST_CASES = 1024 };
+static Route refused;
+
+static int read_types(PyObject *tuple, int *numbers) {
+    if (!is_a(tuple, &PyTuple_Type) || !takes(PyTuple_GET_SIZE(tuple), 0, MAX_OPERANDS)) return false;
+    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(tuple); at++) numbers[at] = (int)PyLong_AsLong(PyTuple_GET_ITEM(tuple, at));
+    return !PyErr_Occurred();
+}
+
+static Route *read_route(PyObject *description) {
+    if (description == Py_None) return &refused;
+    Route *route = PyMem_Calloc(1, sizeof(Route));
+    if (!route) return (Route *)PyErr_NoMemory();
+    PyObject *routine, *special;
+    int action;
+    bool is_read = PyArg_ParseTuple(
+        description, "iOOiiO&O&OipKpiddO", &action, &route->attr, &route->label, &route->type, &route->count,
+        read_types, route->order, read_types, route->types, &routine, &route->patience, &route->small_only,
+        &route->axes, &route->keepdims, &route->positions, &route->correction, &route->exponent, &special);
+    if (!is_read || (special != Py_None && !(route->special = read_route(special)))) {
+        PyMem_Free(route);
+        return NULL;
+    }
+    Py_INCREF(description);
+    route->action = action;
+    if (route->attr == hooks.cast) route->loop = cast_loop(route->types[0], route->type);
+    else if (routine != Py_None) route->loop = loop_of(routine, route->count, route->types, route->type);
+    return route;
+}
+
+/* Have Python try the function on stand-ins of some types, followed by options. */
+static Route *learn(Shortcut *self, PyObject *types, int ndim, PyObject *options, PyObject *names) {
+    PyObject *description = PyObject_CallFunction(hooks.route, "ONiOO", self->function, types, ndim, options, names);
+    Route *route = description ? read_route(description) : NULL;
+    Py_XDECREF(description);
+    return route;
+}
+
+/* The route for some operands, which it puts in the op's order, with the dtypes of scalars settled. */
+static Route *route_for(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names, Operand *operands) {
+    Operand given[MAX_OPERANDS];
+    if (names || count < 1 || count > MAX_OPERANDS) return NULL;
+    for (int at = 0; at < count; at++)
+        if (!read_operand(args[at], &given[at])) return NULL;
+    if (count == 3 && given[0].type != BOOL) return NULL;
+    if (!self->by_types && !(self->by_types = PyMem_Calloc(3 * TYPES * TYPES, sizeof(Route *)))) return (Route *)PyErr_NoMemory();
+    int last = (int)count - 1;
+    Route **known = &self->by_types[(last * TYPES + (last ? given[last - 1].type : 0)) * TYPES + given[last].type];
+    if (!*known) {
+        Py_ssize_t types[MAX_OPERANDS];
+        for (int at = 0; at < count; at++) types[at] = given[at].type;
+        Route *learnt = learn(self, tuple_of((int)count, types, 1), 1, Py_None, Py_None);
+        if (!learnt) return NULL;
+        *known = learnt;
+    }
+    Route *route = *known;
+    for (Route *special = route->special; special; special = special->special) {
+        const Operand *exponent = &given[last];
+        if (special->exponent == (exponent->type == WEAK_INT ? (double)exponent->value.integer : exponent->value.parts[0]))
+            route = special;
+    }
+    if (route->action != APPLY_OP) return NULL;
+    for (int at = 0; at < route->count; at++) {
+        operands[at] = given[route->order[at]];
+        if (!operands[at].array && !round_scalar(&operands[at], route->types[at])) return NULL;
+    }
+    return route;
+}
+
+static PyObject *elementwise(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    Operand operands[MAX_OPERANDS];
+    Route *route = route_for(self, args, count, names, operands);
+    return route ? apply_route(route, operands) : NULL;
+}
+
+static PyObject *in_place(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    Operand operands[MAX_OPERANDS];
+    Route *route = count && is_plain(args[0]) ? route_for(self, args, count, names, operands) : NULL;
+    Handle *x = route ? (Handle *)args[0] : NULL;
+    return x && route->type == x->type && write_route(x, route, operands) == DONE ? Py_NewRef(x) : NULL;
+}
+
+/* `__array_ufunc__`. The detail gives the shortcut for each ufunc. */
+static PyObject *ufunc(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    if (count < 4 || !PyUnicode_Check(args[2]) || PyUnicode_CompareWithASCIIString(args[2], "__call__")) return NULL;
+    Shortcut *inner = (Shortcut *)PyDict_GetItemWithError(self->detail, args[1]);
+    return inner && Py_IS_TYPE(inner, &ShortcutType) ? inner->answer(inner, args + 3, count - 3, names) : NULL;
+}
+
+/* Whether equal options of this type always mean the same. */
+static bool is_option(PyObject *object) {
+    if (!PyTuple_CheckExact(object))
+        return object == Py_None || PyLong_CheckExact(object) || PyBool_Check(object) || PyArray_DescrCheck(object) ||
+               PyType_CheckExact(object);
+    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(object); at++)
+        if (!PyLong_CheckExact(PyTuple_GET_ITEM(object, at))) return false;
+    return true;
+}
+
+static Route *route_with_options(Shortcut *self, Handle *x, PyObject *const *options, Py_ssize_t count, PyObject *names) {
+    if (count > MOST_OPTIONS || x->layout->ndim > MAX_AXES) return NULL;
+    long form = x->layout->ndim * DTYPES + x->type;
+    for (Py_ssize_t at = 0; at < count; at++) {
+        if (!is_option(options[at])) return NULL;
+        /* True equals 1, and `float` equals a dtype. */
+        form = 4 * form + 2 * PyBool_Check(options[at]) + PyType_CheckExact(options[at]);
+    }
+    PyObject *key = PyLong_FromLong(form);
+    if (key && count) {
+        PyObject *tuple = PyTuple_New(count + 2);
+        for (Py_ssize_t at = 0; tuple && at < count + 2; at++)
+            PyTuple_SET_ITEM(tuple, at, Py_NewRef(at < count ? options[at] : at == count ? key : names));
+        Py_SETREF(key, tuple);
+    }
+    if (!key) return NULL;
+    PyObject *known = PyDict_GetItemWithError(self->by_options, key);
+    Route *route = known ? PyLong_AsVoidPtr(known) : NULL;
+    if (!known && !PyErr_Occurred() && PyDict_GET_SIZE(self->by_options) < MOST_CASES) {
+        PyObject *given = count ? PyTuple_GetSlice(key, 0, count) : Py_NewRef(Py_None);
+        route = given ? learn(self, Py_BuildValue("(i)", x->type), x->layout->ndim, given, names) : NULL;
+        known = route ? PyLong_FromVoidPtr(route) : NULL;
+        if (!known || PyDict_SetItem(self->by_options, key, known) < 0) route = NULL;
+        Py_XDECREF(known);
+        Py_XDECREF(given);
+    }
+    Py_DECREF(key);
+    return route;
+}
+
+/* A function of one array, such as a reduction or a cast, whose other arguments are constants. */
+static PyObject *with_options(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    if (!count || !is_plain(args[0])) return NULL;
+    Handle *x = (Handle *)args[0];
+    Route *route = route_with_options(
+        self, x, args + 1, count - 1 + (names ? PyTuple_GET_SIZE(names) : 0), names ? names : Py_None);
+    if (!route || route->action == REFUSE) return NULL;
+    if (route->action == RETURN_OPERAND) return Py_NewRef(x);
+    return route->action == REDUCE_AXES ? reduce_route(route, x) : apply_route(route, &(Operand){x, x->type});
+}
+
+static PyObject *evaluate(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    Storage *storages[16];
+    if (names || count < 1 || count > 16) return NULL;
+    for (int at = 0; at < count; at++)
+        if (!is_plain(args[at]) || !(storages[at] = ((Handle *)args[at])->storage)->on_cpu) return NULL;
+    return evaluate_storages(storages, (int)count) == DONE ? Py_NewRef(Py_None) : NULL;
+}
+
+/* The only element, as a Python number. */
+static PyObject *item(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    Handle *x = count == 1 && !names && is_plain(args[0]) ? (Handle *)args[0] : NULL;
+    return x && x->layout->size == 1 && make_ready(x) == DONE ? number_at(address_of(x), x->type) : NULL;
+}
+
+/* The detail is the most arguments that may give sizes. */
+static PyObject *reshape(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    long most = PyLong_AsLong(self->detail);
+    if (names || count < 1 + (most > 0) || count > 1 + most || !is_plain(args[0])) return NULL;
+    return reshaped((Handle *)args[0], args + 1, count - 1);
+}
+
+static PyObject *product(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return count == 2 && !names ? matmul(self->detail, args[0], args[1]) : NULL;
+}
+
+static PyObject *new_array(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return create(self->detail, false, args, count, names);
+}
+
+static PyObject *new_like(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return create(self->detail, true, args, count, names);
+}
+
+static PyObject *new_range(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return names ? NULL : create_range(args, count);
+}
+
+#define KIND(name) {#name, name}
+static const struct {
+    const char *name;
+    Answer *answer;
+} KINDS_OF_SHORTCUT[] = {
+    KIND(elementwise), KIND(in_place), KIND(ufunc),     KIND(with_options), KIND(evaluate),  KIND(item),
+    KIND(reshape),     KIND(product),  KIND(new_array), KIND(new_like),     KIND(new_range), {NULL},
+};
+
+PyObject *shortcut_call(PyObject *object, PyObject *const *args, size_t flags, PyObject *names) {
+    Shortcut *self = (Shortcut *)object;
+    PyObject *result = self->answer(self, args, PyVectorcall_NARGS(flags), names && PyTuple_GET_SIZE(names) ? names : NULL);
+    return result || PyErr_Occurred() ? result : PyObject_Vectorcall(self->function, args, flags, names);
+}
+
+PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail) {
+    int at = 0;
+    while (KINDS_OF_SHORTCUT[at].name && strcmp(KINDS_OF_SHORTCUT[at].name, kind)) at++;
+    if (!KINDS_OF_SHORTCUT[at].name) return PyErr_Format(PyExc_ValueError, "no shortcut of the kind %s", kind);
+    Shortcut *self = (Shortcut *)PyType_GenericAlloc(&ShortcutType, 0);
+    if (!self || !(self->by_options = PyDict_New())) return NULL;
+    self->call = shortcut_call;
+    self->answer = KINDS_OF_SHORTCUT[at].answer;
+    self->function = Py_NewRef(function);
+    self->detail = Py_NewRef(detail);
+    PyObject *functools = PyImport_ImportModule("functools");
+    PyObject *result = functools ? PyObject_CallMethod(functools, "update_wrapper", "OO", self, function) : NULL;
+    Py_XDECREF(functools);
+    return result;
+}
+
+FAST_FUNCTION(shortcut) {
+    const char *kind = takes(count, 2, 3) ? PyUnicode_AsUTF8(args[1]) : NULL;
+    return kind ? shortcut_new(args[0], kind, count == 3 ? args[2] : Py_None) : NULL;
+}
+
+static PyObject *bind_method(PyObject *self, PyObject *instance, PyObject *cls) {
+    return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
+}
+
+static PyObject *show(PyObject *self) { return PyObject_Repr(((Shortcut *)self)->function); }
+
+/* Pickled by name, as a function is. */
+static PyObject *reduce(PyObject *self, PyObject *unused) { return PyObject_GetAttrString(self, "__qualname__"); }
+
+/* What it lacks is the function's, such as `__defaults__`. */
+static PyObject *get_attribute(PyObject *self, PyObject *name) {
+    PyObject *value = PyObject_GenericGetAttr(self, name);
+    if (value || !PyErr_ExceptionMatches(PyExc_AttributeError)) return value;
+    PyErr_Clear();
+    return PyObject_GetAttr(((Shortcut *)self)->function, name);
+}
+
+/* So `inspect` and `help` take it for the function that it stands for. */
+static PyObject *get_class(PyObject *self, void *unused) { return Py_NewRef(Py_TYPE(((Shortcut *)self)->function)); }
+
+static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS}, {NULL}};
+static PyGetSetDef attributes[] = {
+    {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict}, {"__class__", get_class}, {NULL},
+};
+
+PyTypeObject ShortcutType = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "shadowarray._core.Shortcut",
+    .tp_basicsize = sizeof(Shortcut),
+    .tp_flags = Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR,
+    .tp_vectorcall_offset = offsetof(Shortcut, call),
+    .tp_dictoffset = offsetof(Shortcut, dict),
+    .tp_weaklistoffset = offsetof(Shortcut, weak_references),
+    .tp_call = PyVectorcall_Call,
+    .tp_descr_get = bind_method,
+    .tp_getattro = get_attribute,
+    .tp_repr = show,
+    .tp_methods = methods,
+    .tp_getset = attributes,
+};

@@ -1,0 +1,192 @@
+/* Assignment, as `_runtime/writes.py` and `_runtime/hazards.py` do it. Where a copy is called for, they do. */
+#include "core.h"
+
+/* Beyond these, Python releases all readers at once, and copies rather than searching. */
+enum { MANY_READERS = 32, FEW_PENDING = 64 };
+
+static bool is_endangered(const Node *load, const Handle *target) {
+    return load->storage == target->storage &&
+           overlap((Strided){load->memory.address, load->layout, load->type}, strided_of(target));
+}
+
+/* Whether a node reads what a write would change. A walk's answers are kept in `position`. */
+static bool reads(Node *node, const Handle *target, uint64_t walk) {
+    if (node->mark != walk) {
+        node->mark = walk;
+        node->position = node->kind == LOAD && is_endangered(node, target);
+        for (int at = 0; at < node->count && !node->position; at++) node->position = reads(node->inputs[at], target, walk);
+    }
+    return node->position;
+}
+
+static bool is_only_for(const Node *load, const Node *root) {
+    for (int at = 0; root && at < root->count; at++)
+        if (root->inputs[at] == load) return Py_REFCNT(load) == 1;
+    return false;
+}
+
+/* Compute the pending arrays that a write would change. `root`, the value to be written, is not one of them. */
+static int protect_readers(Handle *target, const Node *root, bool is_postponed) {
+    Storage *storage = target->storage;
+    if (state.shared_reads && has_sharers(storage)) return DECLINED;
+    Py_ssize_t read_bytes = 0, result_bytes = 0;
+    int count = 0;
+    for (const Node *load = storage->readers; load; load = load->next) {
+        if (++count > MANY_READERS) return DECLINED;
+        if (!is_only_for(load, root) && is_endangered(load, target))
+            read_bytes += distinct_elements(load->layout) * ITEMSIZE[load->type];
+    }
+    if (!read_bytes) return DONE;
+    if (state.pending > FEW_PENDING) return DECLINED;
+    Node *dependents[FEW_PENDING];
+    uint64_t walk = ++state.walks;
+    bool has_task = false;
+    count = 0;
+    for (Storage *other = state.oldest; other; other = other->newer) {
+        if (other == storage || !other->on_cpu || !reads(other->node, target, walk)) continue;
+        dependents[count++] = (Node *)Py_NewRef(other->node);
+        result_bytes += bytes_of(other->layout, other->type);
+        has_task |= other->node->kind == TASK;
+    }
+    int status = DONE;
+    if (has_task || (!is_postponed && result_bytes > 2 * read_bytes)) status = DECLINED;
+    else if (count) status = evaluate_nodes(hooks.cpu, dependents, count);
+    while (count--) Py_DECREF(dependents[count]);
+    return status;
+}
+
+/* If this declines, the target is as it was. */
+static int write_node(Handle *target, Node *root, Node *task) {
+    int status = protect_readers(target, root, task);
+    if (status == DONE && root->kind != LOAD) {
+        status = run_plan(&root, 1, target, task);
+        if (status != CONFLICT) return status;
+        status = evaluate_nodes(hooks.cpu, &root, 1);
+    }
+    if (status != DONE) return status;
+    Node *copy = node_new(APPLY, root->type, root->layout, hooks.cast, &root, 1);
+    status = copy ? run_plan(&copy, 1, target, task) : FAILED;
+    Py_XDECREF(copy);
+    return status == CONFLICT ? DECLINED : status;
+}
+
+/* Do the task that stands before any use of a storage, if there is one. The caller holds the lock. */
+int settle(Storage *storage) {
+    Node *task = storage->node;
+    if (!task || task->kind != TASK) return DONE;
+    Py_INCREF(task);
+    Py_INCREF(storage);
+    int status = DECLINED;
+    if (task->attr == hooks.carry_out && storage->on_cpu && !storage->on_write) {
+        Handle *target = handle_view(HandleType, storage, layout_keep(task->strided), task->offset, task->type, true);
+        status = target ? write_node(target, task->inputs[0], task) : FAILED;
+        Py_XDECREF(target);
+    }
+    if (status == DECLINED) status = status_of(CALL(task->attr, OBJECT(storage), OBJECT(task)));
+    Py_DECREF(storage);
+    Py_DECREF(task);
+    return status;
+}
+
+int finish_postponed(void) {
+    Storage *storage = state.postponed;
+    /* A task with no input stands for a lost array, whose error is for its own uses alone. */
+    if (storage && storage->node && storage->node->count && settle(storage) == FAILED) return FAILED;
+    if (state.postponed == storage) state.postponed = NULL;
+    return DONE;
+}
+
+static int postpone(Handle *target, Node *root) {
+    Node *task = node_new(TASK, target->type, root->layout, hooks.carry_out, &root, 1);
+    if (!task) return FAILED;
+    task->strided = layout_keep(target->layout);
+    task->offset = target->offset;
+    storage_set_node(state.postponed = target->storage, task);
+    Py_DECREF(task);
+    return DONE;
+}
+
+static bool suits_loops(const Handle *target, const Route *route, const Operand *operands) {
+    for (int at = 0; at < route->count; at++)
+        if (operands[at].array && operands[at].array->storage->node) return false;
+    return !target->storage->node && target->layout->size < state.small_alone;
+}
+
+/* A pending operand that reads the target would have to be computed first, but it is usually a temporary. */
+static bool should_postpone(Handle *target, const Route *route, const Operand *operands) {
+    if (state.postponed || has_sharers(target->storage) || !target->storage->readers) return false;
+    uint64_t walk = ++state.walks;
+    for (int at = 0; at < route->count; at++) {
+        Node *node = operands[at].array ? operands[at].array->storage->node : NULL;
+        if (node && reads(node, target, walk)) return true;
+    }
+    return false;
+}
+
+static int write_locked(Handle *target, Route *route, Operand *operands) {
+    Storage *storage = target->storage;
+    bool shared;
+    int status = finish_postponed();
+    if (status == DONE) status = settle(storage);
+    if (status == DONE && !target->whole) status = make_ready(target);
+    if (status == DONE && storage_is_shared(storage) < 0) status = FAILED;
+    if (status == DONE && state.shared_reads && has_sharers(storage)) status = DECLINED;
+    if (status == DONE) status = prepare(operands, route->count, &shared);
+    if (status != DONE) return status;
+    if (suits_loops(target, route, operands)) {
+        if (has_loops(route, operands)) {
+            status = protect_readers(target, NULL, false);
+            return status == DONE ? run_route(route, operands, strided_of(target)) : status;
+        }
+        if (route->attr == hooks.cast || is_patient(route)) return DECLINED;
+    }
+    if (!state.may_wait || route->small_only || (storage->node && (shared || storage->memory.owner))) return DECLINED;
+    Layout *layout = layout_dense(target->layout);
+    Node *root = layout ? node_of_route(route, operands, layout) : NULL;
+    layout_drop(layout);
+    if (!root) return PyErr_Occurred() ? FAILED : DECLINED;
+    status = cap_weight(hooks.cpu, root);
+    if (status == FAILED) {
+    } else if (storage->node) {
+        if (storage->memory.owner) status = DECLINED;
+        else storage_set_node(storage, root);
+    } else if (!shared && should_postpone(target, route, operands)) {
+        status = postpone(target, root);
+    } else if ((status = write_node(target, root, NULL)) == DECLINED) {
+        status = status_of(CALL(hooks.write, OBJECT(target), OBJECT(root)));
+    }
+    Py_DECREF(root);
+    return status;
+}
+
+/* Write what a route gives into an array of that dtype. The operands are as for `apply_route`. */
+int write_route(Handle *target, Route *route, Operand *operands) {
+    Storage *storage = target->storage;
+    if (!storage->on_cpu || storage->on_write || !target->writable || !target->layout->size) return DECLINED;
+    for (int at = 0; at < route->count; at++) {
+        const Handle *x = operands[at].array;
+        if (x && x != target && !(x->storage->on_cpu && broadcasts_to(x->layout, target->layout))) return DECLINED;
+    }
+    if (is_quiet(storage) && suits_loops(target, route, operands) && has_loops(route, operands))
+        return run_route(route, operands, strided_of(target));
+    if (lock() == FAILED) return FAILED;
+    int status = write_locked(target, route, operands);
+    unlock();
+    return status;
+}
+
+int assign(Handle *target, Operand *value) {
+    const Handle *x = value->array;
+    if (x && x->storage == target->storage && x->offset == target->offset && x->type == target->type &&
+        same_layout(x->layout, target->layout))
+        return target->writable ? DONE : DECLINED;
+    /* Python warns of a dropped imaginary part, and checks the range of NumPy's integers. */
+    if (!x && !(round_scalar(value, target->type) && (value->type == target->type || target->type > UINT64)))
+        return DECLINED;
+    if (value->type >= COMPLEX64 && target->type < COMPLEX64) return DECLINED;
+    static PyObject *label;
+    if (!label && !(label = PyUnicode_InternFromString("assign"))) return FAILED;
+    Route route = cast_route(value->type, target->type);
+    route.label = label;
+    return write_route(target, &route, value);
+}

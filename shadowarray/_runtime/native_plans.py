@@ -1,0 +1,64 @@
+"""Plans as the native core runs them: one formula, from a graph's numbers to the configuration of each launch."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from .._backends.cpu.backend import CPU
+from .._compiler.binding import bound_plan
+from .._compiler.sizes import Tape
+from .._core import Node, State, connect
+from .._ir.dtypes import Shape
+from .evaluate import describe
+from .run_now import uses_kernels
+
+
+def _packed(numbers: Iterable[int]) -> bytes:
+    return array("i", numbers).tobytes()
+
+
+def _plan_for(roots: Sequence[Node], target: Shape | None, numbers: Sequence[int]) -> tuple[Any, ...] | None:
+    """The driver's address, the formula's constants and code, and the steps. None leaves the graph to Python.
+
+    `numbers` are the formula's inputs. A step has the fields of a `Bound`, with registers in place of sizes.
+    """
+    changes = State.changes
+    structure, _, _ = describe(roots)
+    if changes != State.changes or not uses_kernels(CPU):
+        return None
+    from .._backends.cpu import launcher, threads
+
+    connect(enlist=launcher.enlist)
+    tape = Tape(numbers)
+    kernels = bound_plan(CPU.limits, structure, len(roots), target, dict(zip(numbers, tape.inputs)))
+    configured = [launcher.configure(kernel.launch) for kernel in kernels]
+    formula = tape.formula(
+        number
+        for kernel, (config, _) in zip(kernels, configured)
+        for number in chain(config, *(counts for _, *counts in kernel.recomputed))
+    )
+    if not tape.fits_64_bits:
+        return None
+    registers = iter(formula.outputs)
+    steps = [
+        (
+            kernel.label,
+            code,
+            kernel.launch.kernel.buffers,
+            _packed(islice(registers, len(config))),
+            _packed(kernel.arguments),
+            _packed(kernel.outputs),
+            _packed(chain(*kernel.reads)),
+            _packed(chain(*[(at, next(registers), next(registers)) for at, _, _ in kernel.recomputed])),
+            _packed(kernel.finished),
+        )
+        for kernel, (config, code) in zip(kernels, configured)
+    ]
+    constants = array("q", formula.constants).tobytes()
+    return threads.driver().address, constants, _packed(chain(*formula.code)), tuple(steps)
+
+
+connect(plan=_plan_for)
