@@ -10,7 +10,7 @@ core = Extension(
     sorted(glob("shadowarray/_core/native/*.c")),
     depends=["shadowarray/_core/native/core.h"],
     include_dirs=[numpy.get_include()],
-    extra_compile_args=["-std=gnu11", "-O3", "-fvisibility=hidden"],
+    extra_compile_args=["-std=gnu11", "-O3", "-fno-strict-aliasing", "-fvisibility=hidden"],
     optional=True,
 )
 setup(ext_modules=[core])

@@ -9,6 +9,8 @@ from types import SimpleNamespace
 import shadowarray as xp
 
 PACKAGE = str(Path(xp.__file__).parent)
+# These change nothing, so one of their many lines is like the line that calls them.
+PURE = str(Path(PACKAGE, "_compiler"))
 
 
 def run_with(event, number, code, scope):
@@ -17,7 +19,7 @@ def run_with(event, number, code, scope):
     state = SimpleNamespace(happened=False)
 
     def trace(frame, kind, _):
-        if not frame.f_code.co_filename.startswith(PACKAGE):
+        if not frame.f_code.co_filename.startswith(PACKAGE) or frame.f_code.co_filename.startswith(PURE):
             return None
         # Python delivers no signal between the body of a `with` and an `__exit__` that is written in C.
         is_lock = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip().startswith("with LOCK")

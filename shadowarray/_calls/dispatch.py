@@ -181,7 +181,8 @@ def _power(op: Op, values: Sequence[Any], function: str) -> Array:
         return unary(POWERS[exponent], base)
     backend, (base, exponent) = as_operands(values, function)
     operand, dtype = signature(op, promoted_dtype((base, exponent)), function)
-    if KIND[dtype] == "i" and _has_negatives(exponent):
+    is_empty = isinstance(base, Handle) and 0 in base._shape
+    if KIND[dtype] == "i" and not is_empty and _has_negatives(exponent):
         raise ValueError(
             f"{function}: integers cannot be raised to negative powers. Convert to a float dtype."
         )

@@ -20,12 +20,14 @@ def _packed(numbers: Iterable[int]) -> bytes:
     return array("i", numbers).tobytes()
 
 
-def _plan_for(roots: Sequence[Node], target: Shape | None, numbers: Sequence[int]) -> tuple[Any, ...] | None:
+def _plan_for(
+    roots: Sequence[Node], target: Shape | None, numbers: Sequence[int], changes: int
+) -> tuple[Any, ...] | None:
     """The driver's address, the formula's constants and code, and the steps. None leaves the graph to Python.
 
-    `numbers` are the formula's inputs. A step has the fields of a `Bound`, with registers in place of sizes.
+    `numbers` are the formula's inputs. `changes` is the count that the core read them at.
+    A step has the fields of a `Bound`, with registers in place of sizes.
     """
-    changes = State.changes
     structure, _, _ = describe(roots)
     if changes != State.changes or not uses_kernels(CPU):
         return None

@@ -149,12 +149,12 @@ def test_numpy_takes_over_with_one_warning_without_llvmlite():
 
 
 def test_pending_arrays_survive_a_failed_allocation(monkeypatch):
-    a, x = sample(300, 200)
+    a, x = sample(900, 200)
     result = (x - xp.max(x, axis=0)) * 2
     allocate = pool.allocate
 
     def only_small(shape, dtype):
-        if len(shape) > 1:
+        if np.prod(shape) > 10_000:
             raise MemoryError
         return allocate(shape, dtype)
 

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import shadowarray as xp
+from shadowarray import _core
+from shadowarray._core.choice import NAME as CORE
 from tests.interrupting import run_with
 from tests.support import run_python
 
@@ -33,6 +35,8 @@ STATEMENTS = [
     "r = np.asarray(x)",
     "r = x @ lazy",
 ]
+# The native core does these without Python even when it has no plan.
+PLANLESS = ["r = x * 2 + y"] * (CORE == "native")
 NAMES = ["x", "y", "lazy", "total", "unborn", "shared", "r"]
 
 
@@ -43,6 +47,13 @@ def start(ns):
     if ns is np:
         return scope | {"shared": source, "evaluate": lambda *_: None, "unchanged": np.errstate}
     return scope | {"shared": xp.asarray(source), "evaluate": xp.evaluate, "unchanged": xp.assume_unchanged}
+
+
+def started_cold():
+    """The native core enters Python, and can be interrupted, mainly when it asks for a plan."""
+    scope = start(xp)
+    _core.forget_plans()
+    return scope
 
 
 def values(scope):
@@ -70,7 +81,7 @@ def code_and_outcomes(request, statement):
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
 @pytest.mark.parametrize("statement", STATEMENTS)
-def test_an_error_at_any_line_leaves_a_statement_done_or_not_done(code_and_outcomes, error):
+def test_an_error_at_any_line_leaves_a_statement_done_or_not_done(code_and_outcomes, statement, error):
     code, untouched, done = code_and_outcomes
     outcomes = [afterwards(untouched), afterwards(done)]
 
@@ -78,7 +89,7 @@ def test_an_error_at_any_line_leaves_a_statement_done_or_not_done(code_and_outco
         raise error
 
     for number in itertools.count():
-        scope = start(xp)
+        scope = started_cold()
         try:
             happened = run_with(fail, number, code, scope)
         except error:
@@ -90,7 +101,7 @@ def test_an_error_at_any_line_leaves_a_statement_done_or_not_done(code_and_outco
         assert afterwards(scope) == outcomes[1], number
         if not happened:
             break
-    assert number > 3
+    assert number > 3 or (CORE == "native" and xp.get_fusion() == "auto") or statement in PLANLESS
 
 
 def without_r(arrays):
@@ -98,17 +109,17 @@ def without_r(arrays):
 
 
 @pytest.mark.parametrize("statement", STATEMENTS)
-def test_a_signal_handler_may_read_at_any_line(code_and_outcomes):
+def test_a_signal_handler_may_read_at_any_line(code_and_outcomes, statement):
     code, untouched, done = code_and_outcomes
     before, after = values(untouched), values(done)
     outcome = afterwards(done)
     for number in itertools.count():
-        scope, seen = start(xp), {}
+        scope, seen = started_cold(), {}
         if not run_with(lambda: seen.update(values(scope)), number, code, scope):  # noqa: B023
             break
         assert all(each in (before.get(name), after[name]) for name, each in seen.items()), number
         assert afterwards(scope) == outcome, number
-    assert number > 3
+    assert number > 3 or (CORE == "native" and xp.get_fusion() == "auto") or statement in PLANLESS
 
 
 def test_a_signal_handler_may_compute_while_llvm_loads():

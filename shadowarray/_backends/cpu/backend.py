@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
-import time
 import warnings
 from functools import cached_property
 
@@ -13,19 +11,13 @@ from ..._ir.dtypes import DType, NDArray, Shape
 from ..._ir.kernel import Launch
 from ..base import Backend, Limits, Runner
 from . import pool
+from .aside import aside
 
-_LOADING = _thread.RLock()
 
+def _load_llvm() -> None:
+    from . import launcher
 
-def _load_llvm(errors: list[BaseException | None]) -> None:
-    try:
-        with _LOADING:
-            from . import launcher
-
-            launcher.start()
-    except BaseException as error:
-        errors.append(error)
-    errors.append(None)
+    launcher.start()
 
 
 class CpuBackend(Backend):
@@ -44,17 +36,9 @@ class CpuBackend(Backend):
     @cached_property
     def compiles(self) -> bool:
         """Whether llvmlite works here. If not, NumPy runs everything."""
-        # On another thread, an interrupt cannot leave a module half imported, nor a signal handler find it so.
-        errors: list[BaseException | None] = []
         try:
-            _thread.start_new_thread(_load_llvm, (errors,))
-        except RuntimeError:  # The interpreter is exiting.
-            _load_llvm(errors)
-        while not errors:
-            time.sleep(0.001)
-        if (error := errors[0]) is not None:
-            if not isinstance(error, ImportError | OSError | RuntimeError):
-                raise error
+            aside(_load_llvm)
+        except (ImportError, OSError, RuntimeError) as error:
             warnings.warn(
                 f"shadowarray cannot load llvmlite ({error}), so the CPU runs one NumPy operation at a time, "
                 "with NumPy's accuracy. Reinstall llvmlite to get fused kernels.",

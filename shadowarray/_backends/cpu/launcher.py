@@ -21,6 +21,7 @@ from ..settings import settings
 from . import cache as disk
 from . import jit, kernels, pool, primitives, threads
 from .abi import Field
+from .aside import aside
 from .kernels import REDUCTION_LANES, Needs
 
 # Work is counted in instructions times elements. A task of this much takes some ten microseconds.
@@ -57,6 +58,10 @@ def _helper_objects(program: Program) -> tuple[bytes, ...]:
 
 @lru_cache(maxsize=1024)
 def _compiled(kernel: Kernel) -> _Compiled:
+    return aside(_load, kernel)
+
+
+def _load(kernel: Kernel) -> _Compiled:
     description = repr(kernel)
     parts = disk.read(description)
     if parts is None:

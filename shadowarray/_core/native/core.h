@@ -121,12 +121,15 @@ typedef struct {
     void *data;
 } Loop;
 
+typedef void OnElements(const char *a, const char *b, char *out);
+
 /* What Python has found a call to do. `_calls/routes.py` describes the fields. */
 typedef struct Route {
     enum { REFUSE, RETURN_OPERAND, APPLY_OP, REDUCE_AXES } action;
     PyObject *attr, *label;
     int type, count, order[MAX_OPERANDS], types[MAX_OPERANDS], patience, positions, small_only, keepdims;
     Loop loop;
+    OnElements *on_elements;
     unsigned long long axes;
     double correction, exponent;
     struct Route *special;
@@ -160,8 +163,8 @@ extern Layout *scalar_layout;
         function, (PyObject *[]){__VA_ARGS__}, sizeof((PyObject *[]){__VA_ARGS__}) / sizeof(PyObject *), NULL)
 #define OBJECT(pointer) ((PyObject *)(pointer))
 
-/* Dead objects of one size, for reuse. They would hide faults from the sanitiser. */
-#ifdef __SANITIZE_ADDRESS__
+/* Dead objects of one size, for reuse. They would hide faults from the sanitiser and from a debug build. */
+#if defined(__SANITIZE_ADDRESS__) || defined(Py_REF_DEBUG)
 #define MOST_SPARES 0
 #else
 #define MOST_SPARES 64
@@ -171,9 +174,16 @@ typedef struct {
     void *items[MOST_SPARES + 1];
 } Spares;
 
+/* It takes no reference to the type. */
+static inline void *take_spare(Spares *spares, PyTypeObject *type) {
+    PyObject *object = spares->items[--spares->count];
+    Py_SET_TYPE(object, type);
+    Py_SET_REFCNT(object, 1);
+    return object;
+}
+
 static inline void *new_object(Spares *spares, PyTypeObject *type, size_t bytes) {
-    void *object = spares && spares->count ? spares->items[--spares->count] : PyObject_Malloc(bytes);
-    return PyObject_Init(object, type);
+    return spares && spares->count ? take_spare(spares, type) : PyObject_Init(PyObject_Malloc(bytes), type);
 }
 
 static inline bool keep_spare(Spares *spares, void *object) {
@@ -191,8 +201,11 @@ static inline int status_of(PyObject *result) {
 /* module.c */
 bool takes(Py_ssize_t count, Py_ssize_t least, Py_ssize_t most);
 bool is_a(PyObject *object, PyTypeObject *type);
-double start_timing(void);
+double time_if_profiled(void);
 int report(const char *kind, PyObject *label, double start);
+
+/* The time inside a `profile` block, and otherwise 0. */
+static inline double start_timing(void) { return state.has_profiled ? time_if_profiled() : 0; }
 
 /* layout.c */
 Layout *layout_new(int ndim, const Py_ssize_t *shape, const Py_ssize_t *strides);
@@ -288,6 +301,8 @@ FAST_FUNCTION(load);
 /* One of our own classes. A user's subclass may override anything, so Python serves it. */
 static inline bool is_plain(PyObject *object) { return Py_TYPE(object)->tp_dealloc == handle_dealloc; }
 static inline bool is_ready(const Handle *x) { return x->storage->on_cpu && !x->storage->node; }
+/* Whether one element can simply be read or written, with nothing to count. */
+static inline bool is_direct(const Handle *x) { return is_ready(x) && state.small > 1 && !start_timing(); }
 static inline char *address_of(const Handle *x) { return x->storage->memory.address + x->offset * ITEMSIZE[x->type]; }
 static inline Strided strided_of(const Handle *x) { return (Strided){address_of(x), x->layout, x->type}; }
 
@@ -306,6 +321,11 @@ void run_loop(Loop loop, const Strided *arrays, int count);
 bool has_loops(const Route *route, const Operand *operands);
 int run_route(const Route *route, Operand *operands, Strided out);
 Route cast_route(int from, int to);
+
+/* elements.c */
+OnElements *on_elements(const Route *route);
+bool compute_element(const Route *route, Operand *operands, char *out);
+PyObject *element_like(const Handle *like, int type, const Element *value);
 
 /* plan.c */
 enum { CONFLICT = DONE + 1 };

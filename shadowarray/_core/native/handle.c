@@ -7,7 +7,7 @@ static Spares spares;
 /* Our own classes hold nothing that could lead back to them, so the garbage collector never sees them. */
 static Handle *new_handle(PyTypeObject *cls) {
     if (cls->tp_dealloc != handle_dealloc) return (Handle *)cls->tp_alloc(cls, 0);
-    if (spares.count) return (Handle *)PyObject_Init(spares.items[--spares.count], cls);
+    if (spares.count) return take_spare(&spares, (PyTypeObject *)Py_NewRef(cls));
     return PyObject_GC_New(Handle, cls);
 }
 
@@ -104,10 +104,14 @@ FAST_FUNCTION(view_of) {
     return OBJECT(handle_view((PyTypeObject *)args[0], (Storage *)args[1], layout, offset, type, writable));
 }
 
+/* Python takes a proxy for the array behind it, which outlives the call. */
 static Handle *computed(PyObject *const *args, Py_ssize_t count) {
-    if (!takes(count, 1, 1) || !is_a(args[0], HandleType)) return NULL;
-    if (((Handle *)args[0])->storage->memory.owner) return (Handle *)args[0];
-    return (Handle *)PyErr_Format(PyExc_RuntimeError, "the array has not been computed");
+    if (!takes(count, 1, 1)) return NULL;
+    PyObject *x = PyObject_TypeCheck(args[0], HandleType) ? Py_NewRef(args[0]) : PyObject_GetAttrString(args[0], "_itself");
+    bool is_computed = x && is_a(x, HandleType) && Py_REFCNT(x) > 1 && ((Handle *)x)->storage->memory.owner;
+    Py_XDECREF(x);
+    if (!is_computed && !PyErr_Occurred()) PyErr_SetString(PyExc_RuntimeError, "the array has not been computed");
+    return is_computed ? (Handle *)x : NULL;
 }
 
 FAST_FUNCTION(window) {
@@ -136,6 +140,7 @@ static int traverse(PyObject *object, visitproc visit, void *arg) {
 }
 
 static PyObject *get_shape(Handle *x, void *unused) { return layout_shape(x->layout); }
+static PyObject *get_itself(Handle *x, void *unused) { return Py_NewRef(x); }
 static PyObject *get_dtype(Handle *x, void *unused) { return Py_NewRef(dtype_of(x->type)); }
 static PyObject *get_strides(Handle *x, void *unused) { return x->whole ? Py_NewRef(Py_None) : layout_strides(x->layout); }
 
@@ -149,7 +154,8 @@ static PyMemberDef members[] = {
 };
 
 static PyGetSetDef attributes[] = {
-    {"_shape", (getter)get_shape}, {"_dtype", (getter)get_dtype}, {"_strides", (getter)get_strides}, {NULL},
+    {"_shape", (getter)get_shape}, {"_dtype", (getter)get_dtype}, {"_strides", (getter)get_strides},
+    {"_itself", (getter)get_itself}, {NULL},
 };
 
 PyTypeObject *handle_create_type(void) {

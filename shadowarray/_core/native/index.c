@@ -66,9 +66,6 @@ static Handle *view(Handle *x, int ndim, const Py_ssize_t *shape, const Py_ssize
     return handle_view(Py_TYPE(x), x->storage, layout, offset, x->type, x->writable);
 }
 
-/* Whether one element can simply be read or written, with nothing to count. */
-static bool is_direct(const Handle *x) { return is_ready(x) && state.small > 1 && !start_timing(); }
-
 static void copy_element(char *to, const char *from, int type) {
     if (ITEMSIZE[type] == 8) memmove(to, from, 8);
     else memmove(to, from, ITEMSIZE[type]);
@@ -79,9 +76,7 @@ static PyObject *element_at(Handle *x, Py_ssize_t offset) {
     if (is_direct(x)) {
         Element value;
         copy_element(value.bytes, x->storage->memory.address + offset * ITEMSIZE[x->type], x->type);
-        Handle *result = handle_allocate(Py_TYPE(x), scalar_layout, x->type);
-        if (result) memcpy(address_of(result), &value, sizeof value);
-        return OBJECT(result);
+        return element_like(x, x->type, &value);
     }
     Operand operand = {view(x, 0, NULL, NULL, offset), x->type};
     Route route = cast_route(x->type, x->type);

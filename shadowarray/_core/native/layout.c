@@ -68,7 +68,7 @@ bool broadcasts_to(const Layout *from, const Layout *to) {
     return true;
 }
 
-/* The layout of the operands' result. It declines shapes that do not fit. */
+/* The layout of the operands' result. It declines shapes that do not fit, and results that may be too large to store. */
 Layout *layout_broadcast(const Operand *operands, int count) {
     Layout *widest = scalar_layout;
     bool covers = true;
@@ -78,7 +78,7 @@ Layout *layout_broadcast(const Operand *operands, int count) {
         if (broadcasts_to(widest, layout)) widest = layout;
         else covers &= broadcasts_to(layout, widest);
     }
-    if (covers) return layout_dense(widest);
+    if (covers) return widest->size >> 20 >> 20 ? NULL : layout_dense(widest);
 
     Py_ssize_t shape[MAX_AXES];
     int first = MAX_AXES;
@@ -92,7 +92,9 @@ Layout *layout_broadcast(const Operand *operands, int count) {
             else if (layout->shape[axis] != *size && layout->shape[axis] != 1) return NULL;
         }
     }
-    return layout_new(MAX_AXES - first, shape + first, NULL);
+    double size = 1;
+    for (int axis = first; axis < MAX_AXES; axis++) size *= (double)Py_MAX(shape[axis], 1);
+    return size > 0x1p40 ? NULL : layout_new(MAX_AXES - first, shape + first, NULL);
 }
 
 PyObject *tuple_of(int count, const Py_ssize_t *numbers, Py_ssize_t factor) {

@@ -52,6 +52,17 @@ static void cast_elements(char **args, const npy_intp *count, const npy_intp *st
 
 static int number_of(int type) { return ((PyArray_Descr *)dtype_of(type))->type_num; }
 
+/* NumPy's old cast loops are not vectorised. These are the common ones again, which the compiler will be. */
+#define COMMON_CASTS(X) \
+    X(FLOAT64, double, FLOAT32, float) X(FLOAT32, float, FLOAT64, double) X(INT64, int64_t, FLOAT64, double) \
+    X(INT32, int32_t, FLOAT64, double) X(INT32, int32_t, INT64, int64_t) X(INT64, int64_t, INT32, int32_t)
+#define DEFINE_CAST(from, source, to, target) \
+    static void from##_to_##to(void *in, void *out, npy_intp count, void *unused, void *unused_too) { \
+        for (npy_intp i = 0; i < count; i++) ((target *)out)[i] = (target)((source *)in)[i]; \
+    }
+#define USE_CAST(from, source, to, target) casts[from][to].function = from##_to_##to;
+COMMON_CASTS(DEFINE_CAST)
+
 int learn_casts(void) {
     for (int from = 0; from < DTYPES; from++) {
         for (int to = 0; to < DTYPES; to++) {
@@ -63,6 +74,7 @@ int learn_casts(void) {
             if (status_of(answer) == FAILED) return FAILED;
         }
     }
+    COMMON_CASTS(USE_CAST)
     return DONE;
 }
 

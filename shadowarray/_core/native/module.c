@@ -24,10 +24,9 @@ static double seconds(void) {
     return 1 + (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-/* The time inside a `profile` block, and otherwise 0. */
-double start_timing(void) {
+double time_if_profiled(void) {
     PyObject *tallies;
-    if (!state.has_profiled || PyContextVar_Get(hooks.profiles, NULL, &tallies) < 0) return 0;
+    if (PyContextVar_Get(hooks.profiles, NULL, &tallies) < 0) return 0;
     bool is_active = PyTuple_GET_SIZE(tallies);
     Py_DECREF(tallies);
     return is_active ? seconds() : 0;

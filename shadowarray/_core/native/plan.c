@@ -222,8 +222,8 @@ static Plan *learn(Graph *graph, int roots, Handle *target, uint64_t hash) {
         if (at < roots) PyTuple_SET_ITEM(nodes, at, Py_NewRef(graph->slots[at].node));
     }
     PyObject *description = !nodes ? NULL : PyObject_CallFunction(
-        hooks.plan, "NNN", nodes, target ? layout_strides(target->layout) : Py_NewRef(Py_None),
-        tuple_of(graph->distinct, numbers, 1));
+        hooks.plan, "NNNn", nodes, target ? layout_strides(target->layout) : Py_NewRef(Py_None),
+        tuple_of(graph->distinct, numbers, 1), changes);
     if (plan_count >= MOST_PLANS && description) Py_DECREF(forget_plans(NULL, NULL, 0));
     /* If a signal handler has changed the graph meanwhile, the plan may be for another key. */
     bool is_wanted = description && description != Py_None && changes == state.changes;

@@ -148,9 +148,12 @@ PyObject *apply_route(Route *route, Operand *operands) {
         if (x && like && x->storage->backend != like->storage->backend) return NULL;
         like = like ? like : x;
     }
+    Element value;
+    if (like && !like->layout->ndim && compute_element(route, operands, value.bytes))
+        return element_like(like, route->type, &value);
+    PyObject *result = NULL;
     Layout *layout = like && !like->storage->symbolic ? layout_broadcast(operands, route->count) : NULL;
     if (!layout) return NULL;
-    PyObject *result = NULL;
     if (layout->size && layout->size < state.small && are_ready(operands, route->count) && has_loops(route, operands)) {
         result = compute(route, operands, like, layout);
     } else if (layout->size && lock() == DONE) {

@@ -11,7 +11,9 @@ struct Shortcut {
     Answer *answer;
     PyObject *function, *detail, *dict, *weak_references;
     Route **by_types;
-    PyObject *by_options;
+    PyObject *by_options, *last_key;
+    long last_form;
+    Route *last_route;
 };
 
 enum { MOST_OPTIONS = 6, MOST_CASES = 1024 };
@@ -41,6 +43,7 @@ static Route *read_route(PyObject *description) {
     route->action = action;
     if (route->attr == hooks.cast) route->loop = cast_loop(route->types[0], route->type);
     else if (routine != Py_None) route->loop = loop_of(routine, route->count, route->types, route->type);
+    if (route->loop.function) route->on_elements = on_elements(route);
     return route;
 }
 
@@ -121,6 +124,12 @@ static Route *route_with_options(Shortcut *self, Handle *x, PyObject *const *opt
         /* True equals 1, and `float` equals a dtype. */
         form = 4 * form + 2 * PyBool_Check(options[at]) + PyType_CheckExact(options[at]);
     }
+    form = form * (MOST_OPTIONS + 1) + (long)count;
+    bool is_last = self->last_key && form == self->last_form;
+    for (Py_ssize_t at = 0; is_last && count && at < count + 2; at++)
+        is_last = at == count || PyTuple_GET_ITEM(self->last_key, at) == (at < count ? options[at] : names);
+    if (is_last) return self->last_route;
+
     PyObject *key = PyLong_FromLong(form);
     if (key && count) {
         PyObject *tuple = PyTuple_New(count + 2);
@@ -139,7 +148,9 @@ static Route *route_with_options(Shortcut *self, Handle *x, PyObject *const *opt
         Py_XDECREF(known);
         Py_XDECREF(given);
     }
-    Py_DECREF(key);
+    self->last_form = route ? form : -1;
+    self->last_route = route;
+    Py_XSETREF(self->last_key, key);
     return route;
 }
 

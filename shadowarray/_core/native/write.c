@@ -163,6 +163,8 @@ static int write_locked(Handle *target, Route *route, Operand *operands) {
 int write_route(Handle *target, Route *route, Operand *operands) {
     Storage *storage = target->storage;
     if (!storage->on_cpu || storage->on_write || !target->writable || !target->layout->size) return DECLINED;
+    if (!target->layout->ndim && is_direct(target) && is_quiet(storage) && route->on_elements)
+        if (compute_element(route, operands, address_of(target))) return DONE;
     for (int at = 0; at < route->count; at++) {
         const Handle *x = operands[at].array;
         if (x && x != target && !(x->storage->on_cpu && broadcasts_to(x->layout, target->layout))) return DECLINED;

@@ -127,4 +127,4 @@ def test_the_bounds_check_catches_one_element_too_many(checked, read, written, a
     (launch,) = xp.explain(-put(sample(100), INTERPRETER))._launches
     buffers = tuple(backend.allocate((size,), dtypes.float32) for size in (read, written))
     with pytest.raises(IndexError, match=f"{action} at address .* is out of bounds"):
-        backend.prepare(launch)(buffers)
+        backend.prepare(launch)(buffers)()

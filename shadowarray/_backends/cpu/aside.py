@@ -1,0 +1,52 @@
+"""Doing LLVM's work on another thread, while the caller waits.
+
+Signals go to the main thread. There an interrupt could leave a module half imported or vanish in one of llvmlite's
+finalisers, and a signal handler could find LLVM in the middle of a call.
+"""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import contextvars
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+_Result = TypeVar("_Result")
+# Work goes on after its caller has been interrupted. Other work, a fork and the exit wait for it.
+_BUSY = _thread.RLock()
+
+
+@atexit.register
+def _wait() -> None:
+    with _BUSY:
+        pass
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_BUSY.acquire, after_in_parent=_BUSY.release, after_in_child=_BUSY.release)
+
+
+def aside(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    results: list[_Result] = []
+    errors: list[BaseException] = []
+    done, context = _thread.allocate_lock(), contextvars.copy_context()
+
+    def work() -> None:
+        try:
+            with _BUSY:
+                results.append(context.run(function, *arguments))
+        except BaseException as error:
+            errors.append(error)
+        done.release()
+
+    done.acquire()
+    try:
+        _thread.start_new_thread(work, ())
+    except RuntimeError:  # The interpreter is exiting, or the system has no thread to spare.
+        work()
+    done.acquire()
+    if errors:
+        raise errors.pop()
+    return results[0]

@@ -1,0 +1,57 @@
+/* Arithmetic on single elements, of which a Python loop does a lot, and for which NumPy's scalars take few steps. */
+#include "core.h"
+
+/* Each by its op's name. Integers wrap. */
+#define COMPARISONS(X, type) \
+    X(less, type, bool, <) X(less_equal, type, bool, <=) X(equal, type, bool, ==) X(not_equal, type, bool, !=) \
+    X(greater, type, bool, >) X(greater_equal, type, bool, >=)
+#define ARITHMETIC(X, type) X(add, type, type, +) X(subtract, type, type, -) X(multiply, type, type, *)
+#define OF_FLOATS(X) COMPARISONS(X, double) ARITHMETIC(X, double) X(divide, double, double, /)
+#define OF_INTEGERS(X) COMPARISONS(X, int64_t) ARITHMETIC(X, uint64_t)
+
+#define DEFINE(name, type, result, operator) \
+    static void name##_##type(const char *a, const char *b, char *out) { \
+        *(result *)out = *(const type *)a operator *(const type *)b; \
+    }
+OF_FLOATS(DEFINE)
+OF_INTEGERS(DEFINE)
+
+OnElements *on_elements(const Route *route) {
+#define FIND(name, type, result, operator) \
+    if (!PyUnicode_CompareWithASCIIString(route->label, #name)) return name##_##type;
+    if (route->types[0] == FLOAT64) {
+        OF_FLOATS(FIND)
+    } else if (route->types[0] == INT64) {
+        OF_INTEGERS(FIND)
+    }
+    return NULL;
+}
+
+static char *element_of(Operand *operand) { return operand->array ? address_of(operand->array) : operand->value.bytes; }
+
+/* Write what a route gives for single elements to `out`. False if they are anything else. */
+bool compute_element(const Route *route, Operand *operands, char *out) {
+    for (int at = 0; at < route->count; at++) {
+        const Handle *x = operands[at].array;
+        if (operands[at].type != route->types[at] || (x && (x->layout->ndim || !is_direct(x)))) return false;
+    }
+    if (route->on_elements) {
+        route->on_elements(element_of(&operands[0]), element_of(&operands[1]), out);
+        return true;
+    }
+    char *pointers[MAX_OPERANDS + 1];
+    npy_intp steps[MAX_OPERANDS + 1];
+    for (int at = 0; at <= route->count; at++) {
+        pointers[at] = at < route->count ? element_of(&operands[at]) : out;
+        steps[at] = ITEMSIZE[at < route->count ? operands[at].type : route->type];
+    }
+    if (route->loop.function) route->loop.function(pointers, &(npy_intp){1}, steps, route->loop.data);
+    return route->loop.function;
+}
+
+/* A 0-d array of a value, in the class of another array. */
+PyObject *element_like(const Handle *like, int type, const Element *value) {
+    Handle *result = handle_allocate(Py_TYPE(like), scalar_layout, type);
+    if (result) memcpy(result->storage->memory.address, value, sizeof *value);
+    return OBJECT(result);
+}
