@@ -144,6 +144,25 @@ static PyObject *get_itself(Handle *x, void *unused) { return Py_NewRef(x); }
 static PyObject *get_dtype(Handle *x, void *unused) { return Py_NewRef(dtype_of(x->type)); }
 static PyObject *get_strides(Handle *x, void *unused) { return x->whole ? Py_NewRef(Py_None) : layout_strides(x->layout); }
 
+static PyObject *become(Handle *x, PyObject *object) {
+    if (!is_a(object, HandleType) || lock() == FAILED) return NULL;
+    Handle old = *x, *other = (Handle *)object;
+    x->storage = (Storage *)Py_NewRef(other->storage);
+    x->layout = layout_keep(other->layout);
+    x->window = Py_XNewRef(other->window);
+    x->offset = other->offset;
+    x->type = other->type;
+    x->whole = other->whole;
+    x->writable = other->writable;
+    unlock();
+    layout_drop(old.layout);
+    Py_XDECREF(old.window);
+    Py_DECREF(old.storage);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef methods[] = {{"_become", (PyCFunction)become, METH_O}, {NULL}};
+
 static PyMemberDef members[] = {
     {"_storage", T_OBJECT, offsetof(Handle, storage), READONLY},
     {"_window", T_OBJECT, offsetof(Handle, window), READONLY},
@@ -159,10 +178,10 @@ static PyGetSetDef attributes[] = {
 };
 
 PyTypeObject *handle_create_type(void) {
-    enum { OWN = 5, MOST = 64 };
+    enum { OWN = 6, MOST = 64 };
     PyType_Slot slots[MOST] = {
         {Py_tp_new, refuse},      {Py_tp_dealloc, handle_dealloc}, {Py_tp_traverse, traverse},
-        {Py_tp_members, members}, {Py_tp_getset, attributes},
+        {Py_tp_members, members}, {Py_tp_getset, attributes},      {Py_tp_methods, methods},
     };
     for (int at = 0; array_slots[at].slot && OWN + at < MOST - 1; at++) slots[OWN + at] = array_slots[at];
     PyType_Spec spec = {

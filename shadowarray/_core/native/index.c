@@ -127,7 +127,7 @@ static PyObject *iterator_next(PyObject *object) {
     Iterator *iterator = (Iterator *)object;
     Handle *x = iterator->array;
     const Layout *layout = x->layout;
-    if (iterator->position == layout->shape[0]) return NULL;
+    if (!layout->ndim || iterator->position >= layout->shape[0]) return NULL;
     Py_ssize_t position = iterator->position++, offset = x->offset + position * layout->strides[0];
     if (layout->ndim > 1) return OBJECT(view(x, layout->ndim - 1, layout->shape + 1, layout->strides + 1, offset));
     PyObject *element = element_at(x, offset);

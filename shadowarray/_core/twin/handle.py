@@ -36,6 +36,12 @@ class Handle:
     _window: Data
     _writable: bool
 
+    def _become(self, other: Handle) -> None:
+        """Show what another array shows."""
+        self._storage, self._shape, self._dtype, self._strides, self._offset, self._window, self._writable = (
+            other._storage, other._shape, other._dtype, other._strides, other._offset, other._window, other._writable
+        )  # fmt: skip
+
 
 H = TypeVar("H", bound=Handle)
 _new = object.__new__
