@@ -2,7 +2,8 @@
 
 A pickle is one call, `shadowarray._unpickle(format, ...)`. Never rename that or change what a format
 means: add a format. Format 1 goes on with the dtype's name, the shape, the device's name, and a buffer of
-the elements in C order and little-endian.
+the elements in C order and little-endian. An array of `shadowarray.numpy` is that module's `asarray` of such a call,
+inside its `transpose` for Fortran order.
 """
 
 from __future__ import annotations
@@ -19,6 +20,8 @@ from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.devices import backend_for
 from .._calls import operands
+from .._flavour.edge import entered
+from .._flavour.order import is_c, is_fortran
 from .._ir import dtypes
 from .._ir.dtypes import DType, NDArray, Shape
 from .._runtime.handle import Array
@@ -36,6 +39,13 @@ def reduce_array(x: Array, protocol: int) -> tuple[Any, ...]:
     data = _swapped_if_big_endian(operands.to_host(x)).tobytes()
     payload = PickleBuffer(data) if protocol >= 5 else data
     return _unpickle, (_FORMAT, x.dtype.name, x.shape, x._storage.backend.name, payload)
+
+
+def reduce_flavoured(x: Any) -> tuple[Any, ...]:
+    namespace = x.__array_namespace__()
+    if is_fortran(x) and not is_c(x):
+        return namespace.transpose, (x.T,)
+    return namespace.asarray, (entered(x),)
 
 
 def _backend_or_cpu(device: str) -> Backend:

@@ -26,7 +26,7 @@ def _map_nested(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value)
 
 
-class _Loan:
+class Loan:
     """Our arrays, lent to NumPy for one call: as views where the host can reach them, or else as copies."""
 
     def __init__(self, backend: Backend, arguments: Sequence[Any], name: str) -> None:
@@ -100,7 +100,7 @@ def call_numpy(
     """`function(*args, **kwargs)` on NumPy arrays. Results go to the arguments' device, or that of `like`."""
     arguments: list[Any] = []
     _map_nested(arguments.append, [*args, *kwargs.values()])
-    loan = _Loan(operands.common_backend([*arguments, like], name), arguments, name)
+    loan = Loan(operands.common_backend([*arguments, like], name), arguments, name)
     args = _map_nested(loan.stand_in, list(args))
     kwargs = {key: _map_nested(loan.stand_in, value) for key, value in kwargs.items()}
     with np.errstate(all="ignore"):

@@ -164,7 +164,7 @@ class _Along(Route):
             return False
         if len(args) == 1 and not kwargs:
             return True
-        given = dict(zip(self._parameters[0], args), **kwargs)
+        given = self.by_name(args, kwargs)
         x, dtype, out = given[self._parameters[0][0]], given.get("dtype"), given.get("out")
         chosen = out.dtype if dtype is None and out is not None else dtype
         if chosen is not None and KIND[np.dtype(chosen)] not in self.result_kinds:

@@ -81,14 +81,21 @@ class Route:
         every = inspect.signature(self.function).parameters.values()
         return partial(_is_served, _TAKE_NONE | {each.name for each in every if each.default is None})
 
-    def serves(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    def by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(zip(self._parameters[0], args), **kwargs)
+
+    def has_parameters_for(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
         names, further, keywords = self._parameters
-        if len(args) > len(names):
-            if further is None:
-                return False
-            names = names + [further] * (len(args) - len(names))
-        if keywords is not None and not kwargs.keys() <= keywords:
+        return (len(args) <= len(names) or further is not None) and (
+            keywords is None or kwargs.keys() <= keywords
+        )
+
+    def serves(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+        if not self.has_parameters_for(args, kwargs):
             return False
+        names, further, _ = self._parameters
+        if further is not None:
+            names = names + [further] * (len(args) - len(names))
         if self.kinds is not None:
             first = args[0] if args else kwargs.get(names[0])
             if not isinstance(first, Array) or KIND[first._dtype] not in self.kinds:

@@ -33,7 +33,7 @@ OURS |= {np.fabs: elementwise.abs, np.matmul: linear_algebra.matmul}
 # The functions that are no op, each with an op that takes and gives the same dtypes.
 _TYPED_LIKE = {"positive": ops.NEGATIVE, "matmul": ops.MULTIPLY}
 # Unlike these functions, the ufuncs' methods work along axis 0 by default.
-_FOLDS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
+FOLDS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
     (np.add, "reduce"): np.sum,
     (np.multiply, "reduce"): np.prod,
     (np.maximum, "reduce"): np.max,
@@ -45,7 +45,7 @@ _FOLDS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
 }
 
 
-def _counterpart(ufunc: np.ufunc) -> Callable[..., Any] | None:
+def counterpart(ufunc: np.ufunc) -> Callable[..., Any] | None:
     found = OURS.get(ufunc)
     if found is None and getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc:
         found = getattr(special, "digamma" if ufunc.__name__ == "psi" else ufunc.__name__, None)
@@ -73,7 +73,7 @@ def _loop(
 def _call(
     ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any = (None,), where: Any = True, dtype: Any = None
 ) -> Any:
-    ours, name, out = _counterpart(ufunc), f"numpy.{ufunc.__name__}", out[0]
+    ours, name, out = counterpart(ufunc), f"numpy.{ufunc.__name__}", out[0]
     data = inputs if out is None else (*inputs, out)
     if ours is None or not is_mask(where) or not all(operands.is_numeric(each, name) for each in data):
         return NotImplemented
@@ -125,7 +125,7 @@ def _fold(function: Callable[..., Any], method: str, x: Any, kwargs: dict[str, A
     return table.routed(function, (x,), kwargs, x)
 
 
-def _offered(
+def offered(
     rivals: list[Any], ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """The result of the first other library that takes our arrays as they are.
@@ -147,11 +147,11 @@ def array_ufunc(
     rivals = [each for each in every if not isinstance(each, Array) and others.overrides_ufuncs(each)]
     result = NotImplemented
     if rivals:
-        result = _offered(rivals, ufunc, method, inputs, kwargs)
+        result = offered(rivals, ufunc, method, inputs, kwargs)
     elif method == "__call__" and kwargs.keys() <= {"out", "where", "dtype"}:
         result = _call(ufunc, inputs, **kwargs)
-    elif (ufunc, method) in _FOLDS:
-        result = _fold(_FOLDS[ufunc, method], method, inputs[0], kwargs)
+    elif (ufunc, method) in FOLDS:
+        result = _fold(FOLDS[ufunc, method], method, inputs[0], kwargs)
     if result is not NotImplemented:
         return result
     name = f"numpy.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")

@@ -67,8 +67,10 @@ def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
             selection.checked_indices(selection.select(x, keys))
             raise
     chosen = selection.select(x, keys)
-    if not chosen.arrays:
-        return record.cast(chosen.view, x._dtype)
+    return gathered(chosen) if chosen.arrays else record.cast(chosen.view, x._dtype)
+
+
+def gathered(chosen: selection.Selection) -> Array:
     indices, shape = selection.checked_indices(chosen)
     whole, trailing = chosen.before + shape + chosen.after, len(chosen.after)
     axes = [*range(chosen.place), *[None] * len(indices), *range(len(whole) - trailing, len(whole))]

@@ -1,0 +1,36 @@
+"""How the flavour's array class stands for NumPy's in `isinstance` and in a `class` statement."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._flavour.edge import Flavour
+
+
+class Subclassed(np.ndarray[Any, Any]):
+    """What a user's subclass is built on. Its code says `self.view(np.ndarray)`, and means NumPy's class."""
+
+    __slots__ = ()
+
+    def view(self, *args: Any, **kwargs: Any) -> Any:
+        def numpys(value: Any) -> Any:
+            return np.ndarray if value is Flavour.cls else value
+
+        return super().view(*map(numpys, args), **{name: numpys(each) for name, each in kwargs.items()})
+
+
+class StandsForNumpys(type):
+    def __new__(mcs, name: str, bases: tuple[type, ...], body: dict[str, Any], **options: Any) -> Any:
+        if not any(type(base) is mcs for base in bases):
+            return super().__new__(mcs, name, bases, body, **options)
+        return type(
+            name, tuple([Subclassed if type(base) is mcs else base for base in bases]), body, **options
+        )
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return type(value) is cls or isinstance(value, np.ndarray)
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return other is cls or issubclass(other, np.ndarray)

@@ -1,0 +1,1 @@
+"""The NumPy flavour: what stands behind the names of `shadowarray.numpy`."""

@@ -1,0 +1,132 @@
+"""A call of one of NumPy's functions: on the engine if its rule serves it, and otherwise on NumPy."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._backends.cpu.backend import CPU
+from .._core import Handle
+from .._ir.dtypes import CANONICAL
+from .._runtime.run_now import is_small
+from .._runtime.sharing import Unchanged
+from . import casts
+from .adoption import shared
+from .edge import REFUSALS, entered, errors_are_watched, is_traced, left
+from .lending import mapped, named, on_numpy, run
+from .order import laid_out
+from .rule import Rule, Use
+from .table import RULES
+
+_NOT_GIVEN = inspect.signature(np.sum).parameters["keepdims"].default
+
+
+def _is_worthwhile(use: Use, arrays: Collection[Any]) -> bool:
+    if use is Use.NEW or not arrays:
+        return use is Use.NEW
+    first = next(iter(arrays))
+    if use is Use.VIEW:
+        return True
+    if errors_are_watched() or any(0 in x._shape for x in arrays) or not any(x._shape for x in arrays):
+        return False
+    if use is Use.ALWAYS or first._storage.backend is not CPU:
+        return True
+    return use is Use.LARGE and not all(x._storage.node is None and is_small(CPU, x.size) for x in arrays)
+
+
+def _casts_plainly(arrays: Sequence[Handle], given: Mapping[str, Any]) -> bool:
+    """False if `dtype=` or `out=` may ask for a cast that the engine makes in its own way."""
+    dtype, out = given.get("dtype"), given.get("out")
+    steps = [CANONICAL[np.dtype(each)] for each in (dtype, getattr(out, "dtype", None)) if each is not None]
+    return all(casts.is_plain(x._dtype, each) for x in arrays for each in steps) and (
+        len(steps) < 2 or casts.is_plain(*steps)
+    )
+
+
+def _served(rule: Rule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    ours: dict[int, Any] = {}
+    originals: dict[int, Any] = {}
+    theirs: list[Any] = []
+
+    def enter(value: Any) -> Any:
+        if isinstance(value, Handle):
+            if id(value) not in ours:
+                ours[id(value)] = x = entered(value)
+                originals[id(x)] = value
+            return ours[id(value)]
+        if type(value) is np.ndarray and value.ndim > 1 and not value.flags.c_contiguous:
+            theirs.append(value)
+        return value
+
+    args = [mapped(enter, each) for each in args]
+    kwargs = {
+        name: mapped(enter, value)
+        for name, value in kwargs.items()
+        if value is not _NOT_GIVEN and not (value is None and name in ("out", "device", "like"))
+    }
+    if not _is_worthwhile(rule.use, ours.values()) or not rule.route.serves(args, kwargs):
+        return NotImplemented
+    order = None
+    if rule.layout is not None:
+        given = rule.route.by_name(args, kwargs)
+        out = given.get("out")
+        arrays = [x for x in ours.values() if x is not out] or [*ours.values()]
+        if not _casts_plainly(arrays, given):
+            return NotImplemented
+        if out is None:
+            order = rule.layout([*arrays, *[shared(each, CPU) for each in theirs]], given)
+        if order is NotImplemented:
+            return order
+    with Unchanged():
+        result = rule.route.function(*args, **kwargs)
+        if id(result) in originals and (
+            rule.use is not Use.VIEW or rule.route.function in _MAY_RETURN_OPERAND
+        ):
+            return originals[id(result)]
+        if order is not None and isinstance(result, Handle) and len(order) == len(result._shape):
+            result = laid_out(result, order)
+    return left(result, rule.scalars)
+
+
+_MAY_RETURN_OPERAND = [RULES[each].route.function for each in (np.atleast_1d, np.atleast_2d, np.real)]
+
+
+def attempt(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """The engine's result for a call of one of NumPy's functions, or `NotImplemented`."""
+    rule = RULES.get(function)
+    if rule is None:
+        return NotImplemented
+    try:
+        return _served(rule, args, kwargs)
+    except REFUSALS:
+        if is_traced(args):
+            raise
+        return NotImplemented
+
+
+def flavoured(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """The flavour's function for one of NumPy's, whose full name is given."""
+    theirs = on_numpy(function, name)
+    if function not in RULES:
+        return theirs
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        result = attempt(function, args, kwargs)
+        return theirs(*args, **kwargs) if result is NotImplemented else result
+
+    return named(wrapper, function, name)
+
+
+def array_function(function: Callable[..., Any], types: Collection[type], args: Any, kwargs: Any) -> Any:
+    """NumPy's `__array_function__` protocol."""
+    if not all(issubclass(each, Handle | np.ndarray) for each in types):
+        return NotImplemented
+    result = attempt(function, args, kwargs)
+    if result is not NotImplemented:
+        return result
+    # Without its dispatcher, which would come back here for an array inside some other container.
+    implementation = getattr(function, "__wrapped__", function)
+    return run(f"{function.__module__}.{function.__name__}", implementation, args, kwargs)

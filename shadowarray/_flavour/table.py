@@ -1,0 +1,52 @@
+"""The functions of NumPy's that the flavour runs on the engine. The generic wrapper takes all others."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._numpy.route import Route
+from .._numpy.table import ROUTES
+from .._standard import linear_algebra
+from . import creation
+from .rule import Layout, Rule, Use, along_axis, always_c, c_from_c, of_kept_axes, of_operands
+
+
+def _shared(names: str, use: Use, layout: Layout | None, scalars: bool = True) -> dict[Any, Rule]:
+    """Rules for routes that serve `Array` too."""
+    return {
+        getattr(np, name): Rule(ROUTES[getattr(np, name)], use, layout, scalars) for name in names.split()
+    }
+
+
+_WINDOWS = np.lib.stride_tricks.sliding_window_view
+RULES: dict[Any, Rule] = {
+    **_shared(
+        "array_split atleast_1d atleast_2d broadcast_to diagonal dsplit expand_dims flip fliplr flipud hsplit imag "
+        "matrix_transpose moveaxis ravel real reshape rollaxis rot90 split squeeze swapaxes transpose vsplit "
+        "can_cast iscomplexobj isrealobj may_share_memory ndim result_type shape shares_memory size",
+        Use.VIEW, None, scalars=False,
+    ),
+    **_shared("unstack", Use.VIEW, None),
+    _WINDOWS: Rule(ROUTES[_WINDOWS], Use.VIEW, None),
+    **_shared(
+        "all amax amin any count_nonzero max mean min nanmax nanmean nanmin nanprod nanstd nansum nanvar prod ptp "
+        "std sum var",
+        Use.ALWAYS, of_kept_axes,
+    ),
+    **_shared("argmax argmin nanargmax nanargmin", Use.LARGE, always_c),
+    **_shared("cumprod cumsum nancumprod nancumsum", Use.ALWAYS, along_axis),
+    **_shared("cumulative_prod cumulative_sum einsum", Use.ALWAYS, c_from_c),
+    **_shared("around clip round", Use.LARGE, of_operands),
+    **_shared("where", Use.LARGE, of_operands, scalars=False),
+    **_shared("repeat take", Use.LARGE, always_c),
+    **_shared("outer", Use.ALWAYS, always_c),
+    **_shared("concatenate diff hstack pad roll stack take_along_axis tile tril triu vstack", Use.LARGE, c_from_c),
+    **_shared(
+        "argsort bincount diag dot median nanmedian nonzero put_along_axis searchsorted sort", Use.DEVICE, c_from_c
+    ),
+    **_shared("tensordot", Use.DEVICE, always_c, scalars=False),
+    np.matmul: Rule(Route(linear_algebra.matmul, None), Use.DEVICE, always_c),
+    **creation.RULES,
+}  # fmt: skip

@@ -1,0 +1,11 @@
+"""`numpy.ma` for the arrays of `shadowarray.numpy`."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from numpy.ma import *  # noqa: F403
+else:
+    from .._flavour.mirror import mirror
+
+    mirror(globals())
+    del TYPE_CHECKING, mirror
