@@ -27,7 +27,7 @@ EVERYDAY = [
 CHAIN_POWERS = [4, 6, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18]
 
 
-def _scope(ns, size=100):
+def scope_of(ns, size=100):
     x, y, m = (np.linspace(1, end, size) for end in (2, 3, 4))
     arrays = {"x": x, "y": y, "mask": x > 1.5, "other": y < 2.5, "n": np.arange(size), "row": m[:10]}
     arrays["m"] = m[:100].reshape(10, 10) if size >= 100 else m
@@ -58,7 +58,7 @@ def _timer(statement, scope):
 
 
 def _checked(statement):
-    scopes = _scope(np), _scope(xp)
+    scopes = scope_of(np), scope_of(xp)
     is_value = (
         " = " not in statement and "= " not in statement.replace("axis=", "") and "for " not in statement
     )
@@ -73,7 +73,7 @@ def _checked(statement):
 
 
 def _everyday_times():
-    return [_race([_timer(_checked(each), _scope(ns)) for ns in (np, xp)]) for each in EVERYDAY]
+    return [_race([_timer(_checked(each), scope_of(ns)) for ns in (np, xp)]) for each in EVERYDAY]
 
 
 def everyday() -> str:
@@ -94,13 +94,13 @@ def middling() -> str:
     rows = []
     for power in CHAIN_POWERS:
         statements = {np: "(x * y + x) * 0.5", xp: "ns.evaluate((x * y + x) * 0.5)"}
-        check("the chain", *(eval(statements[np], _scope(ns, 1 << power)) for ns in (xp, np)), 0)
-        numpy, ours = _race([_timer(each, _scope(ns, 1 << power)) for ns, each in statements.items()])
+        check("the chain", *(eval(statements[np], scope_of(ns, 1 << power)) for ns in (xp, np)), 0)
+        numpy, ours = _race([_timer(each, scope_of(ns, 1 << power)) for ns, each in statements.items()])
         rows.append([f"`(x * y + x) * 0.5` on 2^{power}", numpy, ours, numpy / ours])
-    scopes = [_scope(ns, 30_000) | {"ks": itertools.cycle(range(15_000, 25_000))} for ns in (np, xp)]
+    scopes = [scope_of(ns, 30_000) | {"ks": itertools.cycle(range(15_000, 25_000))} for ns in (np, xp)]
     numpy, ours = _race([_timer("k = next(ks); x[:k] += 0.5 * y[:k]", scope) for scope in scopes])
     rows.append(["`x[:k] += 0.5 * y[:k]`, a new k near 20,000 each time", numpy, ours, numpy / ours])
-    (ours,) = _race([_timer("(x * y + x) * 0.5", _scope(xp, 1 << 20))])
+    (ours,) = _race([_timer("(x * y + x) * 0.5", scope_of(xp, 1 << 20))])
     rows.append(["recording one operation of that chain", None, ours / 3, None])
     return table(["work", "NumPy, µs", "ours, µs", "our speed over NumPy's"], rows)
 

@@ -9,8 +9,12 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 import shadowarray as xp
+from shadowarray._core.choice import NAME as CORE
+
+native_only = pytest.mark.skipif(CORE != "native", reason="it tests the native core")
 
 
 def sample(*shape, dtype=np.float64, seed=0):
@@ -42,6 +46,7 @@ def peak_memory():
 
 def start_python(code, *, python=sys.executable, **environment):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SHADOWARRAY_")}
+    inherited["SHADOWARRAY_CORE"] = CORE
     return subprocess.Popen(
         [python, "-c", textwrap.dedent(code)],
         env=inherited | {name: str(value) for name, value in environment.items()},

@@ -53,7 +53,7 @@ def _rows(name: str, thing: Any) -> Iterator[str]:
     yield _row(name, thing)
     if inspect.isclass(thing) and not issubclass(thing, str | Exception):
         for member, value in inspect.getmembers(thing):
-            if not member.startswith("_") and (inspect.isroutine(value) or isinstance(value, property)):
+            if not member.startswith("_") and (inspect.isroutine(value) or inspect.isdatadescriptor(value)):
                 yield _row(f"{name}.{member}", value)
 
 

@@ -47,8 +47,9 @@ class _Route(NamedTuple):
 
     Attributes
     ----------
-    order, casts
-        For each input of an op, the argument that it is and its dtype. For a reduction, `casts` come one after another.
+    swaps, casts
+        Whether an op takes its two arguments in reverse, and the dtype of each input. A reduction's casts come one
+        after another.
     routine
         The ufunc that gives the op's bits, if there is one.
     patience
@@ -67,7 +68,7 @@ class _Route(NamedTuple):
     label: str = ""
     dtype: int = 0
     inputs: int = 0
-    order: Shape = ()
+    swaps: bool = False
     casts: Shape = ()
     routine: object = None
     patience: int = 0
@@ -106,12 +107,14 @@ def _of_op(node: Node, arguments: Sequence[Any]) -> _Route | None:
             order.append(scalars.pop(0))
         else:
             return None
+    if order not in ([1, 0], list(range(len(order)))):
+        return None
     op, last = node.attr, node.inputs[-1].dtype
     casts = tuple([dtypes.ALL.index(operand.dtype) for operand in node.inputs])
     patience = _PATIENCE if op is CAST or KIND[last] in op.numpy_exact else 0
     dtype = dtypes.ALL.index(node.dtype)
     return _Route(
-        _APPLY_OP, op, op.name, dtype, len(order), tuple(order), casts, _routine(op, last), patience
+        _APPLY_OP, op, op.name, dtype, len(order), order == [1, 0], casts, _routine(op, last), patience
     )
 
 

@@ -112,12 +112,12 @@ def reduce(
     positions: DType | None,
 ) -> H | None:
     data = small_values(x)
-    if data is None or not data.size or not uses_kernels(CPU):
+    if data is None or not data.size:
         return None
     # Getting signed zeros right makes NumPy's float `max` slower than a kernel.
     if reduction.order_free and reduction.numpy is not None and KIND[reduction.dtype] != "f":
         result = fallback(reduction.name, numpy_backend.reduce, reduction, [data], parameters, axes, shape)
-    elif positions is None:
+    elif positions is None and uses_kernels(CPU):
         result = np.empty(shape, reduction.dtype)
         scalars = [parameter.dtype for parameter in parameters]
         with LOCK:

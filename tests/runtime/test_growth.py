@@ -51,6 +51,7 @@ def test_a_costly_array_that_is_read_through_a_slice_gets_stored(part):
     assert len(reads) == 1 and xp.explain(costly).kernels == 0
 
 
+@pytest.mark.process_size
 def test_untouched_zeros_take_no_memory():
     script = """
         import shadowarray as xp

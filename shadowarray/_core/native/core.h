@@ -127,7 +127,7 @@ typedef void OnElements(const char *a, const char *b, char *out);
 typedef struct Route {
     enum { REFUSE, RETURN_OPERAND, APPLY_OP, REDUCE_AXES } action;
     PyObject *attr, *label;
-    int type, count, order[MAX_OPERANDS], types[MAX_OPERANDS], patience, positions, small_only, keepdims;
+    int type, count, swaps, types[MAX_OPERANDS], patience, positions, small_only, keepdims;
     Loop loop;
     OnElements *on_elements;
     unsigned long long axes;
@@ -325,7 +325,14 @@ Route cast_route(int from, int to);
 /* elements.c */
 OnElements *on_elements(const Route *route);
 bool compute_element(const Route *route, Operand *operands, char *out);
-PyObject *element_like(const Handle *like, int type, const Element *value);
+bool keep_element(Handle *x);
+PyObject *element_like(const Handle *like, int type, const char *value);
+
+static inline void copy_element(char *to, const char *from, int type) {
+    if (ITEMSIZE[type] == 8) memmove(to, from, 8);
+    else if (ITEMSIZE[type] == 1) *to = *from;
+    else memmove(to, from, ITEMSIZE[type]);
+}
 
 /* plan.c */
 enum { CONFLICT = DONE + 1 };

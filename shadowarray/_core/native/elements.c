@@ -49,9 +49,27 @@ bool compute_element(const Route *route, Operand *operands, char *out) {
     return route->loop.function;
 }
 
-/* A 0-d array of a value, in the class of another array. */
-PyObject *element_like(const Handle *like, int type, const Element *value) {
-    Handle *result = handle_allocate(Py_TYPE(like), scalar_layout, type);
-    if (result) memcpy(result->storage->memory.address, value, sizeof *value);
+/* Dead 0-d arrays that still have their storage and its block. */
+static Spares spares;
+
+bool keep_element(Handle *x) {
+    const Storage *storage = x->storage;
+    if (x->layout != scalar_layout || x->window || Py_REFCNT(storage) > 1 || storage->layout != scalar_layout) return false;
+    if (!is_ready(x) || storage->readers || storage->data || storage->sharers || storage->weak_references) return false;
+    PyObject *owner = storage->memory.owner;
+    return Py_IS_TYPE(owner, &BlockType) && Py_REFCNT(owner) == 1 && x->whole && keep_spare(&spares, x);
+}
+
+/* A 0-d array of an element, in the class of another array. */
+PyObject *element_like(const Handle *like, int type, const char *value) {
+    Handle *result;
+    if (spares.count) {
+        result = take_spare(&spares, (PyTypeObject *)Py_NewRef(Py_TYPE(like)));
+        result->type = result->storage->type = type;
+        result->writable = true;
+    } else if (!(result = handle_allocate(Py_TYPE(like), scalar_layout, type))) {
+        return NULL;
+    }
+    copy_element(result->storage->memory.address, value, type);
     return OBJECT(result);
 }

@@ -16,10 +16,12 @@ void handle_dealloc(PyObject *object) {
     PyTypeObject *cls = Py_TYPE(object);
     PyObject_GC_UnTrack(object);
     if (x->weak_references) PyObject_ClearWeakRefs(object);
-    layout_drop(x->layout);
-    Py_XDECREF(x->window);
-    Py_XDECREF(x->storage);
-    if (!is_plain(object) || !keep_spare(&spares, object)) cls->tp_free(object);
+    if (!is_plain(object) || !keep_element(x)) {
+        layout_drop(x->layout);
+        Py_XDECREF(x->window);
+        Py_XDECREF(x->storage);
+        if (!is_plain(object) || !keep_spare(&spares, object)) cls->tp_free(object);
+    }
     Py_DECREF(cls);
 }
 

@@ -66,18 +66,9 @@ static Handle *view(Handle *x, int ndim, const Py_ssize_t *shape, const Py_ssize
     return handle_view(Py_TYPE(x), x->storage, layout, offset, x->type, x->writable);
 }
 
-static void copy_element(char *to, const char *from, int type) {
-    if (ITEMSIZE[type] == 8) memmove(to, from, 8);
-    else memmove(to, from, ITEMSIZE[type]);
-}
-
 /* A single element is a copy. */
 static PyObject *element_at(Handle *x, Py_ssize_t offset) {
-    if (is_direct(x)) {
-        Element value;
-        copy_element(value.bytes, x->storage->memory.address + offset * ITEMSIZE[x->type], x->type);
-        return element_like(x, x->type, &value);
-    }
+    if (is_direct(x)) return element_like(x, x->type, x->storage->memory.address + offset * ITEMSIZE[x->type]);
     Operand operand = {view(x, 0, NULL, NULL, offset), x->type};
     Route route = cast_route(x->type, x->type);
     PyObject *result = operand.array ? apply_route(&route, &operand) : NULL;

@@ -150,7 +150,7 @@ PyObject *apply_route(Route *route, Operand *operands) {
     }
     Element value;
     if (like && !like->layout->ndim && compute_element(route, operands, value.bytes))
-        return element_like(like, route->type, &value);
+        return element_like(like, route->type, value.bytes);
     PyObject *result = NULL;
     Layout *layout = like && !like->storage->symbolic ? layout_broadcast(operands, route->count) : NULL;
     if (!layout) return NULL;

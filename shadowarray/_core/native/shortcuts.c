@@ -32,8 +32,8 @@ static Route *read_route(PyObject *description) {
     PyObject *routine, *special;
     int action;
     bool is_read = PyArg_ParseTuple(
-        description, "iOOiiO&O&OipKpiddO", &action, &route->attr, &route->label, &route->type, &route->count,
-        read_types, route->order, read_types, route->types, &routine, &route->patience, &route->small_only,
+        description, "iOOiipO&OipKpiddO", &action, &route->attr, &route->label, &route->type, &route->count,
+        &route->swaps, read_types, route->types, &routine, &route->patience, &route->small_only,
         &route->axes, &route->keepdims, &route->positions, &route->correction, &route->exponent, &special);
     if (!is_read || (special != Py_None && !(route->special = read_route(special)))) {
         PyMem_Free(route);
@@ -57,32 +57,34 @@ static Route *learn(Shortcut *self, PyObject *types, int ndim, PyObject *options
 
 /* The route for some operands, which it puts in the op's order, with the dtypes of scalars settled. */
 static Route *route_for(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names, Operand *operands) {
-    Operand given[MAX_OPERANDS];
     if (names || count < 1 || count > MAX_OPERANDS) return NULL;
     for (int at = 0; at < count; at++)
-        if (!read_operand(args[at], &given[at])) return NULL;
-    if (count == 3 && given[0].type != BOOL) return NULL;
+        if (!read_operand(args[at], &operands[at])) return NULL;
+    if (count == 3 && operands[0].type != BOOL) return NULL;
     if (!self->by_types && !(self->by_types = PyMem_Calloc(3 * TYPES * TYPES, sizeof(Route *)))) return (Route *)PyErr_NoMemory();
     int last = (int)count - 1;
-    Route **known = &self->by_types[(last * TYPES + (last ? given[last - 1].type : 0)) * TYPES + given[last].type];
+    Route **known = &self->by_types[(last * TYPES + (last ? operands[last - 1].type : 0)) * TYPES + operands[last].type];
     if (!*known) {
         Py_ssize_t types[MAX_OPERANDS];
-        for (int at = 0; at < count; at++) types[at] = given[at].type;
+        for (int at = 0; at < count; at++) types[at] = operands[at].type;
         Route *learnt = learn(self, tuple_of((int)count, types, 1), 1, Py_None, Py_None);
         if (!learnt) return NULL;
         *known = learnt;
     }
     Route *route = *known;
     for (Route *special = route->special; special; special = special->special) {
-        const Operand *exponent = &given[last];
+        const Operand *exponent = &operands[last];
         if (special->exponent == (exponent->type == WEAK_INT ? (double)exponent->value.integer : exponent->value.parts[0]))
             route = special;
     }
     if (route->action != APPLY_OP) return NULL;
-    for (int at = 0; at < route->count; at++) {
-        operands[at] = given[route->order[at]];
-        if (!operands[at].array && !round_scalar(&operands[at], route->types[at])) return NULL;
+    if (route->swaps) {
+        Operand first = operands[0];
+        operands[0] = operands[1];
+        operands[1] = first;
     }
+    for (int at = 0; at < route->count; at++)
+        if (operands[at].type >= DTYPES && !round_scalar(&operands[at], route->types[at])) return NULL;
     return route;
 }
 

@@ -1,0 +1,81 @@
+"""Usual calls stay out of Python once their case has been seen, and a plan serves every size."""
+
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import shadowarray as xp
+from benchmarks.small import EVERYDAY, scope_of
+from shadowarray._compiler import binding
+from tests.interrupting import PACKAGE
+from tests.support import native_only, run_python, sample
+
+CHAINS = [
+    "ns.evaluate((x * y + x) * 0.5)",
+    "x[:3000] += 0.5 * y[:3000]",
+    "x -= 1e-9 * (x * x); float(x[0])",
+    "x[1:-1] = 0.5 * (x[2:] + x[:-2]); x[0] = 1",
+    "kept = x * 2; x += y",
+    "float(ns.sum(ns.exp(-x) * y))",
+    "np.float64(2) * np.sqrt(x)",
+]
+
+
+def python_calls(code, scope):
+    names = []
+    sys.setprofile(lambda frame, event, _: event == "call" and names.append(frame.f_code))
+    try:
+        exec(code, scope)
+    finally:
+        sys.setprofile(None)
+    return [each.co_qualname for each in names if each.co_filename.startswith(PACKAGE)]
+
+
+@native_only
+@pytest.mark.parametrize("statement", EVERYDAY + CHAINS)
+def test_a_seen_case_does_not_enter_python(statement):
+    scope = scope_of(xp, 3500 if statement in CHAINS else 100) | {"np": np}
+    code = compile(statement, "statement", "exec")
+    for _ in range(2100):
+        exec(code, scope)
+    assert python_calls(code, scope) == []
+    assert python_calls("ns.sort(x)", scope)
+
+
+def test_small_exact_work_needs_no_compiler():
+    script = """
+        import sys, shadowarray as xp
+        x = xp.arange(100)
+        x[:50] += x[50:] // 3
+        print(int(xp.sum(xp.where(x > 7, x, 0))), bool(xp.any(x * 0.5 < 0)), "llvmlite.binding" in sys.modules)
+    """
+    assert run_python(script) == "6175 False False\n"
+
+
+@pytest.fixture
+def plans(monkeypatch):
+    made, plan = [], binding.plan_exactly
+    monkeypatch.setattr(binding, "plan_exactly", lambda *arguments: made.append(None) or plan(*arguments))
+    binding._variants.cache_clear()
+    return made
+
+
+def test_a_loop_over_changing_slices_plans_once(plans, fusing_device):
+    (a, x), (b, y) = sample(300), sample(300, seed=1)
+    for k in range(20, 60):
+        a[:k] += 0.5 * b[k : 2 * k]
+        x[:k] += 0.5 * y[k : 2 * k]
+    assert_array_equal(x, a)
+    assert len(plans) <= 1
+
+
+@native_only
+def test_new_lengths_and_offsets_are_bound_without_python():
+    (a, x), (b, y) = sample(30_000), sample(30_000, seed=1)
+    for k in range(9000, 9010):
+        calls = python_calls("x[k : 2 * k] += 0.5 * y[:k]", {"x": x, "y": y, "k": k})
+        a[k : 2 * k] += 0.5 * b[:k]
+        assert k == 9000 or calls == []
+    assert_array_equal(x, a)
