@@ -238,10 +238,12 @@ class NumpyMethods(Handle):
         """`numpy.argsort` of this array."""
         return table.call(np.argsort, (self, *args), kwargs, self)
 
+    @native("with_options")
     def cumprod(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.cumprod` of this array."""
         return table.call(np.cumprod, (self, *args), kwargs, self)
 
+    @native("with_options")
     def cumsum(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.cumsum` of this array."""
         return table.call(np.cumsum, (self, *args), kwargs, self)
@@ -250,6 +252,7 @@ class NumpyMethods(Handle):
         """`numpy.diagonal` of this array."""
         return table.call(np.diagonal, (self, *args), kwargs, self)
 
+    @native("product", np.matmul)
     def dot(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.dot` of this array."""
         return table.call(np.dot, (self, *args), kwargs, self)

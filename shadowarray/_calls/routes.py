@@ -16,7 +16,7 @@ from .._backends.symbolic import Symbolic
 from .._core import Node, connect, from_node, shortcut
 from .._ir import dtypes, numpy_routines, ops
 from .._ir.dtypes import KIND, DType, Shape
-from .._ir.kinds import APPLY, IOTA, PLACEHOLDER, REDUCE, SCALAR
+from .._ir.kinds import APPLY, IOTA, PLACEHOLDER, REDUCE, SCALAR, SCAN
 from .._ir.op import CAST, Op
 from .._runtime import native_plans  # noqa: F401  It connects itself.
 from .._runtime.handle import Array, Default
@@ -24,7 +24,7 @@ from .dispatch import POWERS
 from .division import FIXED
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_REFUSE, _RETURN_OPERAND, _APPLY_OP, _REDUCE_AXES = range(4)
+_REFUSE, _RETURN_OPERAND, _APPLY_OP, _REDUCE_AXES, _SCAN_AXIS = range(5)
 # The core numbers the dtypes, and then Python's scalars. These values fit every dtype and are special to no op.
 _SAMPLES: tuple[Any, ...] = (*dtypes.ALL, True, 3, 3.0, 3j)
 # Distinct, and few enough elements for positions in 32 bits, as the core checks.
@@ -54,8 +54,8 @@ class _Route(NamedTuple):
         The ufunc that gives the op's bits, if there is one.
     patience
         How many small calls to leave to Python, where NumPy needs no compile for them.
-    small_only
-        Large arrays take another op.
+    small_only, no_negatives
+        Large arrays take another op, and a last argument below 0 is an error.
     axes, keepdims, positions, correction
         A bit for each reduced axis, the dtype of the positions or -1, and what the reducer's parameter is less than
         the count, or NaN if it has none.
@@ -73,6 +73,7 @@ class _Route(NamedTuple):
     routine: object = None
     patience: int = 0
     small_only: bool = False
+    no_negatives: bool = False
     axes: int = 0
     keepdims: bool = False
     positions: int = -1
@@ -144,6 +145,18 @@ def _of_reduction(node: Node, x: Node) -> _Route | None:
     return route
 
 
+def _of_scan(node: Node, x: Node) -> _Route | None:
+    (reduction, axis), (source, steps) = node.attr, _uncast(node.inputs[0])
+    if source is not x or len(steps) > 3:
+        return None
+    route = _Route(
+        _SCAN_AXIS, node.attr, reduction.name, dtypes.ALL.index(node.dtype), len(steps), axes=1 << axis
+    )
+    return route._replace(
+        casts=tuple(map(dtypes.ALL.index, steps)), patience=_PATIENCE * reduction.order_free
+    )
+
+
 def _tried(function: Callable[..., Any], samples: Sequence[Any], ndim: int) -> tuple[_Route | None, Any]:
     """The route for arrays of some dtypes and for scalars, and the attr that was recorded."""
     backend = Symbolic("cpu")
@@ -158,10 +171,10 @@ def _tried(function: Callable[..., Any], samples: Sequence[Any], ndim: int) -> t
     if result is arguments[0] and result._storage.node is nodes[0]:
         return _Route(_RETURN_OPERAND), None
     node = result._storage.node if isinstance(result, Array) and result._strides is None else None
-    if node is None or node.shape != result._shape or node.kind not in (APPLY, REDUCE):
+    if node is None or node.shape != result._shape or node.kind not in (APPLY, REDUCE, SCAN):
         return None, None
-    if node.kind is REDUCE:
-        return _of_reduction(node, nodes[0]), None
+    if node.kind is not APPLY:
+        return (_of_reduction if node.kind is REDUCE else _of_scan)(node, nodes[0]), None
     return _of_op(node, nodes) if node.shape == _SIZES[:ndim] else None, node.attr
 
 
@@ -187,12 +200,17 @@ def _route_for(
         route, _ = _tried(call, [*leading, 0], ndim)
         return route and route._replace(small_only=True)
     if route is not None and op is ops.POW:
+        kind = None if route.swaps or type(last) not in (int, float) else type(last)
         # Python refuses the negative powers of signed integers.
-        route = _Route(_REFUSE) if KIND[dtypes.ALL[route.dtype]] == "i" else route
-        for exponent in [each for each in POWERS if type(last) in (int, float) and type(last)(each) == each]:
-            special, _ = _tried(call, [*leading, type(last)(exponent)], ndim)
-            special = (special or _Route(_REFUSE))._replace(exponent=exponent, special=route.special)
-            route = route._replace(special=special)
+        if KIND[dtypes.ALL[route.dtype]] == "i":
+            route = route._replace(no_negatives=True) if kind is int else _Route(_REFUSE)
+        for exponent in [kind(each) for each in POWERS if kind and kind(each) == each]:
+            special, special_op = _tried(call, [*leading, exponent], ndim)
+            if special_op is ops.POW:
+                continue
+            route = route._replace(
+                special=(special or _Route(_REFUSE))._replace(exponent=exponent, special=route.special)
+            )
     return route
 
 

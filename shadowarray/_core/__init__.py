@@ -1,7 +1,6 @@
 """Arrays, storages and nodes: from the native core if it is built, and otherwise from its Python twin."""
 
 import os
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from .._backends import profiling
@@ -36,7 +35,8 @@ connect(
     casts=numpy_backend.has_plain_cast,
     cpu=CPU,
     allocate=CPU.allocate,
-    device=lru_cache(lambda backend: Device(backend.name)),
+    device=lambda backend: Device(backend.name),
+    cpu_device=Device(CPU.name),
     profiles=profiling.ACTIVE,
     report=profiling.report,
 )

@@ -47,5 +47,6 @@ def power(x: NDArray, y: NDArray) -> NDArray:
 # The kinds for which a routine is just a ufunc.
 UFUNCS: dict[object, tuple[str, np.ufunc]] = {
     floor_divide: ("iu", np.floor_divide),
+    power: ("iu", np.power),
     round_to_even: ("f", np.rint),
 }

@@ -204,4 +204,4 @@ def open_block() -> Unchanged | None:
     return block if block is not None and block.is_open else None
 
 
-connect(block=_BLOCK)
+connect(block=_BLOCK, always_shared=[always_shared])

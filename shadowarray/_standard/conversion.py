@@ -15,7 +15,7 @@ from .._runtime import record
 from .._runtime.handle import Array
 
 
-@native("with_options")
+@native("convert")
 def asarray(
     obj: Any, /, *, dtype: DType | None = None, device: Device | str | None = None, copy: bool | None = None
 ) -> Array:

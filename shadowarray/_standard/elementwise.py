@@ -140,6 +140,8 @@ def clip(x: Array, /, min: float | Array | None = None, max: float | Array | Non
     The result has the dtype of `x`, unless that is an integer and a bound is a float.
     """
     x = as_array(x, "clip")
+    if type(min) is type(max) is float and dtypes.KIND[x._dtype] == "f" and not x._storage.sharers:
+        return minimum(maximum(x, min), max)
     backend, (_, *bounds) = as_operands([x, *(b for b in (min, max) if b is not None)], "clip")
     floats = dtypes.KIND[x.dtype] == "f" or any(dtypes.KIND[promoted_dtype([b])] in "fc" for b in bounds)
     dtype = promoted_dtype([x, *bounds]) if floats and dtypes.KIND[x.dtype] != "f" else x.dtype

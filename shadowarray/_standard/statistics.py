@@ -221,6 +221,7 @@ def _cumulative(
     return writes.concat([first, result], axis, (*before, x.shape[axis] + 1, *after), dtype)
 
 
+@native("with_options")
 def cumulative_sum(
     x: Array, /, *, axis: int | None = None, dtype: DType | None = None, include_initial: bool = False
 ) -> Array:
@@ -236,6 +237,7 @@ def cumulative_sum(
     )
 
 
+@native("with_options")
 def cumulative_prod(
     x: Array, /, *, axis: int | None = None, dtype: DType | None = None, include_initial: bool = False
 ) -> Array:

@@ -1,5 +1,7 @@
 """Usual calls stay out of Python once their case has been seen, and a plan serves every size."""
 
+import itertools
+import operator
 import sys
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.testing import assert_array_equal
 import shadowarray as xp
 from benchmarks.small import EVERYDAY, scope_of
 from shadowarray._compiler import binding
+from shadowarray._ir.op import OPS
 from tests.interrupting import PACKAGE
 from tests.support import native_only, run_python, sample
 
@@ -21,6 +24,11 @@ CHAINS = [
     "float(ns.sum(ns.exp(-x) * y))",
     "np.float64(2) * np.sqrt(x)",
 ]
+IN_PLACE = {
+    "add": operator.iadd, "subtract": operator.isub, "multiply": operator.imul, "divide": operator.itruediv,
+    "remainder": operator.imod, "bitwise_and": operator.iand, "bitwise_xor": operator.ixor,
+    "bitwise_left_shift": operator.ilshift,
+}  # fmt: skip
 
 
 def python_calls(code, scope):
@@ -79,3 +87,24 @@ def test_new_lengths_and_offsets_are_bound_without_python():
         a[k : 2 * k] += 0.5 * b[:k]
         assert k == 9000 or calls == []
     assert_array_equal(x, a)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "float16", "float32", "float64", "complex64"])
+def test_every_exact_op_is_right_in_every_layout(dtype):
+    whole = (np.arange(2400).reshape(40, 60) % 7 - 2).astype(dtype)
+    keys = [np.s_[:, :2], np.s_[::-1, ::20], np.s_[:2, ::-2], np.s_[:, 3], np.s_[::8, 1], np.s_[1, ::8]]
+    views = [lambda x, key=key: x[key] for key in keys] + [
+        lambda x: x[:2].T,
+        lambda x: np.broadcast_to(x[0, :2], (30, 2)),
+    ]
+    tried = 0
+    for op, view in itertools.product(OPS.values(), views):
+        if isinstance(op.numpy, np.ufunc) and whole.dtype.kind in op.numpy_exact and hasattr(xp, op.name):
+            operands = [view(each) for each in (whole, whole[::-1])[: op.arity]]
+            ours = [view(xp.asarray(each, copy=True)) for each in (whole, whole[::-1])[: op.arity]]
+            with np.errstate(all="ignore"):
+                assert_array_equal(getattr(xp, op.name)(*ours), op.numpy(*operands), op.name)
+                if op.arity == 2 and (method := IN_PLACE.get(op.name)) and operands[0].flags.writeable:
+                    assert_array_equal(method(*ours), op.numpy(*operands), op.name)
+            tried += 1
+    assert tried > 50

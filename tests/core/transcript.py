@@ -35,10 +35,20 @@ SCALARS = [
     -2.7,
     1e39,
 ]
-SCALARS += [float("nan"), 2j, np.float32(1.1), np.float64(2), np.int64(300), np.uint8(7), np.True_]
+SCALARS += [
+    float("nan"),
+    2j,
+    np.float32(1.1),
+    np.float64(2),
+    np.int64(300),
+    np.uint8(7),
+    np.True_,
+    np.array(5),
+    np.array(1.5, np.float32),
+]
 KEYS = [0, -1, 3, 4, np.int64(1), np.uint64(2), True, None, ..., 1.0, 2**70]
 KEYS += [slice(None), slice(1, None, 2), slice(None, None, -1), slice(9, 2), slice(-9, 2**70), slice(0, 1, 0)]
-REDUCTIONS = ["sum", "mean", "max", "any", "argmin", "var", "count_nonzero"]
+REDUCTIONS = ["sum", "mean", "max", "any", "argmin", "var", "count_nonzero", "cumulative_sum"]
 OPTIONS = [{}, {"axis": 0}, {"axis": -1, "keepdims": True}, {"axis": (0, 2)}, {"axis": True}, {"axis": 3}]
 OPTIONS += [{"dtype": xp.float32}, {"correction": 1}, {"correction": 24}]
 
@@ -85,7 +95,7 @@ def operators():
             show(label, function, other, x[2])
             show(label, in_place, x.copy(), other)
     for dtype, exponent in itertools.product(
-        [xp.int64, xp.uint8, xp.float32, xp.complex128], [2, 2.0, 3, 0.5, -1, True]
+        [xp.int64, xp.uint8, xp.float32, xp.complex128], [2, 2.0, 3, 0, 0.5, -1, -2, True]
     ):
         show(f"pow {dtype} {exponent!r}", pow, values(dtype, 7), exponent)
         show(f"rpow {dtype} {exponent!r}", pow, exponent, values(dtype, 7))
@@ -120,8 +130,15 @@ def conversions():
             show(f"{dtype}[1] = {scalar!r}", assigned, x.copy(), 1, scalar)
             show(f"full {dtype} {scalar!r}", xp.full, (2, 2), scalar, dtype=dtype)
             show(f"where {dtype} {scalar!r}", xp.where, x == 0, x, scalar)
-    for arguments in itertools.product([-5, 0, 7], [-6, 7, 20], [-3, 0, 1, 4]):
-        show(f"arange {arguments}", xp.arange, *arguments)
+    for *arguments, dtype in itertools.product(
+        [-5, 0, -0.0, 7.0], [-6, 7, 20.5], [-3, 0, 1, 4.0], [None, int, float]
+    ):
+        show(f"arange {arguments} {dtype}", xp.arange, *arguments, dtype=dtype)
+    for first, second, dtype in itertools.product(
+        SCALARS, SCALARS[::3], [None, bool, np.int8, xp.uint64, float, complex]
+    ):
+        show(f"asarray {first!r} {second!r} {dtype}", xp.asarray, [first, second], dtype=dtype)
+        show(f"asarray {first!r} {dtype}", xp.asarray, first, dtype=dtype, device="cpu")
     for shape in (3, (), (2, 0), -1, (2, -1), (-1, -1), (5, 5), True, (1, 24, 1), [24], 24.0):
         show(f"ones {shape}", xp.ones, shape)
         show(f"reshape {shape}", values(xp.int8, 4, 6).reshape, shape)
@@ -137,6 +154,19 @@ def subscripts():
         x = xp.arange(64).reshape(8, 8)
         show(f"overlap {first} {second}", lambda x, a, b: [operator.iadd(x[a], x[b]), x], x, first, second)
         show(f"overlap {first} {second}", lambda x, a, b: assigned(x, (a, a), x.T[b, b]), x, first, second)
+
+
+def beside_numpys_arrays():
+    m = np.arange(12.0).reshape(3, 4)
+    others = [m, m[::-1], m[0], m[:, :1], m.T, m[:0], m.astype(">f8"), m.astype("i2"), m > 4, m.astype(str)]
+    others += [np.array([2, -1]), np.array([[0], [3]], np.int32), m[:, 0] > 4, np.broadcast_to(m[0], (3, 4))]
+    for (at, other), x in itertools.product(enumerate(others), [xp.asarray(m + 1), xp.ones((3, 4))[:0]]):
+        for function in (operator.sub, operator.isub, operator.getitem, operator.matmul, np.less):
+            show(f"{function.__name__} {at}", function, x.copy(), other)
+        show(f"reflected {at}", operator.sub, other, x)
+        show(f"assigned {at}", assigned, x.copy(), ..., other)
+        show(f"key {at}", lambda x, key: x[xp.asarray(key)], x, other)
+    show("empty product", operator.matmul, xp.ones((2, 0)), xp.ones((0, 3)))
 
 
 def reductions_and_products():
@@ -172,5 +202,13 @@ def programs():
 
 if __name__ == "__main__":
     warnings.simplefilter("error", np.exceptions.ComplexWarning)
-    for part in (operators, conversions, subscripts, reductions_and_products, signatures, programs):
+    for part in (
+        operators,
+        conversions,
+        subscripts,
+        beside_numpys_arrays,
+        reductions_and_products,
+        signatures,
+        programs,
+    ):
         part()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import warnings
+from contextvars import ContextVar
 from pathlib import Path
 
 import dask.array as da
@@ -153,19 +154,22 @@ def test_the_configuration_can_still_be_sent_to_a_cluster():
 
 def test_a_worker_runs_each_chain_fused_on_its_task_thread(client):
     def watch_launches():
-        from shadowarray._runtime.evaluate import Step
+        from shadowarray._backends import profiling
 
-        def launch(step, slots, launch=Step.launch):
-            Step.seen.append((step.label, threading.current_thread().name))
-            launch(step, slots)
+        class Watcher(dict):
+            def __setitem__(self, row, _):
+                profiling.seen.append((row[1], threading.current_thread().name))
 
-        Step.seen, Step.launch = [], launch
+        profiling.seen, tally = [], profiling.Tally(Watcher())
+        profiling.ACTIVE = ContextVar("everywhere", default=(tally,))
+        sys.modules["shadowarray._core"].State.has_profiled = True
+        sys.modules["shadowarray._core"].connect(profiles=profiling.ACTIVE)
 
     client.run(watch_launches)
     persisted = chain().persist()
     wait(persisted)
-    launches = client.run(lambda: sys.modules["shadowarray._runtime.evaluate"].Step.seen)
-    launches = [launch for of_worker in launches.values() for launch in of_worker]
+    launches = client.run(lambda: sys.modules["shadowarray._backends.profiling"].seen)
+    launches = [launch for of_worker in launches.values() for launch in of_worker if ":" in launch[0]]
     assert [label for label, _ in launches] == ["map: negative, multiply, exp, add"] * 4
     assert all("Dask-Default-Threads" in thread for _, thread in launches)
     sizes = client.nbytes(summary=False)

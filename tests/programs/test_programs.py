@@ -37,12 +37,12 @@ def test_numpy_accepts_what_is_generated():
 def test_a_lost_interrupt_and_a_half_done_write_are_failures(monkeypatch):
     def swallow(x, other):
         with contextlib.suppress(KeyboardInterrupt):
-            x[...] = x + other
+            x[...] = xp.flip(x + other)
         return x
 
     def in_two_steps(x, other):
         np.asarray(x)[0] += other
-        x[1:] = x[1:] + other
+        x[1:] = xp.flip(x[1:] + other)
         return x
 
     def failures():

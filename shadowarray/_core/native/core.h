@@ -125,9 +125,9 @@ typedef void OnElements(const char *a, const char *b, char *out);
 
 /* What Python has found a call to do. `_calls/routes.py` describes the fields. */
 typedef struct Route {
-    enum { REFUSE, RETURN_OPERAND, APPLY_OP, REDUCE_AXES } action;
+    enum { REFUSE, RETURN_OPERAND, APPLY_OP, REDUCE_AXES, SCAN_AXIS } action;
     PyObject *attr, *label;
-    int type, count, swaps, types[MAX_OPERANDS], patience, positions, small_only, keepdims;
+    int type, count, swaps, types[MAX_OPERANDS], patience, positions, small_only, no_negatives, keepdims;
     Loop loop;
     OnElements *on_elements;
     unsigned long long axes;
@@ -145,8 +145,8 @@ typedef struct {
 
 /* What `connect` has been given. */
 #define HOOKS(X) \
-    X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(route) X(plan) X(enlist) X(evaluate) \
-    X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(kinds) X(dtypes) X(casts)
+    X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(cpu_device) X(route) X(plan) X(enlist) X(evaluate) \
+    X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(always_shared) X(kinds) X(dtypes) X(casts)
 #define HOOK_FIELD(name) PyObject *name;
 typedef struct {
     HOOKS(HOOK_FIELD)
@@ -245,6 +245,7 @@ FAST_FUNCTION(is_reachable);
 
 /* scalars.c */
 int type_of(PyObject *dtype);
+int type_named(PyObject *object);
 bool read_scalar(PyObject *object, Operand *operand);
 bool round_scalar(Operand *operand, int type);
 bool read_index(PyObject *object, Py_ssize_t *index);
@@ -372,9 +373,16 @@ PyObject *transposed(Handle *x);
 PyObject *reshaped(Handle *x, PyObject *const *sizes, Py_ssize_t count);
 int read_shape(PyObject *const *sizes, Py_ssize_t count, Py_ssize_t *shape);
 
+/* foreign.c */
+Handle *borrow_array(PyTypeObject *cls, PyObject *object);
+Handle *adopt_array(PyTypeObject *cls, PyObject *object);
+PyObject *lend_array(Handle *x);
+PyObject *select_on_numpy(Handle *x, PyObject *key);
+
 /* create.c */
 PyObject *create(PyObject *fill, bool like, PyObject *const *args, Py_ssize_t count, PyObject *names);
-PyObject *create_range(PyObject *const *args, Py_ssize_t count);
+PyObject *create_range(PyObject *const *args, Py_ssize_t count, PyObject *names);
+PyObject *create_from(PyObject *const *args, Py_ssize_t count, PyObject *names);
 extern PyTypeObject *default_class;
 
 /* matmul.c */

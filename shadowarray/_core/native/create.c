@@ -6,6 +6,19 @@ PyTypeObject *default_class;
 /* Python refuses what could never be stored. */
 static const Py_ssize_t MOST_ELEMENTS = INT32_MAX;
 
+/* The type that the keywords ask for, or else the natural one. -1 unless they are a dtype and the CPU at most. */
+static int wanted_type(PyObject *const *values, PyObject *names, int type) {
+    static const int OF_WEAK[] = {BOOL, INT64, FLOAT64, COMPLEX128};
+    type = type < DTYPES ? type : OF_WEAK[type - DTYPES];
+    for (Py_ssize_t at = 0; names && at < PyTuple_GET_SIZE(names); at++) {
+        PyObject *name = PyTuple_GET_ITEM(names, at), *value = values[at];
+        if (!PyUnicode_CompareWithASCIIString(name, "dtype")) type = value == Py_None ? type : type_named(value);
+        else if (PyUnicode_CompareWithASCIIString(name, "device")) return -1;
+        else if (value != Py_None && (!PyUnicode_Check(value) || PyUnicode_CompareWithASCIIString(value, "cpu"))) return -1;
+    }
+    return type;
+}
+
 /* Filling a small array costs less than the compile that a pending one might. */
 static PyObject *filled(Layout *layout, Operand *value) {
     Route route = cast_route(value->type, value->type);
@@ -24,18 +37,12 @@ static PyObject *filled(Layout *layout, Operand *value) {
 
 /* `fill` is the value, None for none, or `...` if it is the second argument. The first is a shape or is `like` it. */
 PyObject *create(PyObject *fill, bool like, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    static const int DEFAULT_TYPES[] = {BOOL, INT64, FLOAT64, COMPLEX128};
     bool is_given = fill == Py_Ellipsis;
     Operand value;
     if (count != 1 + is_given || (fill != Py_None && !read_scalar(is_given ? args[1] : fill, &value))) return NULL;
     Handle *x = (Handle *)args[0];
     if (like ? !is_plain(args[0]) || !x->storage->on_cpu : !state.creates_on_cpu) return NULL;
-    int type = like ? x->type : !is_given ? FLOAT64 : value.type < DTYPES ? value.type : DEFAULT_TYPES[value.type - DTYPES];
-    if (names) {
-        if (PyTuple_GET_SIZE(names) != 1 || PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, 0), "dtype")) return NULL;
-        if (args[count] != Py_None)
-            for (type = DTYPES - 1; type >= 0 && dtype_of(type) != args[count];) type--;
-    }
+    int type = wanted_type(args + count, names, like ? x->type : is_given ? value.type : FLOAT64);
     if (type < 0 || (fill != Py_None && !(round_scalar(&value, type) && value.type == type))) return NULL;
 
     Py_ssize_t shape[MAX_AXES], size = like ? x->layout->size : 1;
@@ -50,18 +57,55 @@ PyObject *create(PyObject *fill, bool like, PyObject *const *args, Py_ssize_t co
     return result;
 }
 
-/* A small `arange` of Python ints. */
-PyObject *create_range(PyObject *const *args, Py_ssize_t count) {
-    Py_ssize_t given[3];
+static Handle *new_vector(Py_ssize_t size, int type) {
+    Layout *layout = layout_new(1, &size, NULL);
+    Handle *result = layout ? handle_allocate(default_class, layout, type) : NULL;
+    layout_drop(layout);
+    return result;
+}
+
+/* A small `arange` of whole numbers, which 64 bits hold exactly. */
+PyObject *create_range(PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    int64_t given[3];
+    int type = INT64;
     if (count < 1 || count > 3 || !state.creates_on_cpu) return NULL;
-    for (int at = 0; at < count; at++)
-        if (!PyLong_CheckExact(args[at]) || !read_index(args[at], &given[at]) || given[at] != (int32_t)given[at]) return NULL;
+    for (int at = 0; at < count; at++) {
+        Operand number;
+        if (!read_scalar(args[at], &number) || (number.type != WEAK_INT && number.type != WEAK_FLOAT)) return NULL;
+        double value = number.type == WEAK_INT ? (double)number.value.integer : number.value.parts[0];
+        if (!(fabs(value) < INT32_MAX) || (given[at] = (int64_t)value) != value || (!value && signbit(value))) return NULL;
+        type = number.type == WEAK_FLOAT ? FLOAT64 : type;
+    }
     int64_t start = count > 1 ? given[0] : 0, stop = given[count > 1], step = count > 2 ? given[2] : 1;
     Py_ssize_t size = step ? (stop - start + step - (step > 0 ? 1 : -1)) / step : 0;
-    Layout *layout = size > 0 && size < state.small_alone ? layout_new(1, &size, NULL) : NULL;
-    Handle *result = layout ? handle_allocate(default_class, layout, INT64) : NULL;
-    layout_drop(layout);
-    int64_t *values = result ? (int64_t *)address_of(result) : NULL;
-    for (Py_ssize_t at = 0; values && at < size; at++) values[at] = start + at * step;
+    type = wanted_type(args + count, names, type);
+    Handle *result = (type == INT64 || type == FLOAT64) && size > 0 && size < state.small_alone ? new_vector(size, type) : NULL;
+    char *values = result ? address_of(result) : NULL;
+    for (int at = 0; values && type == INT64 && at < size; at++) ((int64_t *)values)[at] = start + at * step;
+    for (int at = 0; values && type == FLOAT64 && at < size; at++) ((double *)values)[at] = (double)(start + at * step);
+    return OBJECT(result);
+}
+
+/* An array of one of Python's numbers, or of a flat list of them. */
+PyObject *create_from(PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    if (count != 1 || !state.creates_on_cpu) return NULL;
+    bool is_list = PyList_CheckExact(args[0]) || PyTuple_CheckExact(args[0]);
+    Py_ssize_t size = is_list ? PySequence_Fast_GET_SIZE(args[0]) : 1;
+    Operand number;
+    int type = -1;
+    for (Py_ssize_t at = 0; at < size; at++) {
+        if (!read_scalar(is_list ? PySequence_Fast_GET_ITEM(args[0], at) : args[0], &number) || number.type < DTYPES) return NULL;
+        type = Py_MAX(type, number.type);
+    }
+    /* NumPy takes an int through float64 on its way to float32. */
+    if (!size || (type = wanted_type(args + 1, names, type)) < 0 || type == FLOAT32 || type == COMPLEX64) return NULL;
+    Handle *result = is_list ? new_vector(size, type) : handle_allocate(default_class, scalar_layout, type);
+    for (Py_ssize_t at = 0; result && at < size; at++) {
+        bool is_same = !is_list || PySequence_Fast_GET_SIZE(args[0]) == size;
+        if (is_same && read_scalar(is_list ? PySequence_Fast_GET_ITEM(args[0], at) : args[0], &number) &&
+            number.type >= DTYPES && round_scalar(&number, type))
+            copy_element(address_of(result) + at * ITEMSIZE[type], number.value.bytes, type);
+        else Py_CLEAR(result);
+    }
     return OBJECT(result);
 }

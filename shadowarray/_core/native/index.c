@@ -78,7 +78,7 @@ static PyObject *element_at(Handle *x, Py_ssize_t offset) {
 
 PyObject *get_item(Handle *x, PyObject *key) {
     Selection selection;
-    if (!select_by(x, key, &selection)) return NULL;
+    if (!select_by(x, key, &selection)) return select_on_numpy(x, key);
     if (!selection.ndim && !selection.has_ellipsis) return element_at(x, selection.offset);
     return OBJECT(view(x, selection.ndim, selection.shape, selection.strides, selection.offset));
 }
@@ -86,7 +86,13 @@ PyObject *get_item(Handle *x, PyObject *key) {
 int set_item(Handle *x, PyObject *key, PyObject *object) {
     Selection selection;
     Operand value;
-    if (!x->writable || !select_by(x, key, &selection) || !read_operand(object, &value)) return DECLINED;
+    if (!x->writable || !select_by(x, key, &selection)) return DECLINED;
+    if (!read_operand(object, &value)) {
+        PyObject *borrowed = OBJECT(borrow_array(Py_TYPE(x), object));
+        int status = borrowed ? set_item(x, key, borrowed) : PyErr_Occurred() ? FAILED : DECLINED;
+        Py_XDECREF(borrowed);
+        return status;
+    }
     if (!value.array && !round_scalar(&value, x->type)) return DECLINED;
     bool is_element = value.type == x->type && (!value.array || (!value.array->layout->ndim && is_ready(value.array)));
     if (!selection.ndim && is_element && is_quiet(x->storage) && is_direct(x)) {

@@ -118,7 +118,8 @@ static void run_nested(Loop loop, const Strided *arrays, int count) {
         if (joins) sizes[axes - 1] *= size;
         else positions[axes] = 0, sizes[axes++] = size;
     }
-    for (int axis = 1; axis < axes; axis++)
+    /* Not for one operand: NumPy's `isnan` and the like misplace their results in a strided output. */
+    for (int axis = 1; axis < axes && count > 2; axis++)
         if (sizes[inner] < 8 && sizes[axis] > sizes[inner]) inner = axis;
     npy_intp offsets[MAX_OPERANDS + 1] = {0};
     for (int axis = 0; axis < axes;) {

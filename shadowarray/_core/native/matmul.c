@@ -15,7 +15,7 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     Handle *a = (Handle *)left, *b = (Handle *)right;
     int type = a->type, a_ndim = a->layout->ndim, b_ndim = b->layout->ndim, ndim = 0;
     if (type != b->type || type == FLOAT16 || type == BFLOAT16 || !a->storage->on_cpu || !b->storage->on_cpu) return NULL;
-    if (!a_ndim || a_ndim > 2 || !b_ndim || b_ndim > 2 || !a->layout->size || !b->layout->size) return NULL;
+    if (!a_ndim || a_ndim > 2 || !b_ndim || b_ndim > 2) return NULL;
     npy_intp rows = a_ndim == 2 ? a->layout->shape[0] : 1, columns = b_ndim == 2 ? b->layout->shape[1] : 1;
     npy_intp inner = b->layout->shape[0];
     if (a->layout->shape[a_ndim - 1] != inner || (double)rows * (double)columns > INT32_MAX) return NULL;

@@ -154,9 +154,11 @@ PyObject *apply_route(Route *route, Operand *operands) {
     PyObject *result = NULL;
     Layout *layout = like && !like->storage->symbolic ? layout_broadcast(operands, route->count) : NULL;
     if (!layout) return NULL;
-    if (layout->size && layout->size < state.small && are_ready(operands, route->count) && has_loops(route, operands)) {
+    if (!layout->size) {
+        result = like->storage->on_cpu ? OBJECT(handle_allocate(Py_TYPE(like), layout, route->type)) : NULL;
+    } else if (layout->size < state.small && are_ready(operands, route->count) && has_loops(route, operands)) {
         result = compute(route, operands, like, layout);
-    } else if (layout->size && lock() == DONE) {
+    } else if (lock() == DONE) {
         result = record(route, operands, like, layout);
         unlock();
     }
@@ -178,25 +180,28 @@ static Node *positions_node(const Route *route, const Layout *operand) {
     return node;
 }
 
+/* Or a scan. */
 static Node *reduction_node(const Route *route, Handle *x) {
     Py_ssize_t shape[MAX_AXES], reduced = 1;
     int ndim = 0, count = 1;
+    bool is_scan = route->action == SCAN_AXIS;
     for (int axis = 0; axis < x->layout->ndim; axis++) {
         bool is_reduced = route->axes >> axis & 1;
         reduced *= is_reduced ? x->layout->shape[axis] : 1;
+        is_reduced &= !is_scan;
         if (!is_reduced || route->keepdims) shape[ndim++] = is_reduced ? 1 : x->layout->shape[axis];
     }
     Element divisor = {.parts = {(double)reduced - route->correction}};
-    if (divisor.parts[0] <= 0 || (route->positions >= 0 && reduced > INT32_MAX)) return NULL;
+    if (divisor.parts[0] <= 0 || (is_scan && reduced == 1) || (route->positions >= 0 && reduced > INT32_MAX)) return NULL;
     Layout *layout = ndim ? layout_new(ndim, shape, NULL) : layout_keep(scalar_layout);
     if (!layout) return NULL;
     Node *inputs[3] = {node_of_array(x)};
     for (int at = 0; at < route->count; at++) inputs[0] = converted(inputs[0], route->types[at]);
     if (inputs[0] && route->positions >= 0) inputs[count++] = positions_node(route, x->layout);
     if (inputs[count - 1] && !isnan(route->correction)) inputs[count++] = node_of_scalar(FLOAT64, &divisor);
-    Node *node = node_over(REDUCE, route, layout, inputs, count);
+    Node *node = node_over(is_scan ? SCAN : REDUCE, route, layout, inputs, count);
     layout_drop(layout);
-    if (node) node->strided = layout_keep(x->layout);
+    if (node && !is_scan) node->strided = layout_keep(x->layout);
     return node;
 }
 

@@ -7,6 +7,17 @@ int type_of(PyObject *dtype) {
     return (int)PySequence_Index(hooks.dtypes, dtype);
 }
 
+/* The type of a dtype, or of a scalar class that stands for one, or -1. */
+int type_named(PyObject *object) {
+    if (object == OBJECT(&PyFloat_Type)) return FLOAT64;
+    if (object == OBJECT(&PyLong_Type)) return INT64;
+    if (object == OBJECT(&PyBool_Type)) return BOOL;
+    if (object == OBJECT(&PyComplex_Type)) return COMPLEX128;
+    int type = DTYPES - 1;
+    while (type >= 0 && object != dtype_of(type) && object != OBJECT(((PyArray_Descr *)dtype_of(type))->typeobj)) type--;
+    return type;
+}
+
 static bool read_integer(PyObject *object, int64_t *value) {
     int overflows;
     *value = PyLong_AsLongLongAndOverflow(object, &overflows);
@@ -30,14 +41,12 @@ bool read_scalar(PyObject *object, Operand *operand) {
         *value = (Element){.parts = {PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object)}};
         return true;
     }
-    for (int type = DTYPES - 1; type >= 0; type--) {
-        if (type != BFLOAT16 && Py_TYPE(object) == ((PyArray_Descr *)dtype_of(type))->typeobj) {
-            operand->type = type;
-            PyArray_ScalarAsCtype(object, value);
-            return true;
-        }
-    }
-    return false;
+    PyArrayObject *array = PyArray_CheckExact(object) && !PyArray_NDIM((PyArrayObject *)object) ? (void *)object : NULL;
+    int type = operand->type = type_named(array ? OBJECT(PyArray_DESCR(array)) : OBJECT(Py_TYPE(object)));
+    if (type < 0 || type == BFLOAT16) return false;
+    if (array) memcpy(value, PyArray_DATA(array), ITEMSIZE[type]);
+    else PyArray_ScalarAsCtype(object, value);
+    return true;
 }
 
 #define STORE(c_type, ...) \
@@ -106,7 +115,7 @@ bool read_index(PyObject *object, Py_ssize_t *index) {
     if (PyLong_CheckExact(object)) {
         if (!read_integer(object, &value)) return false;
     } else {
-        if (!read_operand(object, &operand) || operand.type < INT8 || operand.type > UINT64) return false;
+        if (PyArray_Check(object) || !read_operand(object, &operand) || operand.type < INT8 || operand.type > UINT64) return false;
         if (operand.array && (operand.array->layout->ndim || !is_ready(operand.array))) return false;
         value = integer_at(operand.array ? address_of(operand.array) : operand.value.bytes, operand.type);
         if (operand.type == UINT64 && value < 0) return false;

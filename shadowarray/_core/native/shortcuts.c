@@ -32,8 +32,8 @@ static Route *read_route(PyObject *description) {
     PyObject *routine, *special;
     int action;
     bool is_read = PyArg_ParseTuple(
-        description, "iOOiipO&OipKpiddO", &action, &route->attr, &route->label, &route->type, &route->count,
-        &route->swaps, read_types, route->types, &routine, &route->patience, &route->small_only,
+        description, "iOOiipO&OippKpiddO", &action, &route->attr, &route->label, &route->type, &route->count,
+        &route->swaps, read_types, route->types, &routine, &route->patience, &route->small_only, &route->no_negatives,
         &route->axes, &route->keepdims, &route->positions, &route->correction, &route->exponent, &special);
     if (!is_read || (special != Py_None && !(route->special = read_route(special)))) {
         PyMem_Free(route);
@@ -77,7 +77,7 @@ static Route *route_for(Shortcut *self, PyObject *const *args, Py_ssize_t count,
         if (special->exponent == (exponent->type == WEAK_INT ? (double)exponent->value.integer : exponent->value.parts[0]))
             route = special;
     }
-    if (route->action != APPLY_OP) return NULL;
+    if (route->action != APPLY_OP || (route->no_negatives && operands[last].value.integer < 0)) return NULL;
     if (route->swaps) {
         Operand first = operands[0];
         operands[0] = operands[1];
@@ -88,17 +88,40 @@ static Route *route_for(Shortcut *self, PyObject *const *args, Py_ssize_t count,
     return route;
 }
 
+/* Try a call again with NumPy's arrays among its arguments borrowed. */
+static PyObject *borrowing(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    PyTypeObject *cls = NULL;
+    bool has_theirs = false;
+    if (names || count > MAX_OPERANDS || PyErr_Occurred()) return NULL;
+    for (Py_ssize_t at = count - 1; at >= 0; at--) {
+        if (is_plain(args[at])) cls = Py_TYPE(args[at]);
+        has_theirs |= PyArray_CheckExact(args[at]) && PyArray_NDIM((PyArrayObject *)args[at]);
+    }
+    if (!cls || !has_theirs) return NULL;
+    PyObject *ours[MAX_OPERANDS], *result = NULL;
+    Py_ssize_t done = 0;
+    for (; done < count; done++) {
+        bool is_theirs = PyArray_CheckExact(args[done]) && PyArray_NDIM((PyArrayObject *)args[done]);
+        if (!(ours[done] = is_theirs ? OBJECT(borrow_array(cls, args[done])) : Py_NewRef(args[done]))) break;
+    }
+    if (done == count) result = self->answer(self, ours, count, NULL);
+    while (done--) Py_DECREF(ours[done]);
+    return result;
+}
+
 static PyObject *elementwise(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     Operand operands[MAX_OPERANDS];
     Route *route = route_for(self, args, count, names, operands);
-    return route ? apply_route(route, operands) : NULL;
+    return route ? apply_route(route, operands) : borrowing(self, args, count, names);
 }
 
 static PyObject *in_place(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     Operand operands[MAX_OPERANDS];
-    Route *route = count && is_plain(args[0]) ? route_for(self, args, count, names, operands) : NULL;
-    Handle *x = route ? (Handle *)args[0] : NULL;
-    return x && route->type == x->type && write_route(x, route, operands) == DONE ? Py_NewRef(x) : NULL;
+    if (!count || !is_plain(args[0])) return NULL;
+    Route *route = route_for(self, args, count, names, operands);
+    Handle *x = (Handle *)args[0];
+    if (!route) return borrowing(self, args, count, names);
+    return route->type == x->type && write_route(x, route, operands) == DONE ? Py_NewRef(x) : NULL;
 }
 
 /* `__array_ufunc__`. The detail gives the shortcut for each ufunc. */
@@ -164,7 +187,7 @@ static PyObject *with_options(Shortcut *self, PyObject *const *args, Py_ssize_t 
         self, x, args + 1, count - 1 + (names ? PyTuple_GET_SIZE(names) : 0), names ? names : Py_None);
     if (!route || route->action == REFUSE) return NULL;
     if (route->action == RETURN_OPERAND) return Py_NewRef(x);
-    return route->action == REDUCE_AXES ? reduce_route(route, x) : apply_route(route, &(Operand){x, x->type});
+    return route->action != APPLY_OP ? reduce_route(route, x) : apply_route(route, &(Operand){x, x->type});
 }
 
 static PyObject *evaluate(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -189,7 +212,8 @@ static PyObject *reshape(Shortcut *self, PyObject *const *args, Py_ssize_t count
 }
 
 static PyObject *product(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return count == 2 && !names ? matmul(self->detail, args[0], args[1]) : NULL;
+    PyObject *result = count == 2 && !names ? matmul(self->detail, args[0], args[1]) : NULL;
+    return result ? result : borrowing(self, args, count, names);
 }
 
 static PyObject *new_array(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -201,7 +225,12 @@ static PyObject *new_like(Shortcut *self, PyObject *const *args, Py_ssize_t coun
 }
 
 static PyObject *new_range(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return names ? NULL : create_range(args, count);
+    return create_range(args, count, names);
+}
+
+/* `asarray`, of one of ours or of some numbers. */
+static PyObject *convert(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return count && is_plain(args[0]) ? with_options(self, args, count, names) : create_from(args, count, names);
 }
 
 #define KIND(name) {#name, name}
@@ -210,7 +239,7 @@ static const struct {
     Answer *answer;
 } KINDS_OF_SHORTCUT[] = {
     KIND(elementwise), KIND(in_place), KIND(ufunc),     KIND(with_options), KIND(evaluate),  KIND(item),
-    KIND(reshape),     KIND(product),  KIND(new_array), KIND(new_like),     KIND(new_range), {NULL},
+    KIND(reshape),     KIND(product),  KIND(new_array), KIND(new_like),     KIND(new_range), KIND(convert), {NULL},
 };
 
 PyObject *shortcut_call(PyObject *object, PyObject *const *args, size_t flags, PyObject *names) {

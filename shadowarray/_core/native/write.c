@@ -162,13 +162,14 @@ static int write_locked(Handle *target, Route *route, Operand *operands) {
 /* Write what a route gives into an array of that dtype. The operands are as for `apply_route`. */
 int write_route(Handle *target, Route *route, Operand *operands) {
     Storage *storage = target->storage;
-    if (!storage->on_cpu || storage->on_write || !target->writable || !target->layout->size) return DECLINED;
+    if (!storage->on_cpu || storage->on_write || !target->writable) return DECLINED;
     if (!target->layout->ndim && is_direct(target) && is_quiet(storage) && route->on_elements)
         if (compute_element(route, operands, address_of(target))) return DONE;
     for (int at = 0; at < route->count; at++) {
         const Handle *x = operands[at].array;
         if (x && x != target && !(x->storage->on_cpu && broadcasts_to(x->layout, target->layout))) return DECLINED;
     }
+    if (!target->layout->size) return DONE;
     if (is_quiet(storage) && suits_loops(target, route, operands) && has_loops(route, operands))
         return run_route(route, operands, strided_of(target));
     if (lock() == FAILED) return FAILED;

@@ -1,0 +1,63 @@
+/* Between our arrays and NumPy's, without a copy. */
+#include "core.h"
+
+/* An array on the memory of a plain ndarray with no negative strides, if it is of one of our dtypes. With `sharers`,
+ * others may write it. */
+static Handle *array_on(PyTypeObject *cls, PyObject *object, PyObject *sharers) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    int type = PyArray_CheckExact(object) ? type_named(OBJECT(PyArray_DESCR(array))) : -1;
+    if (type < 0 || !PyArray_ISALIGNED(array) || !PyArray_NDIM(array) || !PyArray_SIZE(array)) return NULL;
+    Py_ssize_t strides[MAX_AXES], span = 1;
+    for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
+        if (PyArray_STRIDE(array, axis) < 0 || PyArray_STRIDE(array, axis) % ITEMSIZE[type]) return NULL;
+        strides[axis] = PyArray_STRIDE(array, axis) / ITEMSIZE[type];
+        span += strides[axis] * (PyArray_DIM(array, axis) - 1);
+    }
+    Layout *layout = layout_new(PyArray_NDIM(array), PyArray_DIMS(array), strides);
+    Layout *whole = !layout ? NULL : layout->contiguous ? layout_dense(layout) : layout_new(1, &span, NULL);
+    Storage *storage = whole ? storage_new(hooks.cpu, whole, type) : NULL;
+    layout_drop(whole);
+    if (!storage) {
+        layout_drop(layout);
+        return NULL;
+    }
+    storage->memory = memory_of(Py_NewRef(object));
+    storage->sharers = Py_XNewRef(sharers);
+    Handle *x = handle_view(cls, storage, layout, 0, type, PyArray_ISWRITEABLE(array));
+    Py_DECREF(storage);
+    return x;
+}
+
+/* An operand for the length of one operation, which therefore runs at once. */
+Handle *borrow_array(PyTypeObject *cls, PyObject *object) { return array_on(cls, object, hooks.always_shared); }
+
+/* A result of NumPy's as our own, if nobody else has it or its memory. The caller has the one reference. */
+Handle *adopt_array(PyTypeObject *cls, PyObject *object) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    bool is_fresh = PyArray_CheckExact(object) && Py_REFCNT(object) == 1 && PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA) &&
+                    !PyArray_BASE(array) && !((PyArrayObject_fields *)array)->weakreflist;
+    return is_fresh ? array_on(cls, object, NULL) : NULL;
+}
+
+/* A computed array on the CPU, for NumPy to read and not keep. */
+PyObject *lend_array(Handle *x) {
+    return data_at(NULL, (Memory){x->storage->memory.owner, address_of(x)}, x->type, x->layout, 0);
+}
+
+/* `x[key]` for one array of positions or truth values, if all is small. Python words the errors. */
+PyObject *select_on_numpy(Handle *x, PyObject *key) {
+    Handle *ours = is_plain(key) ? (Handle *)key : NULL;
+    if (!ours && !PyArray_CheckExact(key)) return NULL;
+    int type = ours ? ours->type : type_named(OBJECT(PyArray_DESCR((PyArrayObject *)key)));
+    if ((type != BOOL && type != INT64 && type != INT32) || start_timing() || !x->layout->contiguous) return NULL;
+    if (!is_ready(x) || (ours && !is_ready(ours)) || (type != BOOL && x->layout->size >= state.small_alone)) return NULL;
+    PyObject *values = lend_array(x), *chosen = ours ? lend_array(ours) : Py_NewRef(key);
+    PyObject *result = values && chosen ? PyObject_GetItem(values, chosen) : NULL;
+    if (!result && PyErr_ExceptionMatches(PyExc_IndexError)) PyErr_Clear();
+    Handle *selected = result ? adopt_array(Py_TYPE(x), result) : NULL;
+    if (selected && !selected->whole) Py_CLEAR(selected);
+    Py_XDECREF(values);
+    Py_XDECREF(chosen);
+    Py_XDECREF(result);
+    return OBJECT(selected);
+}
