@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from functools import cache
 from typing import Any
 
+import numpy as np
+
+from .._ir import dtypes
 from .._ir.dtypes import KIND, DType
+from .._ir.flavour_ops import WRAPPING, wrapped_number
 from .._runtime import record
 from .._runtime.handle import Array
 from .order import Order, permuted, restored
+
+_PROBES = (math.nan, math.inf, -math.inf, 300.5, -300.5, 7e4, 3e9, -3e9, 5e9, 1e19, -1e19, 3e19)
 
 
 def is_plain(source: DType, target: DType) -> bool:
@@ -15,8 +23,26 @@ def is_plain(source: DType, target: DType) -> bool:
     return KIND[source] + KIND[target] not in ("fi", "fu", "ci", "cu", "cf")
 
 
+@cache
+def _wraps_as_host(source: DType, target: DType) -> bool:
+    """C leaves these casts undefined, so NumPy is tried, in its vector loop and in its scalar one."""
+    if KIND[source] != "f" or source is dtypes.bfloat16 or target not in WRAPPING:
+        return False
+    with np.errstate(all="ignore"):
+        probes = np.array(_PROBES * 16).astype(source)
+        found = [*probes.astype(target).tolist(), *probes[::-1].astype(target).tolist()[::-1]]
+    expected = [wrapped_number(target, each) for each in probes.tolist()]
+    return [each % (1 << 8 * target.itemsize) for each in found] == expected * 2
+
+
 def cast(x: Array, dtype: DType, order: Order = None) -> Any:
     """A copy in a dtype and an order, or `NotImplemented` if only NumPy can make it."""
-    if not is_plain(x._dtype, dtype):
+    turned = x if order is None else permuted(x, order)
+    if is_plain(x._dtype, dtype):
+        return restored(record.cast(turned, dtype), order)
+    if not _wraps_as_host(x._dtype, dtype):
         return NotImplemented
-    return restored(record.cast(x if order is None else permuted(x, order), dtype), order)
+    backend, op = x._storage.backend, WRAPPING[dtype]
+    return restored(
+        record.elementwise(type(x), backend, op, (turned,), (x._dtype,), turned._shape, dtype), order
+    )

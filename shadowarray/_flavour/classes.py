@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from .edge import left
+from .grids import dense_grid
 from .lending import run
 
 
@@ -67,6 +69,10 @@ class Indexer:
         self.__doc__ = self._original.__doc__
 
     def __getitem__(self, key: Any) -> Any:
+        if self._original is np.mgrid and type(key) is tuple and all(type(each) is slice for each in key):
+            grid = dense_grid(np.ogrid[key])
+            if grid is not NotImplemented:
+                return left(grid)
         return run(self._name, self._original.__getitem__, (key,), {})
 
     def __getattr__(self, name: str) -> Any:

@@ -17,7 +17,7 @@ from .._runtime.handle import Array
 from .._standard import conversion, creation
 from . import casts
 from .adoption import our_dtype, shared
-from .edge import errors_are_watched
+from .edge import errors_are_watched, left
 from .order import is_c, is_fortran, named_order, restored
 from .rule import Rule, Use
 
@@ -83,7 +83,9 @@ def _filling(value: Any, dtype: Any) -> Callable[..., Array]:
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, device: Any = None) -> Any:
     if isinstance(fill_value, Array):
-        return NotImplemented
+        if fill_value.ndim:
+            return NotImplemented
+        fill_value = left(fill_value)
     dtype = chosen_dtype(dtype, np.asarray(fill_value).dtype)
     return _new(_filling(fill_value, dtype), shape, dtype, order, None, device)
 

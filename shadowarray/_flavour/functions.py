@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -10,18 +11,21 @@ import numpy as np
 
 from .._backends.cpu.backend import CPU
 from .._core import Handle
-from .._ir.dtypes import CANONICAL
+from .._ir.dtypes import CANONICAL, KIND
+from .._numpy.table import ROUTES
 from .._runtime.run_now import is_small
 from .._runtime.sharing import Unchanged
 from . import casts
 from .adoption import shared
-from .edge import REFUSALS, entered, errors_are_watched, is_traced, left
+from .edge import REFUSALS, Flavour, entered, errors_are_watched, is_traced, left
+from .elementwise import is_data
 from .lending import mapped, named, on_numpy, run
 from .order import laid_out
-from .rule import Rule, Use
+from .rule import Composite, Rule, Use
 from .table import RULES
 
 _NOT_GIVEN = inspect.signature(np.sum).parameters["keepdims"].default
+_OPTIONS = (type(None), type, np.dtype, type(_NOT_GIVEN))
 
 
 def _is_worthwhile(use: Use, arrays: Collection[Any]) -> bool:
@@ -34,7 +38,35 @@ def _is_worthwhile(use: Use, arrays: Collection[Any]) -> bool:
         return False
     if use is Use.ALWAYS or first._storage.backend is not CPU:
         return True
-    return use is Use.LARGE and not all(x._storage.node is None and is_small(CPU, x.size) for x in arrays)
+    if use is Use.OUTER and not is_small(
+        CPU, math.prod([x.size for x in arrays]) ** (1 + (len(arrays) == 1))
+    ):
+        return True
+    return use is not Use.DEVICE and not all(
+        x._storage.node is None and is_small(CPU, x.size) for x in arrays
+    )
+
+
+def _composed(rule: Composite, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    arrays, others = [], []
+
+    def admit(value: Any) -> Any:
+        if type(value) is Flavour.cls:
+            arrays.append(value)
+        elif not (isinstance(value, _OPTIONS) or (not isinstance(value, Handle) and is_data(value))):
+            others.append(value)
+        return value
+
+    for each in (*args, *kwargs.values()):
+        mapped(admit, each)
+    # The engine rounds complex products and magnitudes in its own way.
+    is_inexact = rule.use is not Use.VIEW and any(KIND[x._dtype] == "c" for x in arrays)
+    if others or not _is_worthwhile(Use.ALWAYS if is_inexact else rule.use, arrays):
+        return NotImplemented
+    if not any(x._storage.sharers for x in arrays):
+        return rule.function(*args, **kwargs)
+    with Unchanged():
+        return rule.function(*args, **kwargs)
 
 
 def _casts_plainly(arrays: Sequence[Handle], given: Mapping[str, Any]) -> bool:
@@ -91,7 +123,7 @@ def _served(rule: Rule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     return left(result, rule.scalars)
 
 
-_MAY_RETURN_OPERAND = [RULES[each].route.function for each in (np.atleast_1d, np.atleast_2d, np.real)]
+_MAY_RETURN_OPERAND = [ROUTES[each].function for each in (np.atleast_1d, np.atleast_2d, np.real)]
 
 
 def attempt(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -100,7 +132,7 @@ def attempt(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[s
     if rule is None:
         return NotImplemented
     try:
-        return _served(rule, args, kwargs)
+        return _composed(rule, args, kwargs) if isinstance(rule, Composite) else _served(rule, args, kwargs)
     except REFUSALS:
         if is_traced(args):
             raise

@@ -1,14 +1,63 @@
-"""The engine's function for each ufunc, on operands that already have the dtypes of NumPy's loop."""
+"""The engine's function for each ufunc, on operands that promote to the dtype of NumPy's loop.
+
+One returns `NotImplemented` for a loop that is NumPy's to run.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._calls import dispatch
+from .._core import Handle
+from .._ir import flavour_ops, ops
+from .._ir.dtypes import KIND
+from .._ir.op import Op
 from .._numpy.ufuncs import OURS
 
+
+def _kind(values: tuple[Any, ...]) -> str:
+    return next(KIND[x._dtype] for x in values if isinstance(x, Handle))
+
+
+def _by_kind(of_floats: Op, of_integers: Op | None, *values: Any) -> Any:
+    kind = _kind(values)
+    if kind == "f":
+        return dispatch.apply(of_floats, values, of_floats.name)
+    return NotImplemented if of_integers is None or kind == "c" else dispatch.binary(of_integers, *values)
+
+
+_floor_divide = partial(_by_kind, flavour_ops.FLOORED_QUOTIENT, ops.FLOOR_DIVIDE)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if type(exponent) is float and exponent == 0.5:
+        return dispatch.unary(ops.SQRT, base)
+    return dispatch.binary(ops.POW, base, exponent)
+
+
+def _reciprocal(x: Any) -> Any:
+    # For an integer zero, NumPy casts an infinity.
+    return dispatch.unary(ops.RECIPROCAL, x) if _kind((x,)) in "fc" else NotImplemented
+
+
 LOOPS: dict[np.ufunc, Callable[..., Any]] = {
-    ufunc: each for ufunc, each in OURS.items() if not ufunc.signature
+    **{ufunc: function for ufunc, function in OURS.items() if not ufunc.signature},
+    np.deg2rad: partial(dispatch.unary, flavour_ops.RADIANS),
+    np.degrees: partial(dispatch.unary, flavour_ops.DEGREES),
+    np.divmod: lambda a, b: (_floor_divide(a, b), dispatch.binary(ops.REMAINDER, a, b)),
+    np.exp2: partial(dispatch.binary, ops.POW, 2.0),
+    np.float_power: partial(dispatch.binary, ops.POW),
+    np.floor_divide: _floor_divide,
+    np.fmax: partial(_by_kind, flavour_ops.FMAX, ops.MAXIMUM),
+    np.fmin: partial(_by_kind, flavour_ops.FMIN, ops.MINIMUM),
+    np.fmod: partial(_by_kind, flavour_ops.FMOD, None),
+    np.heaviside: partial(_by_kind, flavour_ops.HEAVISIDE, None),
+    np.power: _power,
+    np.rad2deg: partial(dispatch.unary, flavour_ops.DEGREES),
+    np.radians: partial(dispatch.unary, flavour_ops.RADIANS),
+    np.reciprocal: _reciprocal,
 }

@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 
 from . import classes, functions, ufuncs
+from .borrowing import borrowed
+from .lending import named
 
 _PREFIX = "shadowarray."
 # These take no arrays to work on, or pass them on to the user's function, or look at their caller.
@@ -44,6 +46,9 @@ def _counterpart(value: Any, name: str) -> Any:
         return classes.Indexer(name.removeprefix("numpy."))
     if name == "numpy.random.default_rng":
         return classes.default_rng
+    if name == "numpy.fromfunction":
+        # The user's function gets our arrays, and must not be called twice.
+        return named(borrowed(value), value, name)
     is_function = inspect.isroutine(value) or hasattr(value, "_implementation")
     if not is_function or isinstance(value, type) or name.startswith(_UNWRAPPED) or "._" in name:
         return value

@@ -21,6 +21,8 @@ class Use(Enum):
     ALWAYS = auto()
     # The bits are NumPy's, so NumPy takes small computed arrays, on which it is quicker.
     LARGE = auto()
+    # The same, for a result with as many elements as its operands have combinations.
+    OUTER = auto()
     # Nothing fuses, and on the CPU the engine would only call NumPy.
     DEVICE = auto()
     # It makes an array of no other, so it needs no operand of ours.
@@ -77,3 +79,11 @@ class Rule:
     use: Use
     layout: Layout | None = c_from_c
     scalars: bool = True
+
+
+@dataclass(frozen=True)
+class Composite:
+    """A function that works on the flavour's own arrays. It may return `NotImplemented`."""
+
+    function: Callable[..., Any]
+    use: Use

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.cpu.backend import CPU
+from .._calls.operands import common_backend
 from .._numpy.route import Route
 from .._numpy.table import ROUTES
-from .._standard import linear_algebra
-from . import creation
-from .rule import Layout, Rule, Use, along_axis, always_c, c_from_c, of_kept_axes, of_operands
+from .._runtime.record import MAX_PIECES
+from .._standard import joining, linear_algebra
+from . import composites, creation, grids
+from .rule import Composite, Layout, Rule, Use, along_axis, always_c, c_from_c, of_kept_axes, of_operands
 
 
 def _shared(names: str, use: Use, layout: Layout | None, scalars: bool = True) -> dict[Any, Rule]:
@@ -20,12 +23,21 @@ def _shared(names: str, use: Use, layout: Layout | None, scalars: bool = True) -
     }
 
 
+def _concatenate(arrays: Any, /, axis: Any = 0, *, dtype: None = None, casting: str = "same_kind") -> Any:
+    if type(arrays) not in (list, tuple) or dtype is not None or casting != "same_kind":
+        return NotImplemented
+    # The engine would launch a kernel for each of many pieces.
+    if len(arrays) > MAX_PIECES and common_backend(arrays, "concatenate") is CPU:
+        return NotImplemented
+    return joining.concat(arrays, axis=axis)
+
+
 _WINDOWS = np.lib.stride_tricks.sliding_window_view
-RULES: dict[Any, Rule] = {
+RULES: dict[Any, Rule | Composite] = {
     **_shared(
-        "array_split atleast_1d atleast_2d broadcast_to diagonal dsplit expand_dims flip fliplr flipud hsplit imag "
-        "matrix_transpose moveaxis ravel real reshape rollaxis rot90 split squeeze swapaxes transpose vsplit "
-        "can_cast iscomplexobj isrealobj may_share_memory ndim result_type shape shares_memory size",
+        "array_split atleast_1d atleast_2d broadcast_arrays broadcast_to diagonal dsplit expand_dims flip fliplr "
+        "flipud hsplit imag matrix_transpose moveaxis ravel real reshape rollaxis rot90 split squeeze swapaxes "
+        "transpose vsplit can_cast iscomplexobj isrealobj may_share_memory ndim result_type shape shares_memory size",
         Use.VIEW, None, scalars=False,
     ),
     **_shared("unstack", Use.VIEW, None),
@@ -38,15 +50,16 @@ RULES: dict[Any, Rule] = {
     **_shared("argmax argmin nanargmax nanargmin", Use.LARGE, always_c),
     **_shared("cumprod cumsum nancumprod nancumsum", Use.ALWAYS, along_axis),
     **_shared("cumulative_prod cumulative_sum einsum", Use.ALWAYS, c_from_c),
-    **_shared("around clip round", Use.LARGE, of_operands),
+    np.concatenate: Rule(Route(_concatenate, None), Use.LARGE, of_operands),
     **_shared("where", Use.LARGE, of_operands, scalars=False),
     **_shared("repeat take", Use.LARGE, always_c),
-    **_shared("outer", Use.ALWAYS, always_c),
-    **_shared("concatenate diff hstack pad roll stack take_along_axis tile tril triu vstack", Use.LARGE, c_from_c),
+    **_shared("diff pad roll take_along_axis tile tril triu", Use.LARGE, c_from_c),
     **_shared(
         "argsort bincount diag dot median nanmedian nonzero put_along_axis searchsorted sort", Use.DEVICE, c_from_c
     ),
     **_shared("tensordot", Use.DEVICE, always_c, scalars=False),
     np.matmul: Rule(Route(linear_algebra.matmul, None), Use.DEVICE, always_c),
+    **composites.RULES,
     **creation.RULES,
+    **grids.RULES,
 }  # fmt: skip

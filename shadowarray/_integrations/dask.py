@@ -8,9 +8,12 @@ from itertools import islice
 from typing import Any
 
 from .._array.array import Array
+from .._array.ndarray import ndarray
 from .._backends.settings import settings
 from .._calls import operands
 from .._controls.evaluation import evaluate
+
+_CLASSES = (Array, ndarray)
 
 
 def _size_once_computed(x: Array) -> int:
@@ -22,14 +25,14 @@ def _size_once_computed(x: Array) -> int:
 def _after_local_task(key: object, result: Any, *_: object) -> None:
     """The result is a chunk, or holds the parts of a partial reduction."""
     parts = result.values() if type(result) is dict else result if type(result) in (list, tuple) else [result]
-    if arrays := [part for part in parts if isinstance(part, Array)]:
+    if arrays := [part for part in parts if type(part) in _CLASSES]:
         evaluate(arrays)
 
 
 def _token(x: Array) -> tuple[Any, ...]:
     _keep_callback()  # It can still be lost, if two schedulers start in the same microseconds.
     digest = import_module("dask.hashing").hash_buffer_hex(operands.to_host(x).ravel().view("uint8"))
-    return "shadowarray", x.dtype.name, x.shape, str(x.device), digest
+    return type(x).__module__, x.dtype.name, x.shape, str(x.device), digest
 
 
 def _keep_callback(*_: object) -> None:
@@ -43,13 +46,14 @@ def _keep_callback(*_: object) -> None:
 
 
 def register_with_schedulers() -> None:
-    import_module("dask.sizeof").sizeof.register(Array, _size_once_computed)
-    import_module("dask.tokenize").normalize_token.register(Array, _token)
+    import_module("dask.sizeof").sizeof.register(_CLASSES, _size_once_computed)
+    import_module("dask.tokenize").normalize_token.register(_CLASSES, _token)
     _keep_callback()
 
 
 def register_chunk_type() -> None:
-    import_module("dask.array").register_chunk_type(Array)
+    for cls in _CLASSES:
+        import_module("dask.array").register_chunk_type(cls)
 
 
 def _threads_of_worker(thread_state: object) -> int | None:
@@ -65,7 +69,7 @@ def _allow_peer_to_peer_rechunk() -> None:
 
     def mean_shard_size(shards: Any) -> Any:
         sample = islice(flatten(shards, container=(tuple, list)), 200)
-        sizes = [each.nbytes for each in sample if isinstance(each, Array)]
+        sizes = [each.nbytes for each in sample if type(each) in _CLASSES]
         return sum(sizes) // len(sizes) if sizes else measure_buffers(shards)
 
     shuffle._mean_shard_size = mean_shard_size

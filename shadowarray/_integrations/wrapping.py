@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
+from .._runtime.handle import Array
 
 
 def as_numpy(value: Any) -> Any:

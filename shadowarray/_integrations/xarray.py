@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
 from .._calls.operands import is_numeric
 from .._ir.dtypes import CANONICAL
+from .._runtime.handle import Array
 from .wrapping import as_numpy, convert_arguments
 
 

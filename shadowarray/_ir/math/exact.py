@@ -77,13 +77,24 @@ def remainder(a: Value, b: Value) -> Value:
     return copysign(select(_opposes(rest, b), rest + b, rest), b)
 
 
-def floor_divide(a: Value, b: Value) -> Value:
-    """NumPy's roundings for finite operands; with an infinity or a zero divisor, the plain quotient."""
-    rest = fmod(a, b)
+def _whole_quotient(a: Value, b: Value, rest: Value) -> Value:
     nearly_whole = (a - rest) / b
     nearly_whole = select(_opposes(rest, b), nearly_whole - 1, nearly_whole)
     below = nearly_whole.floor()
-    whole = select(nearly_whole - below > 0.5, below + 1, below)
+    return select(nearly_whole - below > 0.5, below + 1, below)
+
+
+def floored_quotient(a: Value, b: Value) -> Value:
+    """NumPy's `//`, which follows Python at the infinities."""
+    return copysign(
+        select(b == 0, a / b, _whole_quotient(a, b, fmod(a, b))), (a.bits() ^ b.bits()).bitcast(a.dtype)
+    )
+
+
+def floor_divide(a: Value, b: Value) -> Value:
+    """NumPy's roundings for finite operands; with an infinity or a zero divisor, the plain quotient."""
+    rest = fmod(a, b)
+    whole = _whole_quotient(a, b, rest)
     quotient = abs(a) / abs(b)
     magnitude = select(isfinite(rest) & isfinite(b), whole, quotient)
     return copysign(magnitude, (a.bits() ^ b.bits()).bitcast(a.dtype))

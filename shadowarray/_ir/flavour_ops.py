@@ -1,0 +1,80 @@
+"""The ops that only `shadowarray.numpy` has: NumPy's further ufuncs, and its rules where the standard has others."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from . import dtypes
+from .dtypes import DType, NDArray, int32, int64, uint64
+from .math import basic, exact
+from .op import Cost, Op, Widen
+from .scalar import Value, select
+
+
+def _of_floats(name: str, expand: Callable[..., Value], ufunc: np.ufunc, **facts: Any) -> Op:
+    return Op(name, ufunc.nin, {"f": expand}, ufunc, widen=Widen.TO_FLOAT, **{"numpy_exact": "f", **facts})
+
+
+def _scaled(ufunc: np.ufunc, x: Value) -> Value:
+    return x * float(ufunc(x.dtype.type(1)))
+
+
+def _heaviside(x: Value, at_zero: Value) -> Value:
+    return select(x == 0, at_zero, select(x < 0, 0, select(x > 0, 1, x)))
+
+
+def _skipping_nan(choose: Callable[[Value, Value], Value], a: Value, b: Value) -> Value:
+    return select(basic.isnan(a), b, select(basic.isnan(b), a, choose(a, b)))
+
+
+DEGREES = _of_floats("degrees", partial(_scaled, np.degrees), np.degrees)
+RADIANS = _of_floats("radians", partial(_scaled, np.radians), np.radians)
+HEAVISIDE = _of_floats("heaviside", _heaviside, np.heaviside, rounds=False)
+FMOD = _of_floats("fmod", exact.fmod, np.fmod, cost=Cost.HEAVY)
+FLOORED_QUOTIENT = _of_floats("floored_quotient", exact.floored_quotient, np.floor_divide, cost=Cost.HEAVY)
+# As for `maximum`, which of two zeros NumPy returns depends on the processor.
+FMAX, FMIN = (
+    _of_floats(
+        ufunc.__name__, partial(_skipping_nan, choose), ufunc, numpy_exact="", numpy_wrong="f", rounds=False
+    )
+    for ufunc, choose in ((np.fmax, basic.maximum), (np.fmin, basic.minimum))
+)
+
+
+def _truncated(x: Value, dtype: DType) -> Value:
+    """x86's conversion, which gives the least integer for NaN and for whatever does not fit."""
+    least = np.iinfo(dtype).min
+    return select(abs(x) < -float(least), x, float(least)).to(dtype)
+
+
+def _wrapped(dtype: DType, x: Value) -> Value:
+    if dtype is not uint64:
+        return _truncated(x, int64 if dtype is int64 else int32).to(dtype)
+    is_high = x >= 2.0**63
+    low = _truncated(select(is_high, x - 2.0**63, x), int64).to(uint64)
+    return select(is_high, low ^ (1 << 63), low)
+
+
+def wrapped_number(dtype: DType, x: float) -> int:
+    """What the op in `WRAPPING` makes of a number, modulo the size of the dtype."""
+    half = 1 << (63 if dtype.itemsize == 8 else 31)
+    moved = half if dtype is uint64 and x >= half else 0
+    whole = math.trunc(x - moved) if abs(x - moved) < half else -half
+    return (whole + moved) % (1 << 8 * dtype.itemsize)
+
+
+def _astype(dtype: DType, x: NDArray) -> NDArray:
+    return x.astype(dtype)
+
+
+# From a float to each integer dtype, as NumPy casts on x86. For uint32 its vector and scalar loops disagree.
+WRAPPING: dict[DType, Op] = {
+    dtype: Op(
+        f"wrap_to_{dtype}", 1, {"f": partial(_wrapped, dtype)}, partial(_astype, dtype), "f", rounds=False
+    )
+    for dtype in (*dtypes.SIGNED, *dtypes.UNSIGNED)
+    if dtype is not dtypes.uint32
+}
