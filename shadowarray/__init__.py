@@ -60,6 +60,8 @@ from ._ir.dtypes import (
     uint64,
 )
 from ._ir.dtypes import bool_ as bool
+from ._runner.extension import load_ipython_extension as load_ipython_extension
+from ._runner.extension import unload_ipython_extension as unload_ipython_extension
 from ._standard.constants import __array_api_version__, e, inf, nan, newaxis, pi
 from ._standard.conversion import asarray
 from ._standard.creation import (

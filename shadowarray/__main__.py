@@ -1,4 +1,4 @@
-"""`python -m shadowarray`: what is installed, and one fused computation beside NumPy."""
+"""`python -m shadowarray`: the runner, or with no program, what is installed and one computation beside NumPy."""
 
 import platform
 import sys
@@ -11,6 +11,7 @@ import numpy as np
 
 import shadowarray as xp
 from shadowarray._core.choice import NAME as CORE
+from shadowarray._runner import command
 
 _REPEATS = 5
 
@@ -33,7 +34,7 @@ def _milliseconds(function: Callable[[], object]) -> float:
     return 1e3 * (perf_counter() - start)
 
 
-def _main() -> int:
+def _demo() -> int:
     device = xp.get_default_device()
     print(f"shadowarray {xp.__version__}, Python {platform.python_version()}")
     print(", ".join(map(_version, ("numpy", "llvmlite", "ml_dtypes", "torch", "triton"))))
@@ -64,5 +65,10 @@ def _main() -> int:
     return 0
 
 
+def main() -> int:
+    """The `shadowarray` command."""
+    return command.main(sys.argv[1:], _demo)
+
+
 if __name__ == "__main__":
-    sys.exit(_main())
+    sys.exit(main())

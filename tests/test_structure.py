@@ -10,10 +10,21 @@ from tests.support import run_python
 PACKAGE = Path(xp.__file__).parent
 # A module imports from its own layer and from those after it. Public modules come before them all.
 LAYERS = [
-    "_integrations", "_array", "_controls", "_flavour", "_numpy", "_extensions", "_subscript", "_standard", "_calls",
-    "_runtime", "_core", "_compiler", "_backends", "_ir", "triton_kernels", "_version",
+    "_runner", "_integrations", "_array", "_controls", "_flavour", "_numpy", "_extensions", "_subscript", "_standard",
+    "_calls", "_runtime", "_core", "_compiler", "_backends", "_ir", "triton_kernels", "_version",
 ]  # fmt: skip
-HEAVY = {"array_api_compat", "dask", "einops", "llvmlite", "pandas", "scipy", "torch", "triton", "xarray"}
+HEAVY = {
+    "IPython",
+    "array_api_compat",
+    "dask",
+    "einops",
+    "llvmlite",
+    "pandas",
+    "scipy",
+    "torch",
+    "triton",
+    "xarray",
+}
 PATHS = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")

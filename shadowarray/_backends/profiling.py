@@ -17,6 +17,10 @@ class Tally:
 
     rows: dict[tuple[str, str], tuple[int, float]] = field(default_factory=dict)
 
+    def add(self, kind: str, label: str, seconds: float) -> None:
+        calls, total = self.rows.get((kind, label), (0, 0.0))
+        self.rows[kind, label] = calls + 1, total + seconds
+
     def count(self, kind: str) -> int:
         return sum(calls for (row_kind, _), (calls, _) in self.rows.items() if row_kind == kind)
 
@@ -28,8 +32,7 @@ ACTIVE: ContextVar[tuple[Tally, ...]] = ContextVar("shadowarray_profiles", defau
 def report(kind: str, label: str, seconds: float) -> None:
     """Count one "kernel" launch, "compile", call of a GPU "library" or NumPy "fallback"."""
     for tally in ACTIVE.get():
-        calls, total = tally.rows.get((kind, label), (0, 0.0))
-        tally.rows[kind, label] = calls + 1, total + seconds
+        tally.add(kind, label, seconds)
 
 
 def fallback(label: str, function: Callable[..., _Result], *arguments: Any) -> _Result:

@@ -1,0 +1,136 @@
+"""What outside code gets in place of our arrays and functions: NumPy's own."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+from importlib import import_module
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from .._array.ndarray import ndarray as ndarray
+from .._calls import operands
+from .._ir.dtypes import NDArray
+from .._runtime import sharing, writes
+from .._runtime.evaluate import evaluate_storages
+from . import sides
+
+# A container is judged by this many items and its last, and each level down by a quarter as many. A full search
+# would make a cheap call on a long list cost as much as the list is long.
+_WIDTH = 64
+SCALARS = frozenset({int, float, str, bool, type(None)})
+_ON_ITEMS = (operator.getitem, operator.setitem, operator.delitem, setattr)
+_DICTS = (dict, OrderedDict, defaultdict)
+
+
+def carries(value: Any, width: int = _WIDTH) -> bool:
+    """Whether a value is, or is seen to hold, something to hand over. `guards.c` has the same rule."""
+    cls = type(value)
+    if cls is ndarray:
+        return True
+    items: Iterable[Any]
+    if cls is list or cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_make")):
+        items = value if len(value) <= width else [*value[:width], value[-1]]
+    elif any(cls is each for each in _DICTS):
+        items = list(islice(value.values(), width))
+    else:
+        return callable(value) and sides.may_stand_in(value)
+    return width > 0 and any(type(each) not in SCALARS and carries(each, width // 4) for each in items)
+
+
+def _numpys_own(function: Any) -> Any:
+    """NumPy's function, ufunc or class for one of ours, since libraries know them by identity or by type."""
+    module, name = str(getattr(function, "__module__", "")), str(getattr(function, "__name__", ""))
+    is_mirrored = (
+        module.startswith("shadowarray.numpy") and getattr(sys.modules.get(module), name, None) is function
+    )
+    return getattr(import_module(module.removeprefix("shadowarray.")), name) if is_mirrored else function
+
+
+class _Handover:
+    """The conversions of one call. An array that appears twice becomes one array of NumPy's.
+
+    A list or dict is changed in place, since outside code may keep it or write to it.
+    """
+
+    def __init__(self) -> None:
+        self.seen: dict[int, tuple[Any, Any]] = {}
+        # Arrays that the host cannot reach, with their copies and the bytes that those began with.
+        self.copies: list[tuple[ndarray, NDArray, bytes]] = []
+        self.changed: list[Any] = []
+
+    def convert(self, value: Any) -> Any:
+        if not carries(value):
+            return value
+        if id(value) not in self.seen:
+            self.seen[id(value)] = value, value
+            self.seen[id(value)] = value, self._converted(value)
+        return self.seen[id(value)][1]
+
+    def _converted(self, value: Any) -> Any:
+        if type(value) is ndarray:
+            if value._storage.backend.shares_host_memory:
+                return sharing.export_host(value)
+            copy = np.asarray(value)
+            self.copies.append((value, copy, copy.tobytes()))
+            return copy
+        if isinstance(value, tuple):
+            parts = list(map(self.convert, value))
+            return value if all(map(operator.is_, parts, value)) else getattr(value, "_make", tuple)(parts)
+        if isinstance(value, list | dict):
+            _replace_items(value, self.convert)
+            self.changed.append(value)
+            return value
+        return _numpys_own(value)
+
+    def call_and_write_back(self, call: Callable[[], Any]) -> Any:
+        """Make a call on copies, and then put the arrays back, with what was written to those."""
+        try:
+            return call()
+        finally:
+            originals = {id(copy): x for x, copy, _ in self.copies}
+            for container in self.changed:
+                _replace_items(container, lambda item: originals.get(id(item), item))
+            for x, copy, before in self.copies:
+                if copy.tobytes() != before:
+                    writes.assign(x, operands.from_host(x._storage.backend, copy, "write back"))
+
+
+def _replace_items(container: Any, replace: Callable[[Any], Any]) -> None:
+    for key, item in list(container.items() if isinstance(container, dict) else enumerate(container)):
+        if (replaced := replace(item)) is not item:
+            container[key] = replaced
+
+
+def for_good(value: Any) -> Any:
+    """A value as outside code should have it, with nothing to write back."""
+    if type(value) is ndarray:
+        return np.asarray(value)
+    return _Handover().convert(value)
+
+
+def prepare(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
+    """A call of outside code. On the host it is a `partial`, which puts no frame between the two sides."""
+    values = [*args, *kwargs.values()]
+    if sides.relays_inside(function, values):
+        return partial(function, *args, **kwargs)
+    if any(function is each for each in _ON_ITEMS):
+        if isinstance(args[0], type):
+            return partial(function, *args)
+        function, args = partial(function, args[0]), args[1:]
+    pending = [x._storage for x in values if type(x) is ndarray and x._storage.node is not None]
+    if len(pending) > 1:
+        # Together they can share kernels.
+        evaluate_storages(pending)
+    handover = _Handover()
+    call = partial(
+        function,
+        *map(handover.convert, args),
+        **{name: handover.convert(each) for name, each in kwargs.items()},
+    )
+    return partial(handover.call_and_write_back, call) if handover.copies else call

@@ -1,0 +1,44 @@
+"""`%load_ext shadowarray`: the runner, for the cells of IPython and Jupyter."""
+
+from __future__ import annotations
+
+import ast
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from . import processes, sides
+from .guards import GUARDS
+from .rewriting import rewrite, with_room
+
+# IPython compiles a cell itself, so here a guard is a global, hidden from `%who`.
+_PREFIX = "_shadowarray_"
+_GLOBALS = {_PREFIX + name: guard for name, guard in GUARDS.items()}
+
+
+def _global_for(name: str) -> ast.expr:
+    return ast.Name(_PREFIX + name, ast.Load())
+
+
+class _CellRewriter(ast.NodeTransformer):
+    def __init__(self, shell: InteractiveShell) -> None:
+        self.shell = shell
+
+    def visit_Module(self, tree: ast.Module) -> ast.Module:
+        # For each cell, since `%reset` drops them.
+        self.shell.push(_GLOBALS, interactive=False)  # type: ignore[no-untyped-call]
+        rewritten: ast.Module = with_room(rewrite, tree, _global_for, False, list(self.shell.user_ns))
+        return rewritten
+
+
+def load(shell: InteractiveShell) -> None:
+    processes.start()
+    shell.ast_transformers.append(_CellRewriter(shell))
+    sides.CELL_TESTS.append(shell.compile.format_code_name)
+
+
+def unload(shell: InteractiveShell) -> None:
+    """The guards stay, for the functions that were defined meanwhile."""
+    processes.stop()
+    shell.ast_transformers[:] = [
+        each for each in shell.ast_transformers if not isinstance(each, _CellRewriter)
+    ]

@@ -1,0 +1,71 @@
+"""Switching the runner on in a process, and in the children that `multiprocessing` starts afresh."""
+
+from __future__ import annotations
+
+import copyreg
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .._integrations.imports import after_import
+from . import finding
+from .compiling import compile_script
+from .handover import ndarray
+from .sides import REWRITTEN
+
+
+def _as_numpy_pickles(x: ndarray) -> Any:
+    return np.asarray(x).__reduce__()
+
+
+def start() -> None:
+    """From now on the user's modules get our NumPy."""
+    finding.start()
+    # What an unedited program saves must load where there is only NumPy.
+    copyreg.pickle(ndarray, _as_numpy_pickles)
+    after_import("multiprocessing.spawn", _reach_children)
+
+
+def stop() -> None:
+    finding.stop()
+    copyreg.dispatch_table.pop(ndarray, None)
+
+
+class _Preparation(dict[str, Any]):
+    """What `spawn` and `forkserver` send a child first. Unpickling it does the preparing, and leaves none to do."""
+
+    script: str | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _prepare_child, (dict(self), self.script)
+
+
+def _prepare_child(data: dict[str, Any], script: str | None) -> dict[str, Any]:
+    start()
+    sys.modules["multiprocessing.spawn"].prepare(data)
+    if script is not None:
+        main = ModuleType("__mp_main__")
+        main.__file__ = script
+        sys.modules["__main__"] = sys.modules["__mp_main__"] = main
+        exec(compile_script(Path(script).read_bytes(), script), vars(main))
+    return {}
+
+
+def _reach_children() -> None:
+    spawn: Any = sys.modules["multiprocessing.spawn"]
+    plain = getattr(spawn.get_preparation_data, "plain", spawn.get_preparation_data)
+
+    def get_preparation_data(name: str) -> dict[str, Any]:
+        data = _Preparation(plain(name))
+        # `multiprocessing` would compile the script itself.
+        is_rewritten = getattr(sys.modules["__main__"], "__file__", None) in REWRITTEN
+        data.script = data.pop("init_main_from_path", None) if is_rewritten else None
+        return data
+
+    get_preparation_data.plain = plain  # type: ignore[attr-defined]
+    spawn.get_preparation_data = get_preparation_data
+    # Between our own processes an array stays ours.
+    spawn.reduction.register(ndarray, ndarray.__reduce__)

@@ -1,0 +1,100 @@
+"""Running a file or a module as `__main__`, the way that `python` does."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import pkgutil
+import runpy
+import sys
+from collections.abc import Callable
+from functools import partial
+from importlib.machinery import BuiltinImporter
+from pathlib import Path
+from types import ModuleType, TracebackType
+from typing import Any
+
+from .compiling import Loader, compile_script
+from .sides import PACKAGE
+
+# It is what `python -m` itself calls. The public functions would put the old `__main__` back before threads end.
+_run_module_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
+
+
+def _become_main(first_path: str, argv: list[str]) -> dict[str, Any]:
+    if not sys.flags.safe_path:
+        sys.path[0] = first_path
+    sys.argv[:] = argv
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update(__loader__=BuiltinImporter, __builtins__=builtins)
+    if sys.version_info < (3, 14):
+        main.__annotations__ = {}
+    return vars(main)
+
+
+def _run_source(source: bytes, path: str, namespace: dict[str, Any]) -> None:
+    namespace.update(__file__=path, __cached__=None, __loader__=Loader("__main__", path))
+    exec(compile_script(source, path), namespace)
+
+
+def open_file(file: str, arguments: list[str]) -> Callable[[], None]:
+    """What runs a script, or a folder or zip file with a `__main__.py`. It raises `OSError` if there is none."""
+    path = os.path.join(os.getcwd(), file)
+    if pkgutil.get_importer(path) is not None:
+        _become_main(path, [file, *arguments])
+        if sys.flags.safe_path:
+            sys.path.insert(0, path)
+        return partial(_run_module_as_main, "__main__", False)
+    source = Path(path).read_bytes()
+    namespace = _become_main(os.path.dirname(os.path.realpath(path)), [file, *arguments])
+    return partial(_run_source, source, path, namespace)
+
+
+def open_module(name: str, arguments: list[str]) -> Callable[[], None]:
+    _become_main(os.getcwd(), ["-m", *arguments])
+    return partial(_run_module_as_main, name)
+
+
+def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
+    entries = []
+    while traceback is not None:
+        entries.append(traceback)
+        traceback = traceback.tb_next
+    kept = None
+    is_loading = False
+    for entry in reversed(entries):
+        code = entry.tb_frame.f_code
+        # Python hides the frames of `importlib` only where they lead straight to the user's code.
+        is_loading = code is Loader.get_code.__code__ or (
+            is_loading and code.co_filename.startswith("<frozen importlib")
+        )
+        if not is_loading and not code.co_filename.startswith(PACKAGE):
+            kept = TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return kept
+
+
+def _trim(error: BaseException | None, seen: set[int]) -> None:
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        error.__traceback__ = _without_our_frames(error.__traceback__)
+        for each in (error.__cause__, *(error.exceptions if isinstance(error, BaseExceptionGroup) else ())):
+            _trim(each, seen)
+        error = error.__context__
+
+
+def run(program: Callable[[], None]) -> None:
+    """An error is left to the interpreter, which knows how to exit on each, but is shown without our frames."""
+    try:
+        program()
+    except SystemExit:
+        raise
+    except BaseException as error:
+        _trim(error, set())
+        traceback, hook = error.__traceback__, sys.excepthook
+
+        def show(cls: type[BaseException], value: BaseException, _: object) -> None:
+            sys.excepthook, sys.last_traceback = hook, traceback
+            hook(cls, value.with_traceback(traceback), traceback)
+
+        sys.excepthook = show
+        raise

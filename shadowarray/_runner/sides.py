@@ -1,0 +1,141 @@
+"""Which code is inside the edge, where our arrays stay ours: the user's, our own, and Python's containers.
+
+Handing an array over is always safe, so whatever is not known to be inside is outside.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import sys
+import sysconfig
+from collections.abc import Callable
+from pathlib import PurePath
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType
+from typing import Any
+
+# The files that were loaded with guards, and tests for such code that has no file.
+REWRITTEN: set[str] = set()
+CELL_TESTS: list[Callable[[str], object]] = []
+
+STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+# These hold, compare or print a value, or hand it back, and never ask for its buffer.
+_KEEPERS = frozenset(
+    {
+        "abc", "asyncio", "bisect", "builtins", "cmath", "collections", "collections_abc", "contextlib", "copy",
+        "dataclasses", "enum", "functools", "heapq", "itertools", "logging", "math", "operator", "pickle", "pprint",
+        "queue", "random", "time", "types", "typing", "weakref",
+    }
+)  # fmt: skip
+_BUFFER_READERS = (bytes, bytearray, memoryview)
+# These pass values on to a function among their arguments, so they are on that function's side.
+_RELAYS = (map, functools.partial, itertools.starmap)
+_RELAY_PACKAGES = frozenset({"concurrent", "multiprocessing", "threading"})
+
+
+def package_of(thing: object) -> str:
+    """The top-level package that a function or a class names as its own."""
+    return str(getattr(thing, "__module__", "")).partition(".")[0]
+
+
+def is_users_file(filename: str) -> bool:
+    return filename in REWRITTEN or any(test(filename) for test in CELL_TESTS)
+
+
+def is_inside_file(filename: str) -> bool:
+    if is_users_file(filename) or filename.startswith(PACKAGE):
+        return True
+    if filename.startswith(STANDARD_LIBRARY + os.sep):
+        module = PurePath(filename).relative_to(STANDARD_LIBRARY).parts[0].removesuffix(".py")
+    else:
+        module = filename.removeprefix("<frozen ").removesuffix(">")
+    return module.lstrip("_") in _KEEPERS
+
+
+def _is_users_module(name: str) -> bool:
+    # A notebook's cells run in `__main__`, which has no file.
+    return name == "__main__" or getattr(sys.modules.get(name), "__file__", None) in REWRITTEN
+
+
+def _is_inside_module(name: str) -> bool:
+    package = name.partition(".")[0]
+    return _is_users_module(name) or package == "shadowarray" or package.lstrip("_") in _KEEPERS
+
+
+def _is_inside_class(cls: type) -> bool:
+    is_special = any(cls is each for each in (*_BUFFER_READERS, *_RELAYS))
+    # An extension's class that names no module is said to be in `builtins`.
+    is_stray = cls.__module__ == "builtins" and not any(cls is each for each in _builtin_classes())
+    return not is_special and not is_stray and _is_inside_module(str(cls.__module__))
+
+
+@functools.cache
+def _builtin_classes() -> list[type]:
+    named = [each for name in ("builtins", "types") for each in vars(sys.modules[name]).values()]
+    return [each for each in named if isinstance(each, type)]
+
+
+def _owner(cls: type, name: str) -> type | None:
+    return next((base for base in cls.__mro__ if name in vars(base)), None)
+
+
+def has_inside(cls: type, name: str) -> bool:
+    """Whether the method `name` of a class's instances is known, from the class alone, to run inside."""
+    if name == "__setattr__":
+        # What is set on an object is read by the methods of all its classes.
+        return all(map(_is_inside_class, cls.__mro__))
+    owner = _owner(cls, name)
+    if owner is None:
+        return False
+    method = vars(owner)[name]
+    if isinstance(method, staticmethod | classmethod):
+        return runs_inside(method.__func__)
+    if isinstance(method, FunctionType):
+        return runs_inside(method)
+    is_compiled = getattr(method, "__objclass__", None) is owner and callable(method)
+    return (is_compiled or package_of(owner) == "shadowarray") and _is_inside_class(owner)
+
+
+def runs_inside(function: Any) -> bool:
+    """Whether a call stays inside. So does one that fails, so that the error names what was called."""
+    if type(function) is MethodType:
+        return runs_inside(function.__func__)
+    if type(function) is FunctionType:
+        return is_inside_file(function.__code__.co_filename)
+    if issubclass(type(function), type):
+        owners = _owner(type(function), "__call__"), _owner(function, "__new__"), _owner(function, "__init__")
+        return all(owner is not None and _is_inside_class(owner) for owner in owners)
+    if type(function) is MethodDescriptorType:
+        return _is_inside_class(function.__objclass__)
+    if issubclass(type(function), BuiltinFunctionType):
+        bound_to = function.__self__
+        if bound_to is None or isinstance(bound_to, ModuleType):
+            return _is_inside_module(str(function.__module__))
+        owner = _owner(bound_to if isinstance(bound_to, type) else type(bound_to), function.__name__)
+        return owner is not None and _is_inside_class(owner)
+    # A slot's wrapper, such as `tensor.__add__`, has one class whatever it is bound to.
+    is_slot = type(function).__module__ == "builtins"
+    return not callable(function) or (not is_slot and has_inside(type(function), "__call__"))
+
+
+def may_stand_in(function: Any) -> bool:
+    """Whether outside code may need another function in this one's place: NumPy's, or one without guards."""
+    if type(function) is MethodType:
+        return may_stand_in(function.__func__)
+    if type(function) is FunctionType:
+        filename = function.__code__.co_filename
+        return filename.startswith(PACKAGE) or is_users_file(filename)
+    return package_of(function if issubclass(type(function), type) else type(function)) == "shadowarray"
+
+
+def relays_inside(function: Any, arguments: list[Any]) -> bool:
+    """Whether a call only passes its arguments on, to no outside function."""
+    if type(function) is functools.partial:
+        return runs_inside(function.func) or relays_inside(function.func, [*function.args, *arguments])
+    is_relay = any(function is each for each in _RELAYS) or (
+        package_of(function) in _RELAY_PACKAGES and getattr(function, "__name__", "") != "send_bytes"
+    )
+    return is_relay and all(runs_inside(each) or relays_inside(each, []) for each in arguments)
