@@ -117,7 +117,9 @@ def _served(rule: Rule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if id(result) in originals and (
             rule.use is not Use.VIEW or rule.route.function in _MAY_RETURN_OPERAND
         ):
-            return originals[id(result)]
+            original = originals[id(result)]
+            # `asarray` of the standard's array must change its class.
+            return left(original, scalars=False) if rule.use is Use.NEW else original
         if order is not None and isinstance(result, Handle) and len(order) == len(result._shape):
             result = laid_out(result, order)
     return left(result, rule.scalars)
