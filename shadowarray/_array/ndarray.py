@@ -14,8 +14,9 @@ import numpy as np
 
 from .._backends.devices import Device
 from .._calls.operands import to_host
-from .._core import Handle
-from .._flavour import functions, subscripts, ufuncs
+from .._calls.routes import native
+from .._core import Handle, shortcut, with_slots
+from .._flavour import functions, shortcuts, subscripts, ufuncs
 from .._flavour.edge import Flavour
 from .._flavour.lending import run
 from .._flavour.operators import arithmetic, forward, reflected, unary
@@ -28,6 +29,7 @@ from .shuffling import refuse_shuffle
 from .subclassing import StandsForNumpys
 
 
+@with_slots
 class ndarray(Methods, metaclass=StandsForNumpys):
     """NumPy's array, whose values may still be pending.
 
@@ -121,6 +123,7 @@ class ndarray(Methods, metaclass=StandsForNumpys):
         np.empty(0).__array_namespace__(api_version=api_version)  # type: ignore[arg-type]
         return import_module("shadowarray.numpy")
 
+    @native("ufunc", ufuncs.KEPT)
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
         return ufuncs.array_ufunc(ufunc, method, inputs, kwargs)
 
@@ -142,6 +145,9 @@ class ndarray(Methods, metaclass=StandsForNumpys):
 
     def __setitem__(self, key: Any, value: Any, /) -> None:
         subscripts.set_item(self, key, value)
+
+    __getitem__ = shortcuts.lending(__getitem__, np.ndarray.__getitem__, shortcuts.Calls.SMALL)
+    __setitem__ = shortcuts.lending(__setitem__, np.ndarray.__setitem__, shortcuts.Calls.SMALL)
 
     def __delitem__(self, key: Any, /) -> None:
         raise ValueError("cannot delete array elements. Use numpy.delete, which makes a new array.")
@@ -212,6 +218,7 @@ class ndarray(Methods, metaclass=StandsForNumpys):
     __lshift__, __rlshift__, __ilshift__ = arithmetic("lshift")
     __rshift__, __rrshift__, __irshift__ = arithmetic("rshift")
     __matmul__, __rmatmul__, __imatmul__ = arithmetic("matmul")
+    __matmul__ = shortcut(__matmul__, "product", np.matmul, True)
     __divmod__, __rdivmod__ = forward("divmod"), reflected("divmod")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._calls.operands import to_host
 from .._core import Handle
+from .._flavour import shortcuts
 from .._flavour.edge import entered, left
 from .._flavour.functions import attempt
 from .._flavour.lending import run
@@ -36,7 +37,8 @@ def _method(name: str, ours: Method | None = None) -> Method:
 
     method.__name__, method.__qualname__, method.__doc__ = name, f"ndarray.{name}", theirs.__doc__
     method.__wrapped__ = theirs  # type: ignore[attr-defined]
-    return method
+    shortened: Method = shortcuts.of_method(method, name, ours is None)
+    return shortened
 
 
 def _function(name: str) -> Method:

@@ -19,7 +19,7 @@ from .._ir.dtypes import KIND, DType, Shape
 from .._ir.kinds import APPLY, IOTA, PLACEHOLDER, REDUCE, SCALAR, SCAN
 from .._ir.op import CAST, Op
 from .._runtime import native_plans  # noqa: F401  It connects itself.
-from .._runtime.handle import Array, Default
+from .._runtime.handle import Array
 from .dispatch import POWERS
 from .division import FIXED
 
@@ -104,7 +104,11 @@ def _of_op(node: Node, arguments: Sequence[Any]) -> _Route | None:
         source, steps = _uncast(operand)
         if len(steps) <= 1 and any(source is each for each in arguments):
             order.append([each is source for each in arguments].index(True))
-        elif operand.kind is SCALAR and scalars:
+        elif (
+            operand.kind is SCALAR
+            and scalars
+            and (operand.dtype is dtypes.bool_ or operand.data == arguments[scalars[0]])
+        ):
             order.append(scalars.pop(0))
         else:
             return None
@@ -157,13 +161,15 @@ def _of_scan(node: Node, x: Node) -> _Route | None:
     )
 
 
-def _tried(function: Callable[..., Any], samples: Sequence[Any], ndim: int) -> tuple[_Route | None, Any]:
+def _tried(
+    function: Callable[..., Any], cls: type[Array], samples: Sequence[Any], ndim: int
+) -> tuple[_Route | None, Any]:
     """The route for arrays of some dtypes and for scalars, and the attr that was recorded."""
     backend = Symbolic("cpu")
     nodes = [
         Node(PLACEHOLDER, each, _SIZES[:ndim]) if isinstance(each, np.dtype) else each for each in samples
     ]
-    arguments = [from_node(Default.cls, backend, each) if isinstance(each, Node) else each for each in nodes]
+    arguments = [from_node(cls, backend, each) if isinstance(each, Node) else each for each in nodes]
     try:
         result = function(*arguments)
     except (TypeError, ValueError, IndexError, OverflowError):
@@ -180,6 +186,7 @@ def _tried(function: Callable[..., Any], samples: Sequence[Any], ndim: int) -> t
 
 def _route_for(
     function: Callable[..., Any],
+    cls: type[Array],
     types: Shape,
     ndim: int,
     options: tuple[Any, ...] | None,
@@ -195,9 +202,9 @@ def _route_for(
     def call(*operands: Any) -> Any:
         return function(*operands, *options[:split], **dict(zip(names, options[split:])))
 
-    route, op = _tried(call, samples, ndim)
+    route, op = _tried(call, cls, samples, ndim)
     if op in FIXED.values():
-        route, _ = _tried(call, [*leading, 0], ndim)
+        route, _ = _tried(call, cls, [*leading, 0], ndim)
         return route and route._replace(small_only=True)
     if route is not None and op is ops.POW:
         kind = None if route.swaps or type(last) not in (int, float) else type(last)
@@ -205,7 +212,7 @@ def _route_for(
         if KIND[dtypes.ALL[route.dtype]] == "i":
             route = route._replace(no_negatives=True) if kind is int else _Route(_REFUSE)
         for exponent in [kind(each) for each in POWERS if kind and kind(each) == each]:
-            special, special_op = _tried(call, [*leading, exponent], ndim)
+            special, special_op = _tried(call, cls, [*leading, exponent], ndim)
             if special_op is ops.POW:
                 continue
             route = route._replace(

@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from .._core import connect
 from .edge import left
 from .grids import dense_grid
 from .lending import run
+from .shortcuts import Calls, lending
 
 
 class _AlsoOriginal(type):
@@ -29,6 +31,9 @@ def _is_library(filename: str) -> bool:
     return is_ours or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
+connect(is_library=lambda code: _is_library(code.co_filename))
+
+
 def _method(original: Callable[..., Any], name: str) -> Callable[..., Any]:
     @wraps(original)
     def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -36,7 +41,8 @@ def _method(original: Callable[..., Any], name: str) -> Callable[..., Any]:
             return run(name, original, (self, *args), kwargs, keep_results=True)
         return run(name, original, (self, *args), kwargs)
 
-    return method
+    # `vectorize` runs the user's function.
+    return method if name.startswith("numpy.vectorize") else lending(method, original, Calls.OF_METHOD)
 
 
 @cache

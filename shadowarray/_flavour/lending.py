@@ -10,6 +10,7 @@ import numpy as np
 
 from .._backends import profiling
 from .._backends.base import Backend
+from .._backends.cpu.backend import CPU
 from .._backends.devices import backend_for
 from .._calls import operands
 from .._calls.fallback import Loan
@@ -100,6 +101,24 @@ class _Call:
                 if (found := _view(x, self.stand_in(x), box[0])) is not None:
                     return found
         return adopted(box, self.backend)
+
+
+class _NativeCall(_Call):
+    """A call that the native core has made. It lent our arrays in the order in which they come."""
+
+    def __init__(self, args: Sequence[Any], lent: Sequence[NDArray]) -> None:
+        self.ours, self.theirs, self.backend = {}, [], CPU
+        for each in args:
+            mapped(self._note, each)
+        self.lent = dict(zip(self.ours, lent))
+
+    def stand_in(self, value: Any) -> Any:
+        return self.lent[id(value)]
+
+
+def taken_back(box: list[Any], args: Sequence[Any], lent: Sequence[NDArray]) -> Any:
+    """What the user gets for the result of a call that the native core has made."""
+    return _NativeCall(args, lent).result(box)
 
 
 def _view(x: Handle, lent: NDArray, result: NDArray) -> Any:

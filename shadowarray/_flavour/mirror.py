@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from . import classes, functions, ufuncs
+from . import classes, functions, shortcuts, ufuncs
 from .borrowing import borrowed
 from .lending import named
 
@@ -54,7 +54,9 @@ def _counterpart(value: Any, name: str) -> Any:
         return value
     # One function may have several names, such as `concat` and `concatenate`.
     key = name.rpartition(".")[0], value
-    return _made.get(key) or _made.setdefault(key, functions.flavoured(value, name))
+    return _made.get(key) or _made.setdefault(
+        key, shortcuts.of_function(functions.flavoured(value, name), value, name)
+    )
 
 
 def _original_of(name: str) -> Any:

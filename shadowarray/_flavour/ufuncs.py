@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from .._core import Handle
 from .._numpy import others
 from .._numpy.ufuncs import FOLDS, counterpart, offered
-from . import functions
+from . import functions, shortcuts
 from .adoption import our_dtype
 from .elementwise import applied, is_data
 from .lending import run
@@ -20,7 +19,7 @@ from .loops import LOOPS
 
 class _AlsoNumpys(type):
     def __instancecheck__(cls, value: object) -> bool:
-        return type(value) is cls or isinstance(value, np.ufunc)
+        return value.__class__ is cls or isinstance(value, np.ufunc)
 
 
 class ufunc(metaclass=_AlsoNumpys):
@@ -138,7 +137,15 @@ class ufunc(metaclass=_AlsoNumpys):
 
 _SCALAR_TYPES = (bool, int, float, complex, *np.sctypeDict.values())
 _OWN = {each for each in vars(np).values() if isinstance(each, np.ufunc)}
-_kept = cache(ufunc)
+# Each of NumPy's own ufuncs that has been asked for, for the native core to find.
+KEPT: dict[np.ufunc, ufunc] = {}
+
+
+def _kept(original: np.ufunc) -> ufunc:
+    if original not in KEPT:
+        ours = ufunc(original)
+        KEPT.setdefault(original, shortcuts.of_ufunc(ours, original, ours._loop is not None))
+    return KEPT[original]
 
 
 def flavoured(original: np.ufunc) -> ufunc:

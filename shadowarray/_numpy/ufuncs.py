@@ -162,6 +162,8 @@ def _plain_call(ufunc: np.ufunc) -> Callable[..., Any]:
     return lambda *inputs: _call(ufunc, inputs)
 
 
-# What the native core does for a ufunc with no keywords.
-SHORTCUTS = {ufunc: native("elementwise")(_plain_call(ufunc)) for ufunc in OURS if ufunc.signature is None}
+# What the native core does for a ufunc with no keyword but `out`.
+SHORTCUTS = {
+    ufunc: native("elementwise", "out")(_plain_call(ufunc)) for ufunc in OURS if ufunc.signature is None
+}
 SHORTCUTS[np.matmul] = linear_algebra.matmul

@@ -99,6 +99,13 @@ class Lease:
         self.data = data
 
 
+def _share(x: Handle, holder: object) -> None:
+    """Mark an array's storage as shared for as long as something lives."""
+    storage = x._storage
+    storage.sharers = storage.sharers or []
+    remember(storage.sharers, holder)
+
+
 def lease(x: Handle) -> Lease:
     """Compute an array and whatever is waiting to read its storage, and mark the storage as shared."""
     with LOCK:
@@ -106,8 +113,7 @@ def lease(x: Handle) -> Lease:
         storage = x._storage
         # The whole storage, since the other side can reach it all through strides.
         hazards.release(storage.backend, storage.loads())
-        storage.sharers = storage.sharers or []
-        remember(storage.sharers, granted)
+        _share(x, granted)
         return granted
 
 
@@ -204,4 +210,4 @@ def open_block() -> Unchanged | None:
     return block if block is not None and block.is_open else None
 
 
-connect(block=_BLOCK, always_shared=[always_shared])
+connect(share=_share, block=_BLOCK, always_shared=[always_shared])

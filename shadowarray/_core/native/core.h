@@ -146,7 +146,8 @@ typedef struct {
 /* What `connect` has been given. */
 #define HOOKS(X) \
     X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(cpu_device) X(route) X(plan) X(enlist) X(evaluate) \
-    X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(always_shared) X(kinds) X(dtypes) X(casts)
+    X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(is_library) X(taken_back) X(share) X(error_state) X(errors_are_watched) \
+    X(always_shared) X(kinds) X(dtypes) X(casts)
 #define HOOK_FIELD(name) PyObject *name;
 typedef struct {
     HOOKS(HOOK_FIELD)
@@ -154,7 +155,7 @@ typedef struct {
 
 extern State state;
 extern Hooks hooks;
-extern PyTypeObject BlockType, StorageType, NodeType, LockType, PlanType, ShortcutType, IteratorType, *HandleType;
+extern PyTypeObject BlockType, StorageType, NodeType, LockType, PlanType, ShortcutType, UnboundType, IteratorType, *HandleType;
 extern Layout *scalar_layout;
 
 #define FAST_FUNCTION(name) PyObject *name(PyObject *module, PyObject *const *args, Py_ssize_t count)
@@ -201,6 +202,10 @@ static inline int status_of(PyObject *result) {
 /* module.c */
 bool takes(Py_ssize_t count, Py_ssize_t least, Py_ssize_t most);
 bool is_a(PyObject *object, PyTypeObject *type);
+typedef struct {
+    PyObject *cleared[32];
+} Verdicts;
+int caller_is(PyObject *test, Verdicts *verdicts);
 double time_if_profiled(void);
 int report(const char *kind, PyObject *label, double start);
 
@@ -358,6 +363,7 @@ PyObject *reduce_route(Route *route, Handle *x);
 int settle(Storage *storage);
 int finish_postponed(void);
 int write_route(Handle *target, Route *route, Operand *operands);
+int make_writable(Handle *x);
 int assign(Handle *target, Operand *value);
 
 /* Whether a write to a computed storage concerns nobody else. */
@@ -379,20 +385,49 @@ Handle *adopt_array(PyTypeObject *cls, PyObject *object);
 PyObject *lend_array(Handle *x);
 PyObject *select_on_numpy(Handle *x, PyObject *key);
 
+/* lending.c */
+PyObject *call_numpy(PyObject *detail, PyObject *const *args, Py_ssize_t count, PyObject *names);
+
+/* flavour.c */
+enum { NOT_USUAL, C_ORDER, TRANSPOSED_MATRICES, OTHER_ORDER };
+extern PyTypeObject *flavour_class;
+int errors_are_watched(void);
+PyObject *as_scalar(PyObject *result);
+int order_of_result(PyObject *const *args, Py_ssize_t count);
+
+static inline PyObject *scalar_at(char *address, int type) {
+    return PyArray_Scalar(address, (PyArray_Descr *)dtype_of(type), NULL);
+}
+
 /* create.c */
-PyObject *create(PyObject *fill, bool like, PyObject *const *args, Py_ssize_t count, PyObject *names);
-PyObject *create_range(PyObject *const *args, Py_ssize_t count, PyObject *names);
-PyObject *create_from(PyObject *const *args, Py_ssize_t count, PyObject *names);
-extern PyTypeObject *default_class;
+PyObject *create(PyTypeObject *cls, PyObject *fill, bool like, PyObject *const *args, Py_ssize_t count, PyObject *names);
+PyObject *create_range(PyTypeObject *cls, PyObject *const *args, Py_ssize_t count, PyObject *names);
+PyObject *create_from(PyTypeObject *cls, PyObject *const *args, Py_ssize_t count, PyObject *names);
 
 /* matmul.c */
 PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right);
 
 /* shortcuts.c */
-PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail);
+typedef struct Shortcut Shortcut;
+typedef PyObject *Answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names);
+
+/* Shortcuts belong to modules and classes, so they and their routes are never freed. */
+struct Shortcut {
+    PyObject_HEAD
+    vectorcallfunc call;
+    Answer *answer;
+    bool is_flavoured;
+    PyObject *function, *detail, *dict, *weak_references;
+    Route **by_types;
+    PyObject *by_options, *last_key;
+    long last_form;
+    Route *last_route;
+};
+
+PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail, bool is_flavoured);
 PyObject *shortcut_call(PyObject *self, PyObject *const *args, size_t flags, PyObject *names);
 FAST_FUNCTION(shortcut);
 
 /* slots.c */
-extern PyType_Slot array_slots[];
+extern PyTypeObject *default_class;
 FAST_FUNCTION(with_slots);

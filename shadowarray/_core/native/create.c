@@ -1,8 +1,6 @@
 /* New arrays on the CPU. */
 #include "core.h"
 
-PyTypeObject *default_class;
-
 /* Python refuses what could never be stored. */
 static const Py_ssize_t MOST_ELEMENTS = INT32_MAX;
 
@@ -20,23 +18,23 @@ static int wanted_type(PyObject *const *values, PyObject *names, int type) {
 }
 
 /* Filling a small array costs less than the compile that a pending one might. */
-static PyObject *filled(Layout *layout, Operand *value) {
+static PyObject *filled(PyTypeObject *cls, Layout *layout, Operand *value) {
     Route route = cast_route(value->type, value->type);
     if (layout->size >= state.small_alone) {
         if (lock() == FAILED) return NULL;
         Node *node = node_of_route(&route, value, layout);
-        Handle *result = node ? handle_pending(default_class, hooks.cpu, node) : NULL;
+        Handle *result = node ? handle_pending(cls, hooks.cpu, node) : NULL;
         Py_XDECREF(node);
         unlock();
         return OBJECT(result);
     }
-    Handle *result = handle_allocate(default_class, layout, value->type);
+    Handle *result = handle_allocate(cls, layout, value->type);
     if (result) run_loop(route.loop, (Strided[]){{value->value.bytes, scalar_layout, value->type}, strided_of(result)}, 2);
     return OBJECT(result);
 }
 
 /* `fill` is the value, None for none, or `...` if it is the second argument. The first is a shape or is `like` it. */
-PyObject *create(PyObject *fill, bool like, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+PyObject *create(PyTypeObject *cls, PyObject *fill, bool like, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     bool is_given = fill == Py_Ellipsis;
     Operand value;
     if (count != 1 + is_given || (fill != Py_None && !read_scalar(is_given ? args[1] : fill, &value))) return NULL;
@@ -52,20 +50,20 @@ PyObject *create(PyObject *fill, bool like, PyObject *const *args, Py_ssize_t co
     if (ndim < 0 || !size || size > MOST_ELEMENTS) return NULL;
     Layout *layout = like ? layout_dense(x->layout) : layout_new(ndim, shape, NULL);
     if (!layout) return NULL;
-    PyObject *result = fill == Py_None ? OBJECT(handle_allocate(default_class, layout, type)) : filled(layout, &value);
+    PyObject *result = fill == Py_None ? OBJECT(handle_allocate(cls, layout, type)) : filled(cls, layout, &value);
     layout_drop(layout);
     return result;
 }
 
-static Handle *new_vector(Py_ssize_t size, int type) {
+static Handle *new_vector(PyTypeObject *cls, Py_ssize_t size, int type) {
     Layout *layout = layout_new(1, &size, NULL);
-    Handle *result = layout ? handle_allocate(default_class, layout, type) : NULL;
+    Handle *result = layout ? handle_allocate(cls, layout, type) : NULL;
     layout_drop(layout);
     return result;
 }
 
 /* A small `arange` of whole numbers, which 64 bits hold exactly. */
-PyObject *create_range(PyObject *const *args, Py_ssize_t count, PyObject *names) {
+PyObject *create_range(PyTypeObject *cls, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     int64_t given[3];
     int type = INT64;
     if (count < 1 || count > 3 || !state.creates_on_cpu) return NULL;
@@ -79,7 +77,7 @@ PyObject *create_range(PyObject *const *args, Py_ssize_t count, PyObject *names)
     int64_t start = count > 1 ? given[0] : 0, stop = given[count > 1], step = count > 2 ? given[2] : 1;
     Py_ssize_t size = step ? (stop - start + step - (step > 0 ? 1 : -1)) / step : 0;
     type = wanted_type(args + count, names, type);
-    Handle *result = (type == INT64 || type == FLOAT64) && size > 0 && size < state.small_alone ? new_vector(size, type) : NULL;
+    Handle *result = (type == INT64 || type == FLOAT64) && size > 0 && size < state.small_alone ? new_vector(cls, size, type) : NULL;
     char *values = result ? address_of(result) : NULL;
     for (int at = 0; values && type == INT64 && at < size; at++) ((int64_t *)values)[at] = start + at * step;
     for (int at = 0; values && type == FLOAT64 && at < size; at++) ((double *)values)[at] = (double)(start + at * step);
@@ -87,7 +85,7 @@ PyObject *create_range(PyObject *const *args, Py_ssize_t count, PyObject *names)
 }
 
 /* An array of one of Python's numbers, or of a flat list of them. */
-PyObject *create_from(PyObject *const *args, Py_ssize_t count, PyObject *names) {
+PyObject *create_from(PyTypeObject *cls, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     if (count != 1 || !state.creates_on_cpu) return NULL;
     bool is_list = PyList_CheckExact(args[0]) || PyTuple_CheckExact(args[0]);
     Py_ssize_t size = is_list ? PySequence_Fast_GET_SIZE(args[0]) : 1;
@@ -99,7 +97,7 @@ PyObject *create_from(PyObject *const *args, Py_ssize_t count, PyObject *names) 
     }
     /* NumPy takes an int through float64 on its way to float32. */
     if (!size || (type = wanted_type(args + 1, names, type)) < 0 || type == FLOAT32 || type == COMPLEX64) return NULL;
-    Handle *result = is_list ? new_vector(size, type) : handle_allocate(default_class, scalar_layout, type);
+    Handle *result = is_list ? new_vector(cls, size, type) : handle_allocate(cls, scalar_layout, type);
     for (Py_ssize_t at = 0; result && at < size; at++) {
         bool is_same = !is_list || PySequence_Fast_GET_SIZE(args[0]) == size;
         if (is_same && read_scalar(is_list ? PySequence_Fast_GET_ITEM(args[0], at) : args[0], &number) &&

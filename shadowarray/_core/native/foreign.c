@@ -33,15 +33,21 @@ Handle *borrow_array(PyTypeObject *cls, PyObject *object) { return array_on(cls,
 
 /* A result of NumPy's as our own, if nobody else has it or its memory. The caller has the one reference. */
 Handle *adopt_array(PyTypeObject *cls, PyObject *object) {
-    PyArrayObject *array = (PyArrayObject *)object;
-    bool is_fresh = PyArray_CheckExact(object) && Py_REFCNT(object) == 1 && PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA) &&
-                    !PyArray_BASE(array) && !((PyArrayObject_fields *)array)->weakreflist;
-    return is_fresh ? array_on(cls, object, NULL) : NULL;
+    for (PyArrayObject *array = (PyArrayObject *)object; array; array = (PyArrayObject *)PyArray_BASE(array)) {
+        if (!PyArray_CheckExact(array) || Py_REFCNT(array) > 1 || ((PyArrayObject_fields *)array)->weakreflist) break;
+        if (!PyArray_ISWRITEABLE(array) || !PyArray_ISONESEGMENT(array)) break;
+        if (!PyArray_BASE(array)) return PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA) ? array_on(cls, object, NULL) : NULL;
+    }
+    return NULL;
 }
 
-/* A computed array on the CPU, for NumPy to read and not keep. */
+/* NumPy's view of a computed array on the CPU. Any view of that keeps it alive, since its base is no ndarray. */
 PyObject *lend_array(Handle *x) {
-    return data_at(NULL, (Memory){x->storage->memory.owner, address_of(x)}, x->type, x->layout, 0);
+    PyObject *owner = x->storage->memory.owner, *base = PyArray_Check(owner) ? PyCell_New(owner) : Py_NewRef(owner);
+    PyObject *array = base ? data_at(NULL, (Memory){base, address_of(x)}, x->type, x->layout, 0) : NULL;
+    Py_XDECREF(base);
+    if (array && !x->writable) PyArray_CLEARFLAGS((PyArrayObject *)array, NPY_ARRAY_WRITEABLE);
+    return array;
 }
 
 /* `x[key]` for one array of positions or truth values, if all is small. Python words the errors. */

@@ -180,12 +180,10 @@ static PyGetSetDef attributes[] = {
 };
 
 PyTypeObject *handle_create_type(void) {
-    enum { OWN = 6, MOST = 64 };
-    PyType_Slot slots[MOST] = {
+    PyType_Slot slots[] = {
         {Py_tp_new, refuse},      {Py_tp_dealloc, handle_dealloc}, {Py_tp_traverse, traverse},
-        {Py_tp_members, members}, {Py_tp_getset, attributes},      {Py_tp_methods, methods},
+        {Py_tp_members, members}, {Py_tp_getset, attributes},      {Py_tp_methods, methods},   {0},
     };
-    for (int at = 0; array_slots[at].slot && OWN + at < MOST - 1; at++) slots[OWN + at] = array_slots[at];
     PyType_Spec spec = {
         "shadowarray._core.Handle", sizeof(Handle), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
     return (PyTypeObject *)PyType_FromSpec(&spec);

@@ -68,12 +68,17 @@ static Handle *view(Handle *x, int ndim, const Py_ssize_t *shape, const Py_ssize
 
 /* A single element is a copy. */
 static PyObject *element_at(Handle *x, Py_ssize_t offset) {
-    if (is_direct(x)) return element_like(x, x->type, x->storage->memory.address + offset * ITEMSIZE[x->type]);
+    bool is_flavoured = Py_IS_TYPE(x, flavour_class);
+    if (is_direct(x) || (is_flavoured && is_ready(x))) {
+        char *address = x->storage->memory.address + offset * ITEMSIZE[x->type];
+        return is_flavoured ? scalar_at(address, x->type) : element_like(x, x->type, address);
+    }
+    if (is_flavoured && !x->storage->on_cpu) return NULL;
     Operand operand = {view(x, 0, NULL, NULL, offset), x->type};
     Route route = cast_route(x->type, x->type);
     PyObject *result = operand.array ? apply_route(&route, &operand) : NULL;
     Py_XDECREF(operand.array);
-    return result;
+    return is_flavoured ? as_scalar(result) : result;
 }
 
 PyObject *get_item(Handle *x, PyObject *key) {
@@ -87,6 +92,8 @@ int set_item(Handle *x, PyObject *key, PyObject *object) {
     Selection selection;
     Operand value;
     if (!x->writable || !select_by(x, key, &selection)) return DECLINED;
+    int is_watched = Py_IS_TYPE(x, flavour_class) && x->type != FLOAT64 && x->type > UINT64 ? errors_are_watched() : false;
+    if (is_watched) return is_watched < 0 ? FAILED : DECLINED;
     if (!read_operand(object, &value)) {
         PyObject *borrowed = OBJECT(borrow_array(Py_TYPE(x), object));
         int status = borrowed ? set_item(x, key, borrowed) : PyErr_Occurred() ? FAILED : DECLINED;

@@ -36,6 +36,22 @@ int report(const char *kind, PyObject *label, double start) {
     return status_of(PyObject_CallFunction(hooks.report, "sNd", kind, PyObject_Str(label), seconds() - start));
 }
 
+/* Whether a test holds for the running Python code. The code for which it does not is remembered. */
+int caller_is(PyObject *test, Verdicts *verdicts) {
+    PyFrameObject *frame = PyEval_GetFrame();
+    if (!frame) return false;
+    PyObject *code = OBJECT(PyFrame_GetCode(frame)), **known = &verdicts->cleared[(uintptr_t)code >> 6 & 31];
+    int holds = false;
+    if (code != *known) {
+        PyObject *answer = CALL(test, code);
+        holds = answer ? answer != Py_False : -1;
+        Py_XDECREF(answer);
+        if (!holds) Py_XSETREF(*known, Py_NewRef(code));
+    }
+    Py_DECREF(code);
+    return holds;
+}
+
 static PyObject *get_postponed(PyObject *self, void *unused) {
     return Py_NewRef(state.postponed ? OBJECT(state.postponed) : Py_None);
 }
@@ -93,7 +109,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "shadowarray._core._nati
 
 PyMODINIT_FUNC PyInit__native(void) {
     if (PyArray_ImportNumPyAPI() < 0) return NULL;
-    PyTypeObject *types[] = {&BlockType, &StorageType, &NodeType, &LockType, &PlanType, &ShortcutType, &IteratorType, &StateType};
+    PyTypeObject *types[] = {&BlockType, &StorageType, &NodeType, &LockType, &PlanType, &ShortcutType, &UnboundType, &IteratorType, &StateType};
     for (size_t at = 0; at < Py_ARRAY_LENGTH(types); at++)
         if (PyType_Ready(types[at]) < 0) return NULL;
     if (!(scalar_layout = layout_new(0, NULL, NULL)) || !(HandleType = handle_create_type())) return NULL;

@@ -116,7 +116,8 @@ bool read_index(PyObject *object, Py_ssize_t *index) {
         if (!read_integer(object, &value)) return false;
     } else {
         if (PyArray_Check(object) || !read_operand(object, &operand) || operand.type < INT8 || operand.type > UINT64) return false;
-        if (operand.array && (operand.array->layout->ndim || !is_ready(operand.array))) return false;
+        Handle *x = operand.array;
+        if (x && (x->layout->ndim || !is_ready(x) || Py_IS_TYPE(x, flavour_class))) return false;
         value = integer_at(operand.array ? address_of(operand.array) : operand.value.bytes, operand.type);
         if (operand.type == UINT64 && value < 0) return false;
     }

@@ -1,23 +1,11 @@
 /* Functions whose usual calls we answer, by routes that Python works out once. All others go to the function. */
 #include "core.h"
 
-typedef struct Shortcut Shortcut;
-typedef PyObject *Answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names);
-
-/* Shortcuts belong to modules and classes, so they and their routes are never freed. */
-struct Shortcut {
-    PyObject_HEAD
-    vectorcallfunc call;
-    Answer *answer;
-    PyObject *function, *detail, *dict, *weak_references;
-    Route **by_types;
-    PyObject *by_options, *last_key;
-    long last_form;
-    Route *last_route;
-};
-
 enum { MOST_OPTIONS = 6, MOST_CASES = 1024 };
 static Route refused;
+
+static bool is_shortcut(PyObject *object) { return Py_IS_TYPE(object, &ShortcutType) || Py_IS_TYPE(object, &UnboundType); }
+static PyTypeObject *class_of(const Shortcut *self) { return self->is_flavoured ? flavour_class : default_class; }
 
 static int read_types(PyObject *tuple, int *numbers) {
     if (!is_a(tuple, &PyTuple_Type) || !takes(PyTuple_GET_SIZE(tuple), 0, MAX_OPERANDS)) return false;
@@ -49,7 +37,7 @@ static Route *read_route(PyObject *description) {
 
 /* Have Python try the function on stand-ins of some types, followed by options. */
 static Route *learn(Shortcut *self, PyObject *types, int ndim, PyObject *options, PyObject *names) {
-    PyObject *description = PyObject_CallFunction(hooks.route, "ONiOO", self->function, types, ndim, options, names);
+    PyObject *description = PyObject_CallFunction(hooks.route, "OONiOO", self->function, class_of(self), types, ndim, options, names);
     Route *route = description ? read_route(description) : NULL;
     Py_XDECREF(description);
     return route;
@@ -109,8 +97,20 @@ static PyObject *borrowing(Shortcut *self, PyObject *const *args, Py_ssize_t cou
     return result;
 }
 
+/* The array that a call's only keyword names, if that keyword is the shortcut's detail. */
+static Handle *out_of(const Shortcut *self, PyObject *const *values, PyObject *names) {
+    if (PyTuple_GET_SIZE(names) != 1 || PyTuple_GET_ITEM(names, 0) != self->detail) return NULL;
+    PyObject *out = PyTuple_CheckExact(*values) && Py_SIZE(*values) == 1 ? PyTuple_GET_ITEM(*values, 0) : *values;
+    return is_plain(out) && ((Handle *)out)->layout->ndim ? (Handle *)out : NULL;
+}
+
 static PyObject *elementwise(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     Operand operands[MAX_OPERANDS];
+    if (names) {
+        Handle *out = out_of(self, args + count, names);
+        Route *route = out ? route_for(self, args, count, NULL, operands) : NULL;
+        return route && route->type == out->type && write_route(out, route, operands) == DONE ? Py_NewRef(out) : NULL;
+    }
     Route *route = route_for(self, args, count, names, operands);
     return route ? apply_route(route, operands) : borrowing(self, args, count, names);
 }
@@ -124,11 +124,13 @@ static PyObject *in_place(Shortcut *self, PyObject *const *args, Py_ssize_t coun
     return route->type == x->type && write_route(x, route, operands) == DONE ? Py_NewRef(x) : NULL;
 }
 
+static PyObject *answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names);
+
 /* `__array_ufunc__`. The detail gives the shortcut for each ufunc. */
 static PyObject *ufunc(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     if (count < 4 || !PyUnicode_Check(args[2]) || PyUnicode_CompareWithASCIIString(args[2], "__call__")) return NULL;
-    Shortcut *inner = (Shortcut *)PyDict_GetItemWithError(self->detail, args[1]);
-    return inner && Py_IS_TYPE(inner, &ShortcutType) ? inner->answer(inner, args + 3, count - 3, names) : NULL;
+    PyObject *inner = PyDict_GetItemWithError(self->detail, args[1]);
+    return inner && is_shortcut(inner) ? answer((Shortcut *)inner, args + 3, count - 3, names) : NULL;
 }
 
 /* Whether equal options of this type always mean the same. */
@@ -217,45 +219,86 @@ static PyObject *product(Shortcut *self, PyObject *const *args, Py_ssize_t count
 }
 
 static PyObject *new_array(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return create(self->detail, false, args, count, names);
+    return create(class_of(self), self->detail, false, args, count, names);
 }
 
 static PyObject *new_like(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return create(self->detail, true, args, count, names);
+    return create(class_of(self), self->detail, true, args, count, names);
 }
 
 static PyObject *new_range(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return create_range(args, count, names);
+    return create_range(class_of(self), args, count, names);
 }
 
 /* `asarray`, of one of ours or of some numbers. */
 static PyObject *convert(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return count && is_plain(args[0]) ? with_options(self, args, count, names) : create_from(args, count, names);
+    return count && is_plain(args[0]) ? with_options(self, args, count, names) : create_from(class_of(self), args, count, names);
 }
+
+static PyObject *on_numpy(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return call_numpy(self->detail, args, count, names);
+}
+
+static PyObject *nothing(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) { return NULL; }
 
 #define KIND(name) {#name, name}
 static const struct {
     const char *name;
     Answer *answer;
 } KINDS_OF_SHORTCUT[] = {
-    KIND(elementwise), KIND(in_place), KIND(ufunc),     KIND(with_options), KIND(evaluate),  KIND(item),
-    KIND(reshape),     KIND(product),  KIND(new_array), KIND(new_like),     KIND(new_range), KIND(convert), {NULL},
+    KIND(elementwise), KIND(in_place),  KIND(ufunc),    KIND(with_options), KIND(evaluate), KIND(item),     KIND(reshape),
+    KIND(product),     KIND(new_array), KIND(new_like), KIND(new_range),    KIND(convert),  KIND(on_numpy), KIND(nothing),
+    {NULL},
 };
+
+/* An elementwise result of transposed matrices is the transpose of their transposes' result. */
+static PyObject *answer_transposed(Shortcut *self, PyObject *const *args, Py_ssize_t count) {
+    PyObject *turned[MAX_OPERANDS], *result = NULL;
+    Py_ssize_t done = 0;
+    for (; done < count && count <= MAX_OPERANDS; done++)
+        if (!(turned[done] = is_plain(args[done]) ? transposed((Handle *)args[done]) : Py_NewRef(args[done]))) break;
+    if (done == count) result = elementwise(self, turned, count, NULL);
+    while (done--) Py_DECREF(turned[done]);
+    if (result) Py_SETREF(result, transposed((Handle *)result));
+    return result;
+}
+
+static PyObject *answer_in_flavour(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    static PyObject *just_dtype;
+    Answer *kind = self->answer;
+    int order = order_of_result(args, count);
+    if (kind == nothing || order == NOT_USUAL || errors_are_watched()) return NULL;
+    if (kind == new_array || kind == new_like || kind == new_range || kind == convert) {
+        if (!just_dtype && !(just_dtype = Py_BuildValue("(s)", "dtype"))) return NULL;
+        bool ends_with_dtype = !names && kind != new_range && count == 2 + (self->detail == Py_Ellipsis);
+        return order == C_ORDER ? kind(self, args, count - ends_with_dtype, ends_with_dtype ? just_dtype : names) : NULL;
+    }
+    if (kind == elementwise && order != C_ORDER && !names)
+        return order == TRANSPOSED_MATRICES ? answer_transposed(self, args, count) : NULL;
+    PyObject *result = kind(self, args, count, names);
+    if (result && kind == with_options && order != C_ORDER && ((Handle *)result)->layout->ndim > 1) Py_CLEAR(result);
+    return kind == reshape ? result : as_scalar(result);
+}
+
+static PyObject *answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return (self->is_flavoured ? answer_in_flavour : self->answer)(self, args, count, names);
+}
 
 PyObject *shortcut_call(PyObject *object, PyObject *const *args, size_t flags, PyObject *names) {
     Shortcut *self = (Shortcut *)object;
-    PyObject *result = self->answer(self, args, PyVectorcall_NARGS(flags), names && PyTuple_GET_SIZE(names) ? names : NULL);
+    PyObject *result = answer(self, args, PyVectorcall_NARGS(flags), names && PyTuple_GET_SIZE(names) ? names : NULL);
     return result || PyErr_Occurred() ? result : PyObject_Vectorcall(self->function, args, flags, names);
 }
 
-PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail) {
+PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail, bool is_flavoured) {
     int at = 0;
     while (KINDS_OF_SHORTCUT[at].name && strcmp(KINDS_OF_SHORTCUT[at].name, kind)) at++;
     if (!KINDS_OF_SHORTCUT[at].name) return PyErr_Format(PyExc_ValueError, "no shortcut of the kind %s", kind);
-    Shortcut *self = (Shortcut *)PyType_GenericAlloc(&ShortcutType, 0);
+    Shortcut *self = (Shortcut *)PyType_GenericAlloc(Py_TYPE(function)->tp_descr_get ? &ShortcutType : &UnboundType, 0);
     if (!self || !(self->by_options = PyDict_New())) return NULL;
     self->call = shortcut_call;
     self->answer = KINDS_OF_SHORTCUT[at].answer;
+    self->is_flavoured = is_flavoured;
     self->function = Py_NewRef(function);
     self->detail = Py_NewRef(detail);
     PyObject *functools = PyImport_ImportModule("functools");
@@ -265,46 +308,6 @@ PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail) {
 }
 
 FAST_FUNCTION(shortcut) {
-    const char *kind = takes(count, 2, 3) ? PyUnicode_AsUTF8(args[1]) : NULL;
-    return kind ? shortcut_new(args[0], kind, count == 3 ? args[2] : Py_None) : NULL;
+    const char *kind = takes(count, 2, 4) ? PyUnicode_AsUTF8(args[1]) : NULL;
+    return kind ? shortcut_new(args[0], kind, count > 2 ? args[2] : Py_None, count > 3 && args[3] == Py_True) : NULL;
 }
-
-static PyObject *bind_method(PyObject *self, PyObject *instance, PyObject *cls) {
-    return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
-}
-
-static PyObject *show(PyObject *self) { return PyObject_Repr(((Shortcut *)self)->function); }
-
-/* Pickled by name, as a function is. */
-static PyObject *reduce(PyObject *self, PyObject *unused) { return PyObject_GetAttrString(self, "__qualname__"); }
-
-/* What it lacks is the function's, such as `__defaults__`. */
-static PyObject *get_attribute(PyObject *self, PyObject *name) {
-    PyObject *value = PyObject_GenericGetAttr(self, name);
-    if (value || !PyErr_ExceptionMatches(PyExc_AttributeError)) return value;
-    PyErr_Clear();
-    return PyObject_GetAttr(((Shortcut *)self)->function, name);
-}
-
-/* So `inspect` and `help` take it for the function that it stands for. */
-static PyObject *get_class(PyObject *self, void *unused) { return Py_NewRef(Py_TYPE(((Shortcut *)self)->function)); }
-
-static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS}, {NULL}};
-static PyGetSetDef attributes[] = {
-    {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict}, {"__class__", get_class}, {NULL},
-};
-
-PyTypeObject ShortcutType = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "shadowarray._core.Shortcut",
-    .tp_basicsize = sizeof(Shortcut),
-    .tp_flags = Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR,
-    .tp_vectorcall_offset = offsetof(Shortcut, call),
-    .tp_dictoffset = offsetof(Shortcut, dict),
-    .tp_weaklistoffset = offsetof(Shortcut, weak_references),
-    .tp_call = PyVectorcall_Call,
-    .tp_descr_get = bind_method,
-    .tp_getattro = get_attribute,
-    .tp_repr = show,
-    .tp_methods = methods,
-    .tp_getset = attributes,
-};

@@ -1,7 +1,7 @@
 /* An array's operators, subscripts and attributes.
  *
- * An array class defines them all in Python. `with_slots` moves each method `__name__` to `_on_name`, so that the
- * class inherits our slot, which calls that method for whatever we decline.
+ * An array class defines them all in Python. `with_slots` points its slots here, and they call those methods for
+ * whatever we decline. A subclass, or a method that is replaced later, gets Python's slots again.
  */
 #include "core.h"
 
@@ -10,46 +10,49 @@
     X(and, and) X(or, or) X(xor, xor) X(lshift, lshift) X(rshift, rshift)
 #define UNARY(X) X(negative, neg) X(positive, pos) X(absolute, abs) X(invert, invert)
 
-/* Each method's name, and the kind of its shortcut. The comparisons are in the order of `Py_LT` and the rest. */
+/* Each method's name, and the kind of its shortcut. The comparisons are in the order of `Py_LT` and the rest.
+ * `__getitem__` has one since the interpreter would call a Python function without asking the slot. */
 #define OF_ARITHMETIC(slot, name) M(name, "elementwise") M(r##name, "elementwise") M(i##name, "in_place")
 #define OF_UNARY(slot, name) M(name, "elementwise")
 #define METHODS \
     M(lt, "elementwise") M(le, "elementwise") M(eq, "elementwise") M(ne, "elementwise") M(gt, "elementwise") \
     M(ge, "elementwise") ARITHMETIC(OF_ARITHMETIC) OF_ARITHMETIC(power, pow) UNARY(OF_UNARY) M(matmul, NULL) \
-    M(rmatmul, NULL) M(getitem, NULL) M(setitem, NULL) M(len, NULL) M(iter, NULL) M(bool, NULL) M(float, NULL) \
+    M(rmatmul, NULL) M(getitem, "nothing") M(setitem, NULL) M(delitem, NULL) M(len, NULL) M(iter, NULL) M(bool, NULL) M(float, NULL) \
     M(int, NULL) M(index, NULL)
 
 #undef bool
 #define M(name, kind) ON_##name,
 enum { METHODS METHOD_COUNT };
 #undef M
-#define M(name, kind) {"__" #name "__", "_on_" #name, kind},
+#define M(name, kind) {"__" #name "__", kind},
 static struct {
-    const char *name, *new_name, *kind;
+    const char *name, *kind;
     PyObject *interned;
 } methods[] = {METHODS};
 #define bool _Bool
 
+PyTypeObject *default_class;
+
 static PyObject *call(int method, PyObject *self, PyObject *first, PyObject *second) {
     PyObject *name = methods[method].interned, *args[] = {self, first, second};
-    PyObject *function = name ? _PyType_Lookup(Py_TYPE(self), name) : NULL;
+    PyObject *function = _PyType_Lookup(Py_TYPE(self), name);
     size_t count = 1 + (first != NULL) + (second != NULL);
-    if (!function) return PyErr_Format(PyExc_TypeError, "%s has no %s", Py_TYPE(self)->tp_name, methods[method].name);
+    if (!function) return PyErr_Format(PyExc_AttributeError, "%s", methods[method].name);
     if (Py_IS_TYPE(function, &ShortcutType)) return shortcut_call(function, args, count, NULL);
-    return PyObject_Vectorcall(function, args, count, NULL);
+    Py_INCREF(function);
+    Py_SETREF(function, PyObject_Vectorcall(function, args, count, NULL));
+    return function;
 }
 
 static PyObject *or_else(PyObject *result, int method, PyObject *self, PyObject *other) {
     return result || PyErr_Occurred() ? result : call(method, self, other, NULL);
 }
 
-static bool is_array(PyObject *object) { return is_plain(object) || PyObject_TypeCheck(object, HandleType); }
-
 /* The reflected method follows the plain one in the table. */
 static PyObject *binary(int method, PyObject *a, PyObject *b) {
-    if (is_array(a)) {
+    if (is_plain(a)) {
         PyObject *result = call(method, a, b, NULL);
-        if (result != Py_NotImplemented || Py_IS_TYPE(b, Py_TYPE(a)) || !is_array(b)) return result;
+        if (result != Py_NotImplemented || Py_IS_TYPE(b, Py_TYPE(a)) || !is_plain(b)) return result;
         Py_DECREF(result);
     }
     return call(method + 1, b, a, NULL);
@@ -72,44 +75,25 @@ static PyObject *on_matmul(PyObject *a, PyObject *b) { return binary(ON_matmul, 
 static PyObject *on_compare(PyObject *a, PyObject *b, int comparison) { return call(ON_lt + comparison, a, b, NULL); }
 
 static PyObject *on_getitem(PyObject *x, PyObject *key) {
-    return or_else(is_plain(x) ? get_item((Handle *)x, key) : NULL, ON_getitem, x, key);
-}
-
-/* It makes an array a sequence, as a `__getitem__` in Python does. */
-static PyObject *on_position(PyObject *x, Py_ssize_t position) {
-    PyObject *key = PyLong_FromSsize_t(position), *result = key ? on_getitem(x, key) : NULL;
-    Py_XDECREF(key);
-    return result;
+    return or_else(get_item((Handle *)x, key), ON_getitem, x, key);
 }
 
 static int on_setitem(PyObject *x, PyObject *key, PyObject *value) {
-    if (!value) return status_of(PyErr_Format(PyExc_AttributeError, "__delitem__"));
-    int status = is_plain(x) ? set_item((Handle *)x, key, value) : DECLINED;
+    if (!value) return status_of(call(ON_delitem, x, key, NULL)) == FAILED ? -1 : 0;
+    int status = set_item((Handle *)x, key, value);
     return (status == DECLINED ? status_of(call(ON_setitem, x, key, value)) : status) == FAILED ? -1 : 0;
-}
-
-/* Whether the running code could be shuffling rows: see `_array/shuffling.py`. The innocent are remembered. */
-static int may_shuffle(void) {
-    static PyObject *innocent[32];
-    PyFrameObject *frame = PyEval_GetFrame();
-    if (!frame) return false;
-    PyObject *code = OBJECT(PyFrame_GetCode(frame)), **known = &innocent[((uintptr_t)code >> 4) % 31];
-    PyObject *answer = code == *known ? Py_NewRef(Py_False) : CALL(hooks.suspects, code);
-    int is_suspect = answer ? answer != Py_False : -1;
-    if (!is_suspect) Py_XSETREF(*known, Py_NewRef(code));
-    Py_XDECREF(answer);
-    Py_DECREF(code);
-    return is_suspect;
 }
 
 static Py_ssize_t on_len(PyObject *object) {
     const Layout *layout = ((Handle *)object)->layout;
-    int may_refuse = layout->ndim > 1 ? may_shuffle() : !layout->ndim;
+    /* See `_array/shuffling.py`. */
+    static Verdicts verdicts;
+    int may_refuse = layout->ndim > 1 ? caller_is(hooks.suspects, &verdicts) : !layout->ndim;
     if (may_refuse < 0 || (may_refuse && status_of(call(ON_len, object, NULL, NULL)) == FAILED)) return -1;
     return layout->shape[0];
 }
 
-static PyObject *on_iter(PyObject *x) { return or_else(is_plain(x) ? iterate((Handle *)x) : NULL, ON_iter, x, NULL); }
+static PyObject *on_iter(PyObject *x) { return or_else(iterate((Handle *)x), ON_iter, x, NULL); }
 
 /* The value of a 0-d array whose type is within a range. */
 static PyObject *as_number(int method, PyObject *object, int first, int last, unaryfunc convert) {
@@ -133,14 +117,20 @@ static int on_bool(PyObject *object) {
     return truth;
 }
 
-#define SLOTS_OF_ARITHMETIC(slot, name) {Py_nb_##slot, on_##slot}, {Py_nb_inplace_##slot, on_inplace_##slot},
-#define SLOT_OF_UNARY(slot, name) {Py_nb_##slot, on_##slot},
-PyType_Slot array_slots[] = {
-    ARITHMETIC(SLOTS_OF_ARITHMETIC) SLOTS_OF_ARITHMETIC(power, pow) UNARY(SLOT_OF_UNARY)
-    {Py_nb_matrix_multiply, on_matmul}, {Py_tp_richcompare, on_compare}, {Py_tp_iter, on_iter},
-    {Py_mp_subscript, on_getitem}, {Py_sq_item, on_position}, {Py_mp_ass_subscript, on_setitem},
-    {Py_mp_length, on_len}, {Py_sq_length, on_len},
-    {Py_nb_bool, on_bool}, {Py_nb_float, on_float}, {Py_nb_int, on_int}, {Py_nb_index, on_index}, {0},
+#define SLOT(field, function) {offsetof(PyHeapTypeObject, field), function},
+#define NUMBER(slot) SLOT(as_number.nb_##slot, on_##slot)
+#define SLOTS_OF_ARITHMETIC(slot, name) NUMBER(slot) NUMBER(inplace_##slot)
+#define SLOT_OF_UNARY(slot, name) NUMBER(slot)
+static const struct {
+    size_t offset;
+    void *function;
+} slots[] = {
+    ARITHMETIC(SLOTS_OF_ARITHMETIC) SLOTS_OF_ARITHMETIC(power, pow) UNARY(SLOT_OF_UNARY) NUMBER(float) NUMBER(int)
+    NUMBER(index) SLOT(as_number.nb_bool, on_bool) SLOT(as_number.nb_matrix_multiply, on_matmul)
+    SLOT(ht_type.tp_richcompare, on_compare) SLOT(ht_type.tp_iter, on_iter) SLOT(as_mapping.mp_subscript, on_getitem)
+    SLOT(as_mapping.mp_ass_subscript, on_setitem) SLOT(as_mapping.mp_length, on_len) SLOT(as_sequence.sq_length, on_len)
+    /* Python's own would look for slots and a finaliser at each death, which costs as much as an element read. */
+    SLOT(ht_type.tp_dealloc, handle_dealloc)
 };
 
 #define ATTRIBUTES(X) \
@@ -154,39 +144,45 @@ PyType_Slot array_slots[] = {
 ATTRIBUTES(DEFINE_GETTER)
 static PyGetSetDef attributes[] = {ATTRIBUTES(LIST_GETTER){NULL}};
 
-static int move_method(PyObject *cls, int at) {
-    if (!methods[at].interned && !(methods[at].interned = PyUnicode_InternFromString(methods[at].new_name))) return FAILED;
-    PyObject *function = PyObject_GetAttrString(cls, methods[at].name);
-    if (function && methods[at].kind) Py_SETREF(function, shortcut_new(function, methods[at].kind, Py_None));
-    bool is_moved = function && !PyObject_SetAttr(cls, methods[at].interned, function) &&
-                    !PyObject_SetAttrString(cls, methods[at].name, NULL);
+static int wrap_method(PyObject *cls, int at) {
+    if (!methods[at].interned && !(methods[at].interned = PyUnicode_InternFromString(methods[at].name))) return FAILED;
+    if (!methods[at].kind) return DONE;
+    PyObject *function = PyObject_GetAttr(cls, methods[at].interned);
+    if (function) Py_SETREF(function, shortcut_new(function, methods[at].kind, Py_None, cls == OBJECT(flavour_class)));
+    bool is_set = function && !PyObject_SetAttr(cls, methods[at].interned, function);
     Py_XDECREF(function);
-    return is_moved ? DONE : FAILED;
+    return is_set ? DONE : FAILED;
 }
 
-/* It keeps the property's docstring, for good. */
-static int replace_property(PyObject *cls, PyGetSetDef *attribute) {
+static int set_property(PyObject *x, PyObject *value, void *property) {
+    return Py_TYPE(property)->tp_descr_set(property, x, value);
+}
+
+/* The property still sets the attribute and lends its docstring, so both are kept for good. */
+static int replace_property(PyObject *cls, const PyGetSetDef *attribute) {
     PyObject *property = PyObject_GetAttrString(cls, attribute->name);
-    PyObject *doc = property ? PyObject_GetAttrString(property, "__doc__") : NULL;
-    Py_XDECREF(property);
-    if (!doc || (doc != Py_None && !(attribute->doc = PyUnicode_AsUTF8(doc)))) return FAILED;
-    PyObject *descriptor = PyDescr_NewGetSet((PyTypeObject *)cls, attribute);
+    PyObject *doc = property && is_a(property, &PyProperty_Type) ? PyObject_GetAttrString(property, "__doc__") : NULL;
+    PyGetSetDef *own = doc ? PyMem_New(PyGetSetDef, 1) : NULL;
+    if (!own) return FAILED;
+    *own = (PyGetSetDef){attribute->name, attribute->get, set_property, doc == Py_None ? NULL : PyUnicode_AsUTF8(doc), property};
+    PyObject *descriptor = PyDescr_NewGetSet((PyTypeObject *)cls, own);
     bool is_set = descriptor && !PyObject_SetAttrString(cls, attribute->name, descriptor);
     Py_XDECREF(descriptor);
     return is_set ? DONE : FAILED;
 }
 
+/* The first class is the standard's, and the second is NumPy's flavour. */
 FAST_FUNCTION(with_slots) {
     if (!takes(count, 1, 1) || !is_a(args[0], &PyType_Type)) return NULL;
     PyTypeObject *cls = (PyTypeObject *)args[0];
     if (!PyType_IsSubtype(cls, HandleType) || cls->tp_basicsize != sizeof(Handle) || cls->tp_dictoffset)
         return PyErr_Format(PyExc_TypeError, "%s must be an array class with empty __slots__", cls->tp_name);
+    *(default_class ? &flavour_class : &default_class) = (PyTypeObject *)Py_NewRef(cls);
     for (int at = 0; at < METHOD_COUNT; at++)
-        if (move_method(args[0], at) == FAILED) return NULL;
+        if (wrap_method(args[0], at) == FAILED) return NULL;
     for (PyGetSetDef *attribute = attributes; attribute->name; attribute++)
         if (replace_property(args[0], attribute) == FAILED) return NULL;
-    /* Python's own would look for slots and a finaliser at each death, which costs as much as an element read. */
-    cls->tp_dealloc = handle_dealloc;
-    if (!default_class) default_class = (PyTypeObject *)Py_NewRef(cls);
+    for (size_t at = 0; at < Py_ARRAY_LENGTH(slots); at++)
+        memcpy((char *)cls + slots[at].offset, &slots[at].function, sizeof(void *));
     return Py_NewRef(cls);
 }

@@ -178,6 +178,16 @@ int write_route(Handle *target, Route *route, Operand *operands) {
     return status;
 }
 
+/* Compute an array and whatever is waiting to read it, so that a library may write it. */
+int make_writable(Handle *x) {
+    if (lock() == FAILED) return FAILED;
+    int status = finish_postponed();
+    if (status == DONE) status = make_ready(x);
+    if (status == DONE) status = protect_readers(x, NULL, false);
+    unlock();
+    return status;
+}
+
 int assign(Handle *target, Operand *value) {
     const Handle *x = value->array;
     if (x && x->storage == target->storage && x->offset == target->offset && x->type == target->type &&
@@ -187,6 +197,8 @@ int assign(Handle *target, Operand *value) {
     if (!x && !(round_scalar(value, target->type) && (value->type == target->type || target->type > UINT64)))
         return DECLINED;
     if (value->type >= COMPLEX64 && target->type < COMPLEX64) return DECLINED;
+    /* NumPy's flavour does not saturate. */
+    if (Py_IS_TYPE(target, flavour_class) && value->type > UINT64 && target->type <= UINT64) return DECLINED;
     static PyObject *label;
     if (!label && !(label = PyUnicode_InternFromString("assign"))) return FAILED;
     Route route = cast_route(value->type, target->type);

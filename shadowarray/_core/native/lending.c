@@ -1,0 +1,145 @@
+/* Calling one of NumPy's functions on our memory, as `_flavour/lending.py` does. */
+#include "core.h"
+
+enum { MOST_LENT = 16, MOST_ARGUMENTS = 12 };
+/* Which calls are NumPy's, as `_flavour/shortcuts.py` numbers them. */
+enum { ALL_CALLS, SMALL_CALLS, CALLS_WITHOUT_OURS, METHOD_CALLS };
+
+typedef struct {
+    long calls;
+    int count;
+    Handle *ours[MOST_LENT];
+    PyObject *lent[MOST_LENT];
+} Loan;
+
+/* NumPy cannot get at our arrays through these, nor run the user's code. */
+static bool is_inert(PyObject *value) {
+    if (PyArray_CheckExact(value)) return !PyDataType_REFCHK(PyArray_DESCR((PyArrayObject *)value));
+    const PySliceObject *slice = PySlice_Check(value) ? (PySliceObject *)value : NULL;
+    if (slice) return is_inert(slice->start) && is_inert(slice->stop) && is_inert(slice->step);
+    return PyFloat_CheckExact(value) || value == Py_Ellipsis || PyLong_CheckExact(value) || value == Py_None || PyBool_Check(value) ||
+           PyUnicode_CheckExact(value) || PyComplex_CheckExact(value) || PyArray_IsScalar(value, Number) ||
+           PyArray_IsScalar(value, Bool) || PyArray_DescrCheck(value) || PyType_CheckExact(value);
+}
+
+static PyObject *lend_ours(Loan *loan, Handle *x) {
+    for (int at = 0; at < loan->count; at++)
+        if (loan->ours[at] == x) return Py_NewRef(loan->lent[at]);
+    Storage *storage = x->storage;
+    if (loan->count == MOST_LENT || loan->calls == CALLS_WITHOUT_OURS || storage->on_write) return NULL;
+    if (loan->calls == SMALL_CALLS) {
+        if (!is_ready(x) || x->layout->size >= state.small || !is_quiet(storage)) return NULL;
+    } else if (!(is_ready(x) && is_quiet(storage)) && make_writable(x) != DONE) {
+        return NULL;
+    }
+    PyObject *lent = lend_array(x);
+    if (!lent) return NULL;
+    loan->ours[loan->count] = (Handle *)Py_NewRef(x);
+    return Py_NewRef(loan->lent[loan->count++] = lent);
+}
+
+static PyObject *lend(Loan *loan, PyObject *value, int depth) {
+    if (is_plain(value)) return lend_ours(loan, (Handle *)value);
+    if (is_inert(value)) return Py_NewRef(value);
+    if (!depth || !(PyTuple_CheckExact(value) || PyList_CheckExact(value))) return NULL;
+    if (Py_SIZE(value) > MOST_LENT) {
+        PyObject *first = PySequence_Fast_GET_ITEM(value, 0);
+        return PyFloat_Check(first) || PyLong_CheckExact(first) ? Py_NewRef(value) : NULL;
+    }
+    PyObject *items = PySequence_List(value);
+    bool has_changed = false;
+    for (Py_ssize_t at = 0; items && at < PyList_GET_SIZE(items); at++) {
+        PyObject *item = lend(loan, PyList_GET_ITEM(items, at), depth - 1);
+        has_changed |= item != PyList_GET_ITEM(items, at);
+        if (item) PyList_SetItem(items, at, item);
+        else Py_CLEAR(items);
+    }
+    if (items && (!has_changed || PyTuple_Check(value))) Py_SETREF(items, has_changed ? PyList_AsTuple(items) : Py_NewRef(value));
+    return items;
+}
+
+/* Our view for NumPy's view of an array that it was lent. */
+static PyObject *same_view(Handle *x, PyArrayObject *array) {
+    Py_ssize_t strides[MAX_AXES], itemsize = ITEMSIZE[x->type], moved = PyArray_BYTES(array) - address_of(x);
+    bool is_writable = PyArray_ISWRITEABLE(array);
+    if (OBJECT(PyArray_DESCR(array)) != dtype_of(x->type) || moved % itemsize || !PyArray_SIZE(array)) return NULL;
+    for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
+        strides[axis] = PyArray_STRIDE(array, axis) / itemsize;
+        if (PyArray_STRIDE(array, axis) % itemsize || (is_writable && !strides[axis] && PyArray_DIM(array, axis) > 1)) return NULL;
+    }
+    Layout *layout = layout_new(PyArray_NDIM(array), PyArray_DIMS(array), strides);
+    return OBJECT(handle_view(flavour_class, x->storage, layout, x->offset + moved / itemsize, x->type, is_writable));
+}
+
+/* What the user gets for a result, to which the caller has the one reference. */
+static PyObject *taken_back(const Loan *loan, PyObject *result) {
+    if (PyArray_CheckExact(result)) {
+        for (int at = 0; at < loan->count; at++) {
+            if (result == loan->lent[at]) return Py_NewRef(loan->ours[at]);
+            if (PyArray_BASE((PyArrayObject *)result) == loan->lent[at]) return same_view(loan->ours[at], (PyArrayObject *)result);
+        }
+        return OBJECT(adopt_array(flavour_class, result));
+    }
+    if (!PyTuple_CheckExact(result) || Py_REFCNT(result) > 1 || PyTuple_GET_SIZE(result) > MOST_LENT)
+        return PyArray_CheckExact(result) || PyTuple_Check(result) || PyList_Check(result) ? NULL : Py_NewRef(result);
+    PyObject *parts = PyTuple_New(PyTuple_GET_SIZE(result));
+    for (Py_ssize_t at = 0; parts && at < PyTuple_GET_SIZE(result); at++) {
+        PyObject *part = taken_back(loan, PyTuple_GET_ITEM(result, at));
+        if (part) PyTuple_SET_ITEM(parts, at, part);
+        else Py_CLEAR(parts);
+    }
+    return parts;
+}
+
+/* Whatever NumPy has kept of an array makes its storage shared. */
+static int note_what_is_kept(const Loan *loan) {
+    for (int at = 0; at < loan->count; at++) {
+        if (Py_REFCNT(loan->lent[at]) > 1 && status_of(CALL(hooks.share, OBJECT(loan->ours[at]), loan->lent[at])) == FAILED)
+            return FAILED;
+    }
+    return DONE;
+}
+
+/* Have Python take a result back. It takes over the caller's reference, so that Python can count the others. */
+static PyObject *finish_in_python(const Loan *loan, PyObject *result, PyObject *const *args, Py_ssize_t count) {
+    PyObject *box = Py_BuildValue("[N]", result), *given = PyTuple_New(count), *lent = PyTuple_New(loan->count);
+    result = NULL;
+    if (box && given && lent && note_what_is_kept(loan) == DONE) {
+        for (Py_ssize_t at = 0; at < count; at++) PyTuple_SET_ITEM(given, at, Py_NewRef(args[at]));
+        for (int at = 0; at < loan->count; at++) PyTuple_SET_ITEM(lent, at, Py_NewRef(loan->lent[at]));
+        result = CALL(hooks.taken_back, box, given, lent);
+    }
+    Py_XDECREF(box);
+    Py_XDECREF(given);
+    Py_XDECREF(lent);
+    return result;
+}
+
+/* The detail is NumPy's function, and which calls are its own. */
+PyObject *call_numpy(PyObject *detail, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    Loan loan = {.calls = PyLong_AsLong(PyTuple_GET_ITEM(detail, 1))};
+    Py_ssize_t all = count + (names ? PyTuple_GET_SIZE(names) : 0), done = 0;
+    if (all > MOST_ARGUMENTS || !state.creates_on_cpu || start_timing()) return NULL;
+    for (Py_ssize_t at = 0; at < all - count; at++)
+        if (!PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, at), "device")) return NULL;
+    static Verdicts verdicts;
+    if (loan.calls == METHOD_CALLS && caller_is(hooks.is_library, &verdicts)) return NULL;
+    PyObject *theirs[MOST_ARGUMENTS], *result = NULL;
+    for (; done < all; done++)
+        if (!(theirs[done] = !done && loan.calls == METHOD_CALLS ? Py_NewRef(args[0]) : lend(&loan, args[done], 3))) break;
+    if (done == all) result = PyObject_Vectorcall(PyTuple_GET_ITEM(detail, 0), theirs, count, names);
+    while (done--) Py_DECREF(theirs[done]);
+
+    PyObject *ours = result ? taken_back(&loan, result) : NULL;
+    if (result && !ours && !PyErr_Occurred()) {
+        ours = finish_in_python(&loan, result, args, all);
+    } else {
+        Py_XDECREF(result);
+        if (ours && note_what_is_kept(&loan) == FAILED) Py_CLEAR(ours);
+    }
+    while (loan.count--) {
+        Py_DECREF(loan.ours[loan.count]);
+        Py_DECREF(loan.lent[loan.count]);
+    }
+    return ours;
+}
