@@ -35,12 +35,12 @@ def _concatenate(arrays: Any, /, axis: Any = 0, *, dtype: None = None, casting: 
 _WINDOWS = np.lib.stride_tricks.sliding_window_view
 RULES: dict[Any, Rule | Composite] = {
     **_shared(
-        "array_split atleast_1d atleast_2d broadcast_arrays broadcast_to diagonal dsplit expand_dims flip fliplr "
+        "array_split atleast_1d atleast_2d broadcast_arrays broadcast_to diagonal dsplit expand_dims fliplr "
         "flipud hsplit imag matrix_transpose moveaxis ravel real reshape rollaxis rot90 split squeeze swapaxes "
         "transpose vsplit can_cast iscomplexobj isrealobj may_share_memory ndim result_type shape shares_memory size",
         Use.VIEW, None, scalars=False,
     ),
-    **_shared("unstack", Use.VIEW, None),
+    **_shared("flip unstack", Use.VIEW, None),
     _WINDOWS: Rule(ROUTES[_WINDOWS], Use.VIEW, None),
     **_shared(
         "all amax amin any count_nonzero max mean min nanmax nanmean nanmin nanprod nanstd nansum nanvar prod ptp "

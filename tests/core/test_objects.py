@@ -15,12 +15,13 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shadowarray as xp
+import shadowarray.numpy as flavour
 from benchmarks.growth import resident_bytes
 from benchmarks.small import EVERYDAY, scope_of
 from shadowarray import _core
 from shadowarray._backends.cpu.backend import CPU
 from shadowarray._ir import ops
-from tests.core.test_shortcuts import CHAINS
+from tests.core.test_shortcuts import CHAINS, NUMPYS
 from tests.support import native_only, run_python, sample
 
 FAILING = ["x + m", "x[100]", "n[0] = 2**70", "ns.sum(x, axis=3)", "m @ x", "ns.zeros(-1)", "len(x[0])"]
@@ -28,12 +29,31 @@ FAILING = ["x + m", "x[100]", "n[0] = 2**70", "ns.sum(x, axis=3)", "m @ x", "ns.
 
 @native_only
 @pytest.mark.process_size
-def test_a_million_operations_leak_nothing():
-    small, large = scope_of(xp) | {"np": np}, scope_of(xp, 3000) | {"np": np}
-    work = [(compile(each, "small", "exec"), small) for each in EVERYDAY]
+@pytest.mark.parametrize("ns", [xp, flavour])
+def test_a_million_operations_leak_nothing(ns):
+    small, large = (
+        scope_of(ns, size) | {"np": np, "xp": xp, "rng": flavour.random.default_rng()} for size in (100, 3000)
+    )
+    work = [(compile(each, "small", "exec"), small) for each in EVERYDAY + NUMPYS * (ns is flavour)]
     work += [(compile(each, "large", "exec"), large) for each in CHAINS]
-    others = [f"try: {each}\nexcept Exception: pass" for each in FAILING] + ["np.asarray(x * 2)", "x[[1, 2]]"]
-    watched = [xp.Array, xp.float64, xp.bool, ops.ADD, CPU, small["x"], large["x"], NotImplemented, Ellipsis]
+    others = [f"try: {each}\nexcept Exception: pass" for each in FAILING] + [
+        "np.asarray(x * 2)",
+        "x[[1, 2]]",
+        "x + np.ones(100)",
+        "ns.linalg.eigh(m)",
+        "np.split(x, 2)",
+    ]
+    watched = [
+        type(small["x"]),
+        xp.float64,
+        xp.bool,
+        ops.ADD,
+        CPU,
+        small["x"],
+        large["x"],
+        NotImplemented,
+        Ellipsis,
+    ]
 
     def measure(rounds):
         for code, scope in work:

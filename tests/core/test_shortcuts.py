@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shadowarray as xp
+import shadowarray.numpy as flavour
 from benchmarks.small import EVERYDAY, scope_of
 from shadowarray._compiler import binding
 from shadowarray._ir.op import OPS
@@ -16,13 +17,21 @@ from tests.interrupting import PACKAGE
 from tests.support import native_only, run_python, sample
 
 CHAINS = [
-    "ns.evaluate((x * y + x) * 0.5)",
+    "xp.evaluate((x * y + x) * 0.5)",
     "x[:3000] += 0.5 * y[:3000]",
     "x -= 1e-9 * (x * x); float(x[0])",
     "x[1:-1] = 0.5 * (x[2:] + x[:-2]); x[0] = 1",
     "kept = x * 2; x += y",
     "float(ns.sum(ns.exp(-x) * y))",
     "np.float64(2) * np.sqrt(x)",
+]
+NUMPYS = [
+    "m.T * 2",
+    "ns.add(x, y, out=x)",
+    "ns.sqrt(2.0)",
+    "ns.concatenate((x, y))",
+    "rng.random(3)",
+    "x[mask] = 1",
 ]
 IN_PLACE = {
     "add": operator.iadd, "subtract": operator.isub, "multiply": operator.imul, "divide": operator.itruediv,
@@ -42,14 +51,21 @@ def python_calls(code, scope):
 
 
 @native_only
-@pytest.mark.parametrize("statement", EVERYDAY + CHAINS)
-def test_a_seen_case_does_not_enter_python(statement):
-    scope = scope_of(xp, 3500 if statement in CHAINS else 100) | {"np": np}
+@pytest.mark.parametrize(
+    ("ns", "statement"),
+    [*itertools.product([xp, flavour], EVERYDAY + CHAINS), *itertools.product([flavour], NUMPYS)],
+)
+def test_a_seen_case_does_not_enter_python(ns, statement):
+    scope = scope_of(ns, 3500 if statement in CHAINS else 100) | {
+        "np": np,
+        "xp": xp,
+        "rng": flavour.random.default_rng(),
+    }
     code = compile(statement, "statement", "exec")
     for _ in range(2100):
         exec(code, scope)
     assert python_calls(code, scope) == []
-    assert python_calls("ns.sort(x)", scope)
+    assert python_calls("xp.explain(x)", scope)
 
 
 def test_small_exact_work_needs_no_compiler():
