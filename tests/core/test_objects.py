@@ -24,7 +24,7 @@ from shadowarray._ir import ops
 from tests.core.test_shortcuts import CHAINS, NUMPYS
 from tests.support import native_only, run_python, sample
 
-FAILING = ["x + m", "x[100]", "n[0] = 2**70", "ns.sum(x, axis=3)", "m @ x", "ns.zeros(-1)", "len(x[0])"]
+FAILING = ["x + m", "x[100]", "n[0] = 2**70", "ns.sum(x, axis=3)", "m @ x", "ns.full(3)", "len(x[0])"]
 
 
 @native_only
@@ -32,14 +32,15 @@ FAILING = ["x + m", "x[100]", "n[0] = 2**70", "ns.sum(x, axis=3)", "m @ x", "ns.
 @pytest.mark.parametrize("ns", [xp, flavour])
 def test_a_million_operations_leak_nothing(ns):
     small, large = (
-        scope_of(ns, size) | {"np": np, "xp": xp, "rng": flavour.random.default_rng()} for size in (100, 3000)
+        scope_of(ns, size) | {"np": np, "host": np.ones(100), "xp": xp, "rng": flavour.random.default_rng()}
+        for size in (100, 3000)
     )
     work = [(compile(each, "small", "exec"), small) for each in EVERYDAY + NUMPYS * (ns is flavour)]
     work += [(compile(each, "large", "exec"), large) for each in CHAINS]
     others = [f"try: {each}\nexcept Exception: pass" for each in FAILING] + [
         "np.asarray(x * 2)",
         "x[[1, 2]]",
-        "x + np.ones(100)",
+        "x + host",
         "ns.linalg.eigh(m)",
         "np.split(x, 2)",
     ]
