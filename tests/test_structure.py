@@ -1,6 +1,7 @@
 """The layers, and what importing the package costs."""
 
 import ast
+import functools
 import graphlib
 from pathlib import Path
 
@@ -61,6 +62,7 @@ def rank(module):
     return LAYERS.index(layer) if layer.startswith(("_", "triton_")) and layer != "__main__" else -1
 
 
+@functools.cache
 def is_heavy(name):
     at_import = [each for each, in_function in IMPORTS.get(name, ()) if not in_function]
     return name.split(".")[0] in HEAVY or any(map(is_heavy, at_import))
