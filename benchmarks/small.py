@@ -11,6 +11,7 @@ import timeit
 import numpy as np
 
 import shadowarray as xp
+import shadowarray.numpy as flavour
 from benchmarks.harness import check, geometric_mean, table
 
 EVERYDAY = [
@@ -25,7 +26,6 @@ EVERYDAY = [
     "m[2, 3] += m[4, 5]", "x[5] * y[6] + 1", "float(x[5])", "bool(x[5] > 0)", "for each in x: pass",
     "for each in m: pass", "x.shape", "x.ndim", "x.dtype", "len(x)",
 ]  # fmt: skip
-# Each of the workloads' sizes from here on is in `throughput.sizes`.
 CHAIN_POWERS = [4, 6, 8, 9, 10, 11, 12, 13, 14, 15, 16, 18]
 
 
@@ -75,21 +75,31 @@ def _checked(statement):
 
 
 def _everyday_times():
-    return [_race([_timer(_checked(each), scope_of(ns)) for ns in (np, xp)]) for each in EVERYDAY]
+    namespaces = np, xp, flavour
+    return [_race([_timer(_checked(each), scope_of(ns)) for ns in namespaces]) for each in EVERYDAY]
 
 
 def everyday() -> str:
     command, environment = [sys.executable, "-m", __name__], os.environ | {"SHADOWARRAY_CORE": "python"}
     on_twin = json.loads(subprocess.check_output(command, env=environment))
     rows = [
-        [f"`{statement.replace('ns.', '')}`", 1e3 * numpy, numpy / ours, twin[0] / twin[1]]
-        for statement, (numpy, ours), twin in zip(EVERYDAY, _everyday_times(), on_twin)
+        [f"`{statement.replace('ns.', '')}`", 1e3 * numpy, numpy / ours, numpy / flavoured, twin[0] / twin[1]]
+        for statement, (numpy, ours, flavoured), twin in zip(EVERYDAY, _everyday_times(), on_twin)
     ]
     for name, summary in (("geometric mean", geometric_mean), ("lowest", min)):
         rows.append(
-            [f"**{name}**", None, *(summary([row[at] for row in rows[: len(EVERYDAY)]]) for at in (2, 3))]
+            [f"**{name}**", None, *(summary([row[at] for row in rows[: len(EVERYDAY)]]) for at in (2, 3, 4))]
         )
-    return table(["on 100 elements", "NumPy, ns", "shadowarray", "the Python twin"], rows)
+    return table(
+        [
+            "on 100 elements",
+            "NumPy, ns",
+            "`shadowarray`",
+            "`shadowarray.numpy`",
+            "the first, on the Python core",
+        ],
+        rows,
+    )
 
 
 def middling() -> str:
@@ -97,14 +107,18 @@ def middling() -> str:
     for power in CHAIN_POWERS:
         statements = {np: "(x * y + x) * 0.5", xp: "ns.evaluate((x * y + x) * 0.5)"}
         check("the chain", *(eval(statements[np], scope_of(ns, 1 << power)) for ns in (xp, np)), 0)
-        numpy, ours = _race([_timer(each, scope_of(ns, 1 << power)) for ns, each in statements.items()])
-        rows.append([f"`(x * y + x) * 0.5` on 2^{power}", numpy, ours, numpy / ours])
+        timers = [_timer(each, scope_of(ns, 1 << power)) for ns, each in statements.items()]
+        numpy, ours = _race(timers)
+        xp.set_fusion("always")
+        beside, fused = _race(timers)
+        xp.set_fusion("auto")
+        rows.append([f"`(x * y + x) * 0.5` on 2^{power}", numpy, numpy / ours, beside / fused])
     scopes = [scope_of(ns, 30_000) | {"ks": itertools.cycle(range(15_000, 25_000))} for ns in (np, xp)]
     numpy, ours = _race([_timer("k = next(ks); x[:k] += 0.5 * y[:k]", scope) for scope in scopes])
-    rows.append(["`x[:k] += 0.5 * y[:k]`, a new k near 20,000 each time", numpy, ours, numpy / ours])
+    rows.append(["`x[:k] += 0.5 * y[:k]`, a new k near 20,000 each time", numpy, numpy / ours, None])
     (ours,) = _race([_timer("(x * y + x) * 0.5", scope_of(xp, 1 << 20))])
-    rows.append(["recording one operation of that chain", None, ours / 3, None])
-    return table(["work", "NumPy, µs", "ours, µs", "our speed over NumPy's"], rows)
+    speeds = table(["work", "NumPy, µs", "shadowarray", "with fusion forced"], rows)
+    return f"{speeds}\n\nRecording one operation of that chain takes {ours / 3:.2f} µs."
 
 
 if __name__ == "__main__":

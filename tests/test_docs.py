@@ -54,7 +54,8 @@ def test_docstring_examples():
     results = [
         doctest.testmod(importlib.import_module(name), extraglobs={"xp": xp, "np": np})
         for name in names
-        if "._backends." not in name and "._integrations." not in name and ".numpy" not in name
+        # The flavour's docstrings are NumPy's.
+        if not any(part in name for part in ("._backends.", "._integrations.", ".numpy", ".ndarray"))
     ]
     assert sum(result.attempted for result in results) > 50
     assert sum(result.failed for result in results) == 0
