@@ -125,11 +125,18 @@ class ndarray(Methods, metaclass=StandsForNumpys):
 
     @native("ufunc", ufuncs.KEPT)
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
+        if not isinstance(self, Handle) or not isinstance(ufunc, np.ufunc):
+            theirs = getattr(ufunc, "_original", ufunc)
+            return run(
+                "numpy.ndarray", np.ndarray.__array_ufunc__, (self, theirs, method, *inputs), kwargs, True
+            )
         return ufuncs.array_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(
         self, func: Callable[..., Any], types: Collection[type], args: Any, kwargs: Any
     ) -> Any:
+        if not isinstance(self, Handle):
+            return np.ndarray.__array_function__(self, func, types, args, kwargs)
         return functions.array_function(func, types, args, kwargs)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:

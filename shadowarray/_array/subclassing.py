@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._flavour.edge import Flavour
+from .._flavour.lending import run
 
 
 class Subclassed(np.ndarray[Any, Any]):
@@ -21,13 +22,22 @@ class Subclassed(np.ndarray[Any, Any]):
         return super().view(*map(numpys, args), **{name: numpys(each) for name, each in kwargs.items()})
 
 
+class _Overriding(Subclassed):
+    """For a subclass that takes over ufuncs, and may pass our arrays on to `super()`, which would decline them."""
+
+    __slots__ = ()
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, /, *inputs: Any, **kwargs: Any) -> Any:
+        arguments = self, getattr(ufunc, "_original", ufunc), method, *inputs
+        return run("numpy.ndarray", np.ndarray.__array_ufunc__, arguments, kwargs, keep_results=True)
+
+
 class StandsForNumpys(type):
     def __new__(mcs, name: str, bases: tuple[type, ...], body: dict[str, Any], **options: Any) -> Any:
         if not any(type(base) is mcs for base in bases):
             return super().__new__(mcs, name, bases, body, **options)
-        return type(
-            name, tuple([Subclassed if type(base) is mcs else base for base in bases]), body, **options
-        )
+        theirs = _Overriding if body.get("__array_ufunc__") else Subclassed
+        return type(name, tuple([theirs if type(base) is mcs else base for base in bases]), body, **options)
 
     def __instancecheck__(cls, value: object) -> bool:
         return type(value) is cls or isinstance(value, np.ndarray)

@@ -18,7 +18,7 @@ from .._ir import dtypes, ops, reducers
 from .._ir.dtypes import KIND, DType
 from .._ir.op import Op
 from .._runtime import eager, record, sharing, writes
-from .._runtime.handle import Array, Handle, from_data
+from .._runtime.handle import Array, Default, Handle, from_data
 from .._runtime.run_now import is_small, small_values
 from . import checks, operands
 from .division import by_fixed_divisor
@@ -88,7 +88,7 @@ _ndarray = np.ndarray
 
 
 def unary(op: Op, x: Any) -> Array:
-    if isinstance(x, Array) and (route := _ROUTES[op].get(x._dtype)):
+    if isinstance(x, Default.cls) and (route := _ROUTES[op].get(x._dtype)):
         dtype, ufunc, _ = route
         data, shape = small_values(x), x._shape
         if data is None:
@@ -109,7 +109,7 @@ def binary(op: Op, x1: Any, x2: Any) -> Array:
     first = isinstance(x1, Array)
     x: Array = x1 if first else x2
     other: Any = x2 if first else x1
-    if (first or isinstance(x, Array)) and (route := _ROUTES[op].get(x._dtype)):
+    if isinstance(x, Default.cls) and (route := _ROUTES[op].get(x._dtype)):
         dtype, ufunc, scalars = route
         cls, kind, shape = type(x), type(other), x._shape
         data = small_values(x) if x._storage.node is None else None
@@ -223,7 +223,7 @@ _SPECIAL: dict[Op, Callable[[Op, Sequence[Any], str], Array]] = {
 
 
 def where(condition: Any, x1: Any, x2: Any) -> Array:
-    if isinstance(x1, Array) and type(condition) is type(x1) is type(x2) and x1._dtype is x2._dtype:
+    if isinstance(x1, Default.cls) and type(condition) is type(x1) is type(x2) and x1._dtype is x2._dtype:
         values: Any = small_values(condition), small_values(x1), small_values(x2)
         is_small_work = type(values[0]) is type(values[1]) is type(values[2]) is _ndarray and not ACTIVE.get()
         if is_small_work and condition._shape == x1._shape == x2._shape:

@@ -13,11 +13,12 @@ from .._backends.base import Backend
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu import pool
 from .._backends.devices import backend_for
+from .._core import view_of
 from .._ir import dtypes
 from .._ir.dtypes import DEFAULT_OF_SCALAR, KIND, DType, NDArray
 from .._runtime import record, sharing
 from .._runtime.evaluate import data_of
-from .._runtime.handle import Array, Default, Handle, from_data
+from .._runtime.handle import Array, Default, Handle, from_data, strides_of
 from . import checks
 
 
@@ -150,10 +151,17 @@ def _refuse_masked(kind: type, function: str) -> None:
         )
 
 
+def as_standard(x: Handle) -> Array:
+    """An array of `shadowarray.numpy` as an `Array`, whose operators follow the standard, as the engine expects."""
+    if not isinstance(x, Default.cls) and type(x) is not Handle:
+        return view_of(Default.cls, x._storage, x._shape, strides_of(x), x._offset, x._dtype, x._writable)
+    return x  # type: ignore[return-value]
+
+
 def as_array(value: Any, function: str, backend: Backend | None = None) -> Array:
     """An array as it is. A NumPy array, a scalar or a list becomes one, on `backend` or the default device."""
     if isinstance(value, Array):
-        return value
+        return value if type(value) is Default.cls else as_standard(value)
     if not isinstance(value, OPERANDS):
         raise TypeError(
             f"{function}: expected an array, got {type(value).__name__}. Convert it with asarray."
@@ -195,6 +203,8 @@ def as_operands(values: Sequence[Any], function: str) -> tuple[Backend, list[Any
         if isinstance(value, Handle):
             if value._storage.backend is not backend:
                 value = _traced_constant(value, function)
+            elif type(value) is not Default.cls:
+                value = as_standard(value)
         elif scalar_type(value) is None:
             plain = isinstance(value, np.generic) or (type(value) is np.ndarray and value.ndim == 0)
             if plain:

@@ -24,20 +24,20 @@ class _AlsoOriginal(type):
 
 
 @cache
-def _is_library(filename: str) -> bool:
+def is_library(filename: str) -> bool:
     """Whether a file is an installed library's or our own, whose compiled code may insist on NumPy's arrays."""
     path = PurePath(filename)
     is_ours = path.is_relative_to(PurePath(__file__).parents[1])
     return is_ours or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
-connect(is_library=lambda code: _is_library(code.co_filename))
+connect(is_library=lambda code: is_library(code.co_filename))
 
 
 def _method(original: Callable[..., Any], name: str) -> Callable[..., Any]:
     @wraps(original)
     def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if _is_library(sys._getframe(1).f_code.co_filename):
+        if is_library(sys._getframe(1).f_code.co_filename):
             return run(name, original, (self, *args), kwargs, keep_results=True)
         return run(name, original, (self, *args), kwargs)
 

@@ -106,7 +106,7 @@ def _served(rule: Rule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         given = rule.route.by_name(args, kwargs)
         out = given.get("out")
         arrays = [x for x in ours.values() if x is not out] or [*ours.values()]
-        if not _casts_plainly(arrays, given):
+        if not _casts_plainly(arrays, given) or {"ddof", "correction"} <= given.keys():
             return NotImplemented
         if out is None:
             order = rule.layout([*arrays, *[shared(each, CPU) for each in theirs]], given)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import update_wrapper
+from functools import update_wrapper, wraps
+from inspect import isfunction, ismethod
 from typing import Any
 
 import numpy as np
@@ -160,6 +161,41 @@ def _read_only_copy(backend: Backend, result: NDArray) -> Handle:
     return copy
 
 
+def _called(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except ValueError as error:
+        if "__array__ method not producing an array" not in str(error) or not _adapted(
+            [*args, *kwargs.values()]
+        ):
+            raise
+    return function(*args, **kwargs)
+
+
+def _adapted(arguments: list[Any]) -> bool:
+    """Have the user's `__array__` methods, which make our arrays, give NumPy's: it insists on those."""
+    found: list[Any] = []
+    mapped(found.append, arguments)
+    owners = {
+        next(base for base in cls.__mro__ if "__array__" in vars(base))
+        for cls in map(type, found)
+        if isfunction(getattr(cls, "__array__", None))
+    }
+    for cls in (owners := {each for each in owners if not hasattr(vars(each)["__array__"], "gives_numpys")}):
+        cls.__array__ = _giving_numpys(vars(cls)["__array__"])  # type: ignore[attr-defined]
+    return bool(owners)
+
+
+def _giving_numpys(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def converting(*args: Any, **kwargs: Any) -> Any:
+        result = method(*args, **kwargs)
+        return np.asarray(result) if isinstance(result, Handle) else result
+
+    converting.gives_numpys = True  # type: ignore[attr-defined]
+    return converting
+
+
 def run(
     name: str,
     function: Callable[..., Any],
@@ -175,7 +211,7 @@ def run(
     args = [mapped(call.stand_in, each) for each in args]
     kwargs = {key: mapped(call.stand_in, each) for key, each in kwargs.items()}
     try:
-        box = [profiling.fallback(name, lambda: function(*args, **kwargs))]
+        box = [profiling.fallback(name, _called, function, args, kwargs)]
     finally:
         if call.loan is not None:
             call.loan.write_back()
@@ -196,7 +232,17 @@ def named(wrapper: Callable[..., Any], function: Callable[..., Any], name: str) 
     update_wrapper(wrapper, function, updated=())
     module, _, wrapper.__qualname__ = name.rpartition(".")
     wrapper.__module__ = f"shadowarray.{module}"
-    return wrapper
+    return wrapper if hasattr(type(function), "__get__") and not ismethod(function) else _Unbound(wrapper)
+
+
+class _Unbound(staticmethod):  # type: ignore[type-arg]
+    """Like a built-in function, such as `array`, it does not become a method as an attribute of a class."""
+
+    def __reduce__(self) -> str:
+        return self.__func__.__qualname__
+
+    def __repr__(self) -> str:
+        return repr(self.__func__)
 
 
 def read(name: str, function: Callable[..., Any], args: Sequence[Any]) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from . import classes, functions, shortcuts, ufuncs
+from . import classes, functions, shortcuts, standard, ufuncs
 from .borrowing import borrowed
 from .lending import named
 
@@ -46,6 +46,8 @@ def _counterpart(value: Any, name: str) -> Any:
         return classes.Indexer(name.removeprefix("numpy."))
     if name == "numpy.random.default_rng":
         return classes.default_rng
+    if name in standard.ADAPTERS:
+        return named(standard.ADAPTERS[name](functions.flavoured(value, name)), value, name)
     if name == "numpy.fromfunction":
         # The user's function gets our arrays, and must not be called twice.
         return named(borrowed(value), value, name)

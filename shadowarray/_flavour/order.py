@@ -9,41 +9,55 @@ from typing import Any
 import numpy as np
 
 from .._core import Handle
-from .._ir.dtypes import Shape
+from .._ir.dtypes import NDArray, Shape
 from .._ir.layout import is_c_contiguous
 from .._runtime import record
 from .._runtime.handle import H, strides_of, view
 
 Order = Shape | None
+# NumPy itself decides, on tiny stand-ins with these shapes and strides.
+Outlines = tuple[tuple[Shape, Shape], ...]
 
 
 def operands_order(values: Sequence[Any]) -> Order:
     """The order that NumPy gives an elementwise result of some arrays and scalars."""
     for x in values:
         if isinstance(x, Handle) and x._strides is not None and len(x._shape) > 1:
-            steps = tuple([_steps(each) for each in values if isinstance(each, Handle)])
-            return _agreed(steps)
+            return _agreed(tuple([_outline(each) for each in values if isinstance(each, Handle)]))
     return None
 
 
-def _steps(x: Handle) -> Shape:
-    return tuple([abs(stride) if size > 1 else 0 for size, stride in zip(x._shape, strides_of(x))])
+def joined_order(pieces: Sequence[Handle], axis: int) -> Order:
+    """The order that NumPy gives a concatenation."""
+    if all(x._strides is None for x in pieces):
+        return None
+    return _joined(tuple(map(_outline, pieces)), axis)
+
+
+def _outline(x: Handle) -> tuple[Shape, Shape]:
+    """A shape of at most two elements along each axis, and small strides that compare as those of `x` do."""
+    steps = [abs(stride) for stride in strides_of(x)]
+    ranks = sorted({0, *steps})
+    return tuple([min(size, 2) for size in x._shape]), tuple(map(ranks.index, steps))
+
+
+def _stand_ins(outlines: Outlines) -> list[NDArray]:
+    return [np.ndarray(shape, bool, bytes(sum(strides) + 1), 0, strides) for shape, strides in outlines]
 
 
 @lru_cache(maxsize=1024)
-def _agreed(steps: tuple[Shape, ...]) -> Order:
-    """NumPy's iterator decides, on stand-ins with two elements along each axis, whose steps compare as these do."""
-    ndim = max(map(len, steps))
-    stand_ins = [
-        np.ndarray(
-            (2,) * len(each), bool, bytes(ndim * ndim + 1), 0, [sorted({0, *each}).index(n) for n in each]
-        )
-        for each in steps
-    ]
-    if ndim > 16:
-        return None
-    walk = np.nditer([*stand_ins, None], op_dtypes=[bool] * (len(steps) + 1))
-    return order_of_strides(walk.operands[-1].strides)
+def _agreed(outlines: Outlines) -> Order:
+    walk = np.nditer([*_stand_ins(outlines), None], ["zerosize_ok"], op_dtypes=[bool] * (len(outlines) + 1))
+    return _order_of(walk.operands[-1])
+
+
+@lru_cache(maxsize=1024)
+def _joined(outlines: Outlines, axis: int) -> Order:
+    return _order_of(np.concatenate(_stand_ins(outlines), axis))
+
+
+def _order_of(array: NDArray) -> Order:
+    return None if array.flags.c_contiguous else order_of_strides(array.strides)
 
 
 def order_of_strides(strides: Sequence[int]) -> Order:

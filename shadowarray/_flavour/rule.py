@@ -9,7 +9,7 @@ from typing import Any
 
 from .._core import Handle
 from .._numpy.route import Route
-from .order import Order, operands_order
+from .order import Order, joined_order, operands_order
 
 
 class Use(Enum):
@@ -56,6 +56,11 @@ def of_kept_axes(arrays: Sequence[Handle], given: Mapping[str, Any]) -> Order:
     reduced = {each % len(order) for each in (axis if isinstance(axis, tuple) else (axis,))}
     kept = [each for each in order if each not in reduced]
     return tuple([sorted(kept).index(each) for each in kept]) if len(kept) > 1 else None
+
+
+def of_pieces(arrays: Sequence[Handle], given: Mapping[str, Any]) -> Order:
+    axis = given.get("axis", 0)
+    return None if axis is None else joined_order(arrays, axis)
 
 
 def along_axis(arrays: Sequence[Handle], given: Mapping[str, Any]) -> Order:

@@ -13,7 +13,18 @@ from .._numpy.table import ROUTES
 from .._runtime.record import MAX_PIECES
 from .._standard import joining, linear_algebra
 from . import composites, creation, grids
-from .rule import Composite, Layout, Rule, Use, along_axis, always_c, c_from_c, of_kept_axes, of_operands
+from .rule import (
+    Composite,
+    Layout,
+    Rule,
+    Use,
+    along_axis,
+    always_c,
+    c_from_c,
+    of_kept_axes,
+    of_operands,
+    of_pieces,
+)
 
 
 def _shared(names: str, use: Use, layout: Layout | None, scalars: bool = True) -> dict[Any, Rule]:
@@ -50,7 +61,7 @@ RULES: dict[Any, Rule | Composite] = {
     **_shared("argmax argmin nanargmax nanargmin", Use.LARGE, always_c),
     **_shared("cumprod cumsum nancumprod nancumsum", Use.ALWAYS, along_axis),
     **_shared("cumulative_prod cumulative_sum einsum", Use.ALWAYS, c_from_c),
-    np.concatenate: Rule(Route(_concatenate, None), Use.LARGE, of_operands),
+    np.concatenate: Rule(Route(_concatenate, None), Use.LARGE, of_pieces),
     **_shared("where", Use.LARGE, of_operands, scalars=False),
     **_shared("repeat take", Use.LARGE, always_c),
     **_shared("diff pad roll take_along_axis tile tril triu", Use.LARGE, c_from_c),

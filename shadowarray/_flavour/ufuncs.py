@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._calls.checks import MAX_AXES
 from .._core import Handle
 from .._numpy import others
 from .._numpy.ufuncs import FOLDS, counterpart, offered
@@ -101,9 +102,9 @@ class ufunc(metaclass=_AlsoNumpys):
     def outer(self, *args: Any, **kwargs: Any) -> Any:
         """Apply the ufunc to every pair of an element of one array and an element of another."""
         if self._loop is not None and len(args) == self._original.nin == 2:
-            a: Any = args[0]
-            if isinstance(a, Handle) and isinstance(args[1], Handle):
-                spread = args[0][(..., *[None] * len(args[1]._shape))]
+            a, b = args
+            if isinstance(a, Handle) and isinstance(b, Handle) and len(a._shape + b._shape) <= MAX_AXES:
+                spread = args[0][(..., *[None] * len(b._shape))]
                 if (result := self._fused(self._loop, (spread, args[1]), kwargs)) is not NotImplemented:
                     return result
         return self._on_numpy("outer", args, kwargs)

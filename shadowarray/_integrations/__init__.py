@@ -1,6 +1,8 @@
 """One module for each outside library. This connects them without importing them."""
 
-from . import dask, einops, pandas, threadpoolctl, xarray
+from functools import partial
+
+from . import array_api_compat, dask, einops, pandas, threadpoolctl, xarray
 from .imports import after_import
 
 after_import("einops", einops.register)
@@ -10,3 +12,5 @@ after_import("dask", dask.register_with_schedulers)
 after_import("dask.array", dask.register_chunk_type)
 after_import("distributed", dask.prepare_workers)
 after_import("threadpoolctl", threadpoolctl.register)
+for _package in array_api_compat.PACKAGES:
+    after_import(_package, partial(array_api_compat.register, _package))

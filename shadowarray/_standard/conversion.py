@@ -44,7 +44,7 @@ def asarray(
     wanted = None if dtype is None else checks.as_dtype(dtype, "asarray")
     if isinstance(obj, Array):
         backend = obj._storage.backend if device is None else backend_for(device, "asarray")
-        return converted(obj, wanted, backend, copy, "asarray")
+        return converted(operands.as_standard(obj), wanted, backend, copy, "asarray")
     if isinstance(obj, int | float | complex | list | tuple | range | np.generic):
         if copy is False:
             raise ValueError(f"asarray: a {type(obj).__name__} must be copied. Leave out copy=False.")

@@ -49,21 +49,25 @@ def lines_of(statements):
 
 
 class Generator:
+    machine_class = Machine
+
     def __init__(self, seed, large):
         self.rng = random.Random(seed)
         self.large = large
-        self.machine = Machine(on_numpy=True)
+        self.machine = self.machine_class(on_numpy=True)
         self.count = 0
         # In turn, so that few programs reach them all.
         self.calls = itertools.islice(itertools.cycle(CALLS), seed % len(CALLS), None)
 
-    def program(self, length):
-        makers = {
+    def weights(self):
+        return {
             self.source: 2, self.elementwise: 7, self.view: 4, self.reduction: 3, self.normalise: 2, self.join: 2,
             self.select: 2, self.write: 4, self.exchange: 2, self.control: 2, self.call: 2, self.chain: 1,
             self.foreign: 2,
         }  # fmt: skip
-        statements = []
+
+    def program(self, length):
+        makers, statements = self.weights(), []
         while len(statements) < length:
             make = (
                 self.rng.choices(list(makers), list(makers.values()))[0]
@@ -369,5 +373,5 @@ class Generator:
         return "block.enter_context(xp.assume_unchanged())"
 
 
-def generate(seed, *, large, length=16):
-    return Generator(seed, large).program(length)
+def generate(seed, *, large, length=16, generator=Generator):
+    return generator(seed, large).program(length)

@@ -44,7 +44,7 @@ def _shared(value):
     return xp.asarray(value) if isinstance(value, np.ndarray) else value
 
 
-def _close_where_tame(name, ours, theirs, operands):
+def close_where_tame(name, ours, theirs, operands):
     arrays = [each for each in operands if isinstance(each, np.ndarray)]
     if all(each.dtype.kind != "c" and np.all(np.abs(each.astype(float)) < 100) for each in arrays):
         if ours.dtype.kind in "biu":
@@ -66,7 +66,7 @@ def _single_operation(name, our_function, their_function):
         # The standard makes eigenvalues complex, where NumPy goes by their values.
         if name != "eigvals":
             assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), name
-            _close_where_tame(name, ours, theirs, args)
+            close_where_tame(name, ours, theirs, args)
         return ours
 
     return run
@@ -141,6 +141,8 @@ def _target_of(statement):
 class Machine:
     """Runs statements. `fresh` marks a new result, and `before` a value that is read before a write."""
 
+    expected_warnings = ()
+
     def __init__(self, on_numpy, writes=None):
         self.on_numpy = on_numpy
         # NumPy's target before and after each disturbed write, in order.
@@ -166,7 +168,7 @@ class Machine:
             EVENTS_SEEN[event, bool(target)] += 1
             if error:
                 raise error
-            xp.evaluate([x + x for x in self.arrays("v").values()])
+            xp.evaluate([xp.add(x, x) for x in self.arrays("v").values()])
 
         try:
             happened = run_with(happen, line, statement, self.scope)
@@ -186,7 +188,12 @@ class Machine:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore" if self.on_numpy else "error")
             warnings.filterwarnings("ignore", "the matrix subclass")
+            for category in self.expected_warnings:
+                warnings.simplefilter("ignore", category)
             exec(statement, self.scope)
+
+    def check(self, name, want):
+        assert_same_bits(np.array(self.scope[name]), want, name)
 
     def arrays(self, prefix="vn"):
         return {name: x for name, x in self.scope.items() if name[0] in prefix and name[1:].isdecimal()}
@@ -204,9 +211,9 @@ def assert_same_bits(got, want, name=""):
             np.testing.assert_array_equal(np.signbit(a) & (a == 0), np.signbit(b) & (b == 0), err_msg=name)
 
 
-def failure_of(statements):
+def failure_of(statements, machine_class=Machine):
     """What goes wrong on shadowarray, or None. A program that NumPy refuses does not count."""
-    reference = Machine(on_numpy=True)
+    reference = machine_class(on_numpy=True)
     try:
         for statement in statements:
             reference.run(statement)
@@ -214,7 +221,7 @@ def failure_of(statements):
         return error
     except Exception:
         return None
-    ours, ignored = Machine(on_numpy=False, writes=reference.writes), []
+    ours, ignored = machine_class(on_numpy=False, writes=reference.writes), []
     try:
         with mock.patch("sys.unraisablehook", lambda what: ignored.append(what.exc_value)), ours.block:
             for statement in statements:
@@ -222,7 +229,7 @@ def failure_of(statements):
         assert not ignored, f"a finaliser raised {ignored[0]!r}"
         # Newest first, so that the older ones are still pending when it is computed.
         for name, want in reversed(reference.arrays().items()):
-            assert_same_bits(np.array(ours.scope[name]), want, name)
+            ours.check(name, want)
         for name, want in reference.arrays("r").items():
             (our_type, our_parts), (their_type, their_parts) = parts_of(ours.scope[name]), parts_of(want)
             assert our_type == their_type, f"{name} is a {our_type}, not a {their_type}"

@@ -3,19 +3,28 @@
 import itertools
 import sys
 import time
+from functools import partial
 
 import shadowarray as xp
-from tests.programs.generator import generate
+from tests.programs.flavoured import FlavouredGenerator
+from tests.programs.generator import Generator, generate
 from tests.programs.reference import failure_of, shrink
 
 
-def report_of(seed, *, large, length=16):
+def report_of(seed, *, large, length=16, generator=Generator):
     """A shrunk program that fails, with its error, or None."""
-    statements = generate(seed, large=large, length=length)
-    if failure_of(statements) is None:
+    statements = generate(seed, large=large, length=length, generator=generator)
+    fails = partial(failure_of, machine_class=generator.machine_class)
+    if fails(statements) is None:
         return None
-    statements = shrink(statements)
-    return "\n".join([f"# seed {seed}, {xp.get_fusion()}", *statements, repr(failure_of(statements))[:600]])
+    statements = shrink(statements, fails)
+    return "\n".join(
+        [
+            f"# seed {seed}, {xp.get_fusion()}, {generator.__name__}",
+            *statements,
+            repr(fails(statements))[:600],
+        ]
+    )
 
 
 def main(minutes="20", first_seed="0", device="cpu"):
@@ -35,7 +44,9 @@ def main(minutes="20", first_seed="0", device="cpu"):
             break
         xp.set_fusion(mode)
         count += 1
-        if report := report_of(seed, large=large and device != "triton-interpreter", length=16 + seed % 17):
+        generator = (Generator, FlavouredGenerator)[seed // len(routes) % 2]
+        large = large and device != "triton-interpreter"
+        if report := report_of(seed, large=large, length=16 + seed % 17, generator=generator):
             failures += 1
             print(report, end="\n\n", flush=True)
     print(f"{count - failures} passed, {failures} failed")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import shadowarray as xp
+from tests.programs.flavoured import FlavouredGenerator, FlavouredMachine
 from tests.programs.foreign import KINDS
 from tests.programs.generator import generate
 from tests.programs.reference import EVENTS_SEEN, Machine, failure_of, shrink
@@ -23,6 +24,27 @@ def test_generated_programs_equal_numpy(fusion_mode, large):
 def test_generated_programs_equal_numpy_on_each_back_end(fusing_device):
     for seed in range(100, 125):
         assert report_of(seed, large=False) is None
+
+
+@pytest.mark.parametrize(
+    ("mode", "large", "count"),
+    [("auto", False, 120), ("auto", True, 25), ("always", False, 40), ("off", True, 15)],
+)
+def test_generated_programs_equal_numpy_in_its_flavour(mode, large, count):
+    xp.set_fusion(mode)
+    for seed in range(count):
+        assert report_of(seed, large=large, generator=FlavouredGenerator) is None
+
+
+def test_generated_programs_equal_numpy_in_its_flavour_on_each_back_end(fusing_device):
+    for seed in range(100, 112):
+        assert report_of(seed, large=False, generator=FlavouredGenerator) is None
+
+
+def test_a_wrong_layout_or_type_is_a_failure_in_the_flavour():
+    for ours, message in (("v1.copy('C')", "strides"), ("np.array(v1)", "v2")):
+        program = ["v1 = xp.ones((2, 3)).T", f"v2 = v1.copy('K') if type(v1) is np.ndarray else {ours}"]
+        assert message in str(failure_of(program, FlavouredMachine))
 
 
 def test_numpy_accepts_what_is_generated():

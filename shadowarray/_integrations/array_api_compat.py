@@ -1,0 +1,35 @@
+"""Letting NumPy's scalars and arrays stand beside those of `shadowarray.numpy`, whose reductions give such scalars."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._array.ndarray import ndarray
+
+# SciPy and scikit-learn have copies of their own.
+PACKAGES = (
+    "array_api_compat",
+    "scipy._external.array_api_compat",
+    "scipy._lib.array_api_compat",
+    "sklearn.externals.array_api_compat",
+)
+
+
+def _preferring_ours(find: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(find)
+    def array_namespace(*arrays: Any, **options: Any) -> Any:
+        if any(type(each) is ndarray for each in arrays):
+            arrays = tuple([x for x in arrays if not (type(x) is np.ndarray or isinstance(x, np.generic))])
+        return find(*arrays, **options)
+
+    return array_namespace
+
+
+def register(package: str) -> None:
+    module: Any = sys.modules[package]
+    module.array_namespace = module.get_namespace = _preferring_ours(module.array_namespace)
