@@ -7,6 +7,7 @@
 #include <Python.h>
 #include <frameobject.h>
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -15,8 +16,8 @@
 #endif
 
 #define HOOKS(X) \
-    X(array) X(runs_inside) X(has_inside) X(is_inside_file) X(may_stand_in) X(prepare) X(for_good) X(getitem) \
-    X(setitem) X(delitem) X(setattr)
+    X(array) X(runs_inside) X(has_inside) X(is_inside_file) X(may_stand_in) X(may_relay) X(lend) X(prepare) \
+    X(for_good) X(getitem) X(setitem) X(delitem) X(setattr)
 #define HOOK_FIELD(name) PyObject *name;
 static struct {
     HOOKS(HOOK_FIELD)
@@ -28,7 +29,7 @@ typedef struct {
     PyObject *question, *kept;
     int answer;
 } Entry;
-enum { BITS = 12, SLOTS = 1 << BITS };
+enum { BITS = 12, SLOTS = 1 << BITS, MOST_ARGUMENTS = 16 };
 static Entry entries[SLOTS];
 static int used;
 
@@ -86,6 +87,7 @@ static inline int ask(PyObject *hook, PyObject *callable) {
     return answer;
 }
 
+#define CONTAINERS (Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_DICT_SUBCLASS)
 static int carries_at(PyObject *value, Py_ssize_t width);
 
 static int holds(PyObject *container, Py_ssize_t width) {
@@ -109,12 +111,16 @@ static int holds(PyObject *container, Py_ssize_t width) {
 static int carries_at(PyObject *value, Py_ssize_t width) {
     PyTypeObject *type = Py_TYPE(value);
     if ((PyObject *)type == hooks.array) return 1;
-    if (type->tp_flags & (Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_DICT_SUBCLASS))
-        return width ? holds(value, width) : 0;
+    if (type->tp_flags & CONTAINERS) return width ? holds(value, width) : 0;
     return type->tp_call ? ask(hooks.may_stand_in, value) : 0;
 }
 
 static inline int carries(PyObject *value) { return carries_at(value, 64); }
+
+static PyObject *is_clear(PyObject *module, PyObject *value) {
+    PyTypeObject *type = Py_TYPE(value);
+    return Py_NewRef((PyObject *)type == hooks.array || type->tp_flags & CONTAINERS || type->tp_call ? Py_False : Py_True);
+}
 
 /* Stands for an outside callable or receiver, for one operation. */
 typedef struct {
@@ -131,17 +137,45 @@ static PyObject *call_prepared(PyObject *const *args, Py_ssize_t count, PyObject
     return result;
 }
 
+/* NumPy's view of an array of ours, or None if the host cannot reach it. */
+static PyObject *lend(PyObject *array) {
+    PyObject *cell = PyObject_CallOneArg(hooks.lend, array);
+    if (cell) Py_SETREF(cell, PyCell_Get(cell));
+    return cell;
+}
+
+/* The usual call, whose arrays are all arguments of their own. NULL with no error declines. */
+static PyObject *call_with_views(PyObject *target, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    Py_ssize_t total = count + (names ? PyTuple_GET_SIZE(names) : 0), done = 0;
+    PyObject *theirs[MOST_ARGUMENTS], *result = NULL;
+    if (total > MOST_ARGUMENTS || ask(hooks.may_relay, target)) return NULL;
+    for (; done < total; done++) {
+        Py_ssize_t first = 0;
+        while (args[first] != args[done]) first++;
+        bool is_ours = (PyObject *)Py_TYPE(args[done]) == hooks.array;
+        if (!is_ours && carries(args[done])) break;
+        theirs[done] = first < done ? Py_NewRef(theirs[first]) : is_ours ? lend(args[done]) : Py_NewRef(args[done]);
+        if (is_ours && theirs[done] == Py_None) Py_CLEAR(theirs[done]);
+        if (!theirs[done]) break;
+    }
+    if (done == total) result = PyObject_Vectorcall(target, theirs, count, names);
+    while (done--) Py_DECREF(theirs[done]);
+    return result;
+}
+
 static PyObject *crossing_call(PyObject *self, PyObject *const *args, size_t flags, PyObject *names) {
     PyObject *target = ((Crossing *)self)->target;
     Py_ssize_t count = PyVectorcall_NARGS(flags), total = count + (names ? PyTuple_GET_SIZE(names) : 0);
     int found = 0;
     for (Py_ssize_t at = 0; !found && at < total; at++) found = carries(args[at]);
     if (found <= 0) return found ? NULL : PyObject_Vectorcall(target, args, flags, names);
+    PyObject *result = call_with_views(target, args, count, names);
+    if (result || PyErr_Occurred()) return result;
     PyObject **all = PyMem_New(PyObject *, total + 1);
     if (!all) return PyErr_NoMemory();
     all[0] = target;
     memcpy(all + 1, args, total * sizeof *all);
-    PyObject *result = call_prepared(all, count + 1, names);
+    result = call_prepared(all, count + 1, names);
     PyMem_Free(all);
     return result;
 }
@@ -263,6 +297,7 @@ static PyObject *connect_hooks(PyObject *module, PyObject *given) {
 }
 
 static PyMethodDef functions[] = {
+    {"is_clear", is_clear, METH_O},
     {"callee", callee, METH_O},
     {"receiver", (PyCFunction)(void (*)(void))receiver, METH_FASTCALL},
     {"subscripted", subscripted, METH_O},

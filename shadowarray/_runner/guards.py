@@ -20,14 +20,39 @@ import numpy as np
 
 from .._core.choice import NAME as CORE
 from . import compilers, handover, sides
-from .handover import SCALARS, carries, for_good, ndarray
+from .handover import carries, for_good, ndarray
 
 _NATIVE_NAME = f"{__package__}._native"
 IS_NATIVE = CORE == "native" and find_spec(_NATIVE_NAME) is not None
 
-_is_inside_file = lru_cache(1024)(sides.is_inside_file)
-_has_inside: Any = lru_cache(1024)(sides.has_inside)
+_MOST_ANSWERS = 2048
+_is_inside_file = lru_cache(_MOST_ANSWERS)(sides.is_inside_file)
+_has_inside: Any = lru_cache(_MOST_ANSWERS)(sides.has_inside)
 _CONTAINERS = frozenset({list, dict, ndarray})
+
+
+class _Answers(dict[type, bool]):
+    """An answer for each class, which rewritten code looks up without calling Python. It can be a constant."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+    def __init__(self, name: str, answer: Callable[[type], bool]) -> None:
+        self.name, self.answer = name, answer
+
+    def __missing__(self, cls: type) -> bool:
+        if len(self) > _MOST_ANSWERS:
+            self.clear()
+        return self.setdefault(cls, self.answer(cls))
+
+    def __reduce__(self) -> str:
+        return self.name
+
+
+# Whether no instance has anything to hand over, as the native `is_clear` says of a value.
+CLEAR = _Answers(
+    "CLEAR", lambda cls: cls is not ndarray and not issubclass(cls, list | tuple | dict | Callable)
+)  # type: ignore[arg-type,operator]
+KEEPS = _Answers("KEEPS", lambda cls: sides.has_inside(cls, "__getitem__"))
 
 
 def prepare(function: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
@@ -46,7 +71,7 @@ def deferred(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return function
     if type(getattr(function, "__self__", None)) not in _CONTAINERS:
         for value in (*args, *kwargs.values()):
-            if type(value) not in SCALARS and carries(value) and not sides.runs_inside(function):
+            if not CLEAR[type(value)] and carries(value) and not sides.runs_inside(function):
                 return prepare(function, *args, **kwargs)
     return partial(function, *args, **kwargs)
 
@@ -87,12 +112,12 @@ def receiver(target: Any, name: str) -> Any:
 
 def subscripted(target: Any) -> Any:
     """`receiver`, for a subscript."""
-    return target if type(target) in _CONTAINERS else receiver(target, "__getitem__")
+    return target if KEEPS[type(target)] else _Crossing(target)
 
 
 def returned(value: Any) -> Any:
     """What a user's function returns or yields, handed over if outside code called it."""
-    if type(value) in SCALARS:
+    if CLEAR[type(value)]:
         return value
     caller = sys._getframe(1).f_back
     stays = (caller is not None and _is_inside_file(caller.f_code.co_filename)) or not carries(value)
@@ -109,7 +134,7 @@ def decorator(function: Any) -> Any:
     return (lambda target: prepare(function, target)()) if compilers.is_compiler(function) else function
 
 
-GUARDS: dict[str, Callable[..., Any]] = {
+GUARDS: dict[str, Any] = {"type": type, "CLEAR": CLEAR, "KEEPS": KEEPS} | {
     guard.__name__: guard
     for guard in (deferred, receiver, subscripted, returned, for_good, one_class, decorator)
 }
@@ -118,12 +143,14 @@ if IS_NATIVE:
     _native.connect(
         vars(sides)
         | vars(operator)
-        | {"array": ndarray, "prepare": prepare, "for_good": for_good, "setattr": setattr}
+        | vars(handover)
+        | {"array": ndarray, "prepare": prepare, "setattr": setattr}
     )
-    for _name in ("callee", "receiver", "subscripted", "returned"):
+    for _name in ("is_clear", "callee", "receiver", "subscripted", "returned"):
         GUARDS[_name] = globals()[_name] = getattr(_native, _name)
         # A function that is pickled with its code must find its guards here, where they get connected.
         GUARDS[_name].__module__ = __name__
-    # Its answers hold the user's classes, and through them files that are only flushed once they are dropped.
     atexit.register(_native.forget)
-atexit.register(_has_inside.cache_clear)
+# The answers hold the user's classes, and through them files that are only flushed once they are dropped.
+for _forget in (_has_inside.cache_clear, CLEAR.clear, KEEPS.clear):
+    atexit.register(_forget)

@@ -9,21 +9,22 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from importlib import import_module
 from itertools import islice
+from types import CellType
 from typing import Any
 
 import numpy as np
 
 from .._array.ndarray import ndarray as ndarray
 from .._calls import operands
+from .._flavour import shortcuts
 from .._ir.dtypes import NDArray
 from .._runtime import sharing, writes
-from .._runtime.evaluate import evaluate_storages
 from . import sides
 
 # A container is judged by this many items and its last, and each level down by a quarter as many. A full search
 # would make a cheap call on a long list cost as much as the list is long.
 _WIDTH = 64
-SCALARS = frozenset({int, float, str, bool, type(None)})
+_SCALARS = frozenset({int, float, str, bool, type(None)})
 _ON_ITEMS = (operator.getitem, operator.setitem, operator.delitem, setattr)
 _DICTS = (dict, OrderedDict, defaultdict)
 
@@ -40,7 +41,16 @@ def carries(value: Any, width: int = _WIDTH) -> bool:
         items = list(islice(value.values(), width))
     else:
         return callable(value) and sides.may_stand_in(value)
-    return width > 0 and any(type(each) not in SCALARS and carries(each, width // 4) for each in items)
+    return width > 0 and any(type(each) not in _SCALARS and carries(each, width // 4) for each in items)
+
+
+def _exported(x: ndarray) -> CellType:
+    return CellType(sharing.export_host(x) if x._storage.backend.shares_host_memory else None)
+
+
+# A cell with NumPy's view of an array, or with None if the host cannot reach it. The native core answers by lending
+# the array to `CellType`, which keeps it.
+lend = shortcuts.lending(_exported, CellType, shortcuts.Calls.ALL)
 
 
 def _numpys_own(function: Any) -> Any:
@@ -74,8 +84,8 @@ class _Handover:
 
     def _converted(self, value: Any) -> Any:
         if type(value) is ndarray:
-            if value._storage.backend.shares_host_memory:
-                return sharing.export_host(value)
+            if (view := lend(value).cell_contents) is not None:
+                return view
             copy = np.asarray(value)
             self.copies.append((value, copy, copy.tobytes()))
             return copy
@@ -110,23 +120,19 @@ def _replace_items(container: Any, replace: Callable[[Any], Any]) -> None:
 def for_good(value: Any) -> Any:
     """A value as outside code should have it, with nothing to write back."""
     if type(value) is ndarray:
-        return np.asarray(value)
+        view = lend(value).cell_contents
+        return np.asarray(value) if view is None else view
     return _Handover().convert(value)
 
 
 def prepare(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
     """A call of outside code. On the host it is a `partial`, which puts no frame between the two sides."""
-    values = [*args, *kwargs.values()]
-    if sides.relays_inside(function, values):
+    if sides.relays_inside(function, [*args, *kwargs.values()]):
         return partial(function, *args, **kwargs)
     if any(function is each for each in _ON_ITEMS):
         if isinstance(args[0], type):
             return partial(function, *args)
         function, args = partial(function, args[0]), args[1:]
-    pending = [x._storage for x in values if type(x) is ndarray and x._storage.node is not None]
-    if len(pending) > 1:
-        # Together they can share kernels.
-        evaluate_storages(pending)
     handover = _Handover()
     call = partial(
         function,

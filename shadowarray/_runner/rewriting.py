@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Callable, Collection
+from copy import copy, deepcopy
 from typing import Any, TypeVar
 
 from .facts import Fact, Facts, Function
@@ -16,6 +17,7 @@ from .guards import IS_NATIVE
 _Node = TypeVar("_Node", bound=ast.AST)
 # Generated formulas nest thousands deep, and each level takes a few frames.
 _EXTRA_DEPTH = 20_000
+_NOT_SIMPLE = (ast.Call, ast.Subscript, ast.Compare, ast.Lambda, ast.NamedExpr, ast.Yield, ast.comprehension)
 
 
 def _is_numpy(module: str | None) -> bool:
@@ -62,17 +64,38 @@ class _Rewriter(ast.NodeTransformer):
             node.module = f"shadowarray.{node.module}"
         return node
 
+    def answer(self, table: str, name: ast.Name) -> ast.expr:
+        """`TABLE[type(name)]`, which costs a fraction of a call of Python's."""
+        lookup = ast.Subscript(self.refer(table), self.guard("type", copy(name)), ast.Load())
+        for node in (lookup, *ast.walk(lookup.value)):
+            _at(name, node)
+        return lookup
+
     def visit_Call(self, node: ast.Call) -> ast.expr:
         function = node.func
         is_method = isinstance(function, ast.Attribute) and not self.facts.imported_name(function)
+        doubtful = [
+            each for each in (*node.args, *(k.value for k in node.keywords)) if not self.is_plain(each)
+        ]
         stays = (
-            self.is_plain(*node.args, *(keyword.value for keyword in node.keywords))
+            not doubtful
             or Fact.RUNS_INSIDE in self.facts.of(function)
             or (isinstance(function, ast.Attribute) and Fact.KEEPS in self.facts.of(function.value))
         )
-        self.generic_visit(node)
-        if stays:
-            return node
+        unpacks = any(keyword.arg is None for keyword in node.keywords)
+        names = [each for each in doubtful if isinstance(each, ast.Name) and not unpacks]
+        if stays or names != doubtful or not _can_repeat(node):
+            self.generic_visit(node)
+            return node if stays else self.guarded_call(node, is_method)
+        # A look at a few variables is quicker, and leaves the call as Python specialises it.
+        tests = [
+            self.guard("is_clear", copy(each)) if IS_NATIVE else self.answer("CLEAR", each) for each in names
+        ]
+        test = _at(node, ast.BoolOp(ast.And(), tests)) if len(tests) > 1 else tests[0]
+        return _at(node, ast.IfExp(test, deepcopy(node), self.guarded_call(node, is_method)))
+
+    def guarded_call(self, node: ast.Call, is_method: bool) -> ast.expr:
+        function = node.func
         if is_method and isinstance(function, ast.Attribute):
             is_super = (
                 isinstance(function.value, ast.Call) and getattr(function.value.func, "id", "") == "super"
@@ -95,7 +118,11 @@ class _Rewriter(ast.NodeTransformer):
         stays = Fact.KEEPS in self.facts.of(node.value) or (not is_store and self.is_plain(node.slice))
         self.generic_visit(node)
         if not stays:
-            node.value = self.guard("subscripted", node.value)
+            container, node.value = node.value, self.guard("subscripted", node.value)
+            if not IS_NATIVE and isinstance(container, ast.Name):
+                node.value = _at(
+                    container, ast.IfExp(self.answer("KEEPS", container), copy(container), node.value)
+                )
         return node
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
@@ -178,6 +205,13 @@ class _Rewriter(ast.NodeTransformer):
         node.target = self.visit(node.target)
         node.value = node.value and self.visit(node.value)
         return node
+
+
+def _can_repeat(call: ast.Call) -> bool:
+    """Whether a call is short and has nothing in it to rewrite, so that it can be written twice."""
+    parts = [*ast.walk(call)][1:]
+    is_simple = not any(isinstance(each, _NOT_SIMPLE) for each in parts)
+    return is_simple and call.lineno == call.end_lineno and len(call.args) + len(call.keywords) <= 4
 
 
 def _asks_for_class(node: ast.expr) -> bool:

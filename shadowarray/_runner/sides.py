@@ -131,11 +131,15 @@ def may_stand_in(function: Any) -> bool:
     return package_of(function if issubclass(type(function), type) else type(function)) == "shadowarray"
 
 
+def may_relay(function: Any) -> bool:
+    """Whether `relays_inside` could hold for a function, or for another of its file or class."""
+    is_partial = type(function) is functools.partial
+    return is_partial or any(function is each for each in _RELAYS) or package_of(function) in _RELAY_PACKAGES
+
+
 def relays_inside(function: Any, arguments: list[Any]) -> bool:
     """Whether a call only passes its arguments on, to no outside function."""
     if type(function) is functools.partial:
         return runs_inside(function.func) or relays_inside(function.func, [*function.args, *arguments])
-    is_relay = any(function is each for each in _RELAYS) or (
-        package_of(function) in _RELAY_PACKAGES and getattr(function, "__name__", "") != "send_bytes"
-    )
+    is_relay = may_relay(function) and getattr(function, "__name__", "") != "send_bytes"
     return is_relay and all(runs_inside(each) or relays_inside(each, []) for each in arguments)

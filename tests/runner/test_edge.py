@@ -51,7 +51,7 @@ def test_each_side_sees_its_own_arrays(tmp_path, core):
 
 def guards_in(code):
     nested = [name for each in code.co_consts if isinstance(each, type(code)) for name in guards_in(each)]
-    return [each.__name__ for each in code.co_consts if callable(each)] + nested
+    return [each.__name__ for each in code.co_consts if callable(each) and each is not type] + nested
 
 
 def test_loops_over_numbers_lists_and_elements_get_no_guards():
