@@ -6,14 +6,14 @@ from typing import Any
 from weakref import ref
 
 
-def remember(readers: list[Any], load: object) -> None:
+def remember(readers: list[Any], load: object, kind: type[ref[Any]] = ref) -> None:
     """Add a weak reference to a list, which sheds its dead ones each time that it has doubled."""
     count = len(readers)
     if count >= 16 and count & (count - 1) == 0:
         alive = [reader for reader in readers if reader()]
         if len(alive) <= count // 2:
             readers[:] = alive
-    readers.append(ref(load))
+    readers.append(kind(load))
 
 
 def live_loads(readers: list[Any] | None) -> list[Any]:

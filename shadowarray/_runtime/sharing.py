@@ -99,11 +99,20 @@ class Lease:
         self.data = data
 
 
+class _IsAlive(ref[Any]):
+    """A plain reference would give the NumPy array itself, whose truth is that of its elements."""
+
+    __slots__ = ()
+
+    def __call__(self) -> bool:
+        return super().__call__() is not None
+
+
 def _share(x: Handle, holder: object) -> None:
     """Mark an array's storage as shared for as long as something lives."""
     storage = x._storage
     storage.sharers = storage.sharers or []
-    remember(storage.sharers, holder)
+    remember(storage.sharers, holder, _IsAlive if type(holder) is np.ndarray else ref)
 
 
 def lease(x: Handle) -> Lease:
