@@ -51,7 +51,7 @@ class _Answers(dict[type, bool]):
 # Whether no instance has anything to hand over, as the native `is_clear` says of a value.
 CLEAR = _Answers(
     "CLEAR", lambda cls: cls is not ndarray and not issubclass(cls, list | tuple | dict | Callable)
-)  # type: ignore[arg-type,operator]
+)
 KEEPS = _Answers("KEEPS", lambda cls: sides.has_inside(cls, "__getitem__"))
 
 
