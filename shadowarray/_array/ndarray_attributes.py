@@ -10,6 +10,7 @@ from .._calls.operands import to_host
 from .._core import Handle
 from .._flavour.lending import run
 from .._flavour.order import is_c, is_fortran
+from .._flavour.shortcuts import Calls, lending
 from .._ir.layout import may_overlap_itself
 from .._runtime.handle import strides_of
 
@@ -74,10 +75,13 @@ class FullFlags:
 
 
 def _of_iterator(name: str) -> Any:
+    def on_numpy(x: Any, *args: Any) -> Any:
+        return getattr(x.flat, name)(*args)
+
+    lent = lending(lambda *args: run("numpy.ndarray.flat", on_numpy, args, {}), on_numpy, Calls.ALL)
+
     def method(self: FlatIterator, /, *args: Any) -> Any:
-        return run(
-            "numpy.ndarray.flat", lambda x, *rest: getattr(x.flat, name)(*rest), (self.base, *args), {}
-        )
+        return lent(self.base, *args)
 
     return method
 
@@ -107,7 +111,7 @@ class FlatIterator:
     def __next__(self) -> Any:
         if self.index >= self.base.size:
             raise StopIteration
-        element = self.base[self.coords]
+        element = self.base[self.index if self.base.ndim == 1 else self.coords]
         self.index += 1
         return element
 

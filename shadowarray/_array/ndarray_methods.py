@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -139,6 +140,8 @@ def _attribute(function: Callable[..., Any], name: str) -> Any:
     def get(self: Any) -> Any:
         result = attempt(function, (self,), {})
         return run(f"numpy.ndarray.{name}", getattr, (self, name), {}) if result is NotImplemented else result
+
+    get = shortcuts.lending(get, operator.attrgetter(name), shortcuts.Calls.SMALL)
 
     def assign(self: Any, value: Any) -> None:
         run(f"numpy.ndarray.{name}", setattr, (self, name, value), {})

@@ -27,7 +27,7 @@ class _Overriding(Subclassed):
 
     __slots__ = ()
 
-    def __array_ufunc__(self, ufunc: Any, method: Any, /, *inputs: Any, **kwargs: Any) -> Any:
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **kwargs: Any) -> Any:
         arguments = self, getattr(ufunc, "_original", ufunc), method, *inputs
         return run("numpy.ndarray", np.ndarray.__array_ufunc__, arguments, kwargs, keep_results=True)
 

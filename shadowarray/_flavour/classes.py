@@ -13,7 +13,7 @@ import numpy as np
 from .._core import connect
 from .edge import left
 from .grids import dense_grid
-from .lending import run
+from .lending import on_numpy, run
 from .shortcuts import Calls, lending
 
 
@@ -73,13 +73,15 @@ class Indexer:
     def __init__(self, name: str) -> None:
         self._name, self._original = f"numpy.{name}", getattr(np, name)
         self.__doc__ = self._original.__doc__
+        theirs = self._original.__getitem__
+        self._on_numpy = lending(on_numpy(theirs, self._name), theirs, Calls.ALL)
 
     def __getitem__(self, key: Any) -> Any:
         if self._original is np.mgrid and type(key) is tuple and all(type(each) is slice for each in key):
             grid = dense_grid(np.ogrid[key])
             if grid is not NotImplemented:
                 return left(grid)
-        return run(self._name, self._original.__getitem__, (key,), {})
+        return self._on_numpy(key)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self)["_original"], name)

@@ -58,6 +58,15 @@ def _clip(
     if dtype.kind not in "iuf":
         return NotImplemented
     a = a if dtype == a._dtype else a.astype(dtype)
+    if (
+        len(bounds) == 2
+        and dtype.kind == "f"
+        and out is None
+        and all(np.isscalar(b) and b == b for b in bounds)
+    ):
+        # Between two numbers NumPy keeps the sign of a zero.
+        raised = xp.where(a < a_min, a_min, a)
+        return xp.where(raised > a_max, a_max, raised)
     if len(bounds) == 2:
         a, a_min = xp.maximum(a, a_min), None
     last, bound = (xp.minimum, a_max) if a_min is None else (xp.maximum, a_min)
@@ -105,6 +114,21 @@ def _cross(a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
     return xp.ascontiguousarray(xp.concatenate(parts, -1))
 
 
+def _outer(a: Any, b: Any) -> Any:
+    xp = namespace()
+    return xp.asarray(a).ravel()[:, None] * xp.asarray(b).ravel()
+
+
+def _meshgrid(*axes: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+    xp = namespace()
+    if sparse or not copy or not all(map(_kind, axes)) or len(axes) < 2 or indexing not in ("xy", "ij"):
+        return NotImplemented
+    places = [1, 0, *range(2, len(axes))] if indexing == "xy" else range(len(axes))
+    shape = tuple([axes[k].size for k in places])
+    lines = [x.reshape([-1 if k == place else 1 for k in range(len(axes))]) for x, place in zip(axes, places)]
+    return tuple([xp.broadcast_to(x, shape).copy() for x in lines])
+
+
 def _copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> Any:
     xp = namespace()
     if not isinstance(dst, Handle) or type(src) in (list, tuple):
@@ -130,14 +154,13 @@ def _borrowed(names: str, use: Use) -> dict[Any, Composite]:
 
 
 RULES: dict[Any, Composite] = {
-    **_borrowed("atleast_3d", Use.VIEW),
+    **_borrowed("atleast_1d atleast_2d atleast_3d", Use.VIEW),
     **_borrowed(
         "allclose append array_equal column_stack dstack hstack isclose isneginf isposinf nan_to_num polyval "
         "select stack vstack",
         Use.LARGE,
     ),
-    **_borrowed("kron meshgrid outer", Use.OUTER),
-    **_borrowed("angle average sinc trapezoid", Use.ALWAYS),
+    **_borrowed("angle average kron sinc trapezoid", Use.ALWAYS),
     np.around: Composite(_round, Use.LARGE),
     np.clip: Composite(_clip, Use.ALWAYS),
     np.copyto: Composite(_copyto, Use.LARGE),
@@ -145,5 +168,7 @@ RULES: dict[Any, Composite] = {
     np.gradient: Composite(_gradient, Use.LARGE),
     np.linalg.norm: Composite(_norm, Use.ALWAYS),
     np.linalg.vector_norm: Composite(borrowed(np.linalg.vector_norm), Use.ALWAYS),
+    np.meshgrid: Composite(_meshgrid, Use.ALWAYS),
+    np.outer: Composite(_outer, Use.ALWAYS),
     np.round: Composite(_round, Use.LARGE),
 }

@@ -14,10 +14,10 @@ from .._core import Handle
 from .._ir.dtypes import DType
 from .._numpy.route import Route
 from .._runtime.handle import Array
-from .._standard import conversion, creation
+from .._standard import conversion, creation, manipulation
 from . import casts
 from .adoption import our_dtype, shared
-from .edge import errors_are_watched, left
+from .edge import errors_are_watched
 from .order import is_c, is_fortran, named_order, restored
 from .rule import Rule, Use
 
@@ -83,9 +83,11 @@ def _filling(value: Any, dtype: Any) -> Callable[..., Array]:
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, device: Any = None) -> Any:
     if isinstance(fill_value, Array):
-        if fill_value.ndim:
-            return NotImplemented
-        fill_value = left(fill_value)
+        spread = manipulation.broadcast_to(
+            fill_value, checks.as_integers(shape, "each size in a shape", "full")
+        )
+        is_usual = device is None and order in ("C", "F")
+        return converted(spread, dtype, order, True) if is_usual else NotImplemented
     dtype = chosen_dtype(dtype, np.asarray(fill_value).dtype)
     return _new(_filling(fill_value, dtype), shape, dtype, order, None, device)
 
@@ -129,9 +131,12 @@ def converted(x: Array, dtype: Any, order: Any, copy: Any, device: Any = None) -
 def _array(
     object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", subok: bool = False, ndmin: int = 0
 ) -> Any:
-    if not isinstance(object, Array) or ndmin > object.ndim:
-        return NotImplemented
-    return converted(object, dtype, order, copy)
+    result = converted(object, dtype, order, copy) if isinstance(object, Array) else NotImplemented
+    return (
+        result
+        if result is NotImplemented or ndmin <= result.ndim
+        else result[(None,) * (ndmin - result.ndim)]
+    )
 
 
 def _asarray(a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: Any = None) -> Any:

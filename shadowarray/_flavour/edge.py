@@ -10,6 +10,7 @@ import numpy as np
 
 from .._calls.operands import to_host
 from .._core import Handle, view_of
+from .._runtime import record
 from .._runtime.handle import Array, Default, strides_of
 
 # What the engine raises for arguments that it does not take. NumPy then gives its own answer, or its own error.
@@ -41,7 +42,9 @@ def left(result: Any, scalars: bool = True) -> Any:
     """The engine's result as the user gets it. With `scalars`, a 0-d one becomes NumPy's scalar."""
     if isinstance(result, Handle):
         if scalars and not result._shape and not result._storage.backend.symbolic:
-            return to_host(result)[()]
+            # One element of a pending array is computed on its own.
+            is_part = result._strides is not None and result._storage.node is not None
+            return to_host(record.cast(result, result._dtype) if is_part else result)[()]
         return as_class(Flavour.cls, result)
     if type(result) in (tuple, list):
         return type(result)([left(each, scalars) for each in result])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -12,58 +11,54 @@ import numpy as np
 from .._backends.cpu.backend import CPU
 from .._core import Handle
 from .._ir.dtypes import CANONICAL, KIND
-from .._numpy.table import ROUTES
 from .._runtime.run_now import is_small
 from .._runtime.sharing import Unchanged
 from . import casts
 from .adoption import shared
 from .edge import REFUSALS, Flavour, entered, errors_are_watched, is_traced, left
 from .elementwise import is_data
-from .lending import mapped, named, on_numpy, run
+from .lending import joined, leaves, mapped, named, on_numpy, run
 from .order import laid_out
 from .rule import Composite, Rule, Use
+from .shortcuts import Calls, lending
 from .table import RULES
 
 _NOT_GIVEN = inspect.signature(np.sum).parameters["keepdims"].default
-_OPTIONS = (type(None), type, np.dtype, type(_NOT_GIVEN))
+_JOINERS = (np.array, np.asarray, np.column_stack, np.concatenate, np.dstack, np.hstack, np.stack, np.vstack)
+_OPTIONS = (type(None), str, type, np.dtype, type(_NOT_GIVEN))
 
 
 def _is_worthwhile(use: Use, arrays: Collection[Any]) -> bool:
     if use is Use.NEW or not arrays:
         return use is Use.NEW
-    first = next(iter(arrays))
     if use is Use.VIEW:
         return True
-    if errors_are_watched() or any(0 in x._shape for x in arrays) or not any(x._shape for x in arrays):
-        return False
-    if use is Use.ALWAYS or first._storage.backend is not CPU:
-        return True
-    if use is Use.OUTER and not is_small(
-        CPU, math.prod([x.size for x in arrays]) ** (1 + (len(arrays) == 1))
-    ):
-        return True
-    return use is not Use.DEVICE and not all(
-        x._storage.node is None and is_small(CPU, x.size) for x in arrays
-    )
+    has_axes = is_large = False
+    for x in arrays:
+        if 0 in x._shape:
+            return False
+        has_axes = has_axes or bool(x._shape)
+        if x._storage.backend is not CPU:
+            is_large = True
+        elif use is Use.LARGE:
+            is_large = is_large or x._storage.node is not None or not is_small(CPU, x.size)
+    return has_axes and (is_large or use is Use.ALWAYS) and not errors_are_watched()
 
 
 def _composed(rule: Composite, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    arrays, others = [], []
-
-    def admit(value: Any) -> Any:
+    arrays: list[Any] = []
+    use, is_shared = rule.use, False
+    for value in leaves((*args, *kwargs.values())):
         if type(value) is Flavour.cls:
             arrays.append(value)
-        elif not (isinstance(value, _OPTIONS) or (not isinstance(value, Handle) and is_data(value))):
-            others.append(value)
-        return value
-
-    for each in (*args, *kwargs.values()):
-        mapped(admit, each)
-    # The engine rounds complex products and magnitudes in its own way.
-    is_inexact = rule.use is not Use.VIEW and any(KIND[x._dtype] == "c" for x in arrays)
-    if others or not _is_worthwhile(Use.ALWAYS if is_inexact else rule.use, arrays):
+            is_shared = is_shared or bool(value._storage.sharers)
+            # The engine rounds complex products and magnitudes in its own way.
+            use = Use.ALWAYS if use is Use.LARGE and KIND[value._dtype] == "c" else use
+        elif not isinstance(value, _OPTIONS) and (isinstance(value, Handle) or not is_data(value)):
+            return NotImplemented
+    if not _is_worthwhile(use, arrays):
         return NotImplemented
-    if not any(x._storage.sharers for x in arrays):
+    if not is_shared:
         return rule.function(*args, **kwargs)
     with Unchanged():
         return rule.function(*args, **kwargs)
@@ -79,6 +74,9 @@ def _casts_plainly(arrays: Sequence[Handle], given: Mapping[str, Any]) -> bool:
 
 
 def _served(rule: Rule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if rule.use is Use.NEW and not any(isinstance(each, Handle) for each in (*args, *kwargs.values())):
+        is_served = rule.route.has_parameters_for(args, kwargs)
+        return left(rule.route.function(*args, **kwargs), rule.scalars) if is_served else NotImplemented
     ours: dict[int, Any] = {}
     originals: dict[int, Any] = {}
     theirs: list[Any] = []
@@ -89,7 +87,7 @@ def _served(rule: Rule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
                 ours[id(value)] = x = entered(value)
                 originals[id(x)] = value
             return ours[id(value)]
-        if type(value) is np.ndarray and value.ndim > 1 and not value.flags.c_contiguous:
+        if type(value) is np.ndarray and value.ndim > 1:
             theirs.append(value)
         return value
 
@@ -114,18 +112,13 @@ def _served(rule: Rule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
             return order
     with Unchanged():
         result = rule.route.function(*args, **kwargs)
-        if id(result) in originals and (
-            rule.use is not Use.VIEW or rule.route.function in _MAY_RETURN_OPERAND
-        ):
+        if id(result) in originals and (rule.use is not Use.VIEW or rule is RULES[np.real]):
             original = originals[id(result)]
             # `asarray` of the standard's array must change its class.
             return left(original, scalars=False) if rule.use is Use.NEW else original
         if order is not None and isinstance(result, Handle) and len(order) == len(result._shape):
             result = laid_out(result, order)
     return left(result, rule.scalars)
-
-
-_MAY_RETURN_OPERAND = [ROUTES[each].function for each in (np.atleast_1d, np.atleast_2d, np.real)]
 
 
 def attempt(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -146,9 +139,13 @@ def flavoured(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     theirs = on_numpy(function, name)
     if function not in RULES:
         return theirs
+    theirs = lending(theirs, function, Calls.ALL)
+    joins = function in _JOINERS
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        result = attempt(function, args, kwargs)
+        result = joined(name, function, args, kwargs) if joins else NotImplemented
+        if result is NotImplemented:
+            result = attempt(function, args, kwargs)
         return theirs(*args, **kwargs) if result is NotImplemented else result
 
     return named(wrapper, function, name)

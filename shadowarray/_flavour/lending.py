@@ -15,15 +15,18 @@ from .._backends.cpu.backend import CPU
 from .._backends.devices import backend_for
 from .._calls import operands
 from .._calls.fallback import Loan
-from .._core import Handle, view_of
+from .._core import Handle, view_of, window
 from .._ir.dtypes import COMPONENT, NDArray
 from .._ir.layout import may_overlap_itself
+from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import strides_of
+from .._runtime.record import MAX_PIECES
 from .adoption import adopted, our_dtype, owned
 from .edge import Flavour, entered
 
 # A long list that starts with one of these is not searched. NumPy converts any of our arrays that it meets there.
 _ATOMS = frozenset((bool, int, float, complex, str, np.float64, np.int64))
+_CONTAINERS = frozenset((list, tuple, dict))
 _SHORT = 16
 _DEEPEST = 8
 # The exceptions to the rule that results become ours, by the start of the function's full name.
@@ -44,6 +47,21 @@ def mapped(function: Callable[[Any], Any], value: Any, depth: int = _DEEPEST) ->
             return value
         return getattr(kind, "_make", kind)(parts) if (parts := _changed(function, value, depth)) else value
     return value if kind in _ATOMS else function(value)
+
+
+def leaves(values: Sequence[Any]) -> Sequence[Any]:
+    """Some values, with what `mapped` finds in place of each list, tuple or dict."""
+    if _CONTAINERS.isdisjoint(map(type, values)):
+        return values
+    found: list[Any] = []
+
+    def note(value: Any) -> Any:
+        found.append(value)
+        return value
+
+    for each in values:
+        mapped(note, each)
+    return found
 
 
 def _changed(function: Callable[[Any], Any], values: Sequence[Any], depth: int) -> list[Any] | None:
@@ -161,6 +179,16 @@ def _read_only_copy(backend: Backend, result: NDArray) -> Handle:
     return copy
 
 
+def _is_trivial(function: Callable[..., Any], args: Sequence[Any]) -> bool:
+    """Whether a call is not worth a line in a profile: it works on single numbers, or reads a list of them."""
+    first = args[0] if args else None
+    if function is np.array or function is np.asarray or function is np.asanyarray:
+        first = first[0] if type(first) in (list, tuple) and first else first
+        return type(first) in _ATOMS
+    is_arithmetic = function is np.all or isinstance(getattr(function, "__self__", None), np.ufunc)
+    return is_arithmetic and all(map(np.isscalar, args))
+
+
 def _called(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     try:
         return function(*args, **kwargs)
@@ -174,11 +202,9 @@ def _called(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[s
 
 def _adapted(arguments: list[Any]) -> bool:
     """Have the user's `__array__` methods, which make our arrays, give NumPy's: it insists on those."""
-    found: list[Any] = []
-    mapped(found.append, arguments)
     owners = {
         next(base for base in cls.__mro__ if "__array__" in vars(base))
-        for cls in map(type, found)
+        for cls in map(type, leaves(arguments))
         if isfunction(getattr(cls, "__array__", None))
     }
     for cls in (owners := {each for each in owners if not hasattr(vars(each)["__array__"], "gives_numpys")}):
@@ -211,7 +237,10 @@ def run(
     args = [mapped(call.stand_in, each) for each in args]
     kwargs = {key: mapped(call.stand_in, each) for key, each in kwargs.items()}
     try:
-        box = [profiling.fallback(name, _called, function, args, kwargs)]
+        if _is_trivial(function, args):
+            box = [_called(function, args, kwargs)]
+        else:
+            box = [profiling.fallback(name, _called, function, args, kwargs)]
     finally:
         if call.loan is not None:
             call.loan.write_back()
@@ -235,14 +264,21 @@ def named(wrapper: Callable[..., Any], function: Callable[..., Any], name: str) 
     return wrapper if hasattr(type(function), "__get__") and not ismethod(function) else _Unbound(wrapper)
 
 
-class _Unbound(staticmethod):  # type: ignore[type-arg]
+class _Unbound:
     """Like a built-in function, such as `array`, it does not become a method as an attribute of a class."""
 
+    __slots__ = ("__call__", "__dict__")
+    __call__: Callable[..., Any]
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__call__ = function
+        update_wrapper(self, function, updated=())
+
     def __reduce__(self) -> str:
-        return self.__func__.__qualname__
+        return self.__call__.__qualname__
 
     def __repr__(self) -> str:
-        return repr(self.__func__)
+        return repr(self.__call__)
 
 
 def read(name: str, function: Callable[..., Any], args: Sequence[Any]) -> Any:
@@ -251,3 +287,20 @@ def read(name: str, function: Callable[..., Any], args: Sequence[Any]) -> Any:
     values = mapped(lambda x: operands.to_host(x) if isinstance(x, Handle) else x, list(args))
     box = [profiling.fallback(name, function, *values)]
     return adopted(box, backend) if type(box[0]) is np.ndarray else box[0]
+
+
+def joined(name: str, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """`read` for a copy of many arrays on the CPU, too many to fuse. Any other call gives `NotImplemented`."""
+    pieces: Any = args[0] if args else None
+    if type(pieces) not in (list, tuple) or len(pieces) <= MAX_PIECES or type(pieces[0]) is not Flavour.cls:
+        return NotImplemented
+    if set(map(type, pieces)) != {Flavour.cls} or len(args) > 2 or not kwargs.keys() <= {"axis", "dtype"}:
+        return NotImplemented
+    storages = [x._storage for x in pieces]
+    dtype = kwargs.get("dtype", args[-1] if len(args) > 1 and function in (np.array, np.asarray) else None)
+    # An array of objects could keep the pieces.
+    if {each.backend for each in storages} != {CPU} or np.dtype(dtype).hasobject:
+        return NotImplemented
+    evaluate_storages([each for each in storages if each.node is not None])
+    box = [profiling.fallback(name, lambda: function(list(map(window, pieces)), *args[1:], **kwargs))]
+    return adopted(box, CPU)

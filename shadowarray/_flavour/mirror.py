@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
@@ -27,6 +27,7 @@ _UNWRAPPED = (
 )  # fmt: skip
 _EXTENDED = ("numpy.random.Generator", "numpy.random.RandomState", "numpy.vectorize")
 _INDEXERS = ("numpy.c_", "numpy.mgrid", "numpy.ogrid", "numpy.r_")
+_RENAMED = ("numpy.emath",)
 _made: dict[Any, Any] = {}
 
 
@@ -39,15 +40,14 @@ def _counterpart(value: Any, name: str) -> Any:
     if value is np.ufunc or isinstance(value, np.ufunc):
         return ufuncs.ufunc if value is np.ufunc else ufuncs.flavoured(value)
     if isinstance(value, ModuleType):
-        return import_module(_PREFIX + name) if _is_public(name) and value.__name__ in sys.modules else value
+        is_inside = value.__name__ == name or name in _RENAMED
+        return import_module(_PREFIX + name) if is_inside and _is_public(name) else value
     if name in _EXTENDED:
         return classes.extended(value, name)
     if name in _INDEXERS:
         return classes.Indexer(name.removeprefix("numpy."))
     if name == "numpy.random.default_rng":
         return classes.default_rng
-    if name in standard.ADAPTERS:
-        return named(standard.ADAPTERS[name](functions.flavoured(value, name)), value, name)
     if name == "numpy.fromfunction":
         # The user's function gets our arrays, and must not be called twice.
         return named(borrowed(value), value, name)
@@ -56,13 +56,16 @@ def _counterpart(value: Any, name: str) -> Any:
         return value
     # One function may have several names, such as `concat` and `concatenate`.
     key = name.rpartition(".")[0], value
-    return _made.get(key) or _made.setdefault(
-        key, shortcuts.of_function(functions.flavoured(value, name), value, name)
-    )
+    return _made.get(key) or _made.setdefault(key, _function(value, name))
+
+
+def _function(theirs: Callable[..., Any], name: str) -> Any:
+    ours = shortcuts.of_function(functions.flavoured(theirs, name), theirs, name)
+    return named(standard.ADAPTERS[name](ours), theirs, name) if name in standard.ADAPTERS else ours
 
 
 def _original_of(name: str) -> Any:
-    """NumPy's module of a name. A few, such as `numpy.emath`, are only attributes of their parent."""
+    """NumPy's module of a name. `numpy.emath` is only an attribute of its parent."""
     parent, _, last = name.rpartition(".")
     found = vars(import_module(parent)).get(last) if parent else None
     return found if isinstance(found, ModuleType) else import_module(name)

@@ -21,8 +21,6 @@ class Use(Enum):
     ALWAYS = auto()
     # The bits are NumPy's, so NumPy takes small computed arrays, on which it is quicker.
     LARGE = auto()
-    # The same, for a result with as many elements as its operands have combinations.
-    OUTER = auto()
     # Nothing fuses, and on the CPU the engine would only call NumPy.
     DEVICE = auto()
     # It makes an array of no other, so it needs no operand of ours.

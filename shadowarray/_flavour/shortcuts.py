@@ -63,7 +63,6 @@ _EXACT_METHODS = {
     "fill",
     "conj",
     "conjugate",
-    "clip",
 }
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._backends.cpu.backend import CPU
-from .._calls.operands import common_backend
+from .._calls.operands import as_arrays, common_backend
 from .._numpy.route import Route
 from .._numpy.table import ROUTES
 from .._runtime.record import MAX_PIECES
 from .._standard import joining, linear_algebra
+from .._standard.manipulation import broadcast_arrays
 from . import composites, creation, grids
 from .rule import (
     Composite,
@@ -43,10 +44,19 @@ def _concatenate(arrays: Any, /, axis: Any = 0, *, dtype: None = None, casting: 
     return joining.concat(arrays, axis=axis)
 
 
+def _take(a: Any, indices: Any, axis: Any = None) -> Any:
+    """The table may be NumPy's."""
+    return ROUTES[np.take].function(as_arrays((a, indices), "take")[0], indices, axis)
+
+
+def _broadcast_arrays(*arrays: Any, subok: bool = False) -> Any:
+    return tuple(broadcast_arrays(*arrays))
+
+
 _WINDOWS = np.lib.stride_tricks.sliding_window_view
 RULES: dict[Any, Rule | Composite] = {
     **_shared(
-        "array_split atleast_1d atleast_2d broadcast_arrays broadcast_to diagonal dsplit expand_dims fliplr "
+        "array_split broadcast_to diagonal dsplit expand_dims fliplr "
         "flipud hsplit imag matrix_transpose moveaxis ravel real reshape rollaxis rot90 split squeeze swapaxes "
         "transpose vsplit can_cast iscomplexobj isrealobj may_share_memory ndim result_type shape shares_memory size",
         Use.VIEW, None, scalars=False,
@@ -60,13 +70,16 @@ RULES: dict[Any, Rule | Composite] = {
     ),
     **_shared("argmax argmin nanargmax nanargmin", Use.LARGE, always_c),
     **_shared("cumprod cumsum nancumprod nancumsum", Use.ALWAYS, along_axis),
-    **_shared("cumulative_prod cumulative_sum einsum", Use.ALWAYS, c_from_c),
+    **_shared("cumulative_prod cumulative_sum", Use.ALWAYS, c_from_c),
     np.concatenate: Rule(Route(_concatenate, None), Use.LARGE, of_pieces),
     **_shared("where", Use.LARGE, of_operands, scalars=False),
-    **_shared("repeat take", Use.LARGE, always_c),
+    **_shared("repeat", Use.LARGE, always_c),
+    np.take: Rule(Route(_take, None), Use.LARGE, always_c),
+    np.broadcast_arrays: Rule(Route(_broadcast_arrays, None), Use.VIEW, None, scalars=False),
     **_shared("diff pad roll take_along_axis tile tril triu", Use.LARGE, c_from_c),
     **_shared(
-        "argsort bincount diag dot median nanmedian nonzero put_along_axis searchsorted sort", Use.DEVICE, c_from_c
+        "argsort bincount diag dot einsum median nanmedian nonzero put_along_axis searchsorted sort",
+        Use.DEVICE, c_from_c,
     ),
     **_shared("tensordot", Use.DEVICE, always_c, scalars=False),
     np.matmul: Rule(Route(linear_algebra.matmul, None), Use.DEVICE, always_c),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,12 @@ from .._numpy import others
 from .._numpy.ufuncs import FOLDS, counterpart, offered
 from . import functions, shortcuts
 from .adoption import our_dtype
+from .borrowing import namespace
+from .edge import is_traced
 from .elementwise import applied, is_data
 from .lending import run
 from .loops import LOOPS
+from .shortcuts import Calls, lending
 
 
 class _AlsoNumpys(type):
@@ -34,6 +38,7 @@ class ufunc(metaclass=_AlsoNumpys):
         self.__name__ = self.__qualname__ = original.__name__
         self.__doc__ = original.__doc__
         self.__wrapped__ = original
+        self._methods: dict[str, Callable[..., Any]] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         result = NotImplemented
@@ -56,6 +61,8 @@ class ufunc(metaclass=_AlsoNumpys):
             return applied(self._original, loop, inputs)
         outs = args[count:] or kwargs.get("out")
         out = outs[0] if type(outs) is tuple and len(outs) == 1 else outs
+        if is_traced([out]):
+            raise TypeError(f"{self.__name__}: a traced function cannot write.")
         where, dtype = kwargs.get("where", True), kwargs.get("dtype")
         if (
             not kwargs.keys() <= {"where", "dtype", *["out"] * (len(args) == count)}
@@ -72,14 +79,21 @@ class ufunc(metaclass=_AlsoNumpys):
 
     def _on_numpy(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Another library's array, such as xarray's, is first offered ours as they are."""
-        rivals = [x for x in args if not isinstance(x, Handle) and others.overrides_ufuncs(x)]
         is_plain = method == "__call__" and len(args) == self._original.nin and "out" not in kwargs
-        if rivals and is_plain and any(isinstance(x, Handle) for x in args):
+        if is_plain and any(isinstance(x, Handle) for x in args):
+            rivals = [x for x in args if not isinstance(x, Handle) and others.overrides_ufuncs(x)]
             result = offered(rivals, self._original, method, args, kwargs)
             if result is not NotImplemented:
                 return result
+        return (self._methods.get(method) or self._wrapped(method))(*args, **kwargs)
+
+    def _wrapped(self, method: str) -> Callable[..., Any]:
         name = f"numpy.{self.__name__}" + ("" if method == "__call__" else f".{method}")
-        return run(name, getattr(self._original, method), args, kwargs)
+        theirs = getattr(self._original, method)
+        ours = partial(_run, name, theirs)
+        # Each of NumPy's own ufuncs has one object, which lives for good, as the native core needs.
+        is_kept = self._original in _OWN
+        return self._methods.setdefault(method, lending(ours, theirs, Calls.ALL) if is_kept else ours)
 
     def _folded(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         function, result = FOLDS.get((self._original, method)), NotImplemented
@@ -87,7 +101,10 @@ class ufunc(metaclass=_AlsoNumpys):
             options = {"axis": args[1] if len(args) == 2 else 0, **kwargs}
             if type(options.get("out")) is tuple and len(options["out"]) == 1:
                 options["out"] = options["out"][0]
-            if method == "reduce" or type(options["axis"]) is int:
+            is_ours = isinstance(args[0], Handle) and bool(args[0]._shape)
+            if is_ours and options.keys() == {"axis"} and type(options["axis"]) is int:
+                return getattr(namespace(), function.__name__)(args[0], options["axis"])
+            if is_ours and (method == "reduce" or type(options["axis"]) is int):
                 result = functions.attempt(function, args[:1], options)
         return self._on_numpy(method, args, kwargs) if result is NotImplemented else result
 
@@ -105,8 +122,7 @@ class ufunc(metaclass=_AlsoNumpys):
             a, b = args
             if isinstance(a, Handle) and isinstance(b, Handle) and len(a._shape + b._shape) <= MAX_AXES:
                 spread = args[0][(..., *[None] * len(b._shape))]
-                if (result := self._fused(self._loop, (spread, args[1]), kwargs)) is not NotImplemented:
-                    return result
+                return flavoured(self._original)(spread, b, **kwargs)
         return self._on_numpy("outer", args, kwargs)
 
     def reduceat(self, *args: Any, **kwargs: Any) -> Any:
@@ -134,6 +150,10 @@ class ufunc(metaclass=_AlsoNumpys):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return flavoured, (self._original,)
+
+
+def _run(name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return run(name, function, args, kwargs)
 
 
 _SCALAR_TYPES = (bool, int, float, complex, *np.sctypeDict.values())

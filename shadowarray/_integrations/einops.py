@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from .._array.array import Array
+from .._array.ndarray import ndarray
 from .._extensions.contraction import einsum
 from .._ir.dtypes import KIND, Shape
 from .._standard import joining, manipulation
@@ -18,7 +20,7 @@ class _Operations:
     framework_name = "shadowarray"
 
     def is_appropriate_type(self, tensor: object) -> bool:
-        return isinstance(tensor, Array)
+        return type(tensor) is Array
 
     def is_float_type(self, x: Array) -> bool:
         return KIND[x.dtype] == "f"
@@ -42,9 +44,27 @@ class _Operations:
         return einsum(pattern, *x)
 
 
+class _FlavouredOperations:
+    """In place of NumPy's module, its back end gets `shadowarray.numpy`."""
+
+    framework_name = "shadowarray.numpy"
+
+    def __init__(self) -> None:
+        self.np = import_module("shadowarray.numpy")
+
+    def is_appropriate_type(self, tensor: object) -> bool:
+        return type(tensor) is ndarray
+
+    def to_numpy(self, x: ndarray) -> Any:
+        return x.__array__()
+
+
 # einops finds back ends as subclasses, which Python holds only weakly. The cache keeps ours alive.
 @cache
-def register() -> type:
-    from einops._backends import AbstractBackend
+def register() -> tuple[type, type]:
+    from einops._backends import AbstractBackend, NumpyBackend
 
-    return type("ShadowarrayBackend", (_Operations, AbstractBackend), {})
+    return (
+        type("ShadowarrayBackend", (_Operations, AbstractBackend), {}),
+        type("ShadowarrayNumpyBackend", (_FlavouredOperations, NumpyBackend), {}),
+    )

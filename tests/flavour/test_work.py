@@ -1,0 +1,150 @@
+"""What fuses, what NumPy runs, and that neither shows in the values."""
+
+import numpy as np
+import pytest
+
+import shadowarray as xp
+import shadowarray.numpy as snp
+from tests.comparing import ran_on_numpy, sample
+from tests.programs.reference import assert_same_bits
+from tests.support import kernels_of
+
+ONE_KERNEL = [
+    "np.exp(a.T * 2) + b.T", "np.add(a * a, b, dtype=np.float32)", "np.multiply(a + 1, b, out=b, where=a > 0)",
+    "np.add.reduce(a * b, 1)", "np.subtract.outer(v, v) ** 2", "np.sum(a * b, 1, np.float32, keepdims=True)",
+    "(a * b).std()", "numpy.sin(a).sum(0)", "np.linalg.norm(a - b)", "np.linalg.norm(a - b, axis=1)",
+    "np.average(a * 2, 1)", "np.gradient(a * b, 0.1, axis=1) * 2", "np.hypot(*np.meshgrid(v, v))", "np.outer(v, v) + 1",
+    "np.cross(a[:, :3] * 2, b[:, :3])", "np.isclose(a * 2, b)", "np.allclose(a * 2, b)", "np.polyval([3, 2, 1], a + b)",
+    "np.select([a > 1, a < 0], [a * 2, b], 0.5)", "np.nan_to_num(a / b)", "np.round(a * b, 2)", "np.sinc(a * b)",
+    "np.angle(a + 1j * b)", "np.trapezoid(a * b)", "np.stack([a * 2, b]).sum(0)", "np.hstack([a * 2, b])",
+    "np.column_stack([v * 2, v])", "np.dstack([a, b + 1])", "np.clip(a * 99, 0, 255).astype(np.uint8)",
+    "np.degrees(a) // np.fmod(b, 2)", "np.sin(np.linspace(0, 1, 50) * np.arange(50))", "np.where(a > b, a, 0).T.copy()",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("code", ONE_KERNEL)
+def test_fuses_into_one_kernel(code, fusing_device):
+    inputs = {"a": sample((6, 5)), "b": sample((6, 5), seed=1), "v": sample(7)}
+    scope = {"np": snp, "numpy": np} | {name: snp.array(values) for name, values in inputs.items()}
+    with xp.profile() as work:
+        found = np.array(eval(code, scope))
+    assert (work.kernels, work.fallbacks) == (1, 0)
+    np.testing.assert_allclose(found, eval(code, {"np": np, "numpy": np} | inputs), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "code", ["np.hypot(*np.meshgrid(v, v))", "np.outer(v, v) + 1", "np.add.outer(v, v) * 2"]
+)
+def test_a_large_product_of_small_vectors_fuses(code):
+    values = sample(300)
+    found = eval(code, {"np": snp, "v": snp.array(values)})
+    total = found.sum(0)
+    assert kernels_of(total) == 1
+    np.testing.assert_allclose(total, eval(code, {"np": np, "v": values}).sum(0), rtol=1e-12)
+
+
+def test_a_large_grid_takes_no_memory():
+    y, x = snp.mgrid[:100_000, :100_000]
+    assert (x * y)[99_999, 3] == 299_997
+
+
+@pytest.mark.parametrize(
+    "code", ["snp.asarray(table)[image]", "snp.sqrt(table**2)[image]", "snp.take(table, image)"]
+)
+def test_a_table_lookup_is_a_fused_gather(code):
+    table, pixels = np.linspace(0, 1, 256), np.random.default_rng(0).integers(0, 256, (300, 300), np.uint8)
+    picked = eval(code, {"snp": snp, "table": table, "image": snp.array(pixels)})
+    assert "gather" in str(xp.explain(picked * 2))
+    assert xp.explain(picked * 2).kernels == 1
+    assert_same_bits(picked * 2, table[pixels] * 2)
+
+
+@pytest.mark.parametrize(
+    "make",
+    ["np.random.rand(300, 200)", "np.asfortranarray(np.cbrt(x))", "np.linalg.qr(x)[0]", "np.sort(x.T)", "x"],
+)
+def test_numpys_results_are_private_and_so_are_its_arguments_afterwards(make):
+    x = snp.array(sample((300, 200)))
+    made = eval(make, {"np": snp, "x": x})
+    snp.unique(made), snp.flatnonzero(made), np.asarray(made).sum(), made.reshape(-1, order="F")
+    with xp.profile() as work:
+        result = made * 2 + 1
+    assert work.kernels + work.fallbacks == 0
+    assert xp.explain(result).kernels == 1
+
+
+def test_numpys_result_is_not_copied():
+    addresses = []
+
+    def row_sums(x, axis):
+        result = np.asfortranarray(np.ones((300, 200)))
+        addresses.append(result.ctypes.data)
+        return result
+
+    result = snp.apply_over_axes(row_sums, snp.zeros((2, 2)), 0)
+    assert (type(result), result.flags.f_contiguous) == (snp.ndarray, True)
+    assert addresses == [np.asarray(result).ctypes.data]
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        "np.ma.array(x)", "x.view(np.int64)", "np.asmatrix(x)", "x.view('S8')", "x.data", "numpy.asarray(x)",
+        "np.lib.stride_tricks.as_strided(x, (2, 2), (8, 8))[0]",
+        "numpy.ctypeslib.as_array(ctypes.cast(x.ctypes.data, ctypes.POINTER(ctypes.c_double)), (4,))",
+    ],
+)  # fmt: skip
+def test_a_write_through_what_numpy_keeps_reaches_no_earlier_result(keep, fusion_mode):
+    x = snp.ones(4)
+    before = x * 2
+    kept = eval(keep, {"np": snp, "numpy": np, "ctypes": __import__("ctypes"), "x": x})
+    after = x * 3
+    kept[0] = b"" if "S8" in keep else 0
+    assert (x[0], before[0], after[0]) == (0, 2, 3)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "np.linalg.norm(x)", "np.average(x)", "np.sinc(x)", "np.trapezoid(x)", "np.angle(x + 2j)",
+        "np.clip(-0.0 * x, 0, 1)", "(-0.0 * x).clip(max=0)", "np.polyval([1j, 0.3, 2], x * 1j)", "np.round(x, 3)",
+        "np.gradient(x, 0.3)", "x.sum()",
+    ],
+)  # fmt: skip
+def test_the_bits_do_not_depend_on_what_has_been_computed(code):
+    computed = snp.array(sample(600))
+    pending = snp.concatenate([computed, snp.zeros(100_000)])[:600]
+    assert xp.explain(pending).kernels == 1
+    assert_same_bits(*(eval(code, {"np": snp, "x": x}) for x in (pending, computed)))
+
+
+@pytest.mark.parametrize(
+    "code", ["1 / x", "np.log(x)", "x.__itruediv__(0)", "(x + 1e308).sum()", "(x + np.nan).astype(int)"]
+)
+def test_numpy_runs_what_errstate_watches(code, device):
+    def run():
+        return eval(code, {"np": snp, "x": snp.zeros(3)})
+
+    with xp.profile() as work:
+        run()
+    assert not ran_on_numpy(work) or "astype" in code
+    with snp.errstate(all="raise"), pytest.raises(FloatingPointError):
+        run()
+    calls = []
+    with snp.errstate(all="call", call=lambda *error: calls.append(error)):
+        run()
+    assert calls
+
+
+def test_the_two_flavours_convert_without_work(fusing_device):
+    with xp.profile() as work:
+        standard = xp.arange(6.0) * 2
+        flavoured = snp.asarray(standard)
+        back = xp.asarray(flavoured)
+        mixed = [standard + flavoured, flavoured + standard, snp.exp(standard)]
+        total = xp.sum(flavoured)
+    assert work.kernels + work.fallbacks == 0
+    assert list(map(type, [flavoured, *mixed])) == [snp.ndarray, xp.Array, snp.ndarray, snp.ndarray]
+    flavoured[0] = 7
+    assert (float(standard[0]), float(back[0]), float(total)) == (7, 7, 30)
+    assert float(xp.var(flavoured)) == pytest.approx(np.var([7, 2, 4, 6, 8, 10]), rel=1e-15)
