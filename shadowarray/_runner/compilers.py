@@ -6,7 +6,7 @@ import ast
 import linecache
 import sys
 from collections.abc import Iterator
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from . import sides
@@ -15,12 +15,6 @@ from .handover import for_good
 
 def is_compiler(function: object) -> bool:
     return "numba" in sys.modules and sides.package_of(function) == "numba"
-
-
-def _as_numba_knows(value: Any) -> Any:
-    if isinstance(value, ModuleType) and value.__name__.startswith("shadowarray.numpy"):
-        return sys.modules[value.__name__.removeprefix("shadowarray.")]
-    return for_good(value)
 
 
 class _Globals(dict[str, Any]):
@@ -33,7 +27,7 @@ class _Globals(dict[str, Any]):
         self.namespace = namespace
 
     def __missing__(self, name: str) -> Any:
-        return _as_numba_knows(self.namespace[name])
+        return for_good(self.namespace[name])
 
 
 def _codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -60,7 +54,7 @@ def _plain_code(code: CodeType) -> CodeType:
 
 def _plain_cell(cell: CellType) -> CellType:
     try:
-        return CellType(_as_numba_knows(cell.cell_contents))
+        return CellType(for_good(cell.cell_contents))
     except ValueError:  # It is filled later.
         return cell
 

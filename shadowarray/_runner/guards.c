@@ -52,9 +52,14 @@ static PyObject *forget(PyObject *module, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
-static int learn(const void *subject, PyObject *kept, PyObject *question, PyObject *reply) {
+static int truth_of(PyObject *reply) {
     int answer = reply ? PyObject_IsTrue(reply) : -1;
     Py_XDECREF(reply);
+    return answer;
+}
+
+static int learn(const void *subject, PyObject *kept, PyObject *question, PyObject *reply) {
+    int answer = truth_of(reply);
     if (answer < 0) return -1;
     if (used > SLOTS / 2) Py_DECREF(forget(NULL, NULL));
     Entry *entry = entry_for(subject, question);
@@ -112,6 +117,7 @@ static int carries_at(PyObject *value, Py_ssize_t width) {
     PyTypeObject *type = Py_TYPE(value);
     if ((PyObject *)type == hooks.array) return 1;
     if (type->tp_flags & CONTAINERS) return width ? holds(value, width) : 0;
+    if (type == &PyModule_Type) return truth_of(PyObject_CallOneArg(hooks.may_stand_in, value));
     return type->tp_call ? ask(hooks.may_stand_in, value) : 0;
 }
 
@@ -119,7 +125,8 @@ static inline int carries(PyObject *value) { return carries_at(value, 64); }
 
 static PyObject *is_clear(PyObject *module, PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
-    return Py_NewRef((PyObject *)type == hooks.array || type->tp_flags & CONTAINERS || type->tp_call ? Py_False : Py_True);
+    bool may_carry = (PyObject *)type == hooks.array || type->tp_flags & CONTAINERS || type->tp_call;
+    return Py_NewRef(may_carry || type == &PyModule_Type ? Py_False : Py_True);
 }
 
 /* Stands for an outside callable or receiver, for one operation. */

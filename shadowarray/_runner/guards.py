@@ -13,7 +13,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from importlib import import_module
 from importlib.util import find_spec
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,8 @@ class _Answers(dict[type, bool]):
 
 # Whether no instance has anything to hand over, as the native `is_clear` says of a value.
 CLEAR = _Answers(
-    "CLEAR", lambda cls: cls is not ndarray and not issubclass(cls, list | tuple | dict | Callable)
+    "CLEAR",
+    lambda cls: cls is not ndarray and not issubclass(cls, list | tuple | dict | ModuleType | Callable),
 )
 KEEPS = _Answers("KEEPS", lambda cls: sides.has_inside(cls, "__getitem__"))
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from importlib import import_module
 from itertools import islice
-from types import CellType
+from types import CellType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,10 @@ import numpy as np
 from .._array.ndarray import ndarray as ndarray
 from .._calls import operands
 from .._flavour import shortcuts
+from .._flavour.adoption import our_dtype, shared
 from .._ir.dtypes import NDArray
 from .._runtime import sharing, writes
+from .._runtime.run_now import is_small
 from . import sides
 
 # A container is judged by this many items and its last, and each level down by a quarter as many. A full search
@@ -40,7 +42,7 @@ def carries(value: Any, width: int = _WIDTH) -> bool:
     elif any(cls is each for each in _DICTS):
         items = list(islice(value.values(), width))
     else:
-        return callable(value) and sides.may_stand_in(value)
+        return (callable(value) or cls is ModuleType) and sides.may_stand_in(value)
     return width > 0 and any(type(each) not in _SCALARS and carries(each, width // 4) for each in items)
 
 
@@ -54,7 +56,9 @@ lend = shortcuts.lending(_exported, CellType, shortcuts.Calls.ALL)
 
 
 def _numpys_own(function: Any) -> Any:
-    """NumPy's function, ufunc or class for one of ours, since libraries know them by identity or by type."""
+    """NumPy's function, ufunc, class or module for one of ours, since libraries know them by identity or by type."""
+    if isinstance(function, ModuleType):
+        return import_module(function.__name__.removeprefix("shadowarray."))
     module, name = str(getattr(function, "__module__", "")), str(getattr(function, "__name__", ""))
     is_mirrored = (
         module.startswith("shadowarray.numpy") and getattr(sys.modules.get(module), name, None) is function
@@ -92,8 +96,12 @@ class _Handover:
         if isinstance(value, tuple):
             parts = list(map(self.convert, value))
             return value if all(map(operator.is_, parts, value)) else getattr(value, "_make", tuple)(parts)
+        if isinstance(value, dict) and "__builtins__" in value:
+            # These are a module's globals, whose code must go on finding ours.
+            return value
         if isinstance(value, list | dict):
-            _replace_items(value, self.convert)
+            # The user's own `isinstance` would reject our arrays, if it found NumPy's class there afterwards.
+            _replace_items(value, lambda item: item if item is ndarray else self.convert(item))
             self.changed.append(value)
             return value
         return _numpys_own(value)
@@ -125,6 +133,17 @@ def for_good(value: Any) -> Any:
     return _Handover().convert(value)
 
 
+def _as_lookup_table(table: Any, key: Any) -> ndarray | None:
+    """Ours on the memory of a NumPy array that many positions of ours index, so that the gather fuses."""
+    if type(table) is not np.ndarray or type(key) is not ndarray or key.dtype.kind not in "iu":
+        return None
+    backend = key._storage.backend
+    if is_small(backend, key.size) or not backend.shares_host_memory or our_dtype(table.dtype) is None:
+        return None
+    ours = shared(table, backend)
+    return ours if type(ours) is ndarray else None
+
+
 def prepare(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
     """A call of outside code. On the host it is a `partial`, which puts no frame between the two sides."""
     if sides.relays_inside(function, [*args, *kwargs.values()]):
@@ -132,6 +151,8 @@ def prepare(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Cal
     if any(function is each for each in _ON_ITEMS):
         if isinstance(args[0], type):
             return partial(function, *args)
+        if function is operator.getitem and (table := _as_lookup_table(*args)) is not None:
+            return partial(function, table, args[1])
         function, args = partial(function, args[0]), args[1:]
     handover = _Handover()
     call = partial(

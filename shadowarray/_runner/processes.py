@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._integrations.imports import after_import
-from . import finding
+from . import finding, tracing
 from .compiling import compile_script
 from .handover import ndarray
 from .sides import REWRITTEN
@@ -27,6 +27,7 @@ def start() -> None:
     # What an unedited program saves must load where there is only NumPy.
     copyreg.pickle(ndarray, _as_numpy_pickles)
     after_import("multiprocessing.spawn", _reach_children)
+    after_import("torch._dynamo", tracing.hide_guards)
 
 
 def stop() -> None:

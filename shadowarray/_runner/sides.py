@@ -123,6 +123,8 @@ def runs_inside(function: Any) -> bool:
 
 def may_stand_in(function: Any) -> bool:
     """Whether outside code may need another function in this one's place: NumPy's, or one without guards."""
+    if type(function) is ModuleType:
+        return str(vars(function).get("__name__")).startswith("shadowarray.numpy")
     if type(function) is MethodType:
         return may_stand_in(function.__func__)
     if type(function) is FunctionType:

@@ -97,6 +97,9 @@ outside("result of a callback", library.kind_of_result(lambda: x * 2))
 outside("yielded", library.kind_of_first((lambda: (yield x))()))
 outside("our function", "numpy" if library.is_numpys(np.mean, "mean") else "ours")
 outside("our ufunc", "numpy" if library.is_numpys(np.sin, "sin") else "ours")
+outside("our module", library.name_of(np))
+library.kind(globals())
+inside("globals that went outside", np.__name__)
 outside("our class", "numpy" if library.is_numpys(np.ndarray, "ndarray") else "ours")
 
 

@@ -18,6 +18,7 @@ LIBRARY = """
     def kind_of_result(function): return kind(function())
     def kind_of_first(values): return kind(next(values))
     def is_numpys(value, name): return value is getattr(np, name)
+    def name_of(module): return module.__name__
     def overwrite(x): x[0] = -5
     def reverse(items): items.reverse()
     def are_one(a, b): return a is b
@@ -80,6 +81,14 @@ def test_handing_over_makes_no_copy_and_fusion_comes_back():
     assert np.shares_memory(first, second)
     del first, second
     assert xp.explain(ours.sin(x) * 2 + x).kernels == 1
+
+
+def test_a_lookup_in_a_table_of_numpys_fuses_and_keeps_its_values():
+    table, image = np.arange(256.0) ** 2, ours.arange(100_000) % 256
+    result = guards.subscripted(table)[image] * 2
+    assert xp.explain(result).kernels == 1
+    table[:] = 0
+    np.testing.assert_array_equal(result, 2 * (np.arange(100_000) % 256) ** 2)
 
 
 def test_writes_outside_reach_an_array_that_the_host_cannot(any_memory):
