@@ -6,11 +6,13 @@ import sys
 from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import PurePath
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from .._core import connect
+from .borrowing import namespace
 from .edge import left
 from .grids import dense_grid
 from .lending import on_numpy, run
@@ -28,7 +30,12 @@ def is_library(filename: str) -> bool:
     """Whether a file is an installed library's or our own, whose compiled code may insist on NumPy's arrays."""
     path = PurePath(filename)
     is_ours = path.is_relative_to(PurePath(__file__).parents[1])
-    return is_ours or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    if is_ours or {"site-packages", "dist-packages"}.isdisjoint(path.parts):
+        return is_ours
+    # An installed program that imports our namespace wants our arrays.
+    scopes = [vars(each) for each in list(sys.modules.values()) if type(each) is ModuleType]
+    names = [value for scope in scopes if scope.get("__file__") == filename for value in list(scope.values())]
+    return not any(each is namespace() for each in names)
 
 
 connect(is_library=lambda code: is_library(code.co_filename))

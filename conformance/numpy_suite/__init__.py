@@ -1,0 +1,1 @@
+"""NumPy's own installed tests, with `shadowarray.numpy` in its place."""

@@ -1,0 +1,25 @@
+"""A part of NumPy's tests, small enough to run with the project's own."""
+
+import pytest
+
+from conformance.numpy_suite.known_failures import cause_of
+from conformance.numpy_suite.runner import run
+
+
+@pytest.mark.parametrize(
+    ("suites", "mode", "fewest"),
+    [(["numeric", "shape_base", "fft"], "auto", 800), (["shape_base"], "always", 250)],
+)
+def test_nothing_fails_without_a_known_cause(suites, mode, fewest, tmp_path):
+    outcomes = run(suites, mode, tmp_path)
+    failures = {name: message for name, (kind, message) in outcomes.items() if kind == "failed"}
+    assert {name: message for name, message in failures.items() if not cause_of(name, message)} == {}
+    assert sum(outcome.kind == "passed" for outcome in outcomes.values()) >= fewest
+    # It passes on NumPy itself, so the tests did get our namespace.
+    assert any(name.endswith("test_axis_insertion") for name in failures)
+
+
+def test_a_known_test_that_fails_in_a_new_way_is_not_excused():
+    name = "_core/tests/test_umath.py::TestPower::test_zero_power_nonzero"
+    assert cause_of(name, "Failed: DID NOT WARN.")
+    assert not cause_of(name, "TypeError")
