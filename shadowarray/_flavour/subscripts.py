@@ -22,6 +22,8 @@ from .edge import REFUSALS, entered, errors_are_watched, is_traced, left
 from .lending import read, run
 from .order import Order, laid_out, operands_order, order_of_strides
 
+# NumPy refuses some keys with this many arrays.
+_MOST_ARRAYS = 63
 _BASIC = frozenset((int, slice, type(None), type(...), *[np.dtype(code).type for code in "bhilqBHILQ"]))
 
 
@@ -37,7 +39,7 @@ def _is_index_array(key: Any) -> bool:
 def _for_engine(x: Handle, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
     """A key with arrays as the engine takes it, or None if it has anything unusual."""
     parts = [np.asarray(key) if type(key) is list else key for key in keys]
-    if 0 in x._shape or not all(type(key) in _BASIC or _is_index_array(key) for key in parts):
+    if 0 in x._shape or len(keys) >= _MOST_ARRAYS or not all(type(key) in _BASIC or _is_index_array(key) for key in parts):
         return None
     return tuple([entered(key) if isinstance(key, Handle) else key for key in parts])
 
