@@ -39,7 +39,11 @@ def _is_index_array(key: Any) -> bool:
 def _for_engine(x: Handle, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
     """A key with arrays as the engine takes it, or None if it has anything unusual."""
     parts = [np.asarray(key) if type(key) is list else key for key in keys]
-    if 0 in x._shape or len(keys) >= _MOST_ARRAYS or not all(type(key) in _BASIC or _is_index_array(key) for key in parts):
+    if (
+        0 in x._shape
+        or len(keys) >= _MOST_ARRAYS
+        or not all(type(key) in _BASIC or _is_index_array(key) for key in parts)
+    ):
         return None
     return tuple([entered(key) if isinstance(key, Handle) else key for key in parts])
 
