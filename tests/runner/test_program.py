@@ -165,7 +165,7 @@ def test_children_run_on_our_numpy(tmp_path):
         def size(x):
             return memoryview(np.cumsum(x)).nbytes
         if __name__ == "__main__":
-            for method in multiprocessing.get_all_start_methods():
+            for method in {"fork", "spawn", "forkserver"} & {*multiprocessing.get_all_start_methods()}:
                 with multiprocessing.get_context(method).Pool(1) as pool:
                     print(*pool.map(work, [np.arange(4.0)])[0])
             print(joblib.Parallel(2)([joblib.delayed(size)(np.arange(4.0))]))
