@@ -137,9 +137,11 @@ def profile_until_exit() -> None:
     """Count the work of all threads, and print the table when the process ends."""
     tally = _LineTally()
 
-    def join(*_: object) -> None:
-        sys.setprofile(None)
-        profiling.ACTIVE.set((tally,))
+    def join(frame: FrameType, event: str, argument: object) -> None:
+        # Only at this call has the thread entered the context that it will run in.
+        if event == "call":
+            sys.setprofile(None)
+            profiling.ACTIVE.set((tally,))
 
     State.has_profiled = True
     profiling.ACTIVE.set((tally,))

@@ -178,7 +178,7 @@ def test_children_run_on_our_numpy(tmp_path):
 
 def test_what_a_program_pickles_needs_only_numpy(tmp_path):
     source = (
-        "import numpy as np, pickle, types\nprint(pickle.dumps(types.SimpleNamespace(x=np.eye(2).T * 2)))"
+        "import numpy as np, pickle, types\nprint(pickle.dumps(types.SimpleNamespace(x=np.eye(2).T * 2), 4))"
     )
     write(tmp_path, {"main.py": source})
     assert "numpy" in same_as_python(tmp_path, "main.py")[1]
