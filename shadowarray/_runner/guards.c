@@ -16,7 +16,7 @@
 #endif
 
 #define HOOKS(X) \
-    X(array) X(runs_inside) X(has_inside) X(is_inside_file) X(may_stand_in) X(may_relay) X(lend) X(prepare) \
+    X(array) X(runs_inside) X(has_inside) X(is_inside_caller) X(may_stand_in) X(may_relay) X(lend) X(prepare) \
     X(for_good) X(getitem) X(setitem) X(delitem) X(setattr)
 #define HOOK_FIELD(name) PyObject *name;
 static struct {
@@ -275,7 +275,7 @@ static int is_caller_inside(void) {
     PyFrameObject *frame = PyEval_GetFrame(), *caller = frame ? PyFrame_GetBack(frame) : NULL;
     if (!caller) return PyErr_Occurred() ? -1 : 0;
     PyCodeObject *code = PyFrame_GetCode(caller);
-    PyObject *file = code->co_filename, *hook = hooks.is_inside_file;
+    PyObject *file = code->co_filename, *hook = hooks.is_inside_caller;
     Entry *entry = entry_for(file, hook);
     int answer = entry->subject ? entry->answer : learn(file, file, hook, PyObject_CallOneArg(hook, file));
     Py_DECREF(code);

@@ -27,6 +27,7 @@ IS_NATIVE = CORE == "native" and find_spec(_NATIVE_NAME) is not None
 
 _MOST_ANSWERS = 2048
 _is_inside_file = lru_cache(_MOST_ANSWERS)(sides.is_inside_file)
+_is_inside_caller = lru_cache(_MOST_ANSWERS)(sides.is_inside_caller)
 _has_inside: Any = lru_cache(_MOST_ANSWERS)(sides.has_inside)
 _CONTAINERS = frozenset({list, dict, ndarray})
 
@@ -121,7 +122,7 @@ def returned(value: Any) -> Any:
     if CLEAR[type(value)]:
         return value
     caller = sys._getframe(1).f_back
-    stays = (caller is not None and _is_inside_file(caller.f_code.co_filename)) or not carries(value)
+    stays = (caller is not None and _is_inside_caller(caller.f_code.co_filename)) or not carries(value)
     return value if stays else for_good(value)
 
 

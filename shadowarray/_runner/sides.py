@@ -15,6 +15,8 @@ from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
+
 # The files that were loaded with guards, and tests for such code that has no file.
 REWRITTEN: set[str] = set()
 CELL_TESTS: list[Callable[[str], object]] = []
@@ -53,6 +55,11 @@ def is_inside_file(filename: str) -> bool:
     else:
         module = filename.removeprefix("<frozen ").removesuffix(">")
     return module.lstrip("_") in _KEEPERS
+
+
+def is_inside_caller(filename: str) -> bool:
+    """Our `fromfunction` runs NumPy's own code, and gives the user whatever their function returned."""
+    return is_inside_file(filename) or filename == np.fromfunction.__code__.co_filename
 
 
 def _is_users_module(name: str) -> bool:
