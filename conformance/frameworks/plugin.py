@@ -4,7 +4,6 @@ Tests are logged under names that leave the namespace out, so that two runs can 
 """
 
 import enum
-import importlib
 import json
 from pathlib import Path
 
@@ -64,7 +63,7 @@ class SciPy(Adapter):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_generate_tests(self, metafunc):
-        xp = importlib.import_module(self.namespace)
+        xp = __import__(self.namespace)
         backend = pytest.param(xp, id=self.namespace, marks=pytest.mark.array_api_backends)
         _override_fixture(metafunc, "xp", backend, indirect=True)
         # SciPy's fixture adds a list to `devices()`, which has been a tuple since the 2025 standard.

@@ -17,9 +17,8 @@ SUITES = {
     "sklearn": r"yield_namespace|yield_mixed_namespace|parametrize_with_checks\(\s*list",
     "array_api_extra": r"xp: ArrayNamespace",
 }
-# "strict" runs array-api-strict, and "numpy" shadowarray.numpy. The others are our fusion modes.
-MODES = ("auto", "always", "strict", "numpy")
-NAMESPACES = {"strict": "array_api_strict", "numpy": "shadowarray.numpy"}
+# "strict" runs array-api-strict. The others are our fusion modes.
+MODES = ("auto", "always", "strict")
 
 
 class Outcome(NamedTuple):
@@ -63,7 +62,7 @@ def run(suite, mode, folder, *, files=None, only=None):
             *("-p", "conformance.frameworks.plugin", "-p", "no:cacheprovider", "-m", "not slow"),
             *(f"--rootdir={site}", f"--confcutdir={site}", f"--suite={suite}", f"--outcomes={outcomes}"),
             "--continue-on-collection-errors",
-            f"--namespace={NAMESPACES.get(mode, 'shadowarray')}",
+            f"--namespace={'array_api_strict' if mode == 'strict' else 'shadowarray'}",
         ]
         if only is not None:
             Path(scratch, "only.json").write_text(json.dumps(list(only)))

@@ -168,6 +168,8 @@ class Methods(Exports):
         _method, ("getfield", "partition", "put", "setfield", "sort")
     )
     dump, dumps, tobytes, tofile, tolist = map(_reader, ("dump", "dumps", "tobytes", "tofile", "tolist"))
+    if hasattr(np.ndarray, "tostring"):  # Until NumPy 2.3.
+        tostring = _reader("tostring")
     astype = _method("astype", _astype)
     clip = _method("clip", _clip)
     conj, conjugate = _method("conj", _conjugate), _method("conjugate", _conjugate)

@@ -17,6 +17,8 @@ PACKAGES = (
     "scipy._external.array_api_compat",
     "scipy._lib.array_api_compat",
     "sklearn.externals.array_api_compat",
+    # It has taken the function already, if scikit-learn was imported before us.
+    "sklearn.externals.array_api_extra._lib._compat",
 )
 
 

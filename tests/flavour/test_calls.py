@@ -50,7 +50,7 @@ EXACT = [
     "numpy.sqrt(abs(f)), numpy.concatenate([f, f]), numpy.unique(i), numpy.add(a, 1, out=a) is a",
     # Reductions.
     "i.sum(), i.sum(0, np.int8), u.max(1, keepdims=True), t.argmax(0), t.min(1), (t > 0).any(2), np.ptp(f, 0)",
-    "np.count_nonzero(i), np.sum(i, where=i > 0, initial=3), np.sum(a, dtype=int), np.sum([1, 2]), a[:0].sum(0)",
+    "np.count_nonzero(i, 0), np.sum(i, where=i > 0, initial=3), np.sum(a, dtype=int), np.sum([1, 2]), a[:0].sum(0)",
     "i.T.cumsum(1), np.nanmax(n, 0), np.median(a), np.percentile(f, [5, 50], 0), np.max(z), np.array(2).sum()",
     # Composites.
     "np.gradient(a), np.gradient(f, 0.5, axis=1), np.gradient(i, 2, 3), np.gradient(v, np.arange(6) ** 2)",

@@ -63,7 +63,7 @@ def test_einops_keeps_our_type_and_equals_numpy():
 @pytest.mark.parametrize("dispatch", [False, True], ids=["plain", "array_api"])
 def test_scipy_and_scikit_learn_give_numpys_results(dispatch):
     script = f"""
-        import numpy, sklearn, shadowarray.numpy
+        import numpy, sklearn.metrics, shadowarray.numpy
         from scipy import integrate, ndimage, optimize, special, stats
         from sklearn import cluster, linear_model, metrics, preprocessing
         sklearn.set_config(array_api_dispatch={dispatch})
@@ -80,6 +80,7 @@ def test_scipy_and_scikit_learn_give_numpys_results(dispatch):
                 integrate.solve_ivp(lambda t, p: np.array([p[1], -p[0]]), (0, 1), np.ones(2)).y,
                 preprocessing.StandardScaler().fit_transform(x), linear_model.Ridge(solver="svd").fit(x, y).predict(x),
                 metrics.roc_auc_score(y, x[:, 0]), centres,
+                metrics.average_precision_score(x > 0, x[::-1], sample_weight=np.abs(x[:, 0]), average="weighted"),
             ]
 
         for ours, theirs in zip(results(shadowarray.numpy), results(numpy), strict=True):
