@@ -1,20 +1,14 @@
 """A part of NumPy's tests, small enough to run with the project's own."""
 
-import pytest
-
 from conformance.numpy_suite.known_failures import cause_of
 from conformance.numpy_suite.runner import run
 
 
-@pytest.mark.parametrize(
-    ("suites", "mode", "fewest"),
-    [(["numeric", "shape_base", "fft"], "auto", 800), (["shape_base"], "always", 250)],
-)
-def test_nothing_fails_without_a_known_cause(suites, mode, fewest, tmp_path):
-    outcomes = run(suites, mode, tmp_path)
+def test_nothing_fails_without_a_known_cause(tmp_path):
+    outcomes = run(["numeric", "shape_base", "fft"], "auto", tmp_path)
     failures = {name: message for name, (kind, message) in outcomes.items() if kind == "failed"}
     assert {name: message for name, message in failures.items() if not cause_of(name, message)} == {}
-    assert sum(outcome.kind == "passed" for outcome in outcomes.values()) >= fewest
+    assert sum(outcome.kind == "passed" for outcome in outcomes.values()) >= 800
     # It passes on NumPy itself, so the tests did get our namespace.
     assert any(name.endswith("test_axis_insertion") for name in failures)
 

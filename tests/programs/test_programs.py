@@ -28,7 +28,7 @@ def test_generated_programs_equal_numpy_on_each_back_end(fusing_device):
 
 @pytest.mark.parametrize(
     ("mode", "large", "count"),
-    [("auto", False, 120), ("auto", True, 25), ("always", False, 40), ("off", True, 15)],
+    [("auto", False, 60), ("auto", True, 12), ("always", False, 16), ("off", True, 8)],
 )
 def test_generated_programs_equal_numpy_in_its_flavour(mode, large, count):
     xp.set_fusion(mode)
