@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
@@ -85,6 +86,7 @@ class _Routes(dict[Op, dict[DType, _Route]]):
 
 _ROUTES = _Routes()
 _ndarray = np.ndarray
+_NO_BLOCK = nullcontext()
 
 
 def unary(op: Op, x: Any) -> Array:
@@ -249,7 +251,8 @@ def in_place(op: Op, x: Array, other: Any) -> Array:
             if source is not None:
                 SILENT.copy().run(route.ufunc, data, source, data)
                 return x
-    with sharing.Unchanged():
+    is_private = type(other) is float or (isinstance(other, Array) and not other._storage.sharers)
+    with _NO_BLOCK if is_private and not storage.sharers else sharing.Unchanged():
         write_result(x, binary(op, x, other), op.name, (other,))
     return x
 

@@ -53,7 +53,8 @@ def namespace_of(backend: Backend) -> Any:
 def call(name: str, function: Callable[..., Any], *arrays: Array) -> Any:
     """`function(namespace, *natives)` for arrays on one device. It gives an array or a tuple of them."""
     backend = arrays[0]._storage.backend
-    evaluate_storages([x._storage for x in arrays])
+    if waiting := [x._storage for x in arrays if x._storage.node is not None]:
+        evaluate_storages(waiting)
     natives = [native(x) for x in arrays]
     if backend is CPU:
         result = profiling.fallback(name, numpy_backend.silently, function, namespace_of(backend), *natives)

@@ -91,6 +91,8 @@ class Route:
         )
 
     def serves(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+        if self.kinds and len(args) == 1 and not kwargs:
+            return isinstance(args[0], Array) and KIND[args[0]._dtype] in self.kinds
         if not self.has_parameters_for(args, kwargs):
             return False
         names, further, _ = self._parameters

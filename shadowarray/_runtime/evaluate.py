@@ -84,7 +84,8 @@ class Step:
         return self.backend.prepare(self.description)
 
     def launch(self, arguments: tuple[Data, ...]) -> None:
-        self.counted(self.runner(arguments))
+        start = self.runner(arguments)
+        self.counted(start) if profiling.ACTIVE.get() else start()
 
     def counted(self, start: Callable[[], object]) -> None:
         if profiling.ACTIVE.get():
@@ -143,7 +144,7 @@ def evaluate_nodes(backend: Backend, roots: Sequence[Node]) -> None:
 
 def _run_batch(backend: Backend, batch: list[Node]) -> None:
     structure, nodes, data = describe(batch)
-    if any(node.kind is LOAD for node in batch):
+    if LOAD in [node.kind for node in batch]:
         # A signal handler has computed one.
         evaluate_nodes(backend, batch)
     else:
@@ -171,7 +172,10 @@ def evaluate_storages(storages: Sequence[Storage]) -> None:
         finish_postponed()
         for storage in storages:
             settle(storage)
-        evaluate_values(storages, [storage.node for storage in storages])
+        if len(storages) > 1:
+            evaluate_values(storages, [storage.node for storage in storages])
+        elif storages and (node := storages[0].node) is not None:
+            evaluate_nodes(storages[0].backend, (node,))
 
 
 def evaluate_values(storages: Sequence[Storage], nodes: Sequence[Node | None]) -> None:

@@ -82,9 +82,8 @@ def release(backend: Backend, loads: Sequence[Node], sparing: Storage | None = N
     `sparing` is the storage that the write itself sees to. Then nothing is copied, since a signal
     handler may carry out a postponed write between any two lines, and only a computed value is safe from that.
     """
-    if not loads:
+    if not loads or not (pending := pending_count()):
         return
-    pending = pending_count()
     copy_is_quicker = pending > _FEW_PENDING and sum(map(copied_bytes, loads)) < _BYTES_PER_SEARCH * pending
     if sparing or not copy_is_quicker:
         dependents, roots = dependents_of(loads, sparing)

@@ -186,7 +186,9 @@ def _conflicts(target: Handle, load: Node, unaligned: bool) -> bool:
     if load.storage is not storage and not storage.sharers:
         return False
     backend = storage.backend
-    if not unaligned and backend.address(load.data) == backend.address(window(target)):
+    if not unaligned and (
+        load.data is window(target) or backend.address(load.data) == backend.address(window(target))
+    ):
         return False
     return hazards.reads_from(backend, load, hazards.span_of(target))
 

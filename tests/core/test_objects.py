@@ -219,3 +219,8 @@ def test_a_fork_while_other_threads_compute_and_wait():
         stop.set()
         for thread in threads:
             thread.join()
+
+
+def test_a_result_that_was_given_up_dies_quietly():
+    out = xp.asarray(0.0)
+    assert np.sum(xp.arange(100_000.0), out=out) is out and float(out) == 4_999_950_000

@@ -145,6 +145,7 @@ def test_the_two_flavours_convert_without_work(fusing_device):
         total = xp.sum(flavoured)
     assert work.kernels + work.fallbacks == 0
     assert list(map(type, [flavoured, *mixed])) == [snp.ndarray, xp.Array, snp.ndarray, snp.ndarray]
+    assert type(back) is type(total) is xp.Array
     flavoured[0] = 7
     assert (float(standard[0]), float(back[0]), float(total)) == (7, 7, 30)
     assert float(xp.var(flavoured)) == pytest.approx(np.var([7, 2, 4, 6, 8, 10]), rel=1e-15)

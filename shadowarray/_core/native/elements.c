@@ -57,7 +57,8 @@ bool keep_element(Handle *x) {
     if (x->layout != scalar_layout || x->window || Py_REFCNT(storage) > 1 || storage->layout != scalar_layout) return false;
     if (!is_ready(x) || storage->readers || storage->data || storage->sharers || storage->weak_references) return false;
     PyObject *owner = storage->memory.owner;
-    return Py_IS_TYPE(owner, &BlockType) && Py_REFCNT(owner) == 1 && x->whole && keep_spare(&spares, x);
+    /* A result that its maker has given up has no memory. */
+    return owner && Py_IS_TYPE(owner, &BlockType) && Py_REFCNT(owner) == 1 && x->whole && keep_spare(&spares, x);
 }
 
 /* A 0-d array of an element, in the class of another array. */

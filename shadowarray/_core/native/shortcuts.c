@@ -281,7 +281,12 @@ static PyObject *answer_in_flavour(Shortcut *self, PyObject *const *args, Py_ssi
 }
 
 static PyObject *answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return (self->is_flavoured ? answer_in_flavour : self->answer)(self, args, count, names);
+    if (self->is_flavoured) return answer_in_flavour(self, args, count, names);
+    /* Python converts the flavour's arrays for the standard's functions. */
+    for (Py_ssize_t at = 0; at < count; at++)
+        if (Py_IS_TYPE(args[at], flavour_class) && self->answer != on_numpy && self->answer != evaluate && self->answer != ufunc)
+            return NULL;
+    return self->answer(self, args, count, names);
 }
 
 PyObject *shortcut_call(PyObject *object, PyObject *const *args, size_t flags, PyObject *names) {
