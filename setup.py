@@ -1,4 +1,4 @@
-"""Builds the native core and the runner's guards where that is possible. Everything else is in pyproject.toml."""
+"""Builds the native core where that is possible. Everything else is in pyproject.toml."""
 
 from glob import glob
 
@@ -13,5 +13,4 @@ core = Extension(
     extra_compile_args=["-std=gnu11", "-O3", "-fno-strict-aliasing", "-fvisibility=hidden"],
     optional=True,
 )
-guards = Extension("shadowarray._runner._native", ["shadowarray/_runner/guards.c"], optional=True)
-setup(ext_modules=[core, guards])
+setup(ext_modules=[core])

@@ -11,19 +11,16 @@ import operator
 import sys
 from collections.abc import Callable
 from functools import lru_cache, partial
-from importlib import import_module
-from importlib.util import find_spec
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from .._core.choice import NAME as CORE
+from .._core.choice import NATIVE
 from . import compilers, handover, sides
 from .handover import carries, for_good, ndarray
 
-_NATIVE_NAME = f"{__package__}._native"
-IS_NATIVE = CORE == "native" and find_spec(_NATIVE_NAME) is not None
+IS_NATIVE = NATIVE is not None
 
 _MOST_ANSWERS = 2048
 _is_inside_file = lru_cache(_MOST_ANSWERS)(sides.is_inside_file)
@@ -140,8 +137,8 @@ GUARDS: dict[str, Any] = {"type": type, "CLEAR": CLEAR, "KEEPS": KEEPS} | {
     guard.__name__: guard
     for guard in (deferred, receiver, subscripted, returned, for_good, one_class, decorator)
 }
-if IS_NATIVE:
-    _native = import_module(_NATIVE_NAME)
+if NATIVE is not None:
+    _native = NATIVE.guards
     _native.connect(
         vars(sides)
         | vars(operator)

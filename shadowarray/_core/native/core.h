@@ -428,6 +428,9 @@ PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail, b
 PyObject *shortcut_call(PyObject *self, PyObject *const *args, size_t flags, PyObject *names);
 FAST_FUNCTION(shortcut);
 
+/* guards.c */
+PyObject *guards_create(void);
+
 /* slots.c */
 extern PyTypeObject *default_class;
 FAST_FUNCTION(with_slots);

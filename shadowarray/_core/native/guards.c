@@ -1,27 +1,16 @@
-/* The guards that rewritten code calls. `guards.py` says what each must do.
+/* The guards that the runner's rewritten code calls. `_runner/guards.py` says what each must do.
  *
  * They decide nothing: `sides.py` answers each question once, and `handover.py` converts. No Python frame of ours
  * stands between the user's code and what it calls.
  */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-#include <frameobject.h>
+#include "core.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#ifdef Py_GIL_DISABLED
-#error "The table of answers relies on the GIL."
-#endif
-
-#define HOOKS(X) \
+#define GUARD_HOOKS(X) \
     X(array) X(runs_inside) X(has_inside) X(is_inside_caller) X(may_stand_in) X(may_relay) X(lend) X(prepare) \
     X(for_good) X(getitem) X(setitem) X(delitem) X(setattr)
-#define HOOK_FIELD(name) PyObject *name;
 static struct {
-    HOOKS(HOOK_FIELD)
-} hooks;
+    GUARD_HOOKS(HOOK_FIELD)
+} asked;
 
 /* Answers, by the addresses of a subject and a question. An entry keeps both alive, so no address is reused. */
 typedef struct {
@@ -115,17 +104,17 @@ static int holds(PyObject *container, Py_ssize_t width) {
 
 static int carries_at(PyObject *value, Py_ssize_t width) {
     PyTypeObject *type = Py_TYPE(value);
-    if ((PyObject *)type == hooks.array) return 1;
+    if ((PyObject *)type == asked.array) return 1;
     if (type->tp_flags & CONTAINERS) return width ? holds(value, width) : 0;
-    if (type == &PyModule_Type) return truth_of(PyObject_CallOneArg(hooks.may_stand_in, value));
-    return type->tp_call ? ask(hooks.may_stand_in, value) : 0;
+    if (type == &PyModule_Type) return truth_of(PyObject_CallOneArg(asked.may_stand_in, value));
+    return type->tp_call ? ask(asked.may_stand_in, value) : 0;
 }
 
 static inline int carries(PyObject *value) { return carries_at(value, 64); }
 
 static PyObject *is_clear(PyObject *module, PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
-    bool may_carry = (PyObject *)type == hooks.array || type->tp_flags & CONTAINERS || type->tp_call;
+    bool may_carry = (PyObject *)type == asked.array || type->tp_flags & CONTAINERS || type->tp_call;
     return Py_NewRef(may_carry || type == &PyModule_Type ? Py_False : Py_True);
 }
 
@@ -138,7 +127,7 @@ typedef struct {
 static PyTypeObject CrossingType;
 
 static PyObject *call_prepared(PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    PyObject *call = PyObject_Vectorcall(hooks.prepare, args, count, names);
+    PyObject *call = PyObject_Vectorcall(asked.prepare, args, count, names);
     PyObject *result = call ? PyObject_CallNoArgs(call) : NULL;
     Py_XDECREF(call);
     return result;
@@ -146,7 +135,7 @@ static PyObject *call_prepared(PyObject *const *args, Py_ssize_t count, PyObject
 
 /* NumPy's view of an array of ours, or None if the host cannot reach it. */
 static PyObject *lend(PyObject *array) {
-    PyObject *cell = PyObject_CallOneArg(hooks.lend, array);
+    PyObject *cell = PyObject_CallOneArg(asked.lend, array);
     if (cell) Py_SETREF(cell, PyCell_Get(cell));
     return cell;
 }
@@ -155,11 +144,11 @@ static PyObject *lend(PyObject *array) {
 static PyObject *call_with_views(PyObject *target, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     Py_ssize_t total = count + (names ? PyTuple_GET_SIZE(names) : 0), done = 0;
     PyObject *theirs[MOST_ARGUMENTS], *result = NULL;
-    if (total > MOST_ARGUMENTS || ask(hooks.may_relay, target)) return NULL;
+    if (total > MOST_ARGUMENTS || ask(asked.may_relay, target)) return NULL;
     for (; done < total; done++) {
         Py_ssize_t first = 0;
         while (args[first] != args[done]) first++;
-        bool is_ours = (PyObject *)Py_TYPE(args[done]) == hooks.array;
+        bool is_ours = (PyObject *)Py_TYPE(args[done]) == asked.array;
         if (!is_ours && carries(args[done])) break;
         theirs[done] = first < done ? Py_NewRef(theirs[first]) : is_ours ? lend(args[done]) : Py_NewRef(args[done]);
         if (is_ours && theirs[done] == Py_None) Py_CLEAR(theirs[done]);
@@ -202,7 +191,7 @@ static void crossing_dealloc(PyObject *self) {
 }
 
 static PyObject *callee(PyObject *module, PyObject *callable) {
-    return crossing_unless(ask(hooks.runs_inside, callable), callable);
+    return crossing_unless(ask(asked.runs_inside, callable), callable);
 }
 
 static PyObject *crossing_method(PyObject *self, PyObject *name) {
@@ -211,23 +200,20 @@ static PyObject *crossing_method(PyObject *self, PyObject *name) {
     return method;
 }
 
-static int status_of(PyObject *result) {
-    Py_XDECREF(result);
-    return result ? 0 : -1;
-}
+static int set_status(PyObject *result) { return status_of(result) == FAILED ? -1 : 0; }
 
 static int crossing_set_attribute(PyObject *self, PyObject *name, PyObject *value) {
     PyObject *target = ((Crossing *)self)->target;
     int found = value ? carries(value) : 0;
     if (found <= 0) return found ? -1 : PyObject_SetAttr(target, name, value);
-    return status_of(call_prepared((PyObject *[]){hooks.setattr, target, name, value}, 4, NULL));
+    return set_status(call_prepared((PyObject *[]){asked.setattr, target, name, value}, 4, NULL));
 }
 
 static PyObject *crossing_item(PyObject *self, PyObject *key) {
     PyObject *target = ((Crossing *)self)->target;
     int found = carries(key);
     if (found <= 0) return found ? NULL : PyObject_GetItem(target, key);
-    return call_prepared((PyObject *[]){hooks.getitem, target, key}, 3, NULL);
+    return call_prepared((PyObject *[]){asked.getitem, target, key}, 3, NULL);
 }
 
 static int crossing_set_item(PyObject *self, PyObject *key, PyObject *value) {
@@ -235,8 +221,8 @@ static int crossing_set_item(PyObject *self, PyObject *key, PyObject *value) {
     int found = carries(key);
     if (!found && value) found = carries(value);
     if (found <= 0) return found ? -1 : value ? PyObject_SetItem(target, key, value) : PyObject_DelItem(target, key);
-    PyObject *args[] = {value ? hooks.setitem : hooks.delitem, target, key, value};
-    return status_of(call_prepared(args, value ? 4 : 3, NULL));
+    PyObject *args[] = {value ? asked.setitem : asked.delitem, target, key, value};
+    return set_status(call_prepared(args, value ? 4 : 3, NULL));
 }
 
 static PyMappingMethods crossing_items = {NULL, crossing_item, crossing_set_item};
@@ -258,7 +244,7 @@ static PyObject *receiver(PyObject *module, PyObject *const *args, Py_ssize_t co
     Entry *entry = entry_for(type, name);
     if (entry->subject) return crossing_unless(entry->answer, args[0]);
     Py_INCREF(type);
-    int answer = learn(type, type, name, PyObject_CallFunctionObjArgs(hooks.has_inside, type, name, NULL));
+    int answer = learn(type, type, name, PyObject_CallFunctionObjArgs(asked.has_inside, type, name, NULL));
     Py_DECREF(type);
     return crossing_unless(answer, args[0]);
 }
@@ -266,7 +252,7 @@ static PyObject *receiver(PyObject *module, PyObject *const *args, Py_ssize_t co
 static PyObject *subscripted(PyObject *module, PyObject *container) {
     static PyObject *name;
     PyTypeObject *type = Py_TYPE(container);
-    if (type == &PyList_Type || (PyObject *)type == hooks.array || type == &PyDict_Type) return Py_NewRef(container);
+    if (type == &PyList_Type || (PyObject *)type == asked.array || type == &PyDict_Type) return Py_NewRef(container);
     if (!name && !(name = PyUnicode_InternFromString("__getitem__"))) return NULL;
     return receiver(module, (PyObject *[]){container, name}, 2);
 }
@@ -275,7 +261,7 @@ static int is_caller_inside(void) {
     PyFrameObject *frame = PyEval_GetFrame(), *caller = frame ? PyFrame_GetBack(frame) : NULL;
     if (!caller) return PyErr_Occurred() ? -1 : 0;
     PyCodeObject *code = PyFrame_GetCode(caller);
-    PyObject *file = code->co_filename, *hook = hooks.is_inside_caller;
+    PyObject *file = code->co_filename, *hook = asked.is_inside_caller;
     Entry *entry = entry_for(file, hook);
     int answer = entry->subject ? entry->answer : learn(file, file, hook, PyObject_CallOneArg(hook, file));
     Py_DECREF(code);
@@ -292,14 +278,14 @@ static PyObject *returned(PyObject *module, PyObject *value) {
         int found = carries(value);
         stays = found < 0 ? -1 : !found ? 1 : is_long ? 0 : is_caller_inside();
     }
-    return stays < 0 ? NULL : stays ? Py_NewRef(value) : PyObject_CallOneArg(hooks.for_good, value);
+    return stays < 0 ? NULL : stays ? Py_NewRef(value) : PyObject_CallOneArg(asked.for_good, value);
 }
 
 static PyObject *connect_hooks(PyObject *module, PyObject *given) {
 #define TAKE_HOOK(name) \
-    Py_XSETREF(hooks.name, PyMapping_GetItemString(given, #name)); \
-    if (!hooks.name) return NULL;
-    HOOKS(TAKE_HOOK)
+    Py_XSETREF(asked.name, PyMapping_GetItemString(given, #name)); \
+    if (!asked.name) return NULL;
+    GUARD_HOOKS(TAKE_HOOK)
     Py_RETURN_NONE;
 }
 
@@ -314,6 +300,6 @@ static PyMethodDef functions[] = {
     {NULL},
 };
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "shadowarray._runner._native", NULL, -1, functions};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "shadowarray._core.guards", NULL, -1, functions};
 
-PyMODINIT_FUNC PyInit__native(void) { return PyType_Ready(&CrossingType) < 0 ? NULL : PyModule_Create(&definition); }
+PyObject *guards_create(void) { return PyType_Ready(&CrossingType) < 0 ? NULL : PyModule_Create(&definition); }
