@@ -1,4 +1,4 @@
-"""The guards that rewritten code calls: from `guards.c` if it is built, and otherwise these.
+"""The guards that rewritten code calls: from the native core if it is built, and otherwise these.
 
 Whatever is called must find the user's frame right behind it, for `stacklevel`, `df.query("@x")` and tracebacks. A
 Python function cannot arrange that, so without the native guards `f(x)` becomes `deferred(f, x)()`.

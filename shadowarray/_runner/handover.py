@@ -32,7 +32,7 @@ _DICTS = (dict, OrderedDict, defaultdict)
 
 
 def carries(value: Any, width: int = _WIDTH) -> bool:
-    """Whether a value is, or is seen to hold, something to hand over. `guards.c` has the same rule."""
+    """Whether a value is, or is seen to hold, something to hand over. The core has the same rule."""
     cls = type(value)
     if cls is ndarray:
         return True

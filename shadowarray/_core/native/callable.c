@@ -2,7 +2,8 @@
 #include "core.h"
 
 static PyObject *inside(PyObject *object) {
-    while (Py_IS_TYPE(object, &ShortcutType) || Py_IS_TYPE(object, &UnboundType)) object = ((Shortcut *)object)->function;
+    while (Py_IS_TYPE(object, &ShortcutType) || Py_IS_TYPE(object, &UnboundType))
+        object = ((Shortcut *)object)->function;
     return object;
 }
 
@@ -45,5 +46,6 @@ static PyGetSetDef attributes[] = {
     .tp_richcompare = compare, .tp_methods = methods, .tp_getset = attributes
 
 /* In a class a function becomes a method, and a ufunc does not. */
-PyTypeObject ShortcutType = {CALLABLE("shadowarray._core.Shortcut", Py_TPFLAGS_METHOD_DESCRIPTOR), .tp_descr_get = bind};
+PyTypeObject ShortcutType = {
+    CALLABLE("shadowarray._core.Shortcut", Py_TPFLAGS_METHOD_DESCRIPTOR), .tp_descr_get = bind};
 PyTypeObject UnboundType = {CALLABLE("shadowarray._core.UnboundShortcut", 0)};

@@ -145,9 +145,9 @@ typedef struct {
 
 /* What `connect` has been given. */
 #define HOOKS(X) \
-    X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(cpu_device) X(route) X(plan) X(enlist) X(evaluate) \
-    X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(is_library) X(taken_back) X(share) X(error_state) X(errors_are_watched) \
-    X(always_shared) X(kinds) X(dtypes) X(casts)
+    X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(cpu_device) X(route) X(plan) X(enlist) \
+    X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(is_library) X(taken_back) X(share) \
+    X(error_state) X(errors_are_watched) X(always_shared) X(kinds) X(dtypes) X(casts)
 #define HOOK_FIELD(name) PyObject *name;
 typedef struct {
     HOOKS(HOOK_FIELD)
@@ -155,7 +155,8 @@ typedef struct {
 
 extern State state;
 extern Hooks hooks;
-extern PyTypeObject BlockType, StorageType, NodeType, LockType, PlanType, ShortcutType, UnboundType, IteratorType, *HandleType;
+extern PyTypeObject BlockType, StorageType, NodeType, LockType, PlanType, ShortcutType, UnboundType;
+extern PyTypeObject IteratorType, *HandleType;
 extern Layout *scalar_layout;
 
 #define FAST_FUNCTION(name) PyObject *name(PyObject *module, PyObject *const *args, Py_ssize_t count)

@@ -12,7 +12,8 @@ static int wanted_type(PyObject *const *values, PyObject *names, int type) {
         PyObject *name = PyTuple_GET_ITEM(names, at), *value = values[at];
         if (!PyUnicode_CompareWithASCIIString(name, "dtype")) type = value == Py_None ? type : type_named(value);
         else if (PyUnicode_CompareWithASCIIString(name, "device")) return -1;
-        else if (value != Py_None && (!PyUnicode_Check(value) || PyUnicode_CompareWithASCIIString(value, "cpu"))) return -1;
+        else if (value != Py_None && (!PyUnicode_Check(value) || PyUnicode_CompareWithASCIIString(value, "cpu")))
+            return -1;
     }
     return type;
 }
@@ -29,12 +30,14 @@ static PyObject *filled(PyTypeObject *cls, Layout *layout, Operand *value) {
         return OBJECT(result);
     }
     Handle *result = handle_allocate(cls, layout, value->type);
-    if (result) run_loop(route.loop, (Strided[]){{value->value.bytes, scalar_layout, value->type}, strided_of(result)}, 2);
+    if (result)
+        run_loop(route.loop, (Strided[]){{value->value.bytes, scalar_layout, value->type}, strided_of(result)}, 2);
     return OBJECT(result);
 }
 
 /* `fill` is the value, None for none, or `...` if it is the second argument. The first is a shape or is `like` it. */
-PyObject *create(PyTypeObject *cls, PyObject *fill, bool like, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+PyObject *
+create(PyTypeObject *cls, PyObject *fill, bool like, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     bool is_given = fill == Py_Ellipsis;
     Operand value;
     if (count != 1 + is_given || (fill != Py_None && !read_scalar(is_given ? args[1] : fill, &value))) return NULL;
@@ -71,13 +74,15 @@ PyObject *create_range(PyTypeObject *cls, PyObject *const *args, Py_ssize_t coun
         Operand number;
         if (!read_scalar(args[at], &number) || (number.type != WEAK_INT && number.type != WEAK_FLOAT)) return NULL;
         double value = number.type == WEAK_INT ? (double)number.value.integer : number.value.parts[0];
-        if (!(fabs(value) < INT32_MAX) || (given[at] = (int64_t)value) != value || (!value && signbit(value))) return NULL;
+        if (!(fabs(value) < INT32_MAX) || (given[at] = (int64_t)value) != value || (!value && signbit(value)))
+            return NULL;
         type = number.type == WEAK_FLOAT ? FLOAT64 : type;
     }
     int64_t start = count > 1 ? given[0] : 0, stop = given[count > 1], step = count > 2 ? given[2] : 1;
     Py_ssize_t size = step ? (stop - start + step - (step > 0 ? 1 : -1)) / step : 0;
     type = wanted_type(args + count, names, type);
-    Handle *result = (type == INT64 || type == FLOAT64) && size > 0 && size < state.small_alone ? new_vector(cls, size, type) : NULL;
+    Handle *result =
+        (type == INT64 || type == FLOAT64) && size > 0 && size < state.small_alone ? new_vector(cls, size, type) : NULL;
     char *values = result ? address_of(result) : NULL;
     for (int at = 0; values && type == INT64 && at < size; at++) ((int64_t *)values)[at] = start + at * step;
     for (int at = 0; values && type == FLOAT64 && at < size; at++) ((double *)values)[at] = (double)(start + at * step);
@@ -92,7 +97,8 @@ PyObject *create_from(PyTypeObject *cls, PyObject *const *args, Py_ssize_t count
     Operand number;
     int type = -1;
     for (Py_ssize_t at = 0; at < size; at++) {
-        if (!read_scalar(is_list ? PySequence_Fast_GET_ITEM(args[0], at) : args[0], &number) || number.type < DTYPES) return NULL;
+        if (!read_scalar(is_list ? PySequence_Fast_GET_ITEM(args[0], at) : args[0], &number) || number.type < DTYPES)
+            return NULL;
         type = Py_MAX(type, number.type);
     }
     /* NumPy takes an int through float64 on its way to float32. */

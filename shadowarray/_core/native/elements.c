@@ -54,7 +54,8 @@ static Spares spares;
 
 bool keep_element(Handle *x) {
     const Storage *storage = x->storage;
-    if (x->layout != scalar_layout || x->window || Py_REFCNT(storage) > 1 || storage->layout != scalar_layout) return false;
+    if (x->layout != scalar_layout || x->window || Py_REFCNT(storage) > 1 || storage->layout != scalar_layout)
+        return false;
     if (!is_ready(x) || storage->readers || storage->data || storage->sharers || storage->weak_references) return false;
     PyObject *owner = storage->memory.owner;
     /* A result that its maker has given up has no memory. */

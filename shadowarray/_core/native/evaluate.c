@@ -54,7 +54,8 @@ FAST_FUNCTION(launch) {
     int status = roots ? DONE : FAILED;
     for (Py_ssize_t at = 0; status == DONE && at < PyTuple_GET_SIZE(roots); at++)
         if (!is_a(PyTuple_GET_ITEM(roots, at), &NodeType)) status = FAILED;
-    if (status == DONE) status = run_plan((Node **)PySequence_Fast_ITEMS(roots), (int)PyTuple_GET_SIZE(roots), NULL, NULL);
+    if (status == DONE)
+        status = run_plan((Node **)PySequence_Fast_ITEMS(roots), (int)PyTuple_GET_SIZE(roots), NULL, NULL);
     Py_XDECREF(roots);
     return status == FAILED ? NULL : PyBool_FromLong(status);
 }

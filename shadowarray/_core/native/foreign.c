@@ -36,7 +36,8 @@ Handle *adopt_array(PyTypeObject *cls, PyObject *object) {
     for (PyArrayObject *array = (PyArrayObject *)object; array; array = (PyArrayObject *)PyArray_BASE(array)) {
         if (!PyArray_CheckExact(array) || Py_REFCNT(array) > 1 || ((PyArrayObject_fields *)array)->weakreflist) break;
         if (!PyArray_ISWRITEABLE(array) || !PyArray_ISONESEGMENT(array)) break;
-        if (!PyArray_BASE(array)) return PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA) ? array_on(cls, object, NULL) : NULL;
+        if (!PyArray_BASE(array))
+            return PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA) ? array_on(cls, object, NULL) : NULL;
     }
     return NULL;
 }
@@ -56,7 +57,8 @@ PyObject *select_on_numpy(Handle *x, PyObject *key) {
     if (!ours && !PyArray_CheckExact(key)) return NULL;
     int type = ours ? ours->type : type_named(OBJECT(PyArray_DESCR((PyArrayObject *)key)));
     if ((type != BOOL && type != INT64 && type != INT32) || start_timing() || !x->layout->contiguous) return NULL;
-    if (!is_ready(x) || (ours && !is_ready(ours)) || (type != BOOL && x->layout->size >= state.small_alone)) return NULL;
+    if (!is_ready(x) || (ours && !is_ready(ours)) || (type != BOOL && x->layout->size >= state.small_alone))
+        return NULL;
     PyObject *values = lend_array(x), *chosen = ours ? lend_array(ours) : Py_NewRef(key);
     PyObject *result = values && chosen ? PyObject_GetItem(values, chosen) : NULL;
     if (!result && PyErr_ExceptionMatches(PyExc_IndexError)) PyErr_Clear();

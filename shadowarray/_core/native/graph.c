@@ -75,7 +75,8 @@ FAST_FUNCTION(graph_under) {
         if (!is_a(PyTuple_GET_ITEM(roots, at), &NodeType)) Py_CLEAR(list);
     Nodes nodes = {0};
     if (list)
-        list = filled(list, &nodes, inputs_first((Node **)PySequence_Fast_ITEMS(roots), PyTuple_GET_SIZE(roots), &nodes));
+        list =
+            filled(list, &nodes, inputs_first((Node **)PySequence_Fast_ITEMS(roots), PyTuple_GET_SIZE(roots), &nodes));
     Py_XDECREF(roots);
     return list;
 }

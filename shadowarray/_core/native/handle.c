@@ -109,7 +109,8 @@ FAST_FUNCTION(view_of) {
 /* Python takes a proxy for the array behind it, which outlives the call. */
 static Handle *computed(PyObject *const *args, Py_ssize_t count) {
     if (!takes(count, 1, 1)) return NULL;
-    PyObject *x = PyObject_TypeCheck(args[0], HandleType) ? Py_NewRef(args[0]) : PyObject_GetAttrString(args[0], "_itself");
+    PyObject *x =
+        PyObject_TypeCheck(args[0], HandleType) ? Py_NewRef(args[0]) : PyObject_GetAttrString(args[0], "_itself");
     bool is_computed = x && is_a(x, HandleType) && Py_REFCNT(x) > 1 && ((Handle *)x)->storage->memory.owner;
     Py_XDECREF(x);
     if (!is_computed && !PyErr_Occurred()) PyErr_SetString(PyExc_RuntimeError, "the array has not been computed");
@@ -122,7 +123,8 @@ FAST_FUNCTION(window) {
     Storage *storage = x->storage;
     Memory memory = {storage->memory.owner, storage->on_cpu ? address_of(x) : NULL};
     bool is_all = !storage->on_cpu && x->whole && same_layout(x->layout, storage->layout);
-    PyObject *data = is_all ? Py_NewRef(memory.owner) : data_at(storage->backend, memory, x->type, x->layout, x->offset);
+    PyObject *data =
+        is_all ? Py_NewRef(memory.owner) : data_at(storage->backend, memory, x->type, x->layout, x->offset);
     if (!x->window) x->window = Py_XNewRef(data);
     return data;
 }
@@ -144,7 +146,9 @@ static int traverse(PyObject *object, visitproc visit, void *arg) {
 static PyObject *get_shape(Handle *x, void *unused) { return layout_shape(x->layout); }
 static PyObject *get_itself(Handle *x, void *unused) { return Py_NewRef(x); }
 static PyObject *get_dtype(Handle *x, void *unused) { return Py_NewRef(dtype_of(x->type)); }
-static PyObject *get_strides(Handle *x, void *unused) { return x->whole ? Py_NewRef(Py_None) : layout_strides(x->layout); }
+static PyObject *get_strides(Handle *x, void *unused) {
+    return x->whole ? Py_NewRef(Py_None) : layout_strides(x->layout);
+}
 
 static PyObject *become(Handle *x, PyObject *object) {
     if (!is_a(object, HandleType) || lock() == FAILED) return NULL;
@@ -185,6 +189,7 @@ PyTypeObject *handle_create_type(void) {
         {Py_tp_members, members}, {Py_tp_getset, attributes},      {Py_tp_methods, methods},   {0},
     };
     PyType_Spec spec = {
-        "shadowarray._core.Handle", sizeof(Handle), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
+        "shadowarray._core.Handle", sizeof(Handle), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
+        slots};
     return (PyTypeObject *)PyType_FromSpec(&spec);
 }

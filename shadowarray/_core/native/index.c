@@ -48,7 +48,8 @@ static bool select_by(const Handle *x, PyObject *key, Selection *selection) {
         } else if (axis == layout->ndim) {
             return false;
         } else if (PySlice_Check(keys[at])) {
-            if (!add_slice(selection, (PySliceObject *)keys[at], layout->shape[axis], layout->strides[axis])) return false;
+            if (!add_slice(selection, (PySliceObject *)keys[at], layout->shape[axis], layout->strides[axis]))
+                return false;
             axis++;
         } else {
             Py_ssize_t size = layout->shape[axis];
@@ -92,7 +93,8 @@ int set_item(Handle *x, PyObject *key, PyObject *object) {
     Selection selection;
     Operand value;
     if (!x->writable || !select_by(x, key, &selection)) return DECLINED;
-    int is_watched = Py_IS_TYPE(x, flavour_class) && x->type != FLOAT64 && x->type > UINT64 ? errors_are_watched() : false;
+    int is_watched =
+        Py_IS_TYPE(x, flavour_class) && x->type != FLOAT64 && x->type > UINT64 ? errors_are_watched() : false;
     if (is_watched) return is_watched < 0 ? FAILED : DECLINED;
     if (!read_operand(object, &value)) {
         PyObject *borrowed = OBJECT(borrow_array(Py_TYPE(x), object));

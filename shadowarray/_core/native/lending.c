@@ -17,9 +17,10 @@ static bool is_inert(PyObject *value) {
     if (PyArray_CheckExact(value)) return !PyDataType_REFCHK(PyArray_DESCR((PyArrayObject *)value));
     const PySliceObject *slice = PySlice_Check(value) ? (PySliceObject *)value : NULL;
     if (slice) return is_inert(slice->start) && is_inert(slice->stop) && is_inert(slice->step);
-    return PyFloat_CheckExact(value) || value == Py_Ellipsis || PyLong_CheckExact(value) || value == Py_None || PyBool_Check(value) ||
-           PyUnicode_CheckExact(value) || PyComplex_CheckExact(value) || PyArray_IsScalar(value, Number) ||
-           PyArray_IsScalar(value, Bool) || PyArray_DescrCheck(value) || PyType_CheckExact(value);
+    return PyFloat_CheckExact(value) || value == Py_Ellipsis || PyLong_CheckExact(value) || value == Py_None ||
+           PyBool_Check(value) || PyUnicode_CheckExact(value) || PyComplex_CheckExact(value) ||
+           PyArray_IsScalar(value, Number) || PyArray_IsScalar(value, Bool) || PyArray_DescrCheck(value) ||
+           PyType_CheckExact(value);
 }
 
 static PyObject *lend_ours(Loan *loan, Handle *x) {
@@ -54,7 +55,8 @@ static PyObject *lend(Loan *loan, PyObject *value, int depth) {
         if (item) PyList_SetItem(items, at, item);
         else Py_CLEAR(items);
     }
-    if (items && (!has_changed || PyTuple_Check(value))) Py_SETREF(items, has_changed ? PyList_AsTuple(items) : Py_NewRef(value));
+    if (items && (!has_changed || PyTuple_Check(value)))
+        Py_SETREF(items, has_changed ? PyList_AsTuple(items) : Py_NewRef(value));
     return items;
 }
 
@@ -65,7 +67,8 @@ static PyObject *same_view(Handle *x, PyArrayObject *array) {
     if (OBJECT(PyArray_DESCR(array)) != dtype_of(x->type) || moved % itemsize || !PyArray_SIZE(array)) return NULL;
     for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
         strides[axis] = PyArray_STRIDE(array, axis) / itemsize;
-        if (PyArray_STRIDE(array, axis) % itemsize || (is_writable && !strides[axis] && PyArray_DIM(array, axis) > 1)) return NULL;
+        if (PyArray_STRIDE(array, axis) % itemsize || (is_writable && !strides[axis] && PyArray_DIM(array, axis) > 1))
+            return NULL;
     }
     Layout *layout = layout_new(PyArray_NDIM(array), PyArray_DIMS(array), strides);
     return OBJECT(handle_view(flavour_class, x->storage, layout, x->offset + moved / itemsize, x->type, is_writable));
@@ -76,7 +79,8 @@ static PyObject *taken_back(const Loan *loan, PyObject *result) {
     if (PyArray_CheckExact(result)) {
         for (int at = 0; at < loan->count; at++) {
             if (result == loan->lent[at]) return Py_NewRef(loan->ours[at]);
-            if (PyArray_BASE((PyArrayObject *)result) == loan->lent[at]) return same_view(loan->ours[at], (PyArrayObject *)result);
+            if (PyArray_BASE((PyArrayObject *)result) == loan->lent[at])
+                return same_view(loan->ours[at], (PyArrayObject *)result);
         }
         return OBJECT(adopt_array(flavour_class, result));
     }
@@ -94,7 +98,8 @@ static PyObject *taken_back(const Loan *loan, PyObject *result) {
 /* Whatever NumPy has kept of an array makes its storage shared. */
 static int note_what_is_kept(const Loan *loan) {
     for (int at = 0; at < loan->count; at++) {
-        if (Py_REFCNT(loan->lent[at]) > 1 && status_of(CALL(hooks.share, OBJECT(loan->ours[at]), loan->lent[at])) == FAILED)
+        if (Py_REFCNT(loan->lent[at]) > 1 &&
+            status_of(CALL(hooks.share, OBJECT(loan->ours[at]), loan->lent[at])) == FAILED)
             return FAILED;
     }
     return DONE;
@@ -126,7 +131,8 @@ PyObject *call_numpy(PyObject *detail, PyObject *const *args, Py_ssize_t count, 
     if (loan.calls == METHOD_CALLS && caller_is(hooks.is_library, &verdicts)) return NULL;
     PyObject *theirs[MOST_ARGUMENTS], *result = NULL;
     for (; done < all; done++)
-        if (!(theirs[done] = !done && loan.calls == METHOD_CALLS ? Py_NewRef(args[0]) : lend(&loan, args[done], 3))) break;
+        if (!(theirs[done] = !done && loan.calls == METHOD_CALLS ? Py_NewRef(args[0]) : lend(&loan, args[done], 3)))
+            break;
     if (done == all) result = PyObject_Vectorcall(PyTuple_GET_ITEM(detail, 0), theirs, count, names);
     while (done--) Py_DECREF(theirs[done]);
 

@@ -47,7 +47,8 @@ static void cast_elements(char **args, const npy_intp *count, const npy_intp *st
     const Cast *cast = data;
     if (steps[0] == cast->from && steps[1] == cast->to) cast->function(args[0], args[1], *count, NULL, NULL);
     else
-        for (npy_intp i = 0; i < *count; i++) cast->function(args[0] + i * steps[0], args[1] + i * steps[1], 1, NULL, NULL);
+        for (npy_intp i = 0; i < *count; i++)
+            cast->function(args[0] + i * steps[0], args[1] + i * steps[1], 1, NULL, NULL);
 }
 
 static int number_of(int type) { return ((PyArray_Descr *)dtype_of(type))->type_num; }
@@ -112,7 +113,8 @@ static void run_nested(Loop loop, const Strided *arrays, int count) {
         for (int at = 0; at < count; at++) {
             const Layout *layout = arrays[at].layout;
             int axis = layout->ndim - back;
-            steps[axes][at] = axis < 0 || layout->shape[axis] == 1 ? 0 : layout->strides[axis] * ITEMSIZE[arrays[at].type];
+            steps[axes][at] =
+                axis < 0 || layout->shape[axis] == 1 ? 0 : layout->strides[axis] * ITEMSIZE[arrays[at].type];
             joins = joins && steps[axes][at] == steps[axes - 1][at] * sizes[axes - 1];
         }
         if (joins) sizes[axes - 1] *= size;

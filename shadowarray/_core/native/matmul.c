@@ -14,14 +14,16 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     if (!is_plain(left) || !is_plain(right)) return NULL;
     Handle *a = (Handle *)left, *b = (Handle *)right;
     int type = a->type, a_ndim = a->layout->ndim, b_ndim = b->layout->ndim, ndim = 0;
-    if (type != b->type || type == FLOAT16 || type == BFLOAT16 || !a->storage->on_cpu || !b->storage->on_cpu) return NULL;
+    if (type != b->type || type == FLOAT16 || type == BFLOAT16 || !a->storage->on_cpu || !b->storage->on_cpu)
+        return NULL;
     if (!a_ndim || a_ndim > 2 || !b_ndim || b_ndim > 2) return NULL;
     npy_intp rows = a_ndim == 2 ? a->layout->shape[0] : 1, columns = b_ndim == 2 ? b->layout->shape[1] : 1;
     npy_intp inner = b->layout->shape[0];
     if (a->layout->shape[a_ndim - 1] != inner || (double)rows * (double)columns > INT32_MAX) return NULL;
     if (!loops[type].function) loops[type] = loop_of(ufunc, 2, (int[]){type, type}, type);
     if (!label && !(label = PyUnicode_InternFromString("matmul"))) return NULL;
-    if (!(is_ready(a) && is_ready(b)) && evaluate_storages((Storage *[]){a->storage, b->storage}, 2) != DONE) return NULL;
+    if (!(is_ready(a) && is_ready(b)) && evaluate_storages((Storage *[]){a->storage, b->storage}, 2) != DONE)
+        return NULL;
 
     Py_ssize_t shape[2];
     if (a_ndim == 2) shape[ndim++] = rows;

@@ -60,7 +60,8 @@ int allocate(Memory *memory, Py_ssize_t bytes) {
         for (int at = kept_count - 1; at >= 0 && !block; at--)
             if (kept[at]->capacity == capacity) block = (Block *)PyObject_Init(OBJECT(take_kept(at)), &BlockType);
     }
-    if (!block) block = new_object(bytes > ONE_ELEMENT ? NULL : &elements, &BlockType, sizeof(Block) + capacity + slack);
+    if (!block)
+        block = new_object(bytes > ONE_ELEMENT ? NULL : &elements, &BlockType, sizeof(Block) + capacity + slack);
     if (!block) return FAILED;
     block->capacity = capacity;
     *memory = (Memory){OBJECT(block), block->bytes + (slack ? -(uintptr_t)block->bytes % ALIGNMENT : 0)};
@@ -71,7 +72,8 @@ int allocate(Memory *memory, Py_ssize_t bytes) {
 PyObject *data_at(PyObject *backend, Memory memory, int type, Layout *layout, Py_ssize_t offset) {
     if (!memory.address)
         return PyObject_CallMethod(
-            backend, "view", "OONNn", memory.owner, dtype_of(type), layout_shape(layout), layout_strides(layout), offset);
+            backend, "view", "OONNn", memory.owner, dtype_of(type), layout_shape(layout), layout_strides(layout),
+            offset);
     npy_intp strides[MAX_AXES];
     for (int axis = 0; axis < Py_MIN(layout->ndim, MAX_AXES); axis++)
         strides[axis] = layout->size ? layout->strides[axis] * ITEMSIZE[type] : 0;

@@ -109,15 +109,17 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "shadowarray._core._nati
 
 PyMODINIT_FUNC PyInit__native(void) {
     if (PyArray_ImportNumPyAPI() < 0) return NULL;
-    PyTypeObject *types[] = {&BlockType, &StorageType, &NodeType, &LockType, &PlanType, &ShortcutType, &UnboundType, &IteratorType, &StateType};
+    PyTypeObject *types[] = {&BlockType,    &StorageType, &NodeType,     &LockType, &PlanType,
+                             &ShortcutType, &UnboundType, &IteratorType, &StateType};
     for (size_t at = 0; at < Py_ARRAY_LENGTH(types); at++)
         if (PyType_Ready(types[at]) < 0) return NULL;
     if (!(scalar_layout = layout_new(0, NULL, NULL)) || !(HandleType = handle_create_type())) return NULL;
     PyObject *the_lock = lock_create(), *guards = the_lock ? guards_create() : NULL;
     PyObject *module = guards ? PyModule_Create(&definition) : NULL;
-    if (module && (PyModule_AddType(module, HandleType) || PyModule_AddType(module, &StorageType) ||
-                   PyModule_AddType(module, &NodeType) || PyModule_AddObjectRef(module, "LOCK", the_lock) ||
-                   PyModule_AddObjectRef(module, "State", OBJECT(&state)) || PyModule_AddObjectRef(module, "guards", guards)))
+    if (module &&
+        (PyModule_AddType(module, HandleType) || PyModule_AddType(module, &StorageType) ||
+         PyModule_AddType(module, &NodeType) || PyModule_AddObjectRef(module, "LOCK", the_lock) ||
+         PyModule_AddObjectRef(module, "State", OBJECT(&state)) || PyModule_AddObjectRef(module, "guards", guards)))
         Py_CLEAR(module);
     Py_XDECREF(the_lock);
     Py_XDECREF(guards);

@@ -188,7 +188,8 @@ static Plan *read_plan(PyObject *description, Py_ssize_t inputs) {
     unsigned long long run;
     PyObject *constants, *steps, *keeps_code;
     List code;
-    if (!PyArg_ParseTuple(description, "KSO&O!", &run, &constants, read_list, &code, &PyTuple_Type, &steps)) return NULL;
+    if (!PyArg_ParseTuple(description, "KSO&O!", &run, &constants, read_list, &code, &PyTuple_Type, &steps))
+        return NULL;
     Plan *plan = (Plan *)PyType_GenericAlloc(&PlanType, PyTuple_GET_SIZE(steps));
     if (!plan) return NULL;
     plan_count++;

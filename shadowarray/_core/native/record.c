@@ -4,7 +4,8 @@
 /* Whether a view is so small a part of a pending array that Python counts its reads. */
 static bool is_piece(const Handle *x) {
     Py_ssize_t size = x->layout->size;
-    return size <= 1 || (x->storage->on_cpu && size < state.small && size <= x->storage->layout->size / state.piecemeal);
+    return size <= 1 ||
+           (x->storage->on_cpu && size < state.small && size <= x->storage->layout->size / state.piecemeal);
 }
 
 static int is_block_open(void) {
@@ -87,7 +88,8 @@ int cap_weight(PyObject *backend, Node *node) {
     Nodes nodes = {0};
     int status = weigh_exactly(node, &nodes);
     PyMem_Free(nodes.items);
-    return status == DONE && node->weight > state.max_nodes ? status_of(CALL(hooks.shrink, backend, OBJECT(node))) : status;
+    return status == DONE && node->weight > state.max_nodes ? status_of(CALL(hooks.shrink, backend, OBJECT(node)))
+                                                            : status;
 }
 
 /* Python has NumPy do some small work that would take us a kernel. That goes on until a compile would have paid. */
@@ -192,7 +194,8 @@ static Node *reduction_node(const Route *route, Handle *x) {
         if (!is_reduced || route->keepdims) shape[ndim++] = is_reduced ? 1 : x->layout->shape[axis];
     }
     Element divisor = {.parts = {(double)reduced - route->correction}};
-    if (divisor.parts[0] <= 0 || (is_scan && reduced == 1) || (route->positions >= 0 && reduced > INT32_MAX)) return NULL;
+    if (divisor.parts[0] <= 0 || (is_scan && reduced == 1) || (route->positions >= 0 && reduced > INT32_MAX))
+        return NULL;
     Layout *layout = ndim ? layout_new(ndim, shape, NULL) : layout_keep(scalar_layout);
     if (!layout) return NULL;
     Node *inputs[3] = {node_of_array(x)};

@@ -14,7 +14,8 @@ int type_named(PyObject *object) {
     if (object == OBJECT(&PyBool_Type)) return BOOL;
     if (object == OBJECT(&PyComplex_Type)) return COMPLEX128;
     int type = DTYPES - 1;
-    while (type >= 0 && object != dtype_of(type) && object != OBJECT(((PyArray_Descr *)dtype_of(type))->typeobj)) type--;
+    while (type >= 0 && object != dtype_of(type) && object != OBJECT(((PyArray_Descr *)dtype_of(type))->typeobj))
+        type--;
     return type;
 }
 
@@ -115,7 +116,8 @@ bool read_index(PyObject *object, Py_ssize_t *index) {
     if (PyLong_CheckExact(object)) {
         if (!read_integer(object, &value)) return false;
     } else {
-        if (PyArray_Check(object) || !read_operand(object, &operand) || operand.type < INT8 || operand.type > UINT64) return false;
+        if (PyArray_Check(object) || !read_operand(object, &operand) || operand.type < INT8 || operand.type > UINT64)
+            return false;
         Handle *x = operand.array;
         if (x && (x->layout->ndim || !is_ready(x) || Py_IS_TYPE(x, flavour_class))) return false;
         value = integer_at(operand.array ? address_of(operand.array) : operand.value.bytes, operand.type);

@@ -4,12 +4,15 @@
 enum { MOST_OPTIONS = 6, MOST_CASES = 1024 };
 static Route refused;
 
-static bool is_shortcut(PyObject *object) { return Py_IS_TYPE(object, &ShortcutType) || Py_IS_TYPE(object, &UnboundType); }
+static bool is_shortcut(PyObject *object) {
+    return Py_IS_TYPE(object, &ShortcutType) || Py_IS_TYPE(object, &UnboundType);
+}
 static PyTypeObject *class_of(const Shortcut *self) { return self->is_flavoured ? flavour_class : default_class; }
 
 static int read_types(PyObject *tuple, int *numbers) {
     if (!is_a(tuple, &PyTuple_Type) || !takes(PyTuple_GET_SIZE(tuple), 0, MAX_OPERANDS)) return false;
-    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(tuple); at++) numbers[at] = (int)PyLong_AsLong(PyTuple_GET_ITEM(tuple, at));
+    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(tuple); at++)
+        numbers[at] = (int)PyLong_AsLong(PyTuple_GET_ITEM(tuple, at));
     return !PyErr_Occurred();
 }
 
@@ -37,7 +40,8 @@ static Route *read_route(PyObject *description) {
 
 /* Have Python try the function on stand-ins of some types, followed by options. */
 static Route *learn(Shortcut *self, PyObject *types, int ndim, PyObject *options, PyObject *names) {
-    PyObject *description = PyObject_CallFunction(hooks.route, "OONiOO", self->function, class_of(self), types, ndim, options, names);
+    PyObject *description =
+        PyObject_CallFunction(hooks.route, "OONiOO", self->function, class_of(self), types, ndim, options, names);
     Route *route = description ? read_route(description) : NULL;
     Py_XDECREF(description);
     return route;
@@ -49,9 +53,11 @@ static Route *route_for(Shortcut *self, PyObject *const *args, Py_ssize_t count,
     for (int at = 0; at < count; at++)
         if (!read_operand(args[at], &operands[at])) return NULL;
     if (count == 3 && operands[0].type != BOOL) return NULL;
-    if (!self->by_types && !(self->by_types = PyMem_Calloc(3 * TYPES * TYPES, sizeof(Route *)))) return (Route *)PyErr_NoMemory();
+    if (!self->by_types && !(self->by_types = PyMem_Calloc(3 * TYPES * TYPES, sizeof(Route *))))
+        return (Route *)PyErr_NoMemory();
     int last = (int)count - 1;
-    Route **known = &self->by_types[(last * TYPES + (last ? operands[last - 1].type : 0)) * TYPES + operands[last].type];
+    Route **known =
+        &self->by_types[(last * TYPES + (last ? operands[last - 1].type : 0)) * TYPES + operands[last].type];
     if (!*known) {
         Py_ssize_t types[MAX_OPERANDS];
         for (int at = 0; at < count; at++) types[at] = operands[at].type;
@@ -62,7 +68,8 @@ static Route *route_for(Shortcut *self, PyObject *const *args, Py_ssize_t count,
     Route *route = *known;
     for (Route *special = route->special; special; special = special->special) {
         const Operand *exponent = &operands[last];
-        if (special->exponent == (exponent->type == WEAK_INT ? (double)exponent->value.integer : exponent->value.parts[0]))
+        if (special->exponent ==
+            (exponent->type == WEAK_INT ? (double)exponent->value.integer : exponent->value.parts[0]))
             route = special;
     }
     if (route->action != APPLY_OP || (route->no_negatives && operands[last].value.integer < 0)) return NULL;
@@ -143,7 +150,8 @@ static bool is_option(PyObject *object) {
     return true;
 }
 
-static Route *route_with_options(Shortcut *self, Handle *x, PyObject *const *options, Py_ssize_t count, PyObject *names) {
+static Route *
+route_with_options(Shortcut *self, Handle *x, PyObject *const *options, Py_ssize_t count, PyObject *names) {
     if (count > MOST_OPTIONS || x->layout->ndim > MAX_AXES) return NULL;
     long form = x->layout->ndim * DTYPES + x->type;
     for (Py_ssize_t at = 0; at < count; at++) {
@@ -232,7 +240,8 @@ static PyObject *new_range(Shortcut *self, PyObject *const *args, Py_ssize_t cou
 
 /* `asarray`, of one of ours or of some numbers. */
 static PyObject *convert(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return count && is_plain(args[0]) ? with_options(self, args, count, names) : create_from(class_of(self), args, count, names);
+    return count && is_plain(args[0]) ? with_options(self, args, count, names)
+                                      : create_from(class_of(self), args, count, names);
 }
 
 static PyObject *on_numpy(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -246,9 +255,9 @@ static const struct {
     const char *name;
     Answer *answer;
 } KINDS_OF_SHORTCUT[] = {
-    KIND(elementwise), KIND(in_place),  KIND(ufunc),    KIND(with_options), KIND(evaluate), KIND(item),     KIND(reshape),
-    KIND(product),     KIND(new_array), KIND(new_like), KIND(new_range),    KIND(convert),  KIND(on_numpy), KIND(nothing),
-    {NULL},
+    KIND(elementwise), KIND(in_place), KIND(ufunc),    KIND(with_options), KIND(evaluate),
+    KIND(item),        KIND(reshape),  KIND(product),  KIND(new_array),    KIND(new_like),
+    KIND(new_range),   KIND(convert),  KIND(on_numpy), KIND(nothing),      {NULL},
 };
 
 /* An elementwise result of transposed matrices is the transpose of their transposes' result. */
@@ -271,7 +280,8 @@ static PyObject *answer_in_flavour(Shortcut *self, PyObject *const *args, Py_ssi
     if (kind == new_array || kind == new_like || kind == new_range || kind == convert) {
         if (!just_dtype && !(just_dtype = Py_BuildValue("(s)", "dtype"))) return NULL;
         bool ends_with_dtype = !names && kind != new_range && count == 2 + (self->detail == Py_Ellipsis);
-        return order == C_ORDER ? kind(self, args, count - ends_with_dtype, ends_with_dtype ? just_dtype : names) : NULL;
+        return order == C_ORDER ? kind(self, args, count - ends_with_dtype, ends_with_dtype ? just_dtype : names)
+                                : NULL;
     }
     if (kind == elementwise && order != C_ORDER && !names)
         return order == TRANSPOSED_MATRICES ? answer_transposed(self, args, count) : NULL;
@@ -284,7 +294,8 @@ static PyObject *answer(Shortcut *self, PyObject *const *args, Py_ssize_t count,
     if (self->is_flavoured) return answer_in_flavour(self, args, count, names);
     /* Python converts the flavour's arrays for the standard's functions. */
     for (Py_ssize_t at = 0; at < count; at++)
-        if (Py_IS_TYPE(args[at], flavour_class) && self->answer != on_numpy && self->answer != evaluate && self->answer != ufunc)
+        if (Py_IS_TYPE(args[at], flavour_class) && self->answer != on_numpy && self->answer != evaluate &&
+            self->answer != ufunc)
             return NULL;
     return self->answer(self, args, count, names);
 }

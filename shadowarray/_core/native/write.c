@@ -14,7 +14,8 @@ static bool reads(Node *node, const Handle *target, uint64_t walk) {
     if (node->mark != walk) {
         node->mark = walk;
         node->position = node->kind == LOAD && is_endangered(node, target);
-        for (int at = 0; at < node->count && !node->position; at++) node->position = reads(node->inputs[at], target, walk);
+        for (int at = 0; at < node->count && !node->position; at++)
+            node->position = reads(node->inputs[at], target, walk);
     }
     return node->position;
 }
