@@ -88,7 +88,7 @@ def bandwidth(size: int = 1 << 24) -> str:
 
 def sizes() -> str:
     rows = []
-    for power in range(14, 27, 2):
+    for power in range(12, 27, 2):
         # The image batch never has fewer than 150,000 elements.
         workloads = {
             name: each for name, each in WORKLOADS.items() if name != "augment_images" or power >= 18

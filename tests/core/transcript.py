@@ -173,7 +173,15 @@ def subscripts():
 def beside_numpys_arrays():
     m = np.arange(12.0).reshape(3, 4)
     others = [m, m[::-1], m[0], m[:, :1], m.T, m[:0], m.astype(">f8"), m.astype("i2"), m > 4, m.astype(str)]
-    others += [np.array([2, -1]), np.array([[0], [3]], np.int32), m[:, 0] > 4, np.broadcast_to(m[0], (3, 4))]
+    others += [
+        np.array([2, -1]),
+        np.array([[0], [3]], np.int32),
+        np.array([1, 0], np.uint32),
+        np.array(1, np.int8),
+        np.array(True),
+        m[:, 0] > 4,
+        np.broadcast_to(m[0], (3, 4)),
+    ]
     for (at, other), x in itertools.product(enumerate(others), [ns.asarray(m + 1), ns.ones((3, 4))[:0]]):
         for function in (operator.sub, operator.isub, operator.getitem, operator.matmul, np.less):
             show(f"{name_of(function)} {at}", function, x.copy(), other)

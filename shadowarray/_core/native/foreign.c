@@ -51,14 +51,18 @@ PyObject *lend_array(Handle *x) {
     return array;
 }
 
-/* `x[key]` for one array of positions or truth values, if all is small. Python words the errors. */
+/* `x[key]` for one array of truth values, or of a few positions. Python words the errors. */
 PyObject *select_on_numpy(Handle *x, PyObject *key) {
     Handle *ours = is_plain(key) ? (Handle *)key : NULL;
     if (!ours && !PyArray_CheckExact(key)) return NULL;
     int type = ours ? ours->type : type_named(OBJECT(PyArray_DESCR((PyArrayObject *)key)));
-    if ((type != BOOL && type != INT64 && type != INT32) || start_timing() || !x->layout->contiguous) return NULL;
-    if (!is_ready(x) || (ours && !is_ready(ours)) || (type != BOOL && x->layout->size >= state.small_alone))
+    const Layout *layout = x->layout;
+    if (type < BOOL || type > UINT32 || start_timing() || !layout->contiguous || !layout->ndim || !layout->size)
         return NULL;
+    if (!is_ready(x) || (ours && !is_ready(ours))) return NULL;
+    /* A mask has to be counted, so it never fuses. */
+    double positions = (double)(ours ? ours->layout->size : PyArray_SIZE((PyArrayObject *)key));
+    if (type != BOOL && positions * (double)(layout->size / layout->shape[0]) >= (double)state.small) return NULL;
     PyObject *values = lend_array(x), *chosen = ours ? lend_array(ours) : Py_NewRef(key);
     PyObject *result = values && chosen ? PyObject_GetItem(values, chosen) : NULL;
     if (!result && PyErr_ExceptionMatches(PyExc_IndexError)) PyErr_Clear();
