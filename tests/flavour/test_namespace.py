@@ -57,7 +57,8 @@ def test_every_name_is_there_with_numpys_signature(name):
 
 def test_the_array_has_every_attribute():
     names = [name for name in dir(np.ndarray) if hasattr(np.ones((2, 2)), name)]
-    assert [name for name in names if not hasattr(snp.ones((2, 2)), name)] == []
+    # It has no buffer on purpose, since `torch.asarray` would read that as float32.
+    assert {name for name in names if not hasattr(snp.ones((2, 2)), name)} == {"__buffer__"} & set(names)
 
 
 def test_what_numpy_lacks_is_missing():
