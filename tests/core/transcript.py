@@ -175,6 +175,9 @@ def beside_numpys_arrays():
     others = [m, m[::-1], m[0], m[:, :1], m.T, m[:0], m.astype(">f8"), m.astype("i2"), m > 4, m.astype(str)]
     others += [
         np.array([2, -1]),
+        np.array([0, 3]),
+        np.array([-4]),
+        np.array([], int),
         np.array([[0], [3]], np.int32),
         np.array([1, 0], np.uint32),
         np.array(1, np.int8),

@@ -152,7 +152,9 @@ def configure(launch: Launch) -> tuple[list[int], object]:
     THREADS is the most that could take part. STREAMS is the bytes that the kernel must move to stream, or 0.
     """
     compiled, size = _compiled(launch.kernel), math.prod(launch.sizes)
-    tasks = max(1, min(size * (compiled.needs.instructions + 4) // _TASK_WORK, _MOST_TASKS))
+    tasks = min(size * (compiled.needs.instructions + 4) // _TASK_WORK, _MOST_TASKS)
+    # Sharing out two tasks costs as much as it saves.
+    tasks = tasks if tasks > 2 else 1
     fields = _configure(launch, compiled.needs, tasks)
     fields[Field.KERNEL] = compiled.library["kernel"]
     fields[Field.THREADS] = 0 if tasks == 1 else fields[Field.TILES] * fields[Field.SPLITS]

@@ -51,6 +51,24 @@ PyObject *lend_array(Handle *x) {
     return array;
 }
 
+/* The rows of a contiguous array at a contiguous vector of positions. */
+static PyObject *take_rows(Handle *x, const int64_t *positions, Py_ssize_t count) {
+    Py_ssize_t shape[MAX_AXES], rows = x->layout->shape[0], bytes = x->layout->size / rows * ITEMSIZE[x->type];
+    memcpy(shape, x->layout->shape, x->layout->ndim * sizeof *shape);
+    shape[0] = count;
+    Layout *layout = layout_new(x->layout->ndim, shape, NULL);
+    Handle *result = layout ? handle_allocate(Py_TYPE(x), layout, x->type) : NULL;
+    layout_drop(layout);
+    char *from = address_of(x), *to = result ? address_of(result) : NULL;
+    for (Py_ssize_t at = 0; result && at < count; at++) {
+        uint64_t row = (uint64_t)positions[at] + (positions[at] < 0 ? rows : 0);
+        if (row >= (uint64_t)rows) Py_CLEAR(result);
+        else if (bytes == 8) memcpy(to + at * 8, from + row * 8, 8);
+        else memcpy(to + at * bytes, from + row * bytes, bytes);
+    }
+    return OBJECT(result);
+}
+
 /* `x[key]` for one array of truth values, or of a few positions. Python words the errors. */
 PyObject *select_on_numpy(Handle *x, PyObject *key) {
     Handle *ours = is_plain(key) ? (Handle *)key : NULL;
@@ -63,6 +81,8 @@ PyObject *select_on_numpy(Handle *x, PyObject *key) {
     /* A mask has to be counted, so it never fuses. */
     double positions = (double)(ours ? ours->layout->size : PyArray_SIZE((PyArrayObject *)key));
     if (type != BOOL && positions * (double)(layout->size / layout->shape[0]) >= (double)state.small) return NULL;
+    if (ours && type == INT64 && ours->layout->ndim == 1 && ours->layout->contiguous && layout->ndim <= MAX_AXES)
+        return take_rows(x, (const int64_t *)address_of(ours), ours->layout->size);
     PyObject *values = lend_array(x), *chosen = ours ? lend_array(ours) : Py_NewRef(key);
     PyObject *result = values && chosen ? PyObject_GetItem(values, chosen) : NULL;
     if (!result && PyErr_ExceptionMatches(PyExc_IndexError)) PyErr_Clear();

@@ -20,7 +20,9 @@ static void copy_elements(char **args, const npy_intp *count, const npy_intp *st
     Element value;
 #define FILL(size) memcpy(&value, from, size); for (npy_intp i = 0; i < n; i++) memcpy(to + i * size, &value, size)
 #define COPY(size) for (npy_intp i = 0; i < n; i++) memmove(to + i * to_step, from + i * from_step, size)
-    if (!from_step && to_step == itemsize) {
+    if (!from_step && to_step == itemsize && !memcmp(from, (char[sizeof value]){0}, itemsize)) {
+        memset(to, 0, n * itemsize);
+    } else if (!from_step && to_step == itemsize) {
         EACH_ITEMSIZE(itemsize, FILL)
     } else {
         EACH_ITEMSIZE(itemsize, COPY)

@@ -262,7 +262,7 @@ static const struct {
 
 /* An elementwise result of transposed matrices is the transpose of their transposes' result. */
 static PyObject *answer_transposed(Shortcut *self, PyObject *const *args, Py_ssize_t count) {
-    PyObject *turned[MAX_OPERANDS], *result = NULL;
+    PyObject *turned[MAX_OPERANDS] = {NULL}, *result = NULL;
     Py_ssize_t done = 0;
     for (; done < count && count <= MAX_OPERANDS; done++)
         if (!(turned[done] = is_plain(args[done]) ? transposed((Handle *)args[done]) : Py_NewRef(args[done]))) break;
@@ -276,7 +276,8 @@ static PyObject *answer_in_flavour(Shortcut *self, PyObject *const *args, Py_ssi
     static PyObject *just_dtype;
     Answer *kind = self->answer;
     int order = order_of_result(args, count);
-    if (kind == nothing || order == NOT_USUAL || errors_are_watched()) return NULL;
+    bool is_plain_fill = kind == new_array && self->detail != Py_Ellipsis;
+    if (kind == nothing || order == NOT_USUAL || (!is_plain_fill && errors_are_watched())) return NULL;
     if (kind == new_array || kind == new_like || kind == new_range || kind == convert) {
         if (!just_dtype && !(just_dtype = Py_BuildValue("(s)", "dtype"))) return NULL;
         bool ends_with_dtype = !names && kind != new_range && count == 2 + (self->detail == Py_Ellipsis);
