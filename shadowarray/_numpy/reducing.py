@@ -169,6 +169,10 @@ class _Along(Route):
         chosen = out.dtype if dtype is None and out is not None else dtype
         if chosen is not None and KIND[np.dtype(chosen)] not in self.result_kinds:
             return False
+        # NumPy wraps a float that an integer `dtype` cannot hold, and may fill a larger `out` from no elements.
+        wraps_floats = dtype is not None and KIND[x.dtype] == "f" and KIND[np.dtype(dtype)] in "iu"
+        if wraps_floats or (out is not None and not x.size):
+            return False
         # NumPy warns of imaginary parts that it drops, and lets a 0-d array have an axis or fill a larger `out`.
         drops = (
             dtype is not None
@@ -211,7 +215,7 @@ ROUTES: dict[Any, Route] = {
     np.nansum: _Along(nan_reductions.nansum),
     np.nanvar: _Along(_nan_spread("var"), result_kinds="fc"),
     np.prod: _Along(reductions.prod),
-    np.ptp: _Along(_range, _REAL),
+    np.ptp: _Along(_range, "iuf"),
     np.std: _Along(partial(_spread, "std")),
     np.sum: _Along(reductions.sum),
     np.var: _Along(partial(_spread, "var")),

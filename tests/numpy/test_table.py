@@ -398,3 +398,16 @@ def test_save_pandas_and_matplotlib_accept_our_arrays():
         return image.getvalue()
 
     assert drawn(x) == drawn(values)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda ns: np.ptp(ns.asarray([True, False]), out=ns.zeros(())),
+        lambda ns: np.nancumprod(ns.zeros(0), out=ns.zeros(3)),
+        lambda ns: np.add.reduce(ns.asarray([300.0, 2.0]), dtype="u1"),
+        lambda ns: np.sum(ns.asarray([300.0, 2.0]), dtype="u1", where=ns.asarray([True, True])),
+    ],
+)
+def test_a_reduction_with_rules_of_numpys_own_gives_its_result(call, fusion_mode):
+    assert np.asarray(call(xp)).tolist() == call(np).tolist()
