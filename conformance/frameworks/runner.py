@@ -41,37 +41,45 @@ def read_outcomes(path):
     return {name: Outcome(kind, message) for name, kind, message in map(json.loads, lines)}
 
 
-def run(suite, mode, folder, *, files=None, only=None):
-    """The outcome of each test, by name: of those in `only`, or else in `files`, or else of all.
-
-    `folder` gets pytest's output as SUITE-MODE.log, and the outcomes as SUITE-MODE.jsonl.
-    """
-    site, log = _site(suite), Path(folder).resolve() / f"{suite}-{mode}.log"
+def run_pytest(log, root, plugin, arguments, **variables):
+    """The outcome of each test under `root`, with a plugin of ours alone. They also go beside `log`, as JSON lines."""
     outcomes = log.with_suffix(".jsonl")
     outcomes.write_text("")
     environment = {
         **{name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")},
-        "SCIPY_ARRAY_API": "1",
-        "SHADOWARRAY_FUSION": "always" if mode == "always" else "auto",
         "PYTHONPATH": str(PROJECT),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        **variables,
     }
+    command = [
+        *(sys.executable, "-m", "pytest", "-q", "--tb=short", "--disable-warnings", "-c", os.devnull),
+        *("-p", plugin, "-p", "no:cacheprovider", "-m", "not slow"),
+        *(f"--rootdir={root}", f"--confcutdir={root}", f"--outcomes={outcomes}", *arguments),
+    ]
     with tempfile.TemporaryDirectory() as scratch, log.open("w") as output:
-        command = [
-            *(sys.executable, "-m", "pytest", "-q", "--tb=short", "--disable-warnings", "-c", os.devnull),
-            *("-p", "conformance.frameworks.plugin", "-p", "no:cacheprovider", "-m", "not slow"),
-            *(f"--rootdir={site}", f"--confcutdir={site}", f"--suite={suite}", f"--outcomes={outcomes}"),
-            "--continue-on-collection-errors",
-            f"--namespace={'array_api_strict' if mode == 'strict' else 'shadowarray'}",
-        ]
-        if only is not None:
-            Path(scratch, "only.json").write_text(json.dumps(list(only)))
-            command.append("--only=only.json")
-            files = sorted({name.partition("::")[0] for name in only})
-        command += [str(site / file) for file in files or files_of(suite)]
         status = subprocess.run(
             command, cwd=scratch, env=environment, stdout=output, stderr=output
         ).returncode
     if status not in (0, 1):
         raise RuntimeError(f"pytest ended with status {status}. From {log}:\n{log.read_text()[-8000:]}")
     return read_outcomes(outcomes)
+
+
+def run(suite, mode, folder, *, files=None, only=None):
+    """The outcome of each test, by name: of those in `only`, or else in `files`, or else of all.
+
+    `folder` gets pytest's output as SUITE-MODE.log, and the outcomes as SUITE-MODE.jsonl.
+    """
+    site, log = _site(suite), Path(folder).resolve() / f"{suite}-{mode}.log"
+    namespace = "array_api_strict" if mode == "strict" else "shadowarray"
+    arguments = [f"--suite={suite}", "--continue-on-collection-errors", f"--namespace={namespace}"]
+    with tempfile.TemporaryDirectory() as scratch:
+        if only is not None:
+            chosen = Path(scratch, "only.json")
+            chosen.write_text(json.dumps(list(only)))
+            arguments.append(f"--only={chosen}")
+            files = sorted({name.partition("::")[0] for name in only})
+        arguments += [str(site / file) for file in files or files_of(suite)]
+        fusion = "always" if mode == "always" else "auto"
+        plugin = "conformance.frameworks.plugin"
+        return run_pytest(log, site, plugin, arguments, SCIPY_ARRAY_API="1", SHADOWARRAY_FUSION=fusion)

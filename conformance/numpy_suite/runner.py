@@ -1,14 +1,10 @@
 """Running some of NumPy's test files in a process of their own."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from conformance.frameworks.runner import PROJECT, read_outcomes
+from conformance.frameworks.runner import run_pytest
 
 SUITES = {
     "numeric": ["_core/tests/test_numeric.py"],
@@ -24,24 +20,7 @@ SUITES = {
 def run(suites, mode, folder, options=()):
     """The outcome of each test, by name. `folder` gets pytest's output and the outcomes."""
     root, log = Path(np.__file__).parent, Path(folder).resolve() / f"{'-'.join(suites)}-{mode}.log"
-    outcomes = log.with_suffix(".jsonl")
-    outcomes.write_text("")
-    environment = {
-        **{name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")},
-        "SHADOWARRAY_FUSION": mode,
-        "PYTHONPATH": str(PROJECT),
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-    }
-    command = [
-        *(sys.executable, "-m", "pytest", "-q", "--tb=short", "--disable-warnings", "-c", os.devnull),
-        *("-p", "conformance.numpy_suite.plugin", "-p", "no:cacheprovider", "-m", "not slow"),
-        *(f"--rootdir={root}", f"--confcutdir={root}", f"--outcomes={outcomes}", *options),
-        *(str(root / file) for suite in suites for file in SUITES[suite]),
-    ]
-    with tempfile.TemporaryDirectory() as scratch, log.open("w") as output:
-        status = subprocess.run(
-            command, cwd=scratch, env=environment, stdout=output, stderr=output
-        ).returncode
-    if status not in (0, 1):
-        raise RuntimeError(f"pytest ended with status {status}. From {log}:\n{log.read_text()[-8000:]}")
-    return read_outcomes(outcomes)
+    files = [str(root / file) for suite in suites for file in SUITES[suite]]
+    return run_pytest(
+        log, root, "conformance.numpy_suite.plugin", [*options, *files], SHADOWARRAY_FUSION=mode
+    )
