@@ -203,11 +203,11 @@ def _route_for(
         return function(*operands, *options[:split], **dict(zip(names, options[split:])))
 
     route, op = _tried(call, cls, samples, ndim)
-    if op not in FIXED.values() and route and route.action == _APPLY_OP and route.inputs != len(samples):
-        return None
     if op in FIXED.values():
         route, _ = _tried(call, cls, [*leading, 0], ndim)
         return route and route._replace(small_only=True)
+    if route and route.action == _APPLY_OP and route.inputs != len(samples):
+        return None
     if route is not None and op is ops.POW:
         kind = None if route.swaps or type(last) not in (int, float) else type(last)
         # Python refuses the negative powers of signed integers.

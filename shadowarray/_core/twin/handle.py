@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, TypeVar
+from typing import TypeVar
 from weakref import ref
 
 from ..._backends.base import Backend, Data
@@ -88,8 +88,7 @@ def view_of(
     result._window = None
     result._writable = writable
     if not offset and is_c_contiguous(shape, strides):
-        node = storage.node
-        whole: Any = node if storage.data is None else storage.data
+        whole = storage.value()
         if whole.dtype == result._dtype and math.prod(whole.shape) == math.prod(shape):
             result._strides = None
     return result

@@ -45,18 +45,18 @@ class Storage:
     held_bytes = 0
     on_write: Callable[[], object] | None = None
 
-    def _value(self) -> Any:
+    def value(self) -> Any:
         # The node is read first, since computing it sets the data before it clears the node.
         node = self.node
         return node if self.data is None else self.data
 
     @property
     def shape(self) -> Shape:
-        return tuple(self._value().shape)
+        return tuple(self.value().shape)
 
     @property
     def dtype(self) -> DType:
-        dtype: DType = self._value().dtype
+        dtype: DType = self.value().dtype
         return dtype
 
     def loads(self) -> list[Node]:
