@@ -15,7 +15,7 @@ from types import ModuleType, TracebackType
 from typing import Any
 
 from .compiling import Loader, compile_script
-from .sides import PACKAGE
+from .sides import PACKAGE, is_users_file
 
 # It is what `python -m` itself calls. The public functions would put the old `__main__` back before threads end.
 _run_module_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
@@ -55,15 +55,20 @@ def open_module(name: str, arguments: list[str]) -> Callable[[], None]:
     return partial(_run_module_as_main, name)
 
 
-def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
-    entries = []
+def _without_our_frames(error: BaseException) -> TracebackType | None:
+    entries, traceback = [], error.__traceback__
     while traceback is not None:
         entries.append(traceback)
         traceback = traceback.tb_next
     kept = None
     is_loading = False
+    # An interrupt may land in any library that we call, which the program never asked for.
+    is_incidental = isinstance(error, KeyboardInterrupt)
     for entry in reversed(entries):
         code = entry.tb_frame.f_code
+        is_incidental = is_incidental and not is_users_file(code.co_filename)
+        if is_incidental and code.co_filename.startswith(PACKAGE):
+            kept = None
         # Python hides the frames of `importlib` only where they lead straight to the user's code.
         is_loading = code is Loader.get_code.__code__ or (
             is_loading and code.co_filename.startswith("<frozen importlib")
@@ -76,7 +81,7 @@ def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None
 def _trim(error: BaseException | None, seen: set[int]) -> None:
     while error is not None and id(error) not in seen:
         seen.add(id(error))
-        error.__traceback__ = _without_our_frames(error.__traceback__)
+        error.__traceback__ = _without_our_frames(error)
         for each in (error.__cause__, *(error.exceptions if isinstance(error, BaseExceptionGroup) else ())):
             _trim(each, seen)
         error = error.__context__

@@ -95,6 +95,22 @@ def test_ctrl_c_ends_the_process_by_its_signal(tmp_path):
     assert errors.count('File "') == 1
 
 
+def test_an_interrupt_inside_a_library_that_we_call_shows_the_users_line_alone(tmp_path):
+    source = """
+        import sys, numpy as np
+        def interrupt(frame, event, _):
+            if "shadowarray" in frame.f_back.f_code.co_filename and "shadowarray" not in frame.f_code.co_filename:
+                sys.settrace(None)
+                raise KeyboardInterrupt
+        sys.settrace(interrupt)
+        print(np.sin(np.ones(100_000)))
+    """
+    write(tmp_path, {"main.py": source})
+    _, _, errors = finish(start(tmp_path, *RUNNER, "main.py"))
+    assert errors.endswith("KeyboardInterrupt\n")
+    assert errors.count('File "') == errors.count('main.py"') > 0
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
