@@ -57,18 +57,20 @@ def open_module(name: str, arguments: list[str]) -> Callable[[], None]:
 
 def _without_our_frames(error: BaseException) -> TracebackType | None:
     entries, traceback = [], error.__traceback__
+    is_in_our_call = has_begun = False
     while traceback is not None:
-        entries.append(traceback)
+        filename = traceback.tb_frame.f_code.co_filename
+        is_users = is_users_file(filename)
+        has_begun = has_begun or is_users
+        is_in_our_call = has_begun and not is_users and (is_in_our_call or filename.startswith(PACKAGE))
+        # An interrupt may land in any library that we call, which the program never asked for.
+        if not (is_in_our_call and isinstance(error, KeyboardInterrupt)):
+            entries.append(traceback)
         traceback = traceback.tb_next
     kept = None
     is_loading = False
-    # An interrupt may land in any library that we call, which the program never asked for.
-    is_incidental = isinstance(error, KeyboardInterrupt)
     for entry in reversed(entries):
         code = entry.tb_frame.f_code
-        is_incidental = is_incidental and not is_users_file(code.co_filename)
-        if is_incidental and code.co_filename.startswith(PACKAGE):
-            kept = None
         # Python hides the frames of `importlib` only where they lead straight to the user's code.
         is_loading = code is Loader.get_code.__code__ or (
             is_loading and code.co_filename.startswith("<frozen importlib")
