@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import shadowarray as xp
-from benchmarks import chart, growth, library_calls, overheads, small, throughput
+from benchmarks import chart, growth, library_calls, overheads, small, throughput, whole_programs
 from benchmarks.other_shapes import OTHER_SHAPES
 from benchmarks.peers import PEERS
 from benchmarks.workloads import WORKLOADS
@@ -49,6 +49,8 @@ def main() -> None:
         "sizes": throughput.sizes,
         "small": small.everyday,
         "middling": small.middling,
+        "programs": whole_programs.programs,
+        "start-up": whole_programs.start_up,
         "first-call": overheads.first_calls,
         "growth": growth.growth,
         "memory": overheads.peak_memory,

@@ -1,0 +1,88 @@
+"""Whole processes: the scripts in `programs/` under `python` and under the runner, and the cost of starting."""
+
+import math
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from time import perf_counter
+from typing import NamedTuple
+
+from benchmarks.harness import geometric_mean, progress, table
+
+PROGRAMS = sorted((Path(__file__).parent / "programs").glob("*.py"))
+RUNNER = ("-m", "shadowarray")
+# Sums and functions such as `exp` round differently from NumPy's, and hundreds of steps add that up.
+TOLERANCE = 1e-9
+_NUMBER = re.compile(r"(-?\d+(?:\.\d*)?(?:e[-+]?\d+)?)")
+_FIRST_RESULT = "import {} as np\nprint(float(np.sum(np.exp(np.linspace(0.0, 1.0, 100)))))\n"
+
+
+class Run(NamedTuple):
+    seconds: float
+    printed: str
+
+
+def run(arguments: Sequence[str | Path], cache: str | Path) -> Run:
+    environment = os.environ | {"SHADOWARRAY_CACHE_DIR": str(cache)}
+    # An installed package has its bytecode.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    start = perf_counter()
+    printed = subprocess.check_output([sys.executable, *arguments], env=environment, text=True)
+    return Run(perf_counter() - start, printed)
+
+
+def check_printed(name: str, got: str, want: str) -> None:
+    """Stop unless two outputs have the same words, and numbers within `TOLERANCE` of one another."""
+    ours, theirs = _NUMBER.split(got), _NUMBER.split(want)
+    pairs = [(float(a), float(b)) for a, b in zip(ours[1::2], theirs[1::2])]
+    close = all(math.isclose(a, b, rel_tol=TOLERANCE) for a, b in pairs)
+    if not (pairs and close and ours[::2] == theirs[::2]):
+        raise SystemExit(f"{name} printed\n{got}\nwhere NumPy printed\n{want}")
+
+
+def time_program(path: Path, rounds: int) -> list[float]:
+    """Median seconds under NumPy, with a warm kernel cache and with an empty one. They take turns."""
+    times = []
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as cache:
+            plain, empty, warm = run([path], cache), run([*RUNNER, path], cache), run([*RUNNER, path], cache)
+        check_printed(path.stem, warm.printed, plain.printed)
+        if empty.printed != warm.printed:
+            raise SystemExit(f"{path.stem} printed other numbers with an empty cache than with a warm one")
+        times.append((plain.seconds, warm.seconds, empty.seconds))
+    return [statistics.median(each) for each in zip(*times)]
+
+
+def programs(paths: Sequence[Path] = PROGRAMS, rounds: int = 3) -> str:
+    rows = []
+    for path in paths:
+        progress(path.stem)
+        plain, warm, empty = time_program(path, rounds)
+        rows.append([path.stem.replace("_", " "), plain, plain / warm, plain / empty])
+    means = [geometric_mean(row[column] for row in rows) for column in (2, 3)]
+    header = ["program", "NumPy, s", "speed, warm cache", "speed, empty cache"]
+    return table(header, [*rows, ["geometric mean", None, *means]])
+
+
+def start_up(rounds: int = 21) -> str:
+    """A process that prints one small `exp` and `sum`, with a warm cache. Its exit counts too."""
+    with tempfile.TemporaryDirectory() as folder:
+        script, cache = Path(folder, "first_result.py"), Path(folder, "cache")
+        script.write_text(_FIRST_RESULT.format("numpy"), encoding="utf-8")
+        ways: dict[str, list[str | Path]] = {
+            f"`import {module}`": ["-c", _FIRST_RESULT.format(module)]
+            for module in ("numpy", "shadowarray", "shadowarray.numpy")
+        }
+        ways["`python -m shadowarray`"] = [*RUNNER, script]
+        want = run([script], cache).printed
+        for name, arguments in ways.items():
+            check_printed(name, run(arguments, cache).printed, want)
+        times = [[run(arguments, cache).seconds for arguments in ways.values()] for _ in range(rounds)]
+    medians = [1e3 * statistics.median(each) for each in zip(*times)]
+    rows = [[name, median, median - medians[0]] for name, median in zip(ways, medians)]
+    return table(["start", "whole process, ms", "beyond NumPy's, ms"], rows)
