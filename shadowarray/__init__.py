@@ -1,5 +1,7 @@
 """An Array API namespace whose chains of operations run as single fused kernels."""
 
+import typing as _typing
+
 from . import _integrations as _integrations
 from . import fft, linalg, precision, random, special
 from ._array.array import Array
@@ -43,8 +45,8 @@ from ._extensions.reducer import Reducer, reduce
 from ._extensions.scaled import scaled_sum
 from ._extensions.spellings import cumprod, cumsum, diag, logspace, transpose
 from ._extensions.windows import lib
+from ._ir.dtypes import bool_ as bool
 from ._ir.dtypes import (
-    bfloat16,
     complex64,
     complex128,
     float16,
@@ -59,7 +61,6 @@ from ._ir.dtypes import (
     uint32,
     uint64,
 )
-from ._ir.dtypes import bool_ as bool
 from ._runner.extension import load_ipython_extension as load_ipython_extension
 from ._runner.extension import unload_ipython_extension as unload_ipython_extension
 from ._standard.constants import __array_api_version__, e, inf, nan, newaxis, pi
@@ -171,6 +172,20 @@ from ._standard.sorting import argsort, searchsorted, sort
 from ._standard.statistics import cumulative_prod, cumulative_sum, max, mean, min, prod, std, sum, var
 from ._standard.utility import all, any, diff
 from ._version import VERSION as _VERSION
+
+if _typing.TYPE_CHECKING:
+    from ._ir.dtypes import bfloat16
+else:
+    from ._ir.dtypes import load_bfloat16 as _load_bfloat16
+
+    def __getattr__(name: str) -> object:
+        if name != "bfloat16":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, _load_bfloat16())
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __version__ = _VERSION
 __all__ = [

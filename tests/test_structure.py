@@ -20,6 +20,7 @@ HEAVY = {
     "dask",
     "einops",
     "llvmlite",
+    "ml_dtypes",
     "pandas",
     "scipy",
     "torch",
@@ -85,6 +86,19 @@ def test_an_import_inside_a_function_puts_off_a_heavy_library():
 
 def test_importing_loads_no_heavy_library():
     assert run_python(f"import sys, shadowarray; print(sorted({HEAVY} & set(sys.modules)))") == "[]\n"
+
+
+def test_nothing_loads_bfloat16_only_to_compare_with_it():
+    """`dtypes.is_bfloat16` does without. The GPU back end has loaded it anyway."""
+    comparisons = [
+        (module, ast.unparse(node))
+        for module, path in PATHS.items()
+        if "triton" not in module and "bfloat16" in (text := path.read_text())
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.Compare)
+    ]
+    assert len(comparisons) > 100
+    assert [each for each in comparisons if "dtypes.bfloat16" in each[1]] == []
 
 
 def test_the_package_has_no_links():

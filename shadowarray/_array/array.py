@@ -134,7 +134,7 @@ class Array(NumpyMethods, Exports):
 
     def _printable(self) -> np.ndarray[Any, Any]:
         values = operands.to_host(self)
-        return values.astype(dtypes.float32) if self._dtype is dtypes.bfloat16 else values
+        return values.astype(dtypes.float32) if dtypes.is_bfloat16(self._dtype) else values
 
     def __str__(self) -> str:
         return repr(self) if self._storage.backend.symbolic else str(self._printable())

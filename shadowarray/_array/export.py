@@ -68,7 +68,7 @@ class Exports(Handle):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         """The values as a NumPy array, which shares their memory if they are on the host."""
         backend = self._storage.backend
-        converts = dtype is not None and np.dtype(dtype) != self._dtype
+        converts = dtype is not None and dtypes.parse(dtype) != self._dtype
         if backend.shares_host_memory and not converts and not copy:
             return sharing.export_host(self)
         if copy is False:
@@ -141,7 +141,7 @@ class Exports(Handle):
         backend = self._storage.backend
         if dlpack_device(backend)[0] != DeviceType.CUDA:
             raise AttributeError(f"__cuda_array_interface__: the array is on {backend.name}, not on CUDA.")
-        if reason := "it has no bfloat16" if self._dtype is dtypes.bfloat16 else _obstacle(self):
+        if reason := "it has no bfloat16" if dtypes.is_bfloat16(self._dtype) else _obstacle(self):
             raise AttributeError(f"__cuda_array_interface__: {reason}. Use DLPack instead.")
         memory = _leased_memory(self)
         if id(self) not in _INTERFACE_LEASES:

@@ -158,7 +158,7 @@ class NumpyMethods(Handle):
         copy: bool = True,
     ) -> Any:
         """The elements in another dtype. One that we lack, such as `str`, gives a NumPy array."""
-        wanted = dtypes.CANONICAL.get(np.dtype(dtype))
+        wanted = dtypes.CANONICAL.get(dtypes.parse(dtype))
         if wanted is None or (casting != "unsafe" and not np.can_cast(self._dtype, wanted, casting)):
             return _ndarray_method("astype", self, dtype, order, casting)
         return in_order(self, wanted, order, copy)

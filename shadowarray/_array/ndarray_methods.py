@@ -222,7 +222,7 @@ class Methods(Exports):
         return None if whole is None else left(whole, scalars=False)
 
     def _on_host(self, attribute: str) -> Any:
-        if not self._storage.backend.shares_host_memory or self._dtype is dtypes.bfloat16:
+        if not self._storage.backend.shares_host_memory or dtypes.is_bfloat16(self._dtype):
             raise AttributeError(f"{attribute}: the memory of this array cannot be shown. Use numpy.asarray.")
         return sharing.export_host(self)
 

@@ -19,7 +19,8 @@ from .._runtime.handle import Array
 from .._standard import linear_algebra
 
 # The operands that need no questions. Exact types, since a subclass may bring rules of its own.
-PLAIN: set[type] = {bool, int, float, complex, *(dtype.type for dtype in dtypes.CANONICAL)}
+PLAIN: set[type] = {bool, int, float, complex}
+dtypes.for_each(lambda dtype: PLAIN.add(dtype.type))
 _NEVER_EQUAL = (type(None), type(...), object, str)
 # The annotations name the usual result. Beside another library's object, it may be anything.
 _DECLINED = cast(Array, NotImplemented)

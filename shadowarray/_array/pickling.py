@@ -23,11 +23,10 @@ from .._calls import operands
 from .._flavour.edge import entered
 from .._flavour.order import is_c, is_fortran
 from .._ir import dtypes
-from .._ir.dtypes import DType, NDArray, Shape
+from .._ir.dtypes import NDArray, Shape
 from .._runtime.handle import Array
 
 _FORMAT = 1
-_DTYPE_NAMED = {dtype.name: dtype for dtype in dtypes.ALL}
 
 
 def _swapped_if_big_endian(values: NDArray) -> NDArray:
@@ -62,7 +61,7 @@ def _backend_or_cpu(device: str) -> Backend:
 
 
 def _from_format_1(dtype_name: str, shape: Shape, device: str, payload: Any) -> Array:
-    dtype: DType | None = _DTYPE_NAMED.get(dtype_name)
+    dtype = dtypes.named(dtype_name)
     raw = np.frombuffer(payload, np.uint8)
     if dtype is None or min(shape, default=0) < 0 or raw.size != math.prod(shape) * dtype.itemsize:
         raise UnpicklingError(

@@ -37,10 +37,10 @@ GPU_TYPES = (DeviceType.CUDA, DeviceType.CUDA_MANAGED, DeviceType.ROCM)
 
 _KIND_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 # The code, the bits and the lanes.
-_ELEMENT_TYPES = {
-    dtype: (4 if dtype is dtypes.bfloat16 else _KIND_CODES[dtype.kind], 8 * dtype.itemsize, 1)
-    for dtype in dtypes.ALL
-}
+_BFLOAT16 = 4, 16, 1
+_ELEMENT_TYPES = dtypes.table(
+    lambda dtype: _BFLOAT16 if dtypes.is_bfloat16(dtype) else (_KIND_CODES[dtype.kind], 8 * dtype.itemsize, 1)
+)
 _DTYPES = {element_type: dtype for dtype, element_type in _ELEMENT_TYPES.items()}
 
 
@@ -157,7 +157,8 @@ def unpack(capsule: object) -> Memory:
             f"from_dlpack: got DLPack {managed.major}.{managed.minor}, but can read only {VERSION[0]}.x."
         )
     tensor = managed.tensor
-    dtype = _DTYPES.get((tensor.code, tensor.bits, tensor.lanes))
+    element_type = tensor.code, tensor.bits, tensor.lanes
+    dtype = dtypes.bfloat16 if element_type == _BFLOAT16 else _DTYPES.get(element_type)
     if dtype is None:
         raise BufferError(
             f"from_dlpack: no dtype has DLPack's type code {tensor.code}, {tensor.bits} bits and "

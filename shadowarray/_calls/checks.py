@@ -43,7 +43,7 @@ def as_dtype(dtype: Any, function: str) -> DType:
     try:
         if dtype is None:
             raise TypeError
-        found = np.dtype(dtype)
+        found = dtypes.parse(dtype)
     except (TypeError, ValueError, SyntaxError):
         raise TypeError(f"{function}: {dtype!r} is not a dtype. Use one such as xp.float32.") from None
     native = found if found.isnative else found.newbyteorder("=")

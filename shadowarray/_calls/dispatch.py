@@ -71,17 +71,18 @@ class _Route(NamedTuple):
 _WEAK_SCALARS = {"b": (bool,), "i": (int,), "u": (int,), "f": (int, float), "c": (int, float, complex)}
 
 
+def _route(op: Op, dtype: DType) -> _Route | None:
+    operand, result = op.signatures.get(dtype, (None, dtype))
+    if operand is not dtype or (op in _SPECIAL and op not in _COMPARISONS):
+        return None
+    kind, ufunc = KIND[dtype], op.numpy
+    is_direct = isinstance(ufunc, np.ufunc) and kind in op.numpy_exact and not dtypes.is_bfloat16(dtype)
+    return _Route(result, op.numpy if is_direct else None, _WEAK_SCALARS[kind])
+
+
 class _Routes(dict[Op, dict[DType, _Route]]):
     def __missing__(self, op: Op) -> dict[DType, _Route]:
-        routes = self[op] = {}
-        for dtype, (operand, result) in op.signatures.items():
-            kind = KIND[dtype]
-            direct = (
-                isinstance(op.numpy, np.ufunc) and kind in op.numpy_exact and dtype is not dtypes.bfloat16
-            )
-            if operand is dtype and (op not in _SPECIAL or op in _COMPARISONS):
-                routes[dtype] = _Route(result, op.numpy if direct else None, _WEAK_SCALARS[kind])
-        return routes
+        return self.setdefault(op, dtypes.table(lambda dtype: _route(op, dtype)))
 
 
 _ROUTES = _Routes()

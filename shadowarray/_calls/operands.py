@@ -92,7 +92,7 @@ def parse_nested(values: Any, dtype: DType | None, function: str) -> NDArray:
         values = _on_host(values)
     # ml_dtypes would round twice, and NumPy would not saturate the floats of arrays into integers.
     has_arrays = any(issubclass(each, Handle | np.ndarray | np.floating) for each in (*types, type(values)))
-    cast_later = dtype is dtypes.bfloat16 or (
+    cast_later = dtypes.is_bfloat16(dtype) or (
         has_arrays and dtype is not None and KIND[dtype] in "iu" and int not in types
     )
     try:

@@ -26,7 +26,7 @@ from .division import FIXED
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _REFUSE, _RETURN_OPERAND, _APPLY_OP, _REDUCE_AXES, _SCAN_AXIS = range(5)
 # The core numbers the dtypes, and then Python's scalars. These values fit every dtype and are special to no op.
-_SAMPLES: tuple[Any, ...] = (*dtypes.ALL, True, 3, 3.0, 3j)
+_SCALAR_SAMPLES = (True, 3, 3.0, 3j)
 # Distinct, and few enough elements for positions in 32 bits, as the core checks.
 _SIZES = (17, 19, 23, 29, 31, 37)
 # About as many calls through Python as a compile costs.
@@ -93,7 +93,7 @@ def _uncast(node: Node) -> tuple[Node, list[DType]]:
 
 def _routine(op: Op, dtype: DType) -> object:
     kinds, ufunc = numpy_routines.UFUNCS.get(op.numpy, (op.numpy_exact, op.numpy))
-    is_direct = isinstance(ufunc, np.ufunc) and KIND[dtype] in kinds and dtype is not dtypes.bfloat16
+    is_direct = isinstance(ufunc, np.ufunc) and KIND[dtype] in kinds and not dtypes.is_bfloat16(dtype)
     return ufunc if is_direct or op is ops.WHERE else None
 
 
@@ -193,7 +193,8 @@ def _route_for(
     names: Sequence[str] | None,
 ) -> _Route | None:
     """The arguments are operands of some types, and then options, of which the last have names."""
-    *leading, last = samples = [_SAMPLES[each] for each in types]
+    numbered: list[Any] = [*dtypes.ALL.copy(), *_SCALAR_SAMPLES]
+    *leading, last = samples = [numbered[each] for each in types]
     if ndim > len(_SIZES) or min(types) >= len(dtypes.ALL):
         return None
     options, names = options or (), names or ()

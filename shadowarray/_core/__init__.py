@@ -29,7 +29,7 @@ connect, shortcut, with_slots, launch = _chosen.connect, _chosen.shortcut, _chos
 forget_plans, release_memory = _chosen.forget_plans, _chosen.release_memory
 
 connect(
-    dtypes=dtypes.ALL,
+    dtypes=tuple(dtypes.ALL.copy()),
     kinds=kinds.ALL,
     cast=CAST,
     casts=numpy_backend.has_plain_cast,
@@ -40,6 +40,7 @@ connect(
     profiles=profiling.ACTIVE,
     report=profiling.report,
 )
+dtypes.when_bfloat16_loads(lambda _: connect(dtypes=tuple(dtypes.ALL.copy())))
 if hasattr(os, "register_at_fork"):
     _in_child = getattr(LOCK, "release_in_child", LOCK.release)
     os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=_in_child)

@@ -12,31 +12,31 @@ from .._ir import dtypes
 from .._ir.dtypes import KIND, DType
 
 # Each format's code and the dtype that holds it. The first with a dtype is that dtype's own.
-_FORMATS: dict[str, tuple[int, DType | None]] = {
-    "FP32": (10, dtypes.float32),
-    "FP16": (11, dtypes.float16),
-    "BF16": (12, dtypes.bfloat16),
-    "FP64": (13, dtypes.float64),
-    "I8": (50, dtypes.int8),
-    "I16": (30, dtypes.int16),
-    "I32": (70, dtypes.int32),
-    "I64": (72, dtypes.int64),
-    "U8": (40, dtypes.uint8),
-    "U16": (60, dtypes.uint16),
-    "U32": (74, dtypes.uint32),
-    "U64": (73, dtypes.uint64),
-    "BOOL": (41, dtypes.bool_),
-    "C64": (90, dtypes.complex64),
-    "C128": (91, dtypes.complex128),
-    "Q78": (20, dtypes.int16),
-    "BIN": (71, dtypes.uint8),
+_FORMATS: dict[str, tuple[int, str | None]] = {
+    "FP32": (10, "float32"),
+    "FP16": (11, "float16"),
+    "BF16": (12, "bfloat16"),
+    "FP64": (13, "float64"),
+    "I8": (50, "int8"),
+    "I16": (30, "int16"),
+    "I32": (70, "int32"),
+    "I64": (72, "int64"),
+    "U8": (40, "uint8"),
+    "U16": (60, "uint16"),
+    "U32": (74, "uint32"),
+    "U64": (73, "uint64"),
+    "BOOL": (41, "bool"),
+    "C64": (90, "complex64"),
+    "C128": (91, "complex128"),
+    "Q78": (20, "int16"),
+    "BIN": (71, "uint8"),
     "MIXED": (0, None),
     "CUSTOM": (80, None),
     "UNSPECIFIED": (255, None),
 }
 _NAME_OF_CODE = {code: name for name, (code, _) in _FORMATS.items()}
 _NAME_OF_DTYPE = {dtype: name for name, (_, dtype) in reversed(_FORMATS.items()) if dtype is not None}
-_SPELLINGS = {name: name for name in _FORMATS} | {d.name.upper(): name for d, name in _NAME_OF_DTYPE.items()}
+_SPELLINGS = {name: name for name in _FORMATS} | {d.upper(): name for d, name in _NAME_OF_DTYPE.items()}
 # Formats that C has no type for, so that engines pass their bits around in integers.
 _HELD_AS_BITS = ("FP16", "BF16", "Q78", "BIN")
 # In the order of their flags.
@@ -49,7 +49,7 @@ def _name_of(key: Any) -> str:
     elif isinstance(key, int | np.integer) and not isinstance(key, bool):
         name = _NAME_OF_CODE.get(int(key))
     elif isinstance(key, np.dtype | type):
-        name = _NAME_OF_DTYPE[checks.as_dtype(key, "Precision")]
+        name = _NAME_OF_DTYPE[checks.as_dtype(key, "Precision").name]
     else:
         raise TypeError(f"Precision: expected a name, a dtype or a code, got {key!r}.")
     if name is None:
@@ -91,7 +91,8 @@ class Precision:
             vars(self).update(vars(name_or_dtype_or_code))
             return
         name = _name_of(name_or_dtype_or_code)
-        code, dtype = _FORMATS[name]
+        code, holder = _FORMATS[name]
+        dtype = None if holder is None else dtypes.named(holder)
         bits = 0 if dtype is None else 1 if name == "BIN" else 8 * dtype.itemsize
         vars(self).update(name=name, code=code, bits=bits, storage_dtype=dtype)
 

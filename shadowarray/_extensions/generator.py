@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from .._backends.base import Backend
@@ -213,7 +212,7 @@ class Generator:
             span = high - low
             if _anywhere((span != span) | (abs(span) > float(np.finfo(_wide(dtype)).max))):
                 raise OverflowError(f"uniform: high - low must be finite in {dtype}, got {span}.")
-            most = float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]
+            most = float(dtypes.finfo(dtype).max)
             if dtype is not float64 and _anywhere((low < -most) | (high > most)):
                 raise OverflowError(
                     f"uniform: the bounds {low} and {high} do not fit in {dtype}. Use a wider dtype."

@@ -16,12 +16,10 @@ from .._runtime import sharing
 from .edge import Flavour
 from .order import order_of_strides, restored
 
-_BY_TYPE = {dtype.type: dtype for dtype in dtypes.ALL}
-
 
 def our_dtype(dtype: DType) -> DType | None:
     """Ours for a dtype that nobody could tell from it: not `longlong`, byte-swapped or with metadata."""
-    found = _BY_TYPE.get(dtype.type)
+    found = dtypes.OF_SCALAR_TYPE.get(dtype.type)
     return found if found is dtype or (dtype.isnative and dtype.metadata is None) else None
 
 

@@ -26,7 +26,7 @@ def is_plain(source: DType, target: DType) -> bool:
 @cache
 def _wraps_as_host(source: DType, target: DType) -> bool:
     """C leaves these casts undefined, so NumPy is tried, in its vector loop and in its scalar one."""
-    if KIND[source] != "f" or source is dtypes.bfloat16 or target not in WRAPPING:
+    if KIND[source] != "f" or dtypes.is_bfloat16(source) or target not in WRAPPING:
         return False
     with np.errstate(all="ignore"):
         probes = np.array(_PROBES * 16).astype(source)

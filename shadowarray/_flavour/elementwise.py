@@ -19,7 +19,8 @@ from .edge import REFUSALS, entered, errors_are_watched, is_traced, left
 from .order import operands_order, permuted, restored
 
 _WEAK = (int, float, complex)
-_SCALARS = {dtype.type: dtype for dtype in dtypes.ALL} | {bool: dtypes.bool_}
+_SCALARS: dict[type, DType] = {bool: dtypes.bool_}
+dtypes.for_each(lambda dtype: _SCALARS.setdefault(dtype.type, dtype))
 
 
 def is_data(value: Any) -> bool:

@@ -2,9 +2,12 @@
 
 from functools import partial
 
+from .._ir import dtypes
 from . import array_api_compat, dask, einops, pandas, threadpoolctl, xarray
 from .imports import after_import
 
+# From then on an array of bfloat16 may arrive.
+after_import("ml_dtypes", dtypes.load_bfloat16)
 after_import("einops", einops.register)
 after_import("pandas", pandas.register)
 after_import("xarray", xarray.register)

@@ -10,8 +10,8 @@ from .._version import VERSION
 
 class _Threads:
     user_api = internal_api = "shadowarray"
-    # threadpoolctl finds a pool by a loaded library. This one comes with our import, and LLVM only with a kernel.
-    filename_prefixes = ("_ml_dtypes_ext",)
+    # threadpoolctl finds a pool by a loaded library. NumPy's is the one that is always there.
+    filename_prefixes = ("_multiarray_umath",)
 
     def get_num_threads(self) -> int:
         return settings.num_threads

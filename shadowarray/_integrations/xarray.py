@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._calls.operands import is_numeric
+from .._ir import dtypes
 from .._ir.dtypes import CANONICAL
 from .._runtime.handle import Array
 from .wrapping import as_numpy, convert_arguments
@@ -45,7 +46,7 @@ def _as_ndarray(value: Any) -> Any:
 
 def _lacks_dtype(dtype: Any) -> bool:
     try:
-        return dtype is not None and np.dtype(dtype).newbyteorder("=") not in CANONICAL
+        return dtype is not None and dtypes.parse(dtype).newbyteorder("=") not in CANONICAL
     except TypeError:
         return True
 

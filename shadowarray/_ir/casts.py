@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import dtypes
-from .dtypes import DType, bfloat16, bool_, float16, float32, float64, int32, uint8, uint16, uint32
+from .dtypes import DType, bool_, float16, float32, float64, int32, uint8, uint16, uint32
 from .scalar import Complex, Element, Value, constant, select
 
 
@@ -17,7 +17,7 @@ def memory_dtype(dtype: DType) -> DType:
 def from_memory(stored: Value, dtype: DType) -> Value:
     if dtype == float16:
         return Value("from_float16", float32, (stored,))
-    if dtype == bfloat16:
+    if dtypes.is_bfloat16(dtype):
         return (stored.to(uint32) << 16).bitcast(float32)
     return stored != 0 if dtype == bool_ else stored
 
@@ -25,7 +25,7 @@ def from_memory(stored: Value, dtype: DType) -> Value:
 def to_memory(value: Value, dtype: DType) -> Value:
     if dtype == float16:
         return value.args[0] if value.op == "from_float16" else Value("to_float16", uint16, (value,))
-    if dtype == bfloat16:
+    if dtypes.is_bfloat16(dtype):
         return (value.unsigned() >> 16).to(uint16)
     return value.to(uint8) if dtype == bool_ else value
 

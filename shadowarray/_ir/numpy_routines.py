@@ -20,7 +20,7 @@ def round_to_even(x: NDArray) -> NDArray:
 
 def sign(x: NDArray) -> NDArray:
     """ml_dtypes keeps the sign of a zero, unlike NumPy."""
-    return np.asarray(np.sign(x) + x.dtype.type(0) if x.dtype == dtypes.bfloat16 else np.sign(x))
+    return np.asarray(np.sign(x) + x.dtype.type(0) if dtypes.is_bfloat16(x.dtype) else np.sign(x))
 
 
 def floor_divide(a: NDArray, b: NDArray) -> NDArray:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, IntEnum
+from functools import cached_property
 from typing import Any
 
 from . import casts, dtypes
@@ -77,16 +78,19 @@ class Op:
     max_ulp: float = 0
     complex_max_ulp: float = 0
     why: str = ""
-    # From the operands' promoted dtype to the dtype they are cast to, and that of the result.
-    signatures: dict[DType, tuple[DType, DType]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if OPS.setdefault(self.name, self) is not self:
             raise ValueError(f"there is an op named {self.name} already")
-        for dtype in dtypes.ALL:
-            operand = dtype if self._is_written_for(dtype) else self._widened(dtype)
-            if self._is_written_for(operand):
-                self.signatures[dtype] = operand, self._result_of(operand)
+
+    @cached_property
+    def signatures(self) -> dict[DType, tuple[DType, DType]]:
+        """From the operands' promoted dtype to the dtype they are cast to, and that of the result."""
+        return dtypes.table(self._signature)
+
+    def _signature(self, dtype: DType) -> tuple[DType, DType] | None:
+        operand = dtype if self._is_written_for(dtype) else self._widened(dtype)
+        return (operand, self._result_of(operand)) if self._is_written_for(operand) else None
 
     def _is_written_for(self, dtype: DType) -> bool:
         return any(KIND[dtype] in kinds for kinds in self.expand)

@@ -232,10 +232,10 @@ IMAG = _unrounded(
 NEXTAFTER = _unrounded("nextafter", 2, {"f": exact.nextafter}, np.nextafter, widen=Widen.TO_FLOAT)
 # A half arrives as a float32, which has other neighbours. Use these when NEXTAFTER's operands are halves.
 # They have no NumPy routine: its float16 one returns the first of two equal zeros.
-NEXTAFTER_HALF: dict[DType, Op] = {
-    dtype: Op(f"nextafter_{dtype}", 2, {"f": partial(exact.nextafter_half, dtype)}, rounds=False)
-    for dtype in dtypes.HALVES
-}
+NEXTAFTER_HALF: dict[DType, Op] = dtypes.table(
+    lambda dtype: Op(f"nextafter_{dtype}", 2, {"f": partial(exact.nextafter_half, dtype)}, rounds=False),
+    dtypes.HALVES,
+)
 
 # Rounding
 

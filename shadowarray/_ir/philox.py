@@ -21,7 +21,6 @@ _MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
 _KEY_STEPS = 0x9E3779B9, 0xBB67AE85
 # Each attempt succeeds more often than not. The cap only makes it certain that the loop ends.
 _MAX_ATTEMPTS = 256
-_SIGNIFICANT_BITS = {dtypes.bfloat16: 8, dtypes.float16: 11, float32: 24}
 
 
 def philox(counter: Sequence[Value], key: Sequence[Value]) -> Sequence[Value]:
@@ -51,7 +50,7 @@ def _leading(word: Value, bits: int, dtype: DType) -> Value:
 def _uniform(dtype: DType, position: Value, key: Value) -> Value:
     words = _block(position, key)
     if dtype != float64:
-        bits = _SIGNIFICANT_BITS[dtype]
+        bits: int = dtypes.finfo(dtype).nmant + 1
         return _leading(words[0], bits, float32) * 2.0**-bits
     return fma(_leading(words[0], 27, dtype), 2.0**-27, _leading(words[1], 26, dtype) * 2.0**-53)
 
@@ -95,15 +94,15 @@ def _below(position: Value, key: Value, span: Value) -> Value:
     return select(span == 0, bits, bits.mulhi(span))
 
 
-UNIFORM: dict[DType, Op] = {
-    dtype: Op(f"random_{dtype}", 2, {"u": partial(_uniform, dtype)}, cost=Cost.HEAVY, rounds=False)
-    for dtype in dtypes.FLOATS
-}
-NORMAL: dict[DType, Op] = {
-    dtype: Op(
+UNIFORM: dict[DType, Op] = dtypes.table(
+    lambda dtype: Op(f"random_{dtype}", 2, {"u": partial(_uniform, dtype)}, cost=Cost.HEAVY, rounds=False),
+    dtypes.FLOATS,
+)
+NORMAL: dict[DType, Op] = dtypes.table(
+    lambda dtype: Op(
         f"random_normal_{dtype}", 2, {"u": partial(_normal, register_dtypes(dtype)[0])}, cost=Cost.HEAVY
-    )
-    for dtype in dtypes.FLOATS
-}
+    ),
+    dtypes.FLOATS,
+)
 BITS = Op("random_bits", 2, {"u": _bits}, cost=Cost.HEAVY)
 BELOW = Op("random_below", 3, {"u": _below}, cost=Cost.HEAVY)

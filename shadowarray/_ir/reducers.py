@@ -239,7 +239,7 @@ def position_of_extreme(dtype: DType, greatest: bool, position: DType) -> Reduct
 
     def numpy(x: NDArray, axes: Shape) -> Any:
         # ml_dtypes passes over NaN.
-        comparable = x.astype(dtypes.float32) if dtype == dtypes.bfloat16 else x
+        comparable = x.astype(dtypes.float32) if dtypes.is_bfloat16(dtype) else x
         return (np.argmax if greatest else np.argmin)(comparable, axis=axes[0] if len(axes) == 1 else None)
 
     def finish(state: State) -> Element:

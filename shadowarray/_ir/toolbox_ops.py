@@ -45,7 +45,7 @@ FIXED_REMAINDER = Op(
 )
 
 # Each reads a uint16 as the bits of a half.
-HALF_FROM_BITS: dict[DType, Op] = {
-    dtype: Op(f"{dtype}_from_bits", 1, {"u": partial(casts.from_memory, dtype=dtype)}, rounds=False)
-    for dtype in dtypes.HALVES
-}
+HALF_FROM_BITS: dict[DType, Op] = dtypes.table(
+    lambda dtype: Op(f"{dtype}_from_bits", 1, {"u": partial(casts.from_memory, dtype=dtype)}, rounds=False),
+    dtypes.HALVES,
+)

@@ -12,6 +12,7 @@ from .._calls import checks, operands
 from .._extensions import (
     spellings,
 )
+from .._ir import dtypes
 from .._ir.dtypes import DType
 from .._ir.layout import is_c_contiguous
 from .._runtime import record
@@ -62,7 +63,7 @@ def _like(
 def _full_like(
     a: Array, fill_value: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
 ) -> Any:
-    if not operands.fits(fill_value, a.dtype if dtype is None else np.dtype(dtype)):
+    if not operands.fits(fill_value, a.dtype if dtype is None else dtypes.parse(dtype)):
         return NotImplemented
     return _like(partial(creation.full, fill_value=fill_value), a, dtype, order, subok, shape)
 

@@ -34,7 +34,7 @@ _REAL = "biuf"
 def _floating(a: Array, dtype: Any, out: Any) -> Any:
     """The dtype to average in, or None where NumPy would truncate or drop imaginary parts on the way."""
     found = reductions.accumulated_dtype(a, dtype, out, "mean")
-    found = np.dtype(found or (a.dtype if KIND[a.dtype] in "fc" else dtypes.float64))
+    found = dtypes.parse(found or (a.dtype if KIND[a.dtype] in "fc" else dtypes.float64))
     kinds = "c" if KIND[a.dtype] == "c" else "fc"
     return (
         dtypes.CANONICAL[found] if KIND[found] in kinds and (out is None or KIND[out.dtype] in "fc") else None
@@ -167,10 +167,10 @@ class _Along(Route):
         given = self.by_name(args, kwargs)
         x, dtype, out = given[self._parameters[0][0]], given.get("dtype"), given.get("out")
         chosen = out.dtype if dtype is None and out is not None else dtype
-        if chosen is not None and KIND[np.dtype(chosen)] not in self.result_kinds:
+        if chosen is not None and KIND[dtypes.parse(chosen)] not in self.result_kinds:
             return False
         # NumPy wraps a float that an integer `dtype` cannot hold, and may fill a larger `out` from no elements.
-        wraps_floats = dtype is not None and KIND[x.dtype] == "f" and KIND[np.dtype(dtype)] in "iu"
+        wraps_floats = dtype is not None and KIND[x.dtype] == "f" and KIND[dtypes.parse(dtype)] in "iu"
         if wraps_floats or (out is not None and not x.size):
             return False
         # NumPy warns of imaginary parts that it drops, and lets a 0-d array have an axis or fill a larger `out`.
@@ -178,7 +178,7 @@ class _Along(Route):
             dtype is not None
             and KIND[x.dtype] == "c"
             and self.result_kinds == "fc"
-            and np.dtype(dtype).kind != "c"
+            and dtypes.parse(dtype).kind != "c"
         )
         return not drops and (x.ndim > 0 or (given.get("axis") is None and not getattr(out, "ndim", 0)))
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._calls.operands import is_numeric
+from .._ir import dtypes
 from .._ir.dtypes import CANONICAL, KIND
 from .._runtime.handle import Array
 
@@ -42,7 +43,7 @@ def _is_served(optional: frozenset[str], name: str, value: Any) -> bool:
     if name in _INTEGERS and isinstance(value, bool | float):
         return False  # Some of NumPy's functions take these, and some refuse them.
     if name == "dtype":
-        return np.dtype(value) in CANONICAL
+        return dtypes.parse(value) in CANONICAL
     if name == "out":
         return isinstance(value, Array) or (type(value) is np.ndarray and value.dtype in CANONICAL)
     return is_numeric(value, name)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._calls.fallback import call_numpy
+from .._ir import dtypes
 from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 from . import arranging, computing, creating, inspecting, reducing
@@ -50,7 +51,7 @@ def array_function(
     """NumPy's `__array_function__` protocol."""
     if not all(issubclass(each, Array | np.ndarray) for each in types):
         return NotImplemented
-    if function is np.empty_like and np.dtype(kwargs.get("dtype")).names:
+    if function is np.empty_like and dtypes.parse(kwargs.get("dtype")).names:
         # Dask's `argmax` takes this error as its cue to keep the chunks' type, instead of going on in NumPy.
         raise TypeError("numpy.empty_like: shadowarray has no records. Use numpy.empty for a NumPy array.")
     return call(function, args, kwargs, like)

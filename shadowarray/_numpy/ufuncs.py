@@ -59,7 +59,7 @@ def _loop(
     """The dtype to cast the operands to, if any, and that of the result. None if our op gives another."""
     signatures = (_TYPED_LIKE.get(name) or OPS[name]).signatures
     # NumPy has no rules for bfloat16, and `ndarray + x` must agree with `x + ndarray`.
-    if wanted is None and any(kind is dtypes.bfloat16 for kind in kinds):
+    if wanted is None and any(dtypes.is_bfloat16(kind) for kind in kinds):
         return (None, signatures[promoted][1]) if promoted in signatures else None
     if promoted not in signatures:
         return None
@@ -77,7 +77,7 @@ def _call(
     data = inputs if out is None else (*inputs, out)
     if ours is None or not is_mask(where) or not all(operands.is_numeric(each, name) for each in data):
         return NotImplemented
-    if (dtype is not None and np.dtype(dtype) not in dtypes.CANONICAL) or (
+    if (dtype is not None and dtypes.parse(dtype) not in dtypes.CANONICAL) or (
         where is not True and (not isinstance(out, Array) or out._storage.is_shared())
     ):
         return NotImplemented

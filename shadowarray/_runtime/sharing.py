@@ -135,10 +135,10 @@ def export_host(x: Handle) -> NDArray:
         "data": (host.ctypes.data, not x._writable),
         "shape": host.shape,
         "strides": host.strides,
-        "typestr": f"<u{host.itemsize}" if x._dtype is dtypes.bfloat16 else host.dtype.str,
+        "typestr": f"<u{host.itemsize}" if dtypes.is_bfloat16(x._dtype) else host.dtype.str,
     }
     exported = np.asarray(granted)
-    return exported.view(x._dtype) if x._dtype is dtypes.bfloat16 else exported
+    return exported.view(x._dtype) if dtypes.is_bfloat16(x._dtype) else exported
 
 
 class _Leaving:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from .._backends.devices import Device, backend_for
 from .._calls import checks
 from .._calls.operands import as_array, promoted_dtype, scalar_type
 from .._calls.routes import native
+from .._ir import dtypes
 from .._ir.dtypes import COMPONENT, KIND, DType, promote
 from .._runtime.handle import Array
 from .conversion import converted
@@ -79,7 +79,7 @@ def can_cast(from_: DType | Array, to: DType, /) -> bool:
 
 @cache
 def _float_info(dtype: DType) -> FloatInfo:
-    limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    limits = dtypes.finfo(dtype)
     names = ("eps", "max", "min", "smallest_normal", "smallest_subnormal", "tiny", "resolution")
     return FloatInfo(bits=limits.bits, dtype=dtype, **{name: float(getattr(limits, name)) for name in names})
 

@@ -41,7 +41,7 @@ class Info:
         backend_for(device, "dtypes")
         return {
             dtype.name: dtype
-            for dtype in dtypes.ALL
+            for dtype in list(dtypes.CANONICAL)
             if dtype not in dtypes.HALVES and (kind is None or is_of_kind(dtype, kind, "dtypes"))
         }
 

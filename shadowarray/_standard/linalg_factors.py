@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-import ml_dtypes
 from numpy.linalg import LinAlgError
 
 from .._calls import checks, dispatch, library, operands
@@ -207,7 +206,7 @@ def _svd(x: Array, full_matrices: bool, function: str) -> SVDResult:
 
 
 def _eps(dtype: DType) -> float:
-    return float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
+    return float(dtypes.finfo(dtype).eps)
 
 
 def _as_tolerance(x: Array, rtol: Any, function: str) -> Any:

@@ -18,7 +18,6 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 import llvmlite
-import ml_dtypes
 import numpy as np
 
 from ..._version import VERSION
@@ -36,8 +35,8 @@ def _generator() -> bytes:
     """Everything but the kernel that decides its machine code. The sources count, for edited checkouts."""
     # The suffixes name the interpreter's ABI, which a debug or free-threaded build changes.
     interpreter = sys.version, EXTENSION_SUFFIXES
-    # NumPy and ml_dtypes round the constants.
-    libraries = VERSION, np.__version__, ml_dtypes.__version__, llvmlite.__version__, jit.llvm_version()
+    # NumPy rounds the constants.
+    libraries = VERSION, np.__version__, llvmlite.__version__, jit.llvm_version()
     digest = hashlib.sha256(repr((interpreter, libraries, jit.host_target())).encode())
     here = Path(__file__).parent
     for path in sorted([*here.glob("*.py"), *(here.parents[1] / "_ir").rglob("*.py")]):
@@ -46,6 +45,10 @@ def _generator() -> bytes:
 
 
 def _key(description: str) -> str:
+    if "bfloat16" in description:
+        import ml_dtypes
+
+        description += ml_dtypes.__version__
     return hashlib.sha256(_generator() + description.encode()).hexdigest()[:_KEY_LENGTH]
 
 

@@ -63,15 +63,17 @@ def _interpreted(op: Op, operands: Sequence[NDArray], shape: Shape, dtype: DType
 
 def has_plain_cast(source: DType, dtype: DType) -> bool:
     """Whether NumPy's own loop casts by our rules, and without a warning."""
+    if source in dtypes.HALVES or dtype in dtypes.HALVES:
+        return False
     lowers = (KIND[source] == "f" and KIND[dtype] in "iu") or (KIND[source] == "c" and KIND[dtype] != "c")
-    return not (lowers or source in dtypes.HALVES or dtype in dtypes.HALVES)
+    return not lowers
 
 
 def cast(array: NDArray, dtype: DType) -> NDArray:
     """`astype` by our rules, which differ from NumPy's for floats to integers and for rounding to bfloat16."""
     source = array.dtype
     if source != dtype:
-        if (KIND[source] in "fc" and KIND[dtype] in "iu") or dtypes.bfloat16 in (source, dtype):
+        if (KIND[source] in "fc" and KIND[dtype] in "iu") or any(map(dtypes.is_bfloat16, (source, dtype))):
             return _interpreted(CAST, [array], array.shape, dtype)
         if KIND[source] == "c" and KIND[dtype] == "f":
             array = array.real
@@ -85,7 +87,7 @@ def rounded_scalar(number: complex, dtype: DType) -> NDArray:
         return np.array(number, dtype)
     if type(number) is int and abs(number) > 1 << 53 and dtype is not dtypes.complex128:
         number = casts.odd_float(number)
-    if dtype is dtypes.bfloat16:
+    if dtypes.is_bfloat16(dtype):
         return _rounded_to_bfloat16(float(number.real).hex())
     return SILENT.copy().run(np.array, number, dtype)
 

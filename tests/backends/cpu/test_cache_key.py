@@ -35,11 +35,11 @@ CHANGES = {
 def test_code_is_not_found_after_a_change_of(name, tmp_path, monkeypatch):
     monkeypatch.setattr(cache.settings, "cache_dir", tmp_path)
     monkeypatch.setattr(cache, "_generator", cache._generator.__wrapped__)
-    cache.write("kernel", [b"code"])
+    cache.write("bfloat16 kernel", [b"code"])
     with monkeypatch.context() as changed:
         changed.setattr(name, CHANGES[name])
-        assert cache.read("kernel") is None
-    assert cache.read("kernel") == [b"code"]
+        assert cache.read("bfloat16 kernel") is None
+    assert cache.read("bfloat16 kernel") == [b"code"]
 
 
 def test_two_interpreters_share_one_folder_and_no_code(tmp_path, request):
