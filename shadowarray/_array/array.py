@@ -111,14 +111,14 @@ class Array(NumpyMethods, Exports):
         if self._shape:
             raise TypeError(f"{function}: only a 0-d array is a number, got shape {self._shape}.")
         checks.check_kind(self._dtype, kinds, function)
-        return operands.to_host(self).item()
+        return (operands.inspected if function == "int" else operands.to_host)(self).item()
 
     def __bool__(self, /) -> bool:
         if self.size != 1:
             raise ValueError(
                 f"bool: an array of shape {self._shape} is neither true nor false. Use any or all."
             )
-        return bool(operands.to_host(self).item())
+        return bool(operands.inspected(self).item())
 
     def __int__(self, /) -> int:
         return int(self._number("int", "biuf"))
@@ -133,7 +133,7 @@ class Array(NumpyMethods, Exports):
         return int(self._number("index", "iu"))
 
     def _printable(self) -> np.ndarray[Any, Any]:
-        values = operands.to_host(self)
+        values = operands.inspected(self)
         return values.astype(dtypes.float32) if dtypes.is_bfloat16(self._dtype) else values
 
     def __str__(self) -> str:

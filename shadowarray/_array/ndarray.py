@@ -13,7 +13,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from .._backends.devices import Device
-from .._calls.operands import to_host
+from .._calls.operands import inspected, to_host
 from .._calls.routes import native
 from .._core import Handle, shortcut, with_slots
 from .._flavour import functions, shortcuts, subscripts, ufuncs
@@ -171,17 +171,17 @@ class ndarray(Methods, metaclass=StandsForNumpys):
             raise TypeError("iteration over a 0-d array")
         return map(self.__getitem__, range(self._shape[0]))
 
-    def _for_conversion(self) -> Any:
+    def _for_conversion(self, read: Callable[[Handle], Any] = to_host) -> Any:
         """The values, or a stand-in if there are too many for any conversion to succeed."""
         if math.prod(self._shape) > 1:
             return np.broadcast_to(np.zeros((), self._dtype), self._shape)
-        return to_host(self)
+        return read(self)
 
     def __bool__(self, /) -> bool:
-        return bool(self._for_conversion())
+        return bool(self._for_conversion(inspected))
 
     def __int__(self, /) -> int:
-        return int(self._for_conversion())
+        return int(self._for_conversion(inspected))
 
     def __float__(self, /) -> float:
         return float(self._for_conversion())
@@ -198,7 +198,7 @@ class ndarray(Methods, metaclass=StandsForNumpys):
     def _printable(self) -> Any:
         if not isinstance(self, Handle):
             return self
-        return np.array("<traced>") if self._storage.backend.symbolic else to_host(self)
+        return np.array("<traced>") if self._storage.backend.symbolic else inspected(self)
 
     def __repr__(self) -> str:
         return np.ndarray.__repr__(ndarray._printable(self))

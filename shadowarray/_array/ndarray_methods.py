@@ -19,6 +19,7 @@ from .._flavour.order import is_c, is_fortran
 from .._ir import dtypes
 from .._runtime import sharing
 from .._runtime.handle import strides_of, view
+from .._runtime.tracking import refuse_tracked
 from .export import Exports
 from .ndarray_attributes import FlatIterator, FullFlags
 
@@ -51,7 +52,12 @@ def _function(name: str) -> Method:
 def _reader(name: str) -> Method:
     """A method that only reads, and whose result is no array."""
     theirs = getattr(np.ndarray, name)
-    return _method(name, lambda x, /, *args, **kwargs: theirs(to_host(x), *args, **kwargs))
+
+    def read(x: Any, /, *args: Any, **kwargs: Any) -> Any:
+        refuse_tracked([x], f"numpy.ndarray.{name}")
+        return theirs(to_host(x), *args, **kwargs)
+
+    return _method(name, read)
 
 
 def _one_or_many(values: tuple[Any, ...]) -> Any:
@@ -105,6 +111,7 @@ def _conjugate(x: Any, /, *out: Any) -> Any:
 
 
 def _item(x: Any, /, *index: Any) -> Any:
+    refuse_tracked([x], "numpy.ndarray.item")
     return to_host(x).item(*index)
 
 

@@ -121,7 +121,7 @@ def binary(op: Op, x1: Any, x2: Any) -> Array:
             if usual and other._shape != shape:
                 shape = checks.broadcast_pair(x1._shape, x2._shape, op.name)
                 data = data if is_small(CPU, prod(shape)) else None
-            other_data = other._window if other._storage.node is None else None
+            other_data = other._window if other._storage.node is other._storage.version is None else None
         else:
             usual = kind in scalars and (kind is not int or 0 <= other < 128)
             if usual:

@@ -14,6 +14,7 @@ from .._ir.dtypes import NDArray
 from .._runtime import sharing, writes
 from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import Array, strides_of, view
+from .._runtime.tracking import refuse_tracked
 from . import operands
 
 
@@ -30,6 +31,7 @@ class Loan:
     """Our arrays, lent to NumPy for one call: as views where the host can reach them, or else as copies."""
 
     def __init__(self, backend: Backend, arguments: Sequence[Any], name: str) -> None:
+        refuse_tracked(arguments, name)
         self.backend = backend
         self.name = name
         self.ours = {id(x): x for x in arguments if isinstance(x, Array)}

@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._backends import profiling
-from .._backends.base import Backend
+from .._backends.base import Backend, Data
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu.backend import CPU
+from .._core import State
 from .._ir import dtypes
 from .._runtime import record
-from .._runtime.evaluate import data_of, evaluate_storages
+from .._runtime.evaluate import data_of, data_off_tape, evaluate_storages
 from .._runtime.handle import Array, from_data, strides_of
+from .._runtime.tracking import Hooks
 
 
-def native(x: Array) -> Any:
+def native(x: Array, read: Callable[[Array], Data] = data_of) -> Any:
     """The values as a NumPy array or a tensor, for reading at once."""
     backend: Any = x._storage.backend
     if backend is CPU:
-        return data_of(x)
+        return read(x)
     if any(stride < 0 for stride in strides_of(x)):
         x = record.cast(x, x._dtype)
-    return backend.to_torch(data_of(x))
+    return backend.to_torch(read(x))
 
 
 def adopt(like: Array, result: Any, inputs: list[Any]) -> Array:
@@ -50,12 +52,23 @@ def namespace_of(backend: Backend) -> Any:
     return namespace
 
 
-def call(name: str, function: Callable[..., Any], *arrays: Array) -> Any:
-    """`function(namespace, *natives)` for arrays on one device. It gives an array or a tuple of them."""
+def call(name: str, function: Callable[..., Any], *arrays: Array, rule: str = "", detail: Any = None) -> Any:
+    """`function(namespace, *natives)` for arrays on one device. It gives an array or a tuple of them.
+
+    `rule` names the routine's derivative, which is given `detail`. Without one, a tracked array is refused unless
+    the results are integers.
+    """
+    result = _results(name, function, arrays)
+    if State.tapes:
+        Hooks.note("library", (rule, detail, name, function), arrays, result)
+    return result
+
+
+def _results(name: str, function: Callable[..., Any], arrays: Sequence[Array]) -> Any:
     backend = arrays[0]._storage.backend
     if waiting := [x._storage for x in arrays if x._storage.node is not None]:
         evaluate_storages(waiting)
-    natives = [native(x) for x in arrays]
+    natives = [native(x, data_off_tape) for x in arrays]
     if backend is CPU:
         result = profiling.fallback(name, numpy_backend.silently, function, namespace_of(backend), *natives)
     else:

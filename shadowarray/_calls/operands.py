@@ -17,7 +17,7 @@ from .._core import view_of
 from .._ir import dtypes
 from .._ir.dtypes import DEFAULT_OF_SCALAR, KIND, DType, NDArray
 from .._runtime import record, sharing
-from .._runtime.evaluate import data_of
+from .._runtime.evaluate import data_of, data_off_tape
 from .._runtime.handle import Array, Default, Handle, from_data, strides_of
 from . import checks
 
@@ -79,6 +79,11 @@ def from_host(backend: Backend, source: NDArray, function: str, *, copy: bool | 
 def to_host(x: Handle) -> NDArray:
     """An array's values, to be read at once: the result may or may not share its memory."""
     return x._storage.backend.download(data_of(x))
+
+
+def inspected(x: Handle) -> NDArray:
+    """`to_host` for what has no gradient to lose: text, a truth value or an integer."""
+    return x._storage.backend.download(data_off_tape(x))
 
 
 def parse_nested(values: Any, dtype: DType | None, function: str) -> NDArray:

@@ -12,7 +12,10 @@ import numpy as np
 
 from .._core import Handle
 from .._ir.dtypes import KIND
+from .._runtime.tracking import is_tracked
+from .._standard.linalg_fused import vector_norm
 from .borrowing import borrowed, namespace
+from .edge import left
 from .order import is_c, is_fortran
 from .rule import Composite, Use
 
@@ -32,6 +35,9 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     is_plain = ord is None or (ord, x.ndim) in ((2, 1), ("fro", 2))
     if axis is not None or not is_plain:
         return _numpys_norm(x, ord, axis, keepdims)
+    if is_tracked(x):
+        # At zero its gradient is 0, where that of a square root is NaN.
+        return left(vector_norm(x, keepdims=keepdims))
     # NumPy takes a dot product, which would have to store its operand.
     x = x if _kind(x) in "fc" else x.astype(float)
     squares = x * x if _kind(x) == "f" else x.real * x.real + x.imag * x.imag

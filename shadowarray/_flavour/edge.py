@@ -42,6 +42,8 @@ def left(result: Any, scalars: bool = True) -> Any:
     """The engine's result as the user gets it. With `scalars`, a 0-d one becomes NumPy's scalar."""
     if isinstance(result, Handle):
         if scalars and not result._shape and not result._storage.backend.symbolic:
+            if result._storage.version is not None:
+                return _tracked_scalar(result)
             # One element of a pending array is computed on its own.
             is_part = result._strides is not None and result._storage.node is not None
             return to_host(record.cast(result, result._dtype) if is_part else result)[()]
@@ -49,6 +51,17 @@ def left(result: Any, scalars: bool = True) -> Any:
     if type(result) in (tuple, list):
         return type(result)([left(each, scalars) for each in result])
     return result
+
+
+def _tracked_scalar(x: Handle) -> Any:
+    """NumPy's scalar would lose the gradient. Like one, this shares no memory and cannot be changed."""
+    scalar = as_class(Flavour.cls, record.cast(x, x._dtype))
+    scalar._writable = False
+    return scalar
+
+
+def stands_for_scalar(x: Handle) -> bool:
+    return not x._shape and not x._writable and x._storage.version is not None
 
 
 def errors_are_watched() -> bool:

@@ -13,6 +13,7 @@ from .._core import Handle
 from .._ir.dtypes import CANONICAL, KIND
 from .._runtime.run_now import is_small
 from .._runtime.sharing import Unchanged
+from .._runtime.tracking import is_tracked
 from . import casts
 from .adoption import shared
 from .edge import REFUSALS, Flavour, entered, errors_are_watched, is_traced, left
@@ -31,7 +32,7 @@ _OPTIONS = (type(None), str, type, np.dtype, type(_NOT_GIVEN))
 def _is_worthwhile(use: Use, arrays: Collection[Any]) -> bool:
     if use is Use.NEW or not arrays:
         return use is Use.NEW
-    if use is Use.VIEW:
+    if use is Use.VIEW or is_tracked(*arrays):
         return True
     has_axes = is_large = False
     for x in arrays:

@@ -15,12 +15,14 @@ from .._backends.cpu.backend import CPU
 from .._backends.devices import backend_for
 from .._calls import operands
 from .._calls.fallback import Loan
-from .._core import Handle, view_of, window
+from .._core import Handle, State, view_of, window
 from .._ir.dtypes import COMPONENT, NDArray
 from .._ir.layout import may_overlap_itself
 from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import strides_of
 from .._runtime.record import MAX_PIECES
+from .._runtime.tracking import is_tracked, refuse_tracked
+from . import tracked
 from .adoption import adopted, our_dtype, owned
 from .edge import Flavour, entered
 
@@ -230,6 +232,12 @@ def run(
     keep_results: bool = False,
 ) -> Any:
     """`function(*args, **kwargs)` on NumPy's arrays, counted under a name. Its writes reach our arrays."""
+    if State.tapes and is_tracked(*leaves([*args, *kwargs.values()])):
+        if name not in tracked.WITHOUT_GRADIENT:
+            return tracked.on_engine(name, args, kwargs)
+        args, kwargs = mapped(
+            lambda x: operands.inspected(x) if is_tracked(x) else x, [list(args), dict(kwargs)]
+        )
     device = kwargs.get("device")
     if device is not None:
         kwargs = {**kwargs, "device": "cpu"}
@@ -283,6 +291,7 @@ class _Unbound:
 
 def read(name: str, function: Callable[..., Any], args: Sequence[Any]) -> Any:
     """`run` for an exact function that only reads and keeps nothing, so that other readers may go on waiting."""
+    refuse_tracked(args, name)
     backend = operands.common_backend(args, name)
     values = mapped(lambda x: operands.to_host(x) if isinstance(x, Handle) else x, list(args))
     box = [profiling.fallback(name, function, *values)]
@@ -299,7 +308,7 @@ def joined(name: str, function: Callable[..., Any], args: Sequence[Any], kwargs:
     storages = [x._storage for x in pieces]
     dtype = kwargs.get("dtype", args[-1] if len(args) > 1 and function in (np.array, np.asarray) else None)
     # An array of objects could keep the pieces.
-    if {each.backend for each in storages} != {CPU} or np.dtype(dtype).hasobject:
+    if {each.backend for each in storages} != {CPU} or np.dtype(dtype).hasobject or is_tracked(*pieces):
         return NotImplemented
     evaluate_storages([each for each in storages if each.node is not None])
     box = [profiling.fallback(name, lambda: function(list(map(window, pieces)), *args[1:], **kwargs))]

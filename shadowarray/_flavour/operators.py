@@ -11,6 +11,7 @@ import numpy as np
 from .._core import Handle
 from .._numpy import others
 from . import functions
+from .edge import stands_for_scalar
 from .elementwise import applied, is_data
 from .lending import run
 from .loops import LOOPS
@@ -94,6 +95,8 @@ def augmented(name: str) -> Method:
     def method(self: Any, other: Any, /) -> Any:
         if not isinstance(self, Handle):
             return run(f"numpy.{ufunc.__name__}", getattr(np.ndarray, f"__i{name}__"), (self, other), {})
+        if stands_for_scalar(self):
+            return getattr(operator, f"__{name}__")(self, other)
         result = _fused(ufunc, (self, other), self) if is_data(other) else NotImplemented
         if result is NotImplemented and not self._storage.backend.symbolic:
             return run(f"numpy.{ufunc.__name__}", python, (self, other), {})

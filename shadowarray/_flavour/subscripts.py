@@ -50,7 +50,7 @@ def _for_engine(x: Handle, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
 
 def _is_numpys_work(x: Handle, keys: tuple[Any, ...]) -> bool:
     """A mask has to be counted, so it cannot fuse. Nor is there a gain from few positions in computed values."""
-    if x._storage.backend is not CPU:
+    if x._storage.backend is not CPU or x._storage.version is not None:
         return False
     arrays = [key for key in keys if type(key) not in _BASIC]
     if any(KIND[key.dtype] == "b" for key in arrays):

@@ -11,6 +11,7 @@ from .._calls.operands import as_arrays, common_backend
 from .._numpy.route import Route
 from .._numpy.table import ROUTES
 from .._runtime.record import MAX_PIECES
+from .._runtime.tracking import is_tracked
 from .._standard import joining, linear_algebra
 from .._standard.manipulation import broadcast_arrays
 from . import composites, creation, grids
@@ -39,7 +40,7 @@ def _concatenate(arrays: Any, /, axis: Any = 0, *, dtype: None = None, casting: 
     if type(arrays) not in (list, tuple) or dtype is not None or casting != "same_kind":
         return NotImplemented
     # The engine would launch a kernel for each of many pieces.
-    if len(arrays) > MAX_PIECES and common_backend(arrays, "concatenate") is CPU:
+    if len(arrays) > MAX_PIECES and common_backend(arrays, "concatenate") is CPU and not is_tracked(*arrays):
         return NotImplemented
     return joining.concat(arrays, axis=axis)
 

@@ -73,7 +73,7 @@ def elementwise(
     arrays = []
     for operand in operands:
         if isinstance(operand, Handle):
-            if operand._storage.node is not None:
+            if operand._storage.node is not None or operand._storage.version is not None:
                 return None
             operand = window(operand)
         arrays.append(operand)

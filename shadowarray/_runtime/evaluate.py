@@ -19,6 +19,7 @@ from .._ir.op import CAST
 from . import unfused
 from .handle import Handle
 from .run_now import uses_kernels
+from .tracking import lost_gradient
 
 # More roots than this are planned in batches, which keeps planning linear in their number.
 _BATCH_WEIGHT = 1024
@@ -190,6 +191,13 @@ def evaluate_values(storages: Sequence[Storage], nodes: Sequence[Node | None]) -
 
 def data_of(x: Handle) -> Data:
     """The back end's view of an array, computed if need be. It is for reading now: do not keep or write it."""
+    if x._storage.version is not None:
+        raise lost_gradient()
+    return data_off_tape(x)
+
+
+def data_off_tape(x: Handle) -> Data:
+    """`data_of`, even for a tracked array. The caller tells the tape, or else needs no gradient of what it makes."""
     if x._storage.node is not None:
         evaluate_storages([x._storage])
     return window(x) if x._window is None else x._window

@@ -24,6 +24,7 @@ from . import caps, eager, hazards, sharing, unfused
 from .evaluate import evaluate_nodes, evaluate_storages
 from .handle import H, Handle, allocate, strides_of
 from .run_now import is_small, may_wait
+from .tracking import Hooks
 
 Operand: TypeAlias = Handle | NDArray
 
@@ -66,14 +67,17 @@ def _is_read_piecemeal(x: Handle, base: Node) -> bool:
 class Recording:
     """One operation on its way into the graph. The caller holds the lock."""
 
-    __slots__ = ("backend", "shared", "waits")
+    __slots__ = ("backend", "operands", "shared", "waits")
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
+        self.operands: list[Operand] = []
         self.shared: list[Node] = []
         self.waits = False
 
     def node(self, operand: Operand) -> Node:
+        if State.tapes:
+            self.operands.append(operand)
         if isinstance(operand, np.ndarray):
             node = Node(SCALAR, operand.dtype, ())
             node.data = operand
@@ -97,6 +101,15 @@ class Recording:
 
     def finish(self, cls: type[H], node: Node, elements: int) -> H:
         """The array of a new node that goes through this many elements."""
+        if not self.operands:
+            return self._array_of(cls, node, elements)
+        # Computing the node erases these.
+        kind, detail = node.kind, (node.attr, [each.dtype for each in node.inputs])
+        result = self._array_of(cls, node, elements)
+        Hooks.note(kind, detail, self.operands, result)
+        return result
+
+    def _array_of(self, cls: type[H], node: Node, elements: int) -> H:
         backend = self.backend
         if backend.symbolic:
             return from_node(cls, backend, node)
@@ -179,8 +192,12 @@ def extend(x: H, op: Op, operands: Sequence[Any], shape: Shape, dtype: DType) ->
         if node.weight > caps.MAX_NODES or State.pinned > caps.AUDIT_EVERY_BYTES or 0 in shape:
             recording = Recording(x._storage.backend)
             recording.waits = True
-            return recording.finish(type(x), node, 0)
-        return from_node(type(x), x._storage.backend, node)
+            result = recording.finish(type(x), node, 0)
+        else:
+            result = from_node(type(x), x._storage.backend, node)
+        if State.tapes:
+            Hooks.note(APPLY, (op, (x._dtype,) * len(operands)), operands, result)
+        return result
 
 
 def cast(x: H, dtype: DType) -> H:

@@ -35,9 +35,9 @@ def is_small(backend: Backend, size: int) -> bool:
 
 
 def small_values(x: Handle) -> NDArray | None:
-    """The values of an array, if it is computed and work on it skips the graph."""
+    """The values of an array, if it is computed and not tracked, and work on it skips the graph."""
     storage = x._storage
-    if storage.node is not None or storage.backend is not CPU:
+    if storage.node is not None or storage.backend is not CPU or storage.version is not None:
         return None
     data: NDArray = window(x) if x._window is None else x._window
     return data if data.size < State.small else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from . import caps, hazards, record, sharing
 from .evaluate import (
     Step,
     data_of,
+    data_off_tape,
     describe,
     evaluate_nodes,
     evaluate_storages,
@@ -30,6 +32,7 @@ from .evaluate import (
 from .handle import H, Handle, allocate, strides_of, view
 from .record import Operand, Recording
 from .run_now import is_small, may_wait, uses_kernels
+from .tracking import Hooks, is_tracked
 
 
 def _same_elements(a: Handle, b: Operand) -> bool:
@@ -53,6 +56,14 @@ def assign(target: Handle, value: Operand, *, given_up: bool = False, held: Sequ
     """
     if 0 in target._shape or _same_elements(target, value):
         return
+    if State.tapes and is_tracked(target, value):
+        # The tape may need the value, so it is not given up.
+        Hooks.write(target, value, partial(_assign, target, value, False, held))
+    else:
+        _assign(target, value, given_up, held)
+
+
+def _assign(target: Handle, value: Operand, given_up: bool, held: Sequence[object]) -> None:
     storage = target._storage
     with LOCK:
         finish_postponed()
@@ -154,7 +165,7 @@ def _stay_pending(target: Handle, value: Operand) -> bool:
 
 
 def _copy_on_numpy(target: Handle, value: Operand) -> None:
-    source = data_of(value) if isinstance(value, Handle) else value
+    source = data_off_tape(value) if isinstance(value, Handle) else value
     hazards.protect_readers(target)
     destination = window(target)
     # NumPy's own overlap check misses some strided cases.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from .._runtime.evaluate import data_of
 from .._runtime.handle import Array, strides_of, view
 from .._runtime.run_now import is_small
 from .._runtime.sharing import Unchanged
+from .._runtime.tracking import is_tracked
 from . import statistics
 from .indexing import gather_along, value_range
 from .manipulation import reshape, slice_along, with_size
@@ -41,7 +43,7 @@ def joined(pieces: Sequence[Array], axis: int, function: str) -> Array:
     shape = with_size(first, axis, sum([piece._shape[axis] for piece in pieces]))
     dtype = operands.promoted_dtype(pieces)
     checks.check_storable(shape, dtype, function)
-    small = is_small(pieces[0]._storage.backend, math.prod(shape))
+    small = is_small(pieces[0]._storage.backend, math.prod(shape)) and not is_tracked(*pieces)
     if small and all(piece._dtype is dtype and piece._storage.node is None for piece in pieces):
         return on_numpy(pieces[0], function, np.concatenate, list(map(data_of, pieces)), axis)
     return writes.concat(pieces, axis, shape, dtype)
@@ -73,6 +75,12 @@ def stack(arrays: tuple[Array, ...] | list[Array], /, *, axis: int = 0) -> Array
     shape = (*first._shape[:axis], 1, *first._shape[axis:])
     strides = [(*each[:axis], 0, *each[axis:]) for each in map(strides_of, pieces)]
     return joined([view(x, shape, each, x._offset) for x, each in zip(pieces, strides)], axis, "stack")
+
+
+def stack_nested(values: Sequence[Any], function: str) -> Array:
+    """The array of nested lists of arrays and numbers, made by operations that a gradient can follow."""
+    rows = [stack_nested(each, function) if isinstance(each, list | tuple) else each for each in values]
+    return stack(_as_pieces(rows, function))
 
 
 def roll(x: Array, /, shift: int | tuple[int, ...], *, axis: checks.Axes = None) -> Array:

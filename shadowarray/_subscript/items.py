@@ -11,8 +11,9 @@ from .._ir.dtypes import float64
 from .._runtime import record
 from .._runtime.handle import Array, from_data
 from .._runtime.run_now import small_values
+from .._runtime.tracking import is_tracked
 from .._standard import conversion
-from . import advanced
+from . import advanced, tracked
 from .basic import assign_to_view, basic_view, is_foreign_array
 
 
@@ -41,7 +42,7 @@ def get_item(x: Array, key: Any) -> Array:
     keys = key if isinstance(key, tuple) else (key,)
     selected = basic_view(x, keys)
     if selected is None:
-        return advanced.get_item(x, _with_known_arrays(x, keys))
+        return (tracked.get_item if is_tracked(x) else advanced.get_item)(x, _with_known_arrays(x, keys))
     # By identity, since `==` on a key that is an array of ours would be an operation.
     return selected if selected._shape or id(...) in map(id, keys) else record.cast(selected, selected._dtype)
 
@@ -55,6 +56,7 @@ def set_item(x: Array, key: Any, value: Any) -> None:
     keys = key if isinstance(key, tuple) else (key,)
     target = basic_view(x, keys)
     if target is None:
-        advanced.set_item(x, _with_known_arrays(x, keys), operands.assignable(value, x, "assignment"))
+        keys, value = _with_known_arrays(x, keys), operands.assignable(value, x, "assignment")
+        (tracked if is_tracked(x, value) else advanced).set_item(x, keys, value)
         return
     assign_to_view(target, operands.assignable(value, x, "assignment"))

@@ -67,7 +67,7 @@ typedef struct Node Node;
 
 typedef struct Storage {
     PyObject_HEAD
-    PyObject *backend, *data, *sharers, *on_write, *weak_references;
+    PyObject *backend, *data, *sharers, *on_write, *version, *weak_references;
     Memory memory;
     Layout *layout;
     int type;
@@ -137,7 +137,7 @@ typedef struct Route {
 
 typedef struct {
     PyObject_HEAD
-    Py_ssize_t pinned, changes, pending, small, small_alone, piecemeal, max_nodes, audit_bytes, audit_delay;
+    Py_ssize_t pinned, changes, pending, small, small_alone, piecemeal, max_nodes, audit_bytes, audit_delay, tapes;
     char shared_reads, may_wait, creates_on_cpu, has_profiled;
     Storage *postponed, *oldest, *newest;
     uint64_t walks;

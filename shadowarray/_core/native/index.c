@@ -69,6 +69,7 @@ static Handle *view(Handle *x, int ndim, const Py_ssize_t *shape, const Py_ssize
 
 /* A single element is a copy. */
 static PyObject *element_at(Handle *x, Py_ssize_t offset) {
+    if (state.tapes) return NULL;
     bool is_flavoured = Py_IS_TYPE(x, flavour_class);
     if (is_direct(x) || (is_flavoured && is_ready(x))) {
         char *address = x->storage->memory.address + offset * ITEMSIZE[x->type];
@@ -84,7 +85,7 @@ static PyObject *element_at(Handle *x, Py_ssize_t offset) {
 
 PyObject *get_item(Handle *x, PyObject *key) {
     Selection selection;
-    if (!select_by(x, key, &selection)) return select_on_numpy(x, key);
+    if (!select_by(x, key, &selection)) return state.tapes ? NULL : select_on_numpy(x, key);
     if (!selection.ndim && !selection.has_ellipsis) return element_at(x, selection.offset);
     return OBJECT(view(x, selection.ndim, selection.shape, selection.strides, selection.offset));
 }
@@ -92,7 +93,7 @@ PyObject *get_item(Handle *x, PyObject *key) {
 int set_item(Handle *x, PyObject *key, PyObject *object) {
     Selection selection;
     Operand value;
-    if (!x->writable || !select_by(x, key, &selection)) return DECLINED;
+    if (state.tapes || !x->writable || !select_by(x, key, &selection)) return DECLINED;
     int is_watched =
         Py_IS_TYPE(x, flavour_class) && x->type != FLOAT64 && x->type > UINT64 ? errors_are_watched() : false;
     if (is_watched) return is_watched < 0 ? FAILED : DECLINED;

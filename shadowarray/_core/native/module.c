@@ -68,7 +68,7 @@ static PyMemberDef state_members[] = {
     NUMBER(pinned),     NUMBER(changes),   NUMBER(small),        NUMBER(small_alone),
     NUMBER(piecemeal),  NUMBER(max_nodes), NUMBER(audit_bytes),  NUMBER(audit_delay),
     FLAG(shared_reads), FLAG(may_wait),    FLAG(creates_on_cpu), FLAG(has_profiled),
-    {NULL},
+    NUMBER(tapes),      {NULL},
 };
 static PyGetSetDef state_attributes[] = {{"postponed", get_postponed, set_postponed}, {NULL}};
 

@@ -231,7 +231,7 @@ static PyMemberDef members[] = {
     {"attr", T_OBJECT, offsetof(Node, attr), READONLY},
     {"storage", T_OBJECT, offsetof(Node, storage), READONLY},
     {"weight", T_PYSSIZET, offsetof(Node, weight), READONLY},
-    {"uses", T_PYSSIZET, offsetof(Node, uses), READONLY},
+    {"uses", T_PYSSIZET, offsetof(Node, uses)},
     {"pinned", T_PYSSIZET, offsetof(Node, pinned), READONLY},
     {"runs", T_DOUBLE, offsetof(Node, runs)},
     {NULL},

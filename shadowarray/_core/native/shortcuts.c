@@ -292,6 +292,7 @@ static PyObject *answer_in_flavour(Shortcut *self, PyObject *const *args, Py_ssi
 }
 
 static PyObject *answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    if (state.tapes) return NULL;
     if (self->is_flavoured) return answer_in_flavour(self, args, count, names);
     /* Python converts the flavour's arrays for the standard's functions. */
     for (Py_ssize_t at = 0; at < count; at++)

@@ -15,7 +15,7 @@ Storage *storage_new(PyObject *backend, Layout *layout, int type) {
     Storage *storage = new_object(&spares, &StorageType, sizeof(Storage));
     if (!storage) return NULL;
     storage->backend = Py_NewRef(backend);
-    storage->data = storage->sharers = storage->on_write = storage->weak_references = NULL;
+    storage->data = storage->sharers = storage->on_write = storage->version = storage->weak_references = NULL;
     storage->memory = (Memory){NULL, NULL};
     storage->layout = layout_keep(layout);
     storage->type = type;
@@ -104,6 +104,7 @@ static void dealloc(PyObject *object) {
     Py_XDECREF(storage->memory.owner);
     Py_XDECREF(storage->sharers);
     Py_XDECREF(storage->on_write);
+    Py_XDECREF(storage->version);
     if (!keep_spare(&spares, storage)) PyObject_Free(storage);
 }
 
@@ -168,6 +169,7 @@ static PyMemberDef members[] = {
     {"node", T_OBJECT, offsetof(Storage, node), READONLY},
     {"sharers", T_OBJECT, offsetof(Storage, sharers)},
     {"on_write", T_OBJECT, offsetof(Storage, on_write)},
+    {"version", T_OBJECT, offsetof(Storage, version)},
     {"single_reads", T_PYSSIZET, offsetof(Storage, single_reads)},
     {"held_bytes", T_PYSSIZET, offsetof(Storage, held_bytes)},
     {NULL},

@@ -32,6 +32,8 @@ class Storage:
         For an imported view, the size of the array that it keeps alive.
     on_write
         Tells the library that the memory came from of a write.
+    version
+        The tape's name for the present values, while a gradient is being taken through them.
     """
 
     # One is made for every result, so `handle.from_data` sets the first two, and the rest are class defaults.
@@ -44,6 +46,7 @@ class Storage:
     single_reads = 0
     held_bytes = 0
     on_write: Callable[[], object] | None = None
+    version: Any = None
 
     def value(self) -> Any:
         # The node is read first, since computing it sets the data before it clears the node.
@@ -124,12 +127,14 @@ class _State:
         False if no pending work reads memory that was shared when it was recorded.
     has_profiled
         False until the first `profile` block, so that the native core need not look for one.
+    tapes
+        How many gradients are being taken. Unless it is 0, the native core makes views and declines all else.
     small, small_alone, piecemeal, may_wait, creates_on_cpu, max_nodes, audit_bytes, audit_delay
         The limits that `run_now`, `record` and `caps` have set, where the native core can read them.
     """
 
     def __init__(self) -> None:
-        self.pinned = self.changes = 0
+        self.pinned = self.changes = self.tapes = 0
         self.small = self.small_alone = self.piecemeal = self.max_nodes = self.audit_bytes = (
             self.audit_delay
         ) = 0
