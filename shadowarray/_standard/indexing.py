@@ -15,18 +15,31 @@ from .._runtime.run_now import is_small, small_values
 from .._runtime.sharing import Unchanged
 from .manipulation import broadcast_view, reshape, with_size
 
+# Copying this many integers from a GPU should cost about as much as launching a kernel.
+_MOST_DOWNLOADED = 1 << 13
+
 
 def value_range(x: Array) -> tuple[int, int]:
     """The least and the greatest of some integers. This evaluates them."""
     data = data_of(x)
     if small_values(x) is not None:
         return int(data.min()), int(data.max())
+    # Each download from a GPU waits for it, so there is only one.
+    is_remote = not x._storage.backend.shares_host_memory
+    if is_remote and x.size <= _MOST_DOWNLOADED:
+        values = operands.to_host(x)
+        return int(values.min()), int(values.max())
     with Unchanged():
         ends = [
             record.reduce(reducers.extreme(x._dtype, top), [x], tuple(range(x.ndim)), ())
             for top in (False, True)
         ]
         evaluate_storages([end._storage for end in ends])
+    if is_remote:
+        least, greatest = operands.to_host(
+            record.concat([reshape(end, (1,)) for end in ends], 0, (2,), x._dtype)
+        )
+        return int(least), int(greatest)
     return int(ends[0]), int(ends[1])
 
 
