@@ -76,6 +76,12 @@ class Backend(ABC):
     def synchronize(self) -> None:
         """Wait for the kernels launched so far."""
 
+    def claim(self, data: Data) -> None:  # noqa: B027
+        """On a device with streams, put a write by another library to this memory on the current one."""
+
+    def defer(self, data: Data) -> None:  # noqa: B027
+        """On a device with streams, keep a place on the current one for a later read of this shared memory."""
+
     @abstractmethod
     def release_memory(self) -> None:
         """Hand cached free memory back to the system."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 from weakref import ref
 
 
-def remember(readers: list[Any], load: object, kind: type[ref[Any]] = ref) -> None:
+def remember(readers: list[Any], load: object, kind: Callable[[Any], ref[Any]] = ref) -> None:
     """Add a weak reference to a list, which sheds its dead ones each time that it has doubled."""
     count = len(readers)
     if count >= 16 and count & (count - 1) == 0:

@@ -108,6 +108,16 @@ class _IsAlive(ref[Any]):
         return super().__call__() is not None
 
 
+class _EndsOnStream(ref[Any]):
+    """The call that finds a GPU's lease ended is on a stream that comes after the other library's writes."""
+
+    __slots__ = ("claim",)
+    claim: Callable[[], None]
+
+    def __call__(self) -> Any:
+        return super().__call__() or self.claim()
+
+
 def _share(x: Handle, holder: object) -> None:
     """Mark an array's storage as shared for as long as something lives."""
     storage = x._storage
@@ -122,7 +132,14 @@ def lease(x: Handle) -> Lease:
         storage = x._storage
         # The whole storage, since the other side can reach it all through strides.
         hazards.release(storage.backend, storage.loads())
-        _share(x, granted)
+        if storage.backend.shares_host_memory:
+            _share(x, granted)
+        else:
+            watch = _EndsOnStream(granted)
+            watch.claim = partial(storage.backend.claim, granted.data)
+            watch.claim()
+            storage.sharers = storage.sharers or []
+            remember(storage.sharers, granted, lambda _: watch)
         return granted
 
 
@@ -205,6 +222,8 @@ class Unchanged:
                 raise
 
     def defer(self, backend: Backend, load: Node) -> None:
+        if not backend.shares_host_memory:
+            backend.defer(load.data)
         remember(self._readers.setdefault(backend, []), load)
         remember(hazards.SHARED_READERS[backend], load)
         State.shared_reads = True
