@@ -10,6 +10,9 @@ from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
 
+# The labels of a "transfer".
+UPLOAD, DOWNLOAD, ELEMENT_READ = "an array to the GPU", "an array to the host", "one element to the host"
+
 
 @dataclass
 class Tally:
@@ -30,7 +33,7 @@ ACTIVE: ContextVar[tuple[Tally, ...]] = ContextVar("shadowarray_profiles", defau
 
 
 def report(kind: str, label: str, seconds: float) -> None:
-    """Count one "kernel" launch, "compile", call of a GPU "library" or NumPy "fallback"."""
+    """Count one "kernel" launch, "compile", call of a GPU "library", "transfer" of data or NumPy "fallback"."""
     for tally in ACTIVE.get():
         tally.add(kind, label, seconds)
 

@@ -15,23 +15,40 @@ from .._core import LOCK
 _PRODUCT_SETTINGS: dict[str, Any] = {"cuda": torch.backends.cuda.matmul, "cpu": torch.backends.mkldnn.matmul}  # type: ignore[attr-defined]
 
 
+def _old_precision() -> str:
+    """What `set_float32_matmul_precision` was given. PyTorch refuses to say while a newer setting disagrees."""
+    try:
+        return torch.get_float32_matmul_precision()
+    except RuntimeError:
+        for setting in _PRODUCT_SETTINGS.values():
+            setting.fp32_precision = "ieee"
+        return torch.get_float32_matmul_precision()
+
+
 @contextmanager
 def _ieee_products(device_type: str) -> Iterator[None]:
-    """Keep float32 products out of TF32 and bfloat16. PyTorch has only a setting for the whole process."""
-    setting = _PRODUCT_SETTINGS[device_type]
+    """Keep float32 products out of TF32 and bfloat16.
+
+    PyTorch has an old and a new setting, both for the whole process. They move together, since reading
+    `allow_tf32` raises while they disagree.
+    """
     with LOCK:
-        before = setting.fp32_precision
-        if before in ("none", "ieee"):
+        if _PRODUCT_SETTINGS[device_type].fp32_precision in ("none", "ieee"):
             yield
             return
+        before = [(setting, setting.fp32_precision) for setting in _PRODUCT_SETTINGS.values()]
+        old = "highest"
         try:
-            setting.fp32_precision = "ieee"
+            old = _old_precision()
+            torch.set_float32_matmul_precision("highest")
             yield
         finally:
-            # A value that came from a wider setting must go on following that one.
-            setting.fp32_precision = "none"
-            if setting.fp32_precision != before:
-                setting.fp32_precision = before
+            torch.set_float32_matmul_precision(old)
+            for setting, precision in before:
+                # A value that came from a wider setting must go on following that one.
+                for value in ("none", precision):
+                    if setting.fp32_precision != precision:
+                        setting.fp32_precision = value
 
 
 def run(backend: Any, name: str, function: Callable[..., Any], *arguments: Any) -> Any:

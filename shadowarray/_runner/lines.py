@@ -38,12 +38,18 @@ _REASONS = {
     "eager.py": "its arrays are small, or shared with outside code",
     "left": "a scalar result cannot wait",
 }
+_TRANSFERS = {
+    profiling.ELEMENT_READ: "single elements read, each waiting for the GPU: {}",
+    profiling.DOWNLOAD: "copies to the host, each waiting for the GPU: {}",
+    profiling.UPLOAD: "copies to the GPU: {}",
+}
 
 
 @dataclass
 class _Line:
     seconds: float = 0.0
     calls: Counter[str] = field(default_factory=Counter)
+    transfers: Counter[str] = field(default_factory=Counter)
     reasons: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
 
@@ -90,6 +96,8 @@ class _LineTally(profiling.Tally):
         line.calls[kind] += 1
         if kind == "kernel":
             line.reasons[_reason(ours, frame)] += seconds
+        elif kind == "transfer":
+            line.transfers[label] += 1
         else:
             runner = "NumPy" if kind == "fallback" else "a GPU library"
             line.reasons[f"{runner} ran {label.removeprefix('numpy.')}"] += seconds
@@ -101,7 +109,8 @@ class _LineTally(profiling.Tally):
         rows = [
             f"shadowarray: {perf_counter() - self.start:.3f} s in all, "
             f"{sum(line.seconds for _, line in lines):.3f} s of array work, {compiling:.3f} s of compiling",
-            f"kernels: {calls['kernel']}, compiles: {compiles}, fallbacks: {calls['fallback']}",
+            f"kernels: {calls['kernel']}, compiles: {compiles}, fallbacks: {calls['fallback']}"
+            + (f", transfers: {calls['transfer']}" if calls["transfer"] else ""),
         ]
         if lines:
             rows.append(f"{'ms':>10} {'kernels':>8} {'fallbacks':>9}  line, and why fusion stopped there")
@@ -115,7 +124,8 @@ class _LineTally(profiling.Tally):
                 f"{1e3 * line.seconds:10.1f} {line.calls['kernel']:8} {line.calls['fallback']:9}  {where}"
             )
             reasons = sorted(line.reasons, key=line.reasons.__getitem__, reverse=True)
-            rows.append(" " * 33 + "; ".join(reasons[:_MOST_REASONS]))
+            copies = [_TRANSFERS[label].format(count) for label, count in line.transfers.most_common()]
+            rows += [" " * 33 + "; ".join(notes) for notes in (reasons[:_MOST_REASONS], copies) if notes]
         if rest := lines[_MOST_LINES:]:
             rows.append(
                 f"{1e3 * sum(line.seconds for _, line in rest):10.1f} {'':18}  {len(rest)} more lines"

@@ -24,13 +24,12 @@ def _as_bits(lib: Any, tensor: Any) -> Any:
 
 
 def _last_occurrences(lib: Any, indices: list[Any], sizes: Shape) -> Any:
-    """Which of some flat lists of positions are not repeated later."""
+    """For each entry of some flat lists of positions, the last entry that has the same position."""
     flat = 0
     for index, size in zip(indices, sizes):
         flat = flat * size + index % size
     order = lib.argsort(flat, stable=True)
-    ordered = lib.take(flat, order)
-    return lib.concat([order[:-1][ordered[:-1] != ordered[1:]], order[-1:]])
+    return order[lib.searchsorted(lib.take(flat, order), flat, side="right") - 1]
 
 
 def scatter(selection: Selection, indices: list[Array], shape: Shape, value: Array) -> None:
@@ -53,13 +52,13 @@ def scatter(selection: Selection, indices: list[Array], shape: Shape, value: Arr
     source = _as_bits(lib, source)
     may_repeat = any(array._dtype is not dtypes.bool_ for array in selection.arrays)
     if may_repeat and math.prod(value._shape[place : place + len(shape)]) > 1:
-        # Writes to one element would race.
+        # Writes to one element race, so all get the last value. Dropping the others would wait for their count.
         positions = [each.expand(shape).reshape(-1) for each in positions]
         last = _last_occurrences(lib, positions, view._shape[place:end])
-        positions = [each[last] for each in positions]
         source = source.expand(before + shape + after).reshape(*before, -1, *after).index_select(place, last)
     with LOCK:
         data = writes.writable_data(flip(view, axis=tuple(backwards)))
+        backend.claim(data)
         write, key = (
             _as_bits(lib, backend.to_torch(data)).__setitem__,
             (slice(None),) * place + tuple(positions),

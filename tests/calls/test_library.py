@@ -16,8 +16,10 @@ SETTING = torch.backends.cuda.matmul
 def _default_precision():
     SETTING.fp32_precision = "none"
     yield
-    SETTING.allow_tf32 = False
-    SETTING.fp32_precision = torch.backends.fp32_precision = "none"
+    torch.set_float32_matmul_precision("highest")
+    SETTING.fp32_precision = torch.backends.mkldnn.matmul.fp32_precision = torch.backends.fp32_precision = (
+        "none"
+    )
 
 
 def test_tf32_is_off_during_a_call_and_back_after_even_a_failed_one():
@@ -26,6 +28,19 @@ def test_tf32_is_off_during_a_call_and_back_after_even_a_failed_one():
     with pytest.raises(ZeroDivisionError):
         library_torch.run(GPU, "matmul", lambda: 1 / 0)
     assert SETTING.allow_tf32
+
+
+@pytest.mark.parametrize("precision", ["high", "medium"])
+@pytest.mark.parametrize("device", ["cuda", "cpu"])
+def test_the_older_settings_can_be_read_during_a_call_and_come_back(device, precision):
+    def settings():
+        newer = SETTING.fp32_precision, torch.backends.mkldnn.matmul.fp32_precision
+        return SETTING.allow_tf32, torch.get_float32_matmul_precision(), *newer
+
+    torch.set_float32_matmul_precision(precision)
+    before, backend = settings(), SimpleNamespace(torch_device=torch.device(device))
+    assert library_torch.run(backend, "matmul", settings) == (False, "highest", "ieee", "ieee")
+    assert settings() == before
 
 
 def test_an_inherited_precision_stays_inherited():

@@ -2,40 +2,19 @@
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Callable
-from functools import lru_cache, partial
-from typing import Any
-
 import torch
 
-from ..._ir import casts, dtypes
 from ..._ir.kernel import Launch
-from ..._ir.scalar import register_dtypes
-from ..base import Runner
-from .compiler import VECTOR_ALIGNMENT
 from .cuda import Gpu, require_driver
-from .engine import Engine, Launcher
+from .engine import Engine
 from .geometry import LIMITS, Geometry, GpuGeometry, HostGeometry
 from .interpreter import Interpreter
+from .launches import Launches
 from .memory import TorchMemory
 from .schedule import schedule
 from .writer import with_imports
 
 INTERPRETER = "triton-interpreter"
-_ALIGNMENTS_KEPT = 16
-# Reads a scalar's parts as signed integers.
-_SCALAR_BITS = {
-    dtype: struct.Struct(
-        f"={len(register_dtypes(dtype))}{'bhiq'[casts.memory_dtype(dtype).itemsize.bit_length() - 1]}"
-    )
-    for dtype in dtypes.ALL
-}
-
-
-def _start_all(launchers: list[Launcher], shared: list[int], memory: list[Any]) -> None:
-    for start in launchers:
-        start(shared, memory)
 
 
 class TritonBackend(TorchMemory):
@@ -48,30 +27,13 @@ class TritonBackend(TorchMemory):
         self.engine = engine
         self.geometry = geometry
 
-    def prepare(self, launch: Launch) -> Runner:
-        source, phases, pointers, states = schedule(launch, self.geometry)
-        buffers, engine, vector_pointers = launch.kernel.buffers, self.engine, phases[0].vector_pointers
-        readers = [_SCALAR_BITS[dtype].unpack for dtype in launch.kernel.arguments[buffers:]]
+    def prepare(self, launch: Launch) -> Launches:
+        return Launches(self, self.engine, self.geometry, launch)
 
-        @lru_cache(maxsize=_ALIGNMENTS_KEPT)
-        def launchers(aligned: tuple[int, ...]) -> list[Launcher]:
-            return self.making_room(
-                lambda: [engine.load(source, phase, aligned) for phase in phases], "a kernel"
-            )
-
-        def bind(arguments: tuple[Any, ...]) -> Callable[[], object]:
-            shared = [arguments[buffer].address + offset for buffer, offset in pointers]
-            aligned = tuple([number for number in vector_pointers if not shared[number] % VECTOR_ALIGNMENT])
-            # Freed after the launch, which is safe: PyTorch gives memory out again only to later work on its stream.
-            partials = [self.allocate((states,), dtype) for dtype in source.partials]
-            shared += [each.address for each in partials]
-            for read, scalar in zip(readers, arguments[buffers:]):
-                shared += read(scalar.tobytes())
-            return partial(_start_all, launchers(aligned), shared, [*arguments[:buffers], *partials])
-
-        # Most buffers start where they were allocated.
-        launchers(tuple(number for number in vector_pointers if not pointers[number][1] % VECTOR_ALIGNMENT))
-        return bind
+    def direct_stream(self) -> int | None:
+        """The stream for the native core to launch on now. None leaves the launch to Python."""
+        stream = self.streams.only()
+        return stream if self.engine.is_current() else None
 
     def source(self, launch: Launch) -> str:
         source, phases, _, _ = schedule(launch, self.geometry)

@@ -19,12 +19,12 @@ from triton.compiler import ASTSource
 from .. import profiling
 from ..private import make_private_folder
 from ..settings import settings
+from .engine import Alignments
 from .form import Entry, Source
 from .schedule import Phase
 from .translate import signature_type
 from .writer import with_imports
 
-VECTOR_ALIGNMENT = 16
 MOST_KERNELS_ON_DISK = 2048
 # By default Triton fuses a product into a sum and lets its maths library flush subnormals to zero.
 _OPTIONS = {
@@ -44,13 +44,19 @@ class Variant(NamedTuple):
     warps: int
     constexprs: tuple[int, ...]
     divisors: tuple[int, ...]
-    aligned: tuple[int, ...]
+    alignments: Alignments
 
 
-def variant_of(source: Source, phase: Phase, aligned: tuple[int, ...]) -> Variant:
-    aligned = tuple(number for number in aligned if number in phase.vector_pointers)
+def variant_of(source: Source, phase: Phase, alignments: Alignments) -> Variant:
+    alignments = tuple(pair for pair in alignments if pair[0] in phase.vector_pointers)
     return Variant(
-        source.definitions, source.shared, phase.entry, phase.warps, phase.constexprs, phase.divisors, aligned
+        source.definitions,
+        source.shared,
+        phase.entry,
+        phase.warps,
+        phase.constexprs,
+        phase.divisors,
+        alignments,
     )
 
 
@@ -100,9 +106,7 @@ def compile_variant(variant: Variant, target: Any) -> Any:
     started, entry = time.perf_counter(), variant.entry
     signature = dict(variant.shared) | {name: signature_type(dtype) for name, dtype in entry.integers}
     signature |= dict.fromkeys(entry.constexprs, "constexpr")
-    divisors = dict.fromkeys(variant.aligned, VECTOR_ALIGNMENT) | dict(
-        enumerate(variant.divisors, len(variant.shared))
-    )
+    divisors = dict(variant.alignments) | dict(enumerate(variant.divisors, len(variant.shared)))
     attributes = {
         (number,): [["tt.divisibility", divisor]] for number, divisor in divisors.items() if divisor > 1
     }

@@ -10,7 +10,8 @@ from typing import Any
 from triton.runtime import driver
 
 from .compiler import Variant, compile_variant, variant_of
-from .engine import Launcher
+from .direct import direct_launch
+from .engine import Alignments, Loaded
 from .form import CACHED_KERNELS, Source
 from .memory import Data
 from .schedule import Phase
@@ -28,12 +29,16 @@ def require_driver() -> None:
 
 
 class Gpu:
-    """The engine of "cuda:N". It reaches the GPU only through Triton's active driver."""
+    """The engine of "cuda:N"."""
 
     def __init__(self, index: int) -> None:
         self._index = index
+        self._current_device = driver.active.get_current_device
         # A compiled kernel is loaded into one device, so each device has its own.
         self._compiled = lru_cache(maxsize=CACHED_KERNELS)(self._compile)
+
+    def is_current(self) -> bool:
+        return bool(self._current_device() == self._index)
 
     @contextmanager
     def _made_current(self) -> Iterator[None]:
@@ -47,17 +52,18 @@ class Gpu:
     def _compile(self, variant: Variant) -> Any:
         return compile_variant(variant, driver.active.get_current_target())
 
-    def load(self, source: Source, phase: Phase, aligned: tuple[int, ...]) -> Launcher:
+    def load(self, source: Source, phase: Phase, alignments: Alignments) -> Loaded:
         with self._made_current():
-            start = self._compiled(variant_of(source, phase, aligned))[phase.programs, 1, 1]
+            kernel = self._compiled(variant_of(source, phase, alignments))
+            start = kernel[phase.programs, 1, 1]
         fixed, index = phase.integers + phase.constexprs, self._index
-        current_device, current_stream = driver.active.get_current_device, driver.active.get_current_stream
+        current_stream = driver.active.get_current_stream
 
         def launch(shared: Sequence[int], memory: Sequence[Data]) -> None:
-            if current_device() == index:
+            if self.is_current():
                 start(*shared, *fixed, stream=current_stream(index))
             else:
                 with self._made_current():
                     start(*shared, *fixed, stream=current_stream(index))
 
-        return launch
+        return Loaded(launch, direct_launch(kernel, phase))

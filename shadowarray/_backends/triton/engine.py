@@ -3,16 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from .form import Source
 from .memory import Data
 from .schedule import Phase
 
-# Starts a phase, given the values of its source's shared parameters and the memory that they point into.
-Launcher: TypeAlias = Callable[[Sequence[int], Sequence[Data]], None]
+# The numbers of some pointers, each with a power of two that divides its address.
+Alignments: TypeAlias = tuple[tuple[int, int], ...]
+
+
+class Loaded(NamedTuple):
+    """A phase that is ready to run.
+
+    Attributes
+    ----------
+    start
+        It takes the values of the source's shared parameters, and the memory that they point into.
+    direct
+        How the native core can start it without Python, if it can: the addresses of `cuLaunchKernel` and of the
+        function, the programs, their threads and shared bytes, and the parameters that follow the shared ones.
+    """
+
+    start: Callable[[Sequence[int], Sequence[Data]], None]
+    direct: tuple[int, ...] | None = None
 
 
 class Engine(Protocol):
-    def load(self, source: Source, phase: Phase, aligned: tuple[int, ...]) -> Launcher:
-        """Find or compile a phase, for calls where the pointers numbered in `aligned` are multiples of 16."""
+    def load(self, source: Source, phase: Phase, alignments: Alignments) -> Loaded:
+        """Find or compile a phase."""
+
+    def is_current(self) -> bool:
+        """Whether a direct launch from this thread would reach the right device."""

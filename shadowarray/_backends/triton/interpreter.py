@@ -12,7 +12,7 @@ from typing import Any
 import triton.language as tl
 
 from .. import profiling
-from .engine import Launcher
+from .engine import Alignments, Loaded
 from .form import CACHED_KERNELS, Source
 from .host_language import argument_maker, builder, run
 from .memory import Data
@@ -51,7 +51,7 @@ def _functions(definitions: str, label: str) -> dict[str, Any]:
 class Interpreter:
     """The engine of "triton-interpreter"."""
 
-    def load(self, source: Source, phase: Phase, aligned: tuple[int, ...]) -> Launcher:
+    def load(self, source: Source, phase: Phase, alignments: Alignments) -> Loaded:
         kernel = _functions(source.definitions, source.entries[0].name)[phase.entry.name]
         makers = [argument_maker(spelled) for _, spelled in source.shared]
         integers = zip(phase.entry.integers, phase.integers)
@@ -66,4 +66,7 @@ class Interpreter:
                 builder.regions = [(each.data_ptr(), each.data_ptr() + each.nbytes()) for each in storages]
             run(kernel, phase.programs, [*(make(value) for make, value in zip(makers, shared)), *fixed])
 
-        return launch
+        return Loaded(launch)
+
+    def is_current(self) -> bool:
+        return False

@@ -6,6 +6,7 @@ import gc
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,13 +15,20 @@ import torch
 from ..._ir import dtypes
 from ..._ir.dtypes import DType, NDArray, Shape
 from ..._ir.layout import c_strides
+from .. import profiling
 from ..base import Backend
+from .streams import Streams
 
 TORCH_DTYPES: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for dtype in dtypes.ALL}
 _OUR_DTYPES = {theirs: ours for ours, theirs in TORCH_DTYPES.items()}
 # For each element size, a dtype that both NumPy and PyTorch can copy bit for bit.
 _CARRIERS = {**dtypes.SIGNED_OF_SIZE, 16: dtypes.complex128}
 _OUT_OF_MEMORY = re.compile("out of memory|allocate memory")
+
+# PyTorch cannot count further, and no device has that much either.
+_MOST_BYTES = 1 << 62
+# Up to here an upload goes through pinned memory, and so waits for nothing.
+_MOST_STAGED_BYTES = 1 << 20
 
 _Result = TypeVar("_Result")
 
@@ -59,17 +67,41 @@ class TorchMemory(Backend):
         self.name = name
         self.torch_device = torch_device
         self.shares_host_memory = torch_device.type == "cpu"
+        # The public way to the handle takes several microseconds.
+        current = (
+            int
+            if self.shares_host_memory
+            else partial(vars(torch._C)["_cuda_getCurrentRawStream"], torch_device.index)
+        )
+        self.streams = Streams(torch_device, current)
+        self._no_bytes = torch.empty(0, dtype=torch.uint8, device=torch_device)
 
     def allocate(self, shape: Shape, dtype: DType) -> Data:
         owner = self._allocate_bytes(math.prod(shape) * dtype.itemsize)
         return Data(owner, owner.data_ptr(), dtype, shape, c_strides(shape))
 
+    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Data]:
+        """A quicker `allocate` for one shape. It is for the native core, which has just asked for the stream."""
+        size, strides = min(math.prod(shape) * dtype.itemsize, _MOST_BYTES), c_strides(shape)
+        streams, like = self.streams, self._no_bytes
+
+        def allocate() -> Data:
+            if not streams.are_several:
+                try:
+                    owner = like.new_empty(size)
+                    return Data(owner, owner.data_ptr(), dtype, shape, strides)
+                except RuntimeError:
+                    pass
+            return self.allocate(shape, dtype)
+
+        return allocate
+
     def _allocate_bytes(self, size: int) -> torch.Tensor:
-        # PyTorch cannot count further, and no device has that much either.
-        asked = min(size, 1 << 62)
-        return self.making_room(
-            lambda: torch.empty(asked, dtype=torch.uint8, device=self.torch_device), f"{size:,} more bytes"
+        owner = self.making_room(
+            partial(self._no_bytes.new_empty, min(size, _MOST_BYTES)), f"{size:,} more bytes"
         )
+        self.streams.made(owner)
+        return owner
 
     def making_room(self, action: Callable[[], _Result], wanted: str) -> _Result:
         """Do something that takes device memory. If that has run out, free the caches and try once more."""
@@ -101,18 +133,27 @@ class TorchMemory(Backend):
         raw = _HostBytes(array, array.__array_interface__["data"][0], 1, (array.nbytes,), (1,))
         owner = torch.from_numpy(np.asarray(raw))
         if not self.shares_host_memory:
-            owner = self._allocate_bytes(array.nbytes).copy_(owner)
+            owner = profiling.on_device("transfer", profiling.UPLOAD, self.synchronize, self._copy_in, owner)
         dtype = dtypes.CANONICAL[array.dtype]
         return Data(owner, owner.data_ptr(), dtype, array.shape, c_strides(array.shape))
+
+    def _copy_in(self, host: torch.Tensor) -> torch.Tensor:
+        is_staged = host.nbytes <= _MOST_STAGED_BYTES
+        source = host.pin_memory() if is_staged and self.torch_device.type != "cpu" else host
+        return self._allocate_bytes(host.nbytes).copy_(source, non_blocking=is_staged)
 
     def download(self, data: Data) -> NDArray:
         if 0 in data.shape:
             return np.empty(data.shape, data.dtype)
-        itemsize = data.dtype.itemsize
         if self.shares_host_memory:
-            return np.asarray(_HostBytes(data, data.address, itemsize, data.shape, data.strides)).view(
-                data.dtype
-            )
+            return np.asarray(
+                _HostBytes(data, data.address, data.dtype.itemsize, data.shape, data.strides)
+            ).view(data.dtype)
+        label = profiling.ELEMENT_READ if math.prod(data.shape) == 1 else profiling.DOWNLOAD
+        return profiling.on_device("transfer", label, self.synchronize, self._copy_out, data)
+
+    def _copy_out(self, data: Data) -> NDArray:
+        itemsize = data.dtype.itemsize
         # PyTorch has no negative strides and a limit on axes, so copy the long axes as they lie in memory.
         axes = [(size, stride) for size, stride in zip(data.shape, data.strides) if size != 1]
         lowest = data.address + itemsize * sum((size - 1) * stride for size, stride in axes if stride < 0)
@@ -126,10 +167,11 @@ class TorchMemory(Backend):
         return (np.flip(host, flipped).copy() if flipped else host).view(data.dtype).reshape(data.shape)
 
     def to_torch(self, data: Data) -> torch.Tensor:
-        """A tensor over the same memory. No axis longer than 1 may have a negative stride."""
+        """A tensor over the same memory, for the current stream. No axis longer than 1 may have a negative stride."""
         dtype = TORCH_DTYPES[data.dtype]
         if 0 in data.shape:
             return torch.empty(data.shape, dtype=dtype, device=self.torch_device)
+        self.streams.join([data.owner])
         storage = data.owner.untyped_storage()
         offset, spare = divmod(data.address - storage.data_ptr(), data.dtype.itemsize)
         strides = [abs(stride) if size == 1 else stride for size, stride in zip(data.shape, data.strides)]
@@ -138,15 +180,20 @@ class TorchMemory(Backend):
 
     def from_torch(self, tensor: torch.Tensor) -> Data:
         """A view of a tensor on this device, whose conjugate and negation bits must be clear."""
+        self.streams.made(tensor)
         return Data(
             tensor, tensor.data_ptr(), _OUR_DTYPES[tensor.dtype], tuple(tensor.shape), tensor.stride()
         )
 
     def stream_handle(self) -> int:
         """PyTorch's current stream on this device, which all our work joins. The host has only 0."""
-        if self.torch_device.type == "cpu":
-            return 0
-        return int(torch.cuda.current_stream(self.torch_device).cuda_stream)
+        return self.streams.current()
+
+    def claim(self, data: Data) -> None:
+        self.streams.join((), [data.owner])
+
+    def defer(self, data: Data) -> None:
+        self.streams.defer(data.owner)
 
     def synchronize(self) -> None:
         if self.torch_device.type != "cpu":

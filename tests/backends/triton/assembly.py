@@ -10,6 +10,7 @@ from triton.backends.compiler import GPUTarget
 
 import shadowarray as xp
 from shadowarray._backends.triton.compiler import compile_variant, variant_of
+from shadowarray._backends.triton.engine import Loaded
 from tests.backends.triton.support import INTERPRETER
 
 SM_90 = GPUTarget("cuda", 90, 32)
@@ -54,9 +55,12 @@ class CompileOnly:
         self.target = target
         self.launched = []
 
-    def load(self, source, phase, aligned):
-        variant = variant_of(source, phase, aligned)
-        return lambda shared, memory: self.launched.append((variant, phase))
+    def load(self, source, phase, alignments):
+        variant = variant_of(source, phase, alignments)
+        return Loaded(lambda shared, memory: self.launched.append((variant, phase)))
+
+    def is_current(self):
+        return False
 
     def kernels(self, *arrays):
         """What evaluating these arrays launches."""

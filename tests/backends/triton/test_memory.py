@@ -64,7 +64,7 @@ def test_an_upload_keeps_its_array_alive_and_no_longer():
 def failures(monkeypatch):
     """Set `left` to make that many allocations fail. `events` has what was tried."""
     state = type("Failures", (), {"left": 0, "events": []})
-    allocate = torch.empty
+    allocate = torch.Tensor.new_empty
 
     def empty(*args, **options):
         if not state.left:
@@ -73,7 +73,7 @@ def failures(monkeypatch):
         state.events.append("fail")
         raise torch.OutOfMemoryError("CUDA out of memory.")
 
-    monkeypatch.setattr(torch, "empty", empty)
+    monkeypatch.setattr(torch.Tensor, "new_empty", empty)
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: state.events.append("free"))
     return state
 
