@@ -112,7 +112,7 @@ class _EndsOnStream(ref[Any]):
     """The call that finds a GPU's lease ended is on a stream that comes after the other library's writes."""
 
     __slots__ = ("claim",)
-    claim: Callable[[], None]
+    claim: Callable[[], object]
 
     def __call__(self) -> Any:
         return super().__call__() or self.claim()
