@@ -27,6 +27,8 @@ HEAVY = {
     "triton",
     "xarray",
 }
+# Our own parts that `import shadowarray` leaves until they are needed.
+PUT_OFF = {"shadowarray._backends.cpu.launcher", "shadowarray._backends.cpu.threads"}
 PATHS = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")
@@ -66,7 +68,7 @@ def rank(module):
 @functools.cache
 def is_heavy(name):
     at_import = [each for each, in_function in IMPORTS.get(name, ()) if not in_function]
-    return name.split(".")[0] in HEAVY or any(map(is_heavy, at_import))
+    return name.split(".")[0] in HEAVY or name in PUT_OFF or any(map(is_heavy, at_import))
 
 
 def test_imports_point_down():
@@ -85,7 +87,9 @@ def test_an_import_inside_a_function_puts_off_a_heavy_library():
 
 
 def test_importing_loads_no_heavy_library():
-    assert run_python(f"import sys, shadowarray; print(sorted({HEAVY} & set(sys.modules)))") == "[]\n"
+    assert (
+        run_python(f"import sys, shadowarray; print(sorted({HEAVY | PUT_OFF} & set(sys.modules)))") == "[]\n"
+    )
 
 
 def test_nothing_loads_bfloat16_only_to_compare_with_it():

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
+from .digest import digest_of
 from .dtypes import DType, bool_
 from .scalar import Value
 
@@ -47,7 +47,7 @@ class Program:
         if not self._digest:
             listing = [(op, dtype.char, args, attr) for op, dtype, args, attr in self.instructions]
             text = repr(([dtype.char for dtype in self.inputs], listing, self.outputs))
-            self._digest = hashlib.sha256(text.encode()).hexdigest()[:24]
+            self._digest = digest_of(text.encode()).hex()[:24]
         return self._digest
 
     def __call__(self, *args: Value) -> tuple[Value, ...]:

@@ -6,12 +6,29 @@ to scratch memory, and if `finish` is set, all the states there are merged pairw
 same whether one task makes every chunk or several threads share them.
 """
 
+import struct
 from enum import IntEnum
+from typing import NamedTuple
 
+# Part of the combining tree, so it depends on neither the kernel nor the processor.
+REDUCTION_LANES = 8
 KERNEL_PARAMETERS = (
     "ptr %pointers, ptr %config, i64 %row0, i64 %row1, i64 %column0, i64 %column1, "
     "i64 %chunk0, i64 %chunk1, i1 %finish, ptr %scratch"
 )
+
+
+class Needs(NamedTuple):
+    """What the launcher must know of a compiled kernel."""
+
+    lanes: int
+    passes: int
+    instructions: int
+    state_bytes: int  # For each lane of each chunk.
+    kept_values: int  # Each takes 8 bytes for each element of a row.
+
+
+NEEDS_FORMAT = struct.Struct(f"<{len(Needs._fields)}q")
 
 
 class Field(IntEnum):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import _thread
 import atexit
 import contextvars
+import ctypes
 import os
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -26,6 +27,11 @@ def _wait() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_BUSY.acquire, after_in_parent=_BUSY.release, after_in_child=_BUSY.release)
+
+
+def keep_forever(thing: object) -> None:
+    """Spare something from the interpreter's shutdown, while native threads may still be running its code."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
 
 
 def aside(function: Callable[..., _Result], *arguments: Any) -> _Result:

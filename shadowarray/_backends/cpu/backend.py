@@ -14,7 +14,7 @@ from . import pool
 from .aside import aside
 
 
-def _load_llvm() -> None:
+def _start_driver() -> None:
     from . import launcher
 
     launcher.start()
@@ -37,7 +37,7 @@ class CpuBackend(Backend):
     def compiles(self) -> bool:
         """Whether llvmlite works here. If not, NumPy runs everything."""
         try:
-            aside(_load_llvm)
+            aside(_start_driver)
         except (ImportError, OSError, RuntimeError) as error:
             warnings.warn(
                 f"shadowarray cannot load llvmlite ({error}), so the CPU runs one NumPy operation at a time, "
@@ -75,9 +75,9 @@ class CpuBackend(Backend):
         return launcher.prepare(launch)
 
     def source(self, launch: Launch) -> str:
-        from . import launcher
+        from . import compiling
 
-        return launcher.source(launch)
+        return compiling.source(launch.kernel)
 
     def synchronize(self) -> None:
         """A CPU kernel has ended when its launch returns."""

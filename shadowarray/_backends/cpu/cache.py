@@ -1,47 +1,29 @@
 """Compiled code on disk. Anything wrong with a file or the folder costs a recompile and nothing else.
 
-A file is the SHA-256 of its key and contents, then the contents: parts, each after its length.
+A file is the digest of its key and contents, then the contents: parts, each after its length.
 """
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
 import stat
 import struct
-import sys
-import tempfile
 from collections.abc import Sequence
 from functools import cache
-from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
-import llvmlite
-import numpy as np
-
-from ..._version import VERSION
+from ..._ir.digest import DIGEST_BYTES, digest_of
 from ..private import is_private, make_private_folder
 from ..settings import settings
-from . import jit
+from .fingerprint import fingerprint
 
 MAX_BYTES = 256 << 20
 _SUFFIX = ".kernel"
 _KEY_LENGTH = 40
 
 
-@cache
-def _generator() -> bytes:
-    """Everything but the kernel that decides its machine code. The sources count, for edited checkouts."""
-    # The suffixes name the interpreter's ABI, which a debug or free-threaded build changes.
-    interpreter = sys.version, EXTENSION_SUFFIXES
-    # NumPy rounds the constants.
-    libraries = VERSION, np.__version__, llvmlite.__version__, jit.llvm_version()
-    digest = hashlib.sha256(repr((interpreter, libraries, jit.host_target())).encode())
-    here = Path(__file__).parent
-    for path in sorted([*here.glob("*.py"), *(here.parents[1] / "_ir").rglob("*.py")]):
-        digest.update(path.read_bytes())
-    return digest.digest()
+_generator = cache(fingerprint)
 
 
 def _key(description: str) -> str:
@@ -49,11 +31,11 @@ def _key(description: str) -> str:
         import ml_dtypes
 
         description += ml_dtypes.__version__
-    return hashlib.sha256(_generator() + description.encode()).hexdigest()[:_KEY_LENGTH]
+    return digest_of(_generator(), description.encode()).hex()[:_KEY_LENGTH]
 
 
 def _checksum(key: str, contents: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + contents).digest()
+    return digest_of(key.encode(), contents)
 
 
 def read(description: str) -> list[bytes] | None:
@@ -71,7 +53,7 @@ def read(description: str) -> list[bytes] | None:
             status = os.fstat(file.fileno())
             if not (stat.S_ISREG(status.st_mode) and is_private(status)) or status.st_size > MAX_BYTES:
                 return None
-            checksum, contents = file.read(32), file.read()
+            checksum, contents = file.read(DIGEST_BYTES), file.read()
     except OSError:
         return None
     if checksum != _checksum(key, contents):
@@ -90,16 +72,22 @@ def write(description: str, parts: Sequence[bytes]) -> None:
     key = _key(description)
     contents = b"".join(struct.pack("<Q", len(part)) + part for part in parts)
     with contextlib.suppress(OSError):
-        descriptor, partial = tempfile.mkstemp(_SUFFIX, "partial-", folder)
+        partial = folder / f"partial-{os.urandom(8).hex()}{_SUFFIX}"
         try:
-            with open(descriptor, "wb") as file:
+            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(_checksum(key, contents) + contents)
             os.replace(partial, folder / (key + _SUFFIX))
         finally:
-            Path(partial).unlink(missing_ok=True)
+            partial.unlink(missing_ok=True)
         # Listing the folder takes longer than a compile, so one write in 256 does it, whichever process makes it.
         if key.startswith("00"):
             prune(folder)
+
+
+def forget(description: str) -> None:
+    if (folder := settings.cache_dir) is not None:
+        with contextlib.suppress(OSError):
+            (folder / (_key(description) + _SUFFIX)).unlink()
 
 
 def prune(folder: Path) -> None:

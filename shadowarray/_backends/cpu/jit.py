@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
+import llvmlite
 import llvmlite.binding as llvm
 
+from .aside import keep_forever
 from .builder import Target
 
 # JITLink keeps an object's code and constants together, but llvmlite refuses it on Windows. The older linker
 # may put them over 2 GiB apart, so there code uses 64-bit addresses.
 _HAS_JITLINK = sys.platform != "win32"
 _library_numbers = itertools.count()
-
-
-def keep_forever(thing: object) -> None:
-    """Spare something from the interpreter's shutdown, while native threads may still be running its code."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
 
 
 @cache
@@ -35,12 +31,14 @@ def host_target() -> Target:
     return Target(triple, llvm.get_host_cpu_name(), features)
 
 
-def llvm_version() -> str:
-    return ".".join(map(str, llvm.llvm_version_info))
+def versions() -> object:
+    return llvmlite.__version__, llvm.llvm_version_info
 
 
 @cache
 def _machine(target: Target) -> Any:
+    if llvm.llvm_version_info < (18,):
+        raise RuntimeError(f"LLVM {llvm.llvm_version_info[0]} is too old")
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     reloc, model = ("pic", "small") if _HAS_JITLINK else ("static", "large")
@@ -50,10 +48,8 @@ def _machine(target: Target) -> Any:
 
 
 @cache
-def start() -> Any:
+def _linker() -> Any:
     """The linker. ORC reports a bad object or a missing symbol, where MCJIT crashes."""
-    if llvm.llvm_version_info < (18,):
-        raise RuntimeError(f"LLVM {llvm_version()} is too old")
     _machine(host_target())
     linker = llvm.create_lljit_compiler(use_jit_link=_HAS_JITLINK, suppress_errors=True)
     keep_forever(linker)
@@ -91,4 +87,4 @@ def link(objects: Iterable[bytes], exports: Iterable[str], imports: Mapping[str,
         builder.export_symbol(name)
     for name, address in (imports or {}).items():
         builder.import_symbol(name, address)
-    return builder.link(start(), f"shadowarray{next(_library_numbers)}")
+    return builder.link(_linker(), f"shadowarray{next(_library_numbers)}")

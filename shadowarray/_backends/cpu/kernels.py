@@ -11,25 +11,13 @@ from ..._ir.kernel import COLUMN, ELEMENT, LITERALS, ROW, RUN, Kernel
 from ..._ir.program import Program
 from ..._ir.reduction import MAX_STEPS, Walk
 from . import primitives
-from .abi import KERNEL_PARAMETERS, Field
+from .abi import KERNEL_PARAMETERS, REDUCTION_LANES, Field, Needs
 from .builder import Function, Register, Target, Variable, module_text
 from .scope import Scope
 from .states import Accumulators
 
-# Part of the combining tree, so it depends on neither the kernel nor the processor.
-REDUCTION_LANES = 8
 # A row kernel keeps a value for its later passes if it takes this many instructions to compute.
 _WORTH_KEEPING = 12
-
-
-class Needs(NamedTuple):
-    """What the launcher must know of a compiled kernel."""
-
-    lanes: int
-    passes: int
-    instructions: int
-    state_bytes: int  # For each lane of each chunk.
-    kept_values: int  # Each takes 8 bytes for each element of a row.
 
 
 class Generated(NamedTuple):

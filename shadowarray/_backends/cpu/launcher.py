@@ -4,25 +4,18 @@ from __future__ import annotations
 
 import math
 import os
-import struct
 from array import array
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
-from time import perf_counter
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any
 
 from ..._ir import dtypes
-from ..._ir.kernel import Kernel, Launch
-from ..._ir.program import Program
+from ..._ir.kernel import Launch
 from ..._ir.reduction import MAX_STEPS, Walk
-from .. import profiling
 from ..base import Runner
 from ..settings import settings
-from . import cache as disk
-from . import jit, kernels, pool, primitives, threads
-from .abi import Field
-from .aside import aside
-from .kernels import REDUCTION_LANES, Needs
+from . import loading, pool, threads
+from .abi import REDUCTION_LANES, Field, Needs
 
 # Work is counted in instructions times elements. A task of this much takes some ten microseconds.
 _TASK_WORK = 1 << 17
@@ -36,43 +29,6 @@ _SMALL_SCRATCH_BYTES = 1 << 18
 # Streaming stores gained 10 to 30% on kernels that move more than this, and lost as much on those that fit in
 # the last-level cache.
 _STREAM_FROM_BYTES = 32 << 20
-_NEEDS = struct.Struct(f"<{len(Needs._fields)}q")
-
-
-class _Compiled(NamedTuple):
-    library: Any
-    needs: Needs
-
-
-@lru_cache(maxsize=256)
-def _helper_objects(program: Program) -> tuple[bytes, ...]:
-    """A rare function and those that it calls."""
-    objects = disk.read(program.digest)
-    if objects is None:
-        text, inner = primitives.helper_module(program, jit.host_target())
-        objects = [jit.compile_object(text, jit.host_target())]
-        objects += [image for helper in inner for image in _helper_objects(helper)]
-        disk.write(program.digest, objects)
-    return tuple(objects)
-
-
-@lru_cache(maxsize=1024)
-def _compiled(kernel: Kernel) -> _Compiled:
-    return aside(_load, kernel)
-
-
-def _load(kernel: Kernel) -> _Compiled:
-    description = repr(kernel)
-    parts = disk.read(description)
-    if parts is None:
-        start = perf_counter()
-        text, helpers, needs = kernels.generate(kernel, jit.host_target())
-        parts = [_NEEDS.pack(*needs), jit.compile_object(text, jit.host_target())]
-        # Two objects that define one function would not link.
-        parts += dict.fromkeys(image for helper in helpers for image in _helper_objects(helper))
-        disk.write(description, parts)
-        profiling.report("compile", f"{len(kernel.steps)} steps", perf_counter() - start)
-    return _Compiled(jit.link(parts[1:], ["kernel"]), Needs(*_NEEDS.unpack(parts[0])))
 
 
 def _ceil(a: int, b: int) -> int:
@@ -151,7 +107,7 @@ def configure(launch: Launch) -> tuple[list[int], object]:
 
     THREADS is the most that could take part. STREAMS is the bytes that the kernel must move to stream, or 0.
     """
-    compiled, size = _compiled(launch.kernel), math.prod(launch.sizes)
+    compiled, size = loading.compiled(launch.kernel), math.prod(launch.sizes)
     tasks = min(size * (compiled.needs.instructions + 4) // _TASK_WORK, _MOST_TASKS)
     # Sharing out two tasks costs as much as it saves.
     tasks = tasks if tasks > 2 else 1
@@ -189,7 +145,3 @@ def prepare(launch: Launch) -> Runner:
         return partial(run, config, scratch, code, arguments)
 
     return bind
-
-
-def source(launch: Launch) -> str:
-    return kernels.generate(launch.kernel, jit.host_target()).text

@@ -14,9 +14,9 @@ from enum import IntEnum
 from functools import cache
 from typing import Any
 
-from . import cache as disk
-from . import jit
+from . import loading
 from .abi import KERNEL_PARAMETERS, Field
+from .aside import keep_forever
 from .builder import Function, Target, module_text
 
 # About 100 microseconds: the gap between the kernels of one evaluation, or of a loop.
@@ -251,20 +251,14 @@ class Driver:
     """
 
     def __init__(self) -> None:
-        objects = disk.read("driver")
-        if objects is None:
-            objects = [jit.compile_object(driver_text(jit.host_target()), jit.host_target())]
-            disk.write("driver", objects)
         names = (
             "PyThread_acquire_lock", "PyThread_release_lock", "Py_IncRef", "PyTuple_Size", "PyTuple_GetItem",
             "PyObject_GetBuffer", "PyBuffer_Release", "PyEval_SaveThread", "PyEval_RestoreThread",
         )  # fmt: skip
-        imports = {name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0 for name in names}
-        self._library = jit.link(objects, ("run", "run_arrays", "help", "shared"), imports)
-        jit.keep_forever(self._library)
+        self._library = loading.driver(driver_text, ("run", "run_arrays", "help", "shared"), names)
         self.address: int = self._library["run"]
         method = _MethodDefinition(b"kernel", self._library["run_arrays"], _METH_FASTCALL, None)
-        jit.keep_forever(method)
+        keep_forever(method)
         bind = _python_function(
             "PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p
         )

@@ -1,12 +1,16 @@
 """Machine code is found again only by a process that would have generated the same."""
 
+import re
+import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import shadowarray as xp
-from shadowarray._backends.cpu import cache
+from shadowarray._backends.cpu import cache, elf, fingerprint
 from shadowarray._backends.cpu.builder import Target
 from tests.support import run_python
 
@@ -20,26 +24,75 @@ print(work.compiles)
 """
 CHANGES = {
     "sys.version": "3.99.0",
-    "shadowarray._backends.cpu.cache.EXTENSION_SUFFIXES": [".cpython-399t.so"],
-    "shadowarray._backends.cpu.cache.VERSION": "99",
+    "shadowarray._backends.cpu.fingerprint.EXTENSION_SUFFIXES": [".cpython-399t.so"],
+    "shadowarray._backends.cpu.fingerprint.VERSION": "99",
     "numpy.__version__": "99",
     "ml_dtypes.__version__": "99",
     "llvmlite.__version__": "99",
     "llvmlite.binding.llvm_version_info": (99, 0, 0),
     "shadowarray._backends.cpu.jit.host_target": lambda: Target("riscv64", "generic", ""),
-    "pathlib.Path.read_bytes": lambda _: b"an edited source file",
 }
 
 
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    """Stores some code, and gives what tells whether it is found as things are now."""
+    monkeypatch.setattr(cache.settings, "cache_dir", tmp_path / "cache")
+    monkeypatch.setattr(cache, "_generator", fingerprint.fingerprint)
+
+    def stored():
+        cache.write("bfloat16 kernel", [b"code"])
+        assert cache.read("bfloat16 kernel") == [b"code"]
+        return lambda: cache.read("bfloat16 kernel") is not None
+
+    return stored
+
+
 @pytest.mark.parametrize("name", CHANGES)
-def test_code_is_not_found_after_a_change_of(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(cache.settings, "cache_dir", tmp_path)
-    monkeypatch.setattr(cache, "_generator", cache._generator.__wrapped__)
-    cache.write("bfloat16 kernel", [b"code"])
+def test_code_is_not_found_after_a_change_of(name, store, monkeypatch):
+    monkeypatch.setattr(elf, "WORKS_HERE", False)
+    is_found = store()
     with monkeypatch.context() as changed:
         changed.setattr(name, CHANGES[name])
-        assert cache.read("bfloat16 kernel") is None
-    assert cache.read("bfloat16 kernel") == [b"code"]
+        assert not is_found()
+    assert is_found()
+
+
+@pytest.mark.parametrize("source", ["_backends/cpu/kernels.py", "_ir/math/exponential.py"])
+def test_code_is_not_found_after_an_edit_of(source, store, tmp_path, monkeypatch):
+    for part in ("_backends/cpu", "_ir"):
+        shutil.copytree(Path(xp.__file__).parent / part, tmp_path / part)
+    is_found = store()
+    monkeypatch.setattr(fingerprint, "__file__", str(tmp_path / "_backends/cpu/fingerprint.py"))
+    assert is_found()
+    (tmp_path / source).write_text((tmp_path / source).read_text() + "#")
+    assert not is_found()
+
+
+@pytest.mark.skipif(not elf.WORKS_HERE, reason="elsewhere LLVM is asked")
+def test_the_processor_and_llvmlite_count_without_llvm(store, tmp_path, monkeypatch):
+    info, library = tmp_path / "cpuinfo", tmp_path / "llvmlite/binding/libllvmlite.so"
+    real = Path(fingerprint._CPU_INFO).read_text()
+    info.write_text(real)
+    library.parent.mkdir(parents=True)
+    library.write_text("one release")
+    monkeypatch.setattr(fingerprint, "_CPU_INFO", info)
+    spec = SimpleNamespace(submodule_search_locations=[str(library.parents[1])])
+    monkeypatch.setattr(fingerprint, "find_spec", lambda _: spec)
+
+    is_found = store()
+    info.write_text(re.sub(r"(cpu MHz|bogomips).*", r"\1 : 1", real))
+    assert is_found()
+    for edited in (real.replace(" sse2", ""), re.sub(r"model\t.*", "model : 999", real)):
+        info.write_text(edited)
+        assert not is_found()
+    info.write_text(real)
+    with monkeypatch.context() as emulated:
+        emulated.setitem(np._core._multiarray_umath.__cpu_features__, "SSE2", False)
+        assert not is_found()
+    assert is_found()
+    library.write_text("another release")
+    assert not is_found()
 
 
 def test_two_interpreters_share_one_folder_and_no_code(tmp_path, request):

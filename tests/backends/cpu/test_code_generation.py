@@ -74,18 +74,20 @@ def test_code_for_a_plain_x86_64_gives_the_same_bits(tmp_path):
         np.savez(f"{tmp_path}/{{os.environ['PLAIN']}}", *map(np.asarray, results))
     """
     for plain in "01":
-        run_python(script, PLAIN=plain)
+        run_python(script, PLAIN=plain, SHADOWARRAY_CACHE_DIR=tmp_path / "cache" / plain)
     with np.load(tmp_path / "0.npz") as host, np.load(tmp_path / "1.npz") as plain:
         assert len(host) == 6
         for name in host:
             assert_array_equal(plain[name], host[name])
 
 
-def test_kernels_run_without_jitlink_as_on_windows(tmp_path):
-    script = """
+@pytest.mark.parametrize("has_jitlink", [False, True], ids=["as on Windows", "as on macOS"])
+def test_kernels_run_when_llvm_links_them(tmp_path, has_jitlink):
+    script = f"""
         import numpy as np, shadowarray as xp
-        from shadowarray._backends.cpu import jit
-        jit._HAS_JITLINK = False
+        from shadowarray._backends.cpu import elf, jit
+        elf.WORKS_HERE = False
+        jit._HAS_JITLINK &= {has_jitlink}
         angles = np.arange(300_000.0) * 1e9
         with xp.profile() as work:
             found = np.asarray(xp.sin(xp.arange(300_000.0) * 1e9))
