@@ -138,7 +138,7 @@ def evaluate_nodes(backend: Backend, roots: Sequence[Node]) -> None:
             batch.append(root)
             weight += root.weight
         if batch and (weight > _BATCH_WEIGHT or root is roots[-1]):
-            if backend is not CPU or not launch(batch):
+            if not launch(backend, batch):
                 _run_batch(backend, batch)
             batch, weight = [], 0
 

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import Any
 
+from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._compiler.binding import bound_plan
 from .._compiler.sizes import Tape
 from .._core import Node, State, connect
 from .._ir.dtypes import Shape
 from .evaluate import describe
+from .gpu_plans import plan_on_gpu
 from .run_now import uses_kernels
 
 
@@ -21,7 +23,7 @@ def _packed(numbers: Iterable[int]) -> bytes:
 
 
 def _plan_for(
-    roots: Sequence[Node], target: Shape | None, numbers: Sequence[int], changes: int
+    backend: Backend, roots: Sequence[Node], target: Shape | None, numbers: tuple[int, ...], changes: int
 ) -> tuple[Any, ...] | None:
     """The driver's address, the formula's constants and code, and the steps. None leaves the graph to Python.
 
@@ -29,8 +31,10 @@ def _plan_for(
     A step has the fields of a `Bound`, with registers in place of sizes.
     """
     structure, _, _ = describe(roots)
-    if changes != State.changes or not uses_kernels(CPU):
+    if changes != State.changes or not uses_kernels(backend):
         return None
+    if backend is not CPU:
+        return plan_on_gpu(backend, structure, len(roots), numbers)
     from .._backends.cpu import launcher, threads
 
     connect(enlist=launcher.enlist)

@@ -82,17 +82,14 @@ class TorchMemory(Backend):
 
     def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Data]:
         """A quicker `allocate` for one shape. It is for the native core, which has just asked for the stream."""
-        size, strides = min(math.prod(shape) * dtype.itemsize, _MOST_BYTES), c_strides(shape)
-        streams, like = self.streams, self._no_bytes
+        size, strides = math.prod(shape) * dtype.itemsize, c_strides(shape)
+        like, countable, wanted = self._no_bytes, min(size, _MOST_BYTES), f"{size:,} more bytes"
 
         def allocate() -> Data:
-            if not streams.are_several:
-                try:
-                    owner = like.new_empty(size)
-                    return Data(owner, owner.data_ptr(), dtype, shape, strides)
-                except RuntimeError:
-                    pass
-            return self.allocate(shape, dtype)
+            if self.streams.are_several:
+                return self.allocate(shape, dtype)
+            owner = self.making_room(lambda: like.new_empty(countable), wanted)
+            return Data(owner, owner.data_ptr(), dtype, shape, strides)
 
         return allocate
 

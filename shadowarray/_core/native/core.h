@@ -343,8 +343,17 @@ static inline void copy_element(char *to, const char *from, int type) {
 
 /* plan.c */
 enum { CONFLICT = DONE + 1 };
-int run_plan(Node *const *roots, int count, Handle *target, Node *task);
+/* A node's memory as it was when a plan was found. Off the CPU it starts `offset` elements into the owner. */
+typedef struct {
+    Node *node;
+    Memory memory;
+    Py_ssize_t offset;
+} Slot;
+int run_plan(PyObject *backend, Node *const *roots, int count, Handle *target, Node *task);
 FAST_FUNCTION(forget_plans);
+
+/* gpu.c */
+int launch_on_gpu(PyObject *kernel, Slot *slots);
 
 /* evaluate.c */
 int evaluate_nodes(PyObject *backend, Node *const *roots, int count);

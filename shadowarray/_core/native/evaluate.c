@@ -7,7 +7,7 @@ enum { BATCH_WEIGHT = 1024 };
 /* Turn distinct roots into loads. The caller holds the lock and references to them. */
 int evaluate_nodes(PyObject *backend, Node *const *roots, int count) {
     Py_ssize_t weight = 0;
-    bool is_usual = backend == hooks.cpu;
+    bool is_usual = true;
     for (int at = 0; at < count && is_usual; at++) {
         const Node *root = roots[at];
         weight += root->weight;
@@ -15,7 +15,7 @@ int evaluate_nodes(PyObject *backend, Node *const *roots, int count) {
         bool is_fill = root->count == 1 && root->inputs[0]->kind == SCALAR;
         is_usual = weight <= BATCH_WEIGHT && !(is_fill && bytes_of(root->layout, root->type) >= MOST_BLOCK_BYTES);
     }
-    int status = is_usual ? run_plan(roots, count, NULL, NULL) : DECLINED;
+    int status = is_usual ? run_plan(backend, roots, count, NULL, NULL) : DECLINED;
     if (status != DECLINED) return status;
     PyObject *tuple = PyTuple_New(count);
     if (!tuple) return FAILED;
@@ -50,12 +50,12 @@ int make_ready(Handle *x) {
 }
 
 FAST_FUNCTION(launch) {
-    PyObject *roots = takes(count, 1, 1) ? PySequence_Tuple(args[0]) : NULL;
+    PyObject *roots = takes(count, 2, 2) ? PySequence_Tuple(args[1]) : NULL;
     int status = roots ? DONE : FAILED;
     for (Py_ssize_t at = 0; status == DONE && at < PyTuple_GET_SIZE(roots); at++)
         if (!is_a(PyTuple_GET_ITEM(roots, at), &NodeType)) status = FAILED;
     if (status == DONE)
-        status = run_plan((Node **)PySequence_Fast_ITEMS(roots), (int)PyTuple_GET_SIZE(roots), NULL, NULL);
+        status = run_plan(args[0], (Node **)PySequence_Fast_ITEMS(roots), (int)PyTuple_GET_SIZE(roots), NULL, NULL);
     Py_XDECREF(roots);
     return status == FAILED ? NULL : PyBool_FromLong(status);
 }

@@ -15,7 +15,7 @@ typedef struct {
 
 /* `_runtime/native_plans.py` describes the fields. */
 typedef struct {
-    PyObject *label;
+    PyObject *label, *code;
     int buffers;
     List config, arguments, outputs, reads, recomputed, finished;
 } Step;
@@ -33,13 +33,9 @@ typedef struct Plan {
     Step steps[];
 } Plan;
 
-typedef struct {
-    Node *node;
-    Memory memory;
-} Slot;
-
 /* The nodes under some roots, breadth first, and each distinct number in their shapes, strides and offsets. */
 typedef struct {
+    PyObject *backend;
     Slot *slots, few_slots[FEW_NODES];
     int count, distinct;
     int64_t numbers[MOST_NUMBERS];
@@ -92,8 +88,9 @@ static int collect(Graph *graph, Node *const *roots, int count) {
             if (node->mark == walk) continue;
             node->mark = walk;
             node->position = graph->count;
-            graph->slots[graph->count++] =
-                (Slot){(Node *)Py_NewRef(node), {Py_XNewRef(node->memory.owner), node->memory.address}};
+            graph->slots[graph->count++] = (Slot){
+                (Node *)Py_NewRef(node), {Py_XNewRef(node->memory.owner), node->memory.address},
+                node->data == node->memory.owner ? 0 : node->offset};
         }
     }
     return DONE;
@@ -131,7 +128,8 @@ static int reserve(Py_ssize_t words) {
 
 static int write_key(Graph *graph, int roots, const Handle *target) {
     key.count = 0;
-    if (reserve(1 + (target ? target->layout->ndim : 0)) == FAILED) return FAILED;
+    if (reserve(2 + (target ? target->layout->ndim : 0)) == FAILED) return FAILED;
+    key.words[key.count++] = (uintptr_t)graph->backend;
     key.words[key.count++] = target ? 0 : roots;
     bool fits = !target || put_numbers(graph, target->layout->strides, target->layout->ndim);
     for (int at = 0; at < graph->count && fits; at++) {
@@ -186,7 +184,7 @@ static int read_list(PyObject *bytes, List *list) {
 
 static Plan *read_plan(PyObject *description, Py_ssize_t inputs) {
     unsigned long long run;
-    PyObject *constants, *steps, *keeps_code;
+    PyObject *constants, *steps;
     List code;
     if (!PyArg_ParseTuple(description, "KSO&O!", &run, &constants, read_list, &code, &PyTuple_Type, &steps))
         return NULL;
@@ -204,7 +202,7 @@ static Plan *read_plan(PyObject *description, Py_ssize_t inputs) {
     for (Py_ssize_t at = 0; is_read && at < Py_SIZE(plan); at++) {
         Step *step = &plan->steps[at];
         is_read = PyArg_ParseTuple(
-            PyTuple_GET_ITEM(steps, at), "OOiO&O&O&O&O&O&", &step->label, &keeps_code, &step->buffers, read_list,
+            PyTuple_GET_ITEM(steps, at), "OOiO&O&O&O&O&O&", &step->label, &step->code, &step->buffers, read_list,
             &step->config, read_list, &step->arguments, read_list, &step->outputs, read_list, &step->reads, read_list,
             &step->recomputed, read_list, &step->finished);
     }
@@ -223,7 +221,7 @@ static Plan *learn(Graph *graph, int roots, Handle *target, uint64_t hash) {
         if (at < roots) PyTuple_SET_ITEM(nodes, at, Py_NewRef(graph->slots[at].node));
     }
     PyObject *description = !nodes ? NULL : PyObject_CallFunction(
-        hooks.plan, "NNNn", nodes, target ? layout_strides(target->layout) : Py_NewRef(Py_None),
+        hooks.plan, "ONNNn", graph->backend, nodes, target ? layout_strides(target->layout) : Py_NewRef(Py_None),
         tuple_of(graph->distinct, numbers, 1), changes);
     if (plan_count >= MOST_PLANS && description) Py_DECREF(forget_plans(NULL, NULL, 0));
     /* If a signal handler has changed the graph meanwhile, the plan may be for another key. */
@@ -288,14 +286,26 @@ static bool should_stream(const Graph *graph, const Step *step, char **pointers,
     return moved >= from_bytes;
 }
 
+static void finish_step(Graph *graph, const Step *step, const double *shares, bool has_target) {
+    for (Py_ssize_t at = 0; !has_target && at < step->outputs.count; at++) {
+        Slot *slot = &graph->slots[step->outputs.items[at]];
+        become_load(slot->node, slot->memory);
+    }
+    for (Py_ssize_t at = 0; at < step->recomputed.count; at += 3) {
+        Node *node = graph->slots[step->recomputed.items[at]].node;
+        if (node->runs < MAX_RUNS) node->runs += shares[at / 3];
+    }
+    for (Py_ssize_t at = 0; at < step->finished.count; at++) clear(&graph->slots[step->finished.items[at]]);
+}
+
 static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, Node *task) {
     if (target) graph->slots[0].memory.address = address_of(target);
-    for (Py_ssize_t at = 0; !target && at < step->outputs.count; at++) {
+    for (Py_ssize_t at = 0; plan->run && !target && at < step->outputs.count; at++) {
         Slot *slot = &graph->slots[step->outputs.items[at]];
         if (allocate(&slot->memory, bytes_of(slot->node->layout, slot->node->type)) == FAILED) return FAILED;
     }
-    int64_t config[step->config.count];
-    char *pointers[step->arguments.count];
+    int64_t config[step->config.count + 1];
+    char *pointers[step->arguments.count + 1];
     double shares[step->recomputed.count / 3 + 1];
     /* Whatever ran meanwhile may have bound the plan to other sizes. */
     bind(plan, graph->numbers);
@@ -306,6 +316,11 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
         const int32_t *items = step->recomputed.items + at;
         int64_t evaluations = plan->registers[items[1]], size = plan->registers[items[2]];
         shares[at / 3] = evaluations < size ? (double)evaluations / (double)size : 1;
+    }
+    if (!plan->run) {
+        if (launch_on_gpu(step->code, graph->slots) == FAILED) return FAILED;
+        finish_step(graph, step, shares, false);
+        return DONE;
     }
     if (config[STREAMS]) config[STREAMS] = should_stream(graph, step, pointers, config[STREAMS]);
     if (config[THREADS] > 1) {
@@ -326,24 +341,17 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
         if (thread) PyEval_RestoreThread(thread);
         if (task) storage_drop_node(target->storage);
     }
-    for (Py_ssize_t at = 0; !target && at < step->outputs.count; at++) {
-        Slot *slot = &graph->slots[step->outputs.items[at]];
-        become_load(slot->node, slot->memory);
-    }
-    for (Py_ssize_t at = 0; at < step->recomputed.count; at += 3) {
-        Node *node = graph->slots[step->recomputed.items[at]].node;
-        if (node->runs < MAX_RUNS) node->runs += shares[at / 3];
-    }
-    for (Py_ssize_t at = 0; at < step->finished.count; at++) clear(&graph->slots[step->finished.items[at]]);
+    finish_step(graph, step, shares, target);
     Py_XDECREF(scratch.owner);
     return start ? report("kernel", step->label, start) : DONE;
 }
 
-/* Compute distinct nodes on the CPU, or write one into a target, unless that gives CONFLICT. The caller holds the
+/* Compute distinct nodes, or write one into a target on the CPU, unless that gives CONFLICT. The caller holds the
  * lock. With `task`, the write is that postponed one, which it ends. */
-int run_plan(Node *const *roots, int count, Handle *target, Node *task) {
+int run_plan(PyObject *backend, Node *const *roots, int count, Handle *target, Node *task) {
     if (!state.may_wait) return DECLINED;
     Graph graph;
+    graph.backend = backend;
     int status = collect(&graph, roots, count);
     Plan *plan = status == DONE ? find(&graph, count, target) : NULL;
     if (!plan) status = PyErr_Occurred() ? FAILED : DECLINED;

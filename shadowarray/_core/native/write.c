@@ -60,13 +60,13 @@ static int protect_readers(Handle *target, const Node *root, bool is_postponed) 
 static int write_node(Handle *target, Node *root, Node *task) {
     int status = protect_readers(target, root, task);
     if (status == DONE && root->kind != LOAD) {
-        status = run_plan(&root, 1, target, task);
+        status = run_plan(hooks.cpu, &root, 1, target, task);
         if (status != CONFLICT) return status;
         status = evaluate_nodes(hooks.cpu, &root, 1);
     }
     if (status != DONE) return status;
     Node *copy = node_new(APPLY, root->type, root->layout, hooks.cast, &root, 1);
-    status = copy ? run_plan(&copy, 1, target, task) : FAILED;
+    status = copy ? run_plan(hooks.cpu, &copy, 1, target, task) : FAILED;
     Py_XDECREF(copy);
     return status == CONFLICT ? DECLINED : status;
 }

@@ -39,8 +39,8 @@ def with_slots(cls: _Class) -> _Class:
     return cls
 
 
-def launch(roots: Sequence[Node]) -> bool:
-    """Compute distinct CPU nodes by a cached plan. False leaves them to the caller."""
+def launch(backend: object, roots: Sequence[Node]) -> bool:
+    """Compute distinct nodes by a cached plan. False leaves them to the caller."""
     return False
 
 
