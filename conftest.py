@@ -8,10 +8,10 @@ import pytest
 import shadowarray as xp
 from shadowarray._backends.devices import backend_for
 from shadowarray._backends.settings import settings
-from shadowarray._ir import dtypes
 
-# The op table gets its entries for bfloat16 when that loads, and tests are parametrised by the table.
-dtypes.load_bfloat16()
+# The op table gets some entries when a name is first used, and tests are parametrised by the table.
+for _name in xp.__all__:
+    getattr(xp, _name)
 
 # `make gpu-check` sets this to "cuda".
 GPU_DEVICES = os.environ.get("SHADOWARRAY_TEST_DEVICES", "triton-interpreter").split(",")

@@ -2,28 +2,12 @@
 
 import typing as _typing
 
-from . import _integrations as _integrations
-from . import fft, linalg, precision, random, special
+from . import _start as _start
 from ._array.array import Array
 from ._array.pickling import _unpickle as _unpickle
 from ._backends.devices import Device
 from ._calls.imports import from_dlpack
-from ._controls.evaluation import assume_unchanged, evaluate, release_memory
-from ._controls.explanation import Explanation, explain
-from ._controls.profiles import Profile, profile
-from ._controls.settings import (
-    get_cache_dir,
-    get_default_device,
-    get_fusion,
-    get_num_threads,
-    set_cache_dir,
-    set_default_device,
-    set_fusion,
-    set_num_threads,
-)
 from ._extensions.contraction import einsum
-from ._extensions.divisor import FixedDivisor
-from ._extensions.layouts import convert_layout, empty_padded, mirror
 from ._extensions.medians import median, nanmedian
 from ._extensions.nan_reductions import (
     nanargmax,
@@ -38,11 +22,8 @@ from ._extensions.nan_reductions import (
     nansum,
     nanvar,
 )
-from ._extensions.on_host import cross, gradient, quantile
 from ._extensions.padding import pad
 from ._extensions.positions import bincount, put_along_axis
-from ._extensions.reducer import Reducer, reduce
-from ._extensions.scaled import scaled_sum
 from ._extensions.spellings import cumprod, cumsum, diag, logspace, transpose
 from ._extensions.windows import lib
 from ._ir.dtypes import bool_ as bool
@@ -61,8 +42,6 @@ from ._ir.dtypes import (
     uint32,
     uint64,
 )
-from ._runner.extension import load_ipython_extension as load_ipython_extension
-from ._runner.extension import unload_ipython_extension as unload_ipython_extension
 from ._standard.constants import __array_api_version__, e, inf, nan, newaxis, pi
 from ._standard.conversion import asarray
 from ._standard.creation import (
@@ -79,7 +58,6 @@ from ._standard.creation import (
     zeros,
     zeros_like,
 )
-from ._standard.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
 from ._standard.elementwise import (
     abs,
     acos,
@@ -150,7 +128,6 @@ from ._standard.elementwise import (
     trunc,
 )
 from ._standard.indexing import take, take_along_axis
-from ._standard.info import __array_namespace_info__
 from ._standard.joining import concat, repeat, roll, stack, tile
 from ._standard.linear_algebra import matmul, matrix_transpose, tensordot, vecdot
 from ._standard.manipulation import (
@@ -167,24 +144,44 @@ from ._standard.manipulation import (
 )
 from ._standard.ranges import arange, linspace
 from ._standard.searching import argmax, argmin, count_nonzero, nonzero, where
-from ._standard.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from ._standard.sorting import argsort, searchsorted, sort
 from ._standard.statistics import cumulative_prod, cumulative_sum, max, mean, min, prod, std, sum, var
 from ._standard.utility import all, any, diff
 from ._version import VERSION as _VERSION
 
 if _typing.TYPE_CHECKING:
+    from . import fft, linalg, precision, random, special
+    from ._controls.evaluation import assume_unchanged, evaluate, release_memory
+    from ._controls.explanation import Explanation, explain
+    from ._controls.profiles import Profile, profile
+    from ._controls.settings import (
+        get_cache_dir,
+        get_default_device,
+        get_fusion,
+        get_num_threads,
+        set_cache_dir,
+        set_default_device,
+        set_fusion,
+        set_num_threads,
+    )
+    from ._extensions.divisor import FixedDivisor
+    from ._extensions.layouts import convert_layout, empty_padded, mirror
+    from ._extensions.on_host import cross, gradient, quantile
+    from ._extensions.reducer import Reducer, reduce
+    from ._extensions.scaled import scaled_sum
     from ._ir.dtypes import bfloat16
+    from ._runner.extension import load_ipython_extension as load_ipython_extension
+    from ._runner.extension import unload_ipython_extension as unload_ipython_extension
+    from ._standard.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
+    from ._standard.info import __array_namespace_info__
+    from ._standard.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 else:
-    from ._ir.dtypes import load_bfloat16 as _load_bfloat16
-
+    # The names above are loaded by their first use.
     def __getattr__(name: str) -> object:
-        if name != "bfloat16":
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return globals().setdefault(name, _load_bfloat16())
+        return globals().setdefault(name, _start.find(name))
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return sorted({*globals(), *_start.PUT_OFF})
 
 
 __version__ = _VERSION

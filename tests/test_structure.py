@@ -3,6 +3,7 @@
 import ast
 import functools
 import graphlib
+import sys
 from pathlib import Path
 
 import shadowarray as xp
@@ -11,8 +12,9 @@ from tests.support import run_python
 PACKAGE = Path(xp.__file__).parent
 # A module imports from its own layer and from those after it. Public modules come before them all.
 LAYERS = [
-    "_runner", "_integrations", "_array", "_controls", "_flavour", "_numpy", "_extensions", "_subscript", "_standard",
-    "_calls", "_runtime", "_core", "_compiler", "_backends", "_ir", "triton_kernels", "_version",
+    "_start", "_runner", "_integrations", "_array", "_controls", "_flavour", "_numpy", "_extensions",
+    "_subscript", "_standard", "_calls", "_runtime", "_core", "_compiler", "_backends", "_ir", "triton_kernels",
+    "_version",
 ]  # fmt: skip
 HEAVY = {
     "IPython",
@@ -22,13 +24,22 @@ HEAVY = {
     "llvmlite",
     "ml_dtypes",
     "pandas",
+    "platformdirs",
     "scipy",
     "torch",
     "triton",
     "xarray",
 }
 # Our own parts that `import shadowarray` leaves until they are needed.
-PUT_OFF = {"shadowarray._backends.cpu.launcher", "shadowarray._backends.cpu.threads"}
+PUT_OFF = {
+    "shadowarray._backends.cpu.launcher",
+    "shadowarray._backends.cpu.threads",
+    "shadowarray._demo",
+    "shadowarray._flavour.tracked",
+    "shadowarray._runner.lines",
+    "shadowarray._runtime.gpu_plans",
+    "shadowarray._standard.linalg_fused",
+}
 PATHS = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")
@@ -62,7 +73,11 @@ EDGES = {module: {name for name, _ in found if name in PATHS} for module, found 
 
 def rank(module):
     layer = [*module.split("."), ""][1]
-    return LAYERS.index(layer) if layer.startswith(("_", "triton_")) and layer != "__main__" else -1
+    return (
+        LAYERS.index(layer)
+        if layer.startswith(("_", "triton_")) and layer not in ("__main__", "_demo")
+        else -1
+    )
 
 
 @functools.cache
@@ -87,9 +102,8 @@ def test_an_import_inside_a_function_puts_off_a_heavy_library():
 
 
 def test_importing_loads_no_heavy_library():
-    assert (
-        run_python(f"import sys, shadowarray; print(sorted({HEAVY | PUT_OFF} & set(sys.modules)))") == "[]\n"
-    )
+    heavy = (HEAVY | PUT_OFF) - (set() if sys.platform == "linux" else {"platformdirs"})
+    assert run_python(f"import sys, shadowarray; print(sorted({heavy} & set(sys.modules)))") == "[]\n"
 
 
 def test_nothing_loads_bfloat16_only_to_compare_with_it():

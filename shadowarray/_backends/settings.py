@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
-
-import platformdirs
 
 from .cores import available_cores
 
@@ -15,9 +14,16 @@ _MAX_THREADS = 1024
 
 
 def _default_cache_dir() -> Path | None:
-    """None for a user without a home, on which new releases of platformdirs raise and old ones give "~"."""
+    """None for a user without a home, for whom old releases of platformdirs give "~" and the others raise."""
     try:
-        folder = platformdirs.user_cache_path("shadowarray", appauthor=False, opinion=False)
+        # Importing platformdirs takes a tenth of our start-up, and Linux's rule is short.
+        if sys.platform == "linux":
+            named = Path(_from_environment("XDG_CACHE_HOME"))
+            folder = (named if named.is_absolute() else Path.home() / ".cache") / "shadowarray"
+        else:
+            import platformdirs
+
+            folder = platformdirs.user_cache_path("shadowarray", appauthor=False, opinion=False)
     except RuntimeError:
         return None
     return folder if folder.is_absolute() else None

@@ -13,7 +13,6 @@ import numpy as np
 from .._core import Handle
 from .._ir.dtypes import KIND
 from .._runtime.tracking import is_tracked
-from .._standard.linalg_fused import vector_norm
 from .borrowing import borrowed, namespace
 from .edge import left
 from .order import is_c, is_fortran
@@ -36,6 +35,8 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     if axis is not None or not is_plain:
         return _numpys_norm(x, ord, axis, keepdims)
     if is_tracked(x):
+        from .._standard.linalg_fused import vector_norm
+
         # At zero its gradient is 0, where that of a square root is NaN.
         return left(vector_norm(x, keepdims=keepdims))
     # NumPy takes a dot product, which would have to store its operand.

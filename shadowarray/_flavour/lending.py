@@ -22,7 +22,6 @@ from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import strides_of
 from .._runtime.record import MAX_PIECES
 from .._runtime.tracking import is_tracked, refuse_tracked
-from . import tracked
 from .adoption import adopted, our_dtype, owned
 from .edge import Flavour, entered
 
@@ -233,6 +232,8 @@ def run(
 ) -> Any:
     """`function(*args, **kwargs)` on NumPy's arrays, counted under a name. Its writes reach our arrays."""
     if State.tapes and is_tracked(*leaves([*args, *kwargs.values()])):
+        from . import tracked
+
         if name not in tracked.WITHOUT_GRADIENT:
             return tracked.on_engine(name, args, kwargs)
         args, kwargs = mapped(

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core import Handle
 from .._numpy.route import Route
@@ -66,8 +65,7 @@ def along_axis(arrays: Sequence[Handle], given: Mapping[str, Any]) -> Order:
     return None if given.get("axis") is None else operands_order(arrays)
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """How the flavour serves a function.
 
     Attributes
@@ -84,8 +82,7 @@ class Rule:
     scalars: bool = True
 
 
-@dataclass(frozen=True)
-class Composite:
+class Composite(NamedTuple):
     """A function that works on the flavour's own arrays. It may return `NotImplemented`."""
 
     function: Callable[..., Any]

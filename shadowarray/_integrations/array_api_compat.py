@@ -11,16 +11,6 @@ import numpy as np
 
 from .._array.ndarray import ndarray
 
-# SciPy and scikit-learn have copies of their own.
-PACKAGES = (
-    "array_api_compat",
-    "scipy._external.array_api_compat",
-    "scipy._lib.array_api_compat",
-    "sklearn.externals.array_api_compat",
-    # It has taken the function already, if scikit-learn was imported before us.
-    "sklearn.externals.array_api_extra._lib._compat",
-)
-
 
 def _preferring_ours(find: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(find)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.cpu.aside import imported
 from .._backends.cpu.numpy import silently
 from .._calls import checks, dispatch, operands, outputs
 from .._calls.fallback import call_numpy
 from .._calls.routes import native
-from .._extensions import reductions, special
+from .._extensions import reductions
 from .._ir import dtypes, ops
 from .._ir.dtypes import DType
 from .._ir.op import OPS
@@ -48,6 +49,7 @@ FOLDS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
 def counterpart(ufunc: np.ufunc) -> Callable[..., Any] | None:
     found = OURS.get(ufunc)
     if found is None and getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc:
+        special = imported("shadowarray._extensions.special")
         found = getattr(special, "digamma" if ufunc.__name__ == "psi" else ufunc.__name__, None)
     return found
 

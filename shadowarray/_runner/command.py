@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NoReturn
 
 from .._backends.devices import backend_for
 from .._backends.settings import settings
 from .._version import VERSION
-from . import lines, processes, program
+from . import processes, program
 
 _HELP = """\
 usage: python -m shadowarray [--device D] [--profile] (FILE | -m MODULE) [ARGS]
@@ -25,13 +24,12 @@ Run a NumPy program, unedited, on fused kernels. With no program, list the devic
   -h, --help       print this text"""
 
 
-@dataclass
 class _Request:
     device: str | None = None
     profiles: bool = False
     file: str | None = None
     module: str | None = None
-    arguments: list[str] = field(default_factory=list)
+    arguments: list[str]
 
 
 def _refuse(message: str) -> NoReturn:
@@ -95,6 +93,8 @@ def main(words: list[str], demo: Callable[[], int]) -> int:
         return demo()
     processes.start()
     if request.profiles:
+        from . import lines
+
         lines.profile_until_exit()
     program.run(opened)
     return 0

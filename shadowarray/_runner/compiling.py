@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import functools
-import hashlib
 import marshal
 import sys
 from contextlib import suppress
@@ -16,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from .._ir.digest import digest_of
 from .._version import VERSION
 from . import sides
 from .guards import GUARDS, IS_NATIVE
@@ -59,7 +59,7 @@ def compile_script(source: bytes, path: str) -> CodeType:
 @functools.cache
 def _rewriter_version() -> bytes:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    return hashlib.sha256(repr([VERSION, np.__version__, IS_NATIVE, sources]).encode()).digest()
+    return digest_of(repr([VERSION, np.__version__, IS_NATIVE, sources]).encode())
 
 
 class Loader(SourceFileLoader):
@@ -69,7 +69,7 @@ class Loader(SourceFileLoader):
         path, source = self.path, self.get_data(self.path)
         sides.REWRITTEN.add(path)
         cached = cache_from_source(path).removesuffix(".pyc") + ".shadowarray"
-        key = hashlib.sha256(_rewriter_version() + repr(path).encode() + source).digest()
+        key = digest_of(_rewriter_version(), repr(path).encode(), source)
         with suppress(OSError, EOFError, ValueError):
             if (data := self.get_data(cached)).startswith(key):
                 return _with_guards(marshal.loads(data[len(key) :]))

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
 from enum import Flag, auto
 from importlib import import_module
 
@@ -42,21 +41,21 @@ _FIXED = frozenset({"bisect", "builtins", "collections", "heapq", "itertools", "
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
-@dataclass(eq=False)
 class _Variable:
-    # Each is an expression that was assigned, a dotted name that was imported, or a fact.
-    bindings: list[ast.expr | str | Fact] = field(default_factory=list)
-    facts: Fact = Fact.ALL
-    escapes: bool = False
-    instance_of: ast.ClassDef | None = None
+    def __init__(self, instance_of: ast.ClassDef | None = None) -> None:
+        # Each is an expression that was assigned, a dotted name that was imported, or a fact.
+        self.bindings: list[ast.expr | str | Fact] = []
+        self.facts = Fact.ALL
+        self.escapes = False
+        self.instance_of = instance_of
 
 
-@dataclass(eq=False)
 class _Scope:
-    node: ast.AST
-    parent: _Scope | None
-    variables: dict[str, _Variable] = field(default_factory=dict)
-    declared: dict[str, bool] = field(default_factory=dict)  # True for `global`, and False for `nonlocal`.
+    def __init__(self, node: ast.AST, parent: _Scope | None) -> None:
+        self.node = node
+        self.parent = parent
+        self.variables: dict[str, _Variable] = {}
+        self.declared: dict[str, bool] = {}  # True for `global`, and False for `nonlocal`.
 
 
 class Facts:

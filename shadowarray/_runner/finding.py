@@ -22,9 +22,9 @@ def _installed_in(folder: Path) -> frozenset[str]:
 
 
 def _is_users(name: str, origin: str) -> bool:
-    path = Path(origin)
     if origin.startswith((PACKAGE, STANDARD_LIBRARY + os.sep)) or name.partition(".")[0] == "numpy":
         return False
+    path = Path(origin)
     if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
         return False
     depth = name.count(".") + (path.stem == "__init__")

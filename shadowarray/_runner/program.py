@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import builtins
 import os
-import pkgutil
 import runpy
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib.machinery import BuiltinImporter
 from pathlib import Path
@@ -37,10 +37,19 @@ def _run_source(source: bytes, path: str, namespace: dict[str, Any]) -> None:
     exec(compile_script(source, path), namespace)
 
 
+def _holds_modules(path: str) -> bool:
+    """Whether it could be an entry of `sys.path`, as a folder or a zip file can."""
+    for hook in sys.path_hooks:
+        with suppress(ImportError):
+            hook(path)
+            return True
+    return False
+
+
 def open_file(file: str, arguments: list[str]) -> Callable[[], None]:
     """What runs a script, or a folder or zip file with a `__main__.py`. It raises `OSError` if there is none."""
     path = os.path.join(os.getcwd(), file)
-    if pkgutil.get_importer(path) is not None:
+    if _holds_modules(path):
         _become_main(path, [file, *arguments])
         if sys.flags.safe_path:
             sys.path.insert(0, path)

@@ -9,7 +9,6 @@ import functools
 import itertools
 import os
 import sys
-import sysconfig
 from collections.abc import Callable
 from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType
@@ -21,7 +20,7 @@ import numpy as np
 REWRITTEN: set[str] = set()
 CELL_TESTS: list[Callable[[str], object]] = []
 
-STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+STANDARD_LIBRARY = os.path.dirname(functools.__file__)
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 # These hold, compare or print a value, or hand it back, and never ask for its buffer.

@@ -14,7 +14,6 @@ from .._compiler.sizes import Tape
 from .._core import Node, State, connect
 from .._ir.dtypes import Shape
 from .evaluate import describe
-from .gpu_plans import plan_on_gpu
 from .run_now import uses_kernels
 
 
@@ -34,6 +33,8 @@ def _plan_for(
     if changes != State.changes or not uses_kernels(backend):
         return None
     if backend is not CPU:
+        from .gpu_plans import plan_on_gpu
+
         return plan_on_gpu(backend, structure, len(roots), numbers)
     from .._backends.cpu import launcher, threads
 

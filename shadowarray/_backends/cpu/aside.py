@@ -1,4 +1,4 @@
-"""Doing LLVM's work on another thread, while the caller waits.
+"""Doing LLVM's work, and imports that were put off, on another thread, while the caller waits.
 
 Signals go to the main thread. There an interrupt could leave a module half imported or vanish in one of llvmlite's
 finalisers, and a signal handler could find LLVM in the middle of a call.
@@ -12,6 +12,9 @@ import contextvars
 import ctypes
 import os
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
@@ -56,3 +59,9 @@ def aside(function: Callable[..., _Result], *arguments: Any) -> _Result:
     if errors:
         raise errors.pop()
     return results[0]
+
+
+@cache
+def imported(name: str) -> ModuleType:
+    """One of our modules. A second try after an interrupt would define its ops twice."""
+    return aside(import_module, name)

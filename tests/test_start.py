@@ -1,0 +1,73 @@
+"""What a first result loads, and the public names that are loaded by their first use."""
+
+import ast
+import os
+import pickle
+from pathlib import Path
+
+import pytest
+
+import shadowarray as xp
+from shadowarray import _start
+from shadowarray._backends.cpu import elf
+from tests.support import run_python
+
+# Each takes a millisecond or more.
+SLOW = {"email", "hashlib", "html", "llvmlite", "pkgutil", "platformdirs", "string", "sysconfig", "tempfile"}
+
+
+@pytest.mark.skipif(not elf.WORKS_HERE, reason="other systems need platformdirs and LLVM's linker")
+def test_a_first_result_under_the_runner_loads_only_what_it_needs(tmp_path):
+    (script := tmp_path / "first.py").write_text("import numpy as np\nprint(np.sum(np.exp(np.zeros(100))))")
+    code = f"""
+        import runpy, sys, numpy
+        sys.argv[1:], before = [{str(script)!r}], set(sys.modules)
+        runpy.run_module("shadowarray.__main__")["main"]()
+        print(*set(sys.modules) - before)
+    """
+    _, (result, *loaded) = (
+        run_python(code, SHADOWARRAY_CACHE_DIR=tmp_path / "cache").split() for _ in range(2)
+    )
+    assert result == "100.0"
+    assert SLOW.intersection(loaded) == set()
+    put_off = {f"shadowarray.{name}" for name in (*_start._MODULES, *_start._NAMES, "_integrations.dask")}
+    assert put_off.intersection(loaded) == {"shadowarray._ir.dtypes"}
+
+
+def test_type_checkers_see_the_names_that_are_put_off_where_they_are():
+    (branch,) = [node for node in ast.parse(Path(xp.__file__).read_text()).body if isinstance(node, ast.If)]
+    seen = {alias.name: node.module for node in branch.body for alias in node.names}
+    assert seen == _start._HOMES | dict.fromkeys(_start._MODULES)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="each name is tried in a fork")
+def test_each_name_that_is_put_off_loads_first_and_stays():
+    code = """
+        import os, shadowarray as xp
+        assert set(xp.__all__) <= set(dir(xp)) and not hasattr(xp, "nothing")
+        from shadowarray._start import _MODULES, _NAMES
+        for name in (*_MODULES, *(names.split()[0] for names in _NAMES.values() if names != "bfloat16")):
+            assert name not in vars(xp)
+            if not os.fork():
+                os._exit(getattr(xp, name) is not vars(xp)[name])
+            print(os.wait()[1], end="")
+    """
+    assert set(run_python(code, PYTHONWARNINGS="ignore")) == {"0"}
+
+
+def test_a_pickle_loads_the_name_that_it_needs():
+    pickled = pickle.dumps((xp.FixedDivisor(7), xp.random.Generator))
+    code = f"import pickle; divisor, cls = pickle.loads({pickled!r}); print(repr(divisor), cls.__name__)"
+    assert run_python(code) == f"{xp.FixedDivisor(7)!r} Generator\n"
+
+
+@pytest.mark.parametrize(("before", "fusion"), [("enable", "auto"), ("disable", "auto"), ("enable", "wrong")])
+def test_importing_leaves_the_collector_as_it_was(before, fusion):
+    code = f"""
+        import contextlib, gc
+        gc.{before}()
+        with contextlib.suppress(ValueError):
+            import shadowarray
+        print(gc.isenabled())
+    """
+    assert run_python(code, SHADOWARRAY_FUSION=fusion) == f"{before == 'enable'}\n"
