@@ -56,7 +56,7 @@ lint: $(VENV)/.test
 	$(RUN) -m mypy
 
 bench: $(VENV)/.bench
-	$(RUN) -m benchmarks $(SECTIONS) --output build/benchmarks
+	$(RUN) -m benchmarks $(SECTIONS) --output build/benchmarks $(if $(NPBENCH),--npbench $(NPBENCH))
 
 MINUTES ?= 20
 soak: $(VENV)/.test

@@ -1,4 +1,4 @@
-"""The CPU benchmark: `python -m benchmarks [SECTION ...] [--output FOLDER]`."""
+"""The CPU benchmark: `python -m benchmarks [SECTION ...] [--output FOLDER] [--npbench CHECKOUT]`."""
 
 import argparse
 import os
@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import shadowarray as xp
-from benchmarks import chart, growth, library_calls, overheads, small, throughput, whole_programs
+from benchmarks import chart, growth, library_calls, npbench, overheads, small, throughput, whole_programs
 from benchmarks.other_shapes import OTHER_SHAPES
 from benchmarks.peers import PEERS
 from benchmarks.workloads import WORKLOADS
@@ -25,6 +25,15 @@ def workloads(output: Path | None) -> str:
     if output is not None:
         chart.draw(times, output / "speed.png")
     return throughput.speed_table(times)
+
+
+def unedited(checkout: Path | None, output: Path | None) -> str:
+    if checkout is None:
+        return "Not run: pass --npbench with a checkout of spcl/npbench."
+    speeds = npbench.measure(checkout)
+    if output is not None:
+        chart.draw_programs(speeds, output / "npbench.png")
+    return npbench.speed_table(speeds)
 
 
 def no_page_faults() -> str:
@@ -49,6 +58,7 @@ def main() -> None:
         "sizes": throughput.sizes,
         "small": small.everyday,
         "middling": small.middling,
+        "npbench": lambda: unedited(options.npbench, options.output),
         "programs": whole_programs.programs,
         "start-up": whole_programs.start_up,
         "first-call": overheads.first_calls,
@@ -57,7 +67,8 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; the first needs no peers")
-    parser.add_argument("--output", type=Path, help="a folder for results.md and speed.png")
+    parser.add_argument("--output", type=Path, help="a folder for results.md and the charts")
+    parser.add_argument("--npbench", type=Path, metavar="CHECKOUT", help="a checkout of spcl/npbench")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(sections):
         parser.error(f"no such section: {', '.join(unknown)}")

@@ -1,0 +1,97 @@
+"""The NumPy programs of a checkout of spcl/npbench, unedited, beside NumPy and their own Numba ports."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.harness import geometric_mean, progress, table
+
+_SIDE = Path(__file__).with_name("npbench_side.py")
+# At M, one ULP of its input changes NumPy's own answer.
+_CHECKED_AT = {"nbody": "S"}
+
+
+class Run(NamedTuple):
+    first: float
+    later: float
+    results: list[Any]
+
+
+class Speeds(NamedTuple):
+    """Multiples of NumPy's speed. Numba's is None where it has no working port."""
+
+    numpy_ms: float
+    ours: float
+    ours_at_first: float
+    numba: float | None
+
+
+def run(checkout: Path, name: str, preset: str, port: str, launcher: Sequence[str] = ()) -> Run:
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "results.npz")
+        subprocess.run([sys.executable, *launcher, _SIDE, checkout, name, preset, port, output], check=True)
+        with np.load(output) as saved:
+            (first, later), *results = (saved[key] for key in saved.files)
+    return Run(float(first), float(later), results)
+
+
+def agree(got: Sequence[Any], want: Sequence[Any]) -> bool:
+    """NPBench's own test of values, and the same dtypes and shapes."""
+    return len(got) == len(want) and all(
+        (a.dtype, a.shape) == (b.dtype, b.shape)
+        and (
+            np.allclose(a, b, rtol=1e-5, atol=1e-8, equal_nan=True)
+            or np.linalg.norm(a - b) < 1e-5 * np.linalg.norm(b)
+        )
+        for a, b in zip(got, want)
+    )
+
+
+def _numba_time(checkout: Path, name: str) -> float | None:
+    info = json.loads((checkout / "bench_info" / f"{name}.json").read_text(encoding="utf-8"))["benchmark"]
+    folder = checkout / "npbench" / "benchmarks" / info["relative_path"]
+    for port in ("numba_n", "numba_np", "numba_o"):
+        if (folder / f"{info['module_name']}_{port}.py").exists():
+            try:
+                return run(checkout, name, "M", port).later
+            except subprocess.CalledProcessError:
+                progress(f"{name}: its port {port} failed")
+    return None
+
+
+def _speeds(checkout: Path, name: str, with_numba: bool) -> Speeds:
+    def both(preset: str) -> tuple[Run, Run]:
+        return run(checkout, name, preset, "numpy", ("-m", "shadowarray")), run(
+            checkout, name, preset, "numpy"
+        )
+
+    ours, plain = both("M")
+    got, want = both(_CHECKED_AT[name]) if name in _CHECKED_AT else (ours, plain)
+    if not agree(got.results, want.results):
+        raise SystemExit(f"{name} gave a wrong result")
+    numba = _numba_time(checkout, name) if with_numba else None
+    speeds = Speeds(
+        1000 * plain.later, plain.later / ours.later, plain.first / ours.first, numba and plain.later / numba
+    )
+    progress(f"{name}: " + ", ".join(f"{each:.2f}" for each in speeds if each))
+    return speeds
+
+
+def measure(checkout: Path, names: Sequence[str] = (), *, with_numba: bool = True) -> dict[str, Speeds]:
+    names = names or sorted(each.stem for each in (checkout / "bench_info").glob("*.json"))
+    if not names:
+        raise SystemExit(f"{checkout} is no checkout of spcl/npbench: it has no bench_info/*.json")
+    return {name: _speeds(checkout, name, with_numba) for name in names}
+
+
+def speed_table(speeds: dict[str, Speeds]) -> str:
+    columns = [[each for each in column if each] for column in list(zip(*speeds.values()))[1:]]
+    rows = [(name, *row) for name, row in sorted(speeds.items(), key=lambda item: -item[1].ours)]
+    means = ("**geometric mean**", None, *(geometric_mean(column) if column else None for column in columns))
+    return table(("program", "NumPy, ms", "shadowarray", "on its first run", "Numba port"), [*rows, means])

@@ -1,0 +1,56 @@
+"""One NPBench program in this process: `npbench_side.py CHECKOUT NAME PRESET PORT OUTPUT`.
+
+Plain Python and the runner both run this file, so `numpy` is whatever the program would get.
+"""
+
+import importlib
+import json
+import statistics
+import sys
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+_MOST_RUNS, _SECONDS = 9, 1.0
+
+
+def finish(values: list[Any]) -> list[Any]:
+    """Compute what is still pending, so that laziness hides no work from the clock."""
+    if engine := sys.modules.get("shadowarray"):
+        engine.evaluate([each for each in values if type(each).__module__ == np.__name__])
+    return values
+
+
+def measure(checkout: Path, name: str, preset: str, port: str) -> tuple[float, float, list[Any]]:
+    """The seconds of the first run, the median of the later ones, and what the program gives and writes."""
+    sys.path.insert(0, str(checkout))
+    info = json.loads((checkout / "bench_info" / f"{name}.json").read_text(encoding="utf-8"))["benchmark"]
+    module = f"npbench.benchmarks.{info['relative_path'].replace('/', '.')}.{info['module_name']}"
+    program = getattr(importlib.import_module(f"{module}_{port}"), info["func_name"])
+    data = dict(info["parameters"][preset])
+    np.random.seed(0)
+    if init := info.get("init"):
+        made = getattr(importlib.import_module(module), init["func_name"])(*map(data.get, init["input_args"]))
+        data |= zip(init["output_args"], made if len(init["output_args"]) > 1 else [made])
+    finish(list(data.values()))
+    times: list[float] = []
+    while len(times) < 2 or (len(times) <= _MOST_RUNS and sum(times[1:]) < _SECONDS):
+        fresh = results = returned = None
+        fresh = data | {key: np.copy(data[key]) for key in info["array_args"]}
+        finish(list(fresh.values()))
+        start = perf_counter()
+        returned = program(*map(fresh.get, info["input_args"]))
+        results = [*(returned if isinstance(returned, tuple) else [returned])]
+        finish(results + [fresh[key] for key in info["array_args"]])
+        times.append(perf_counter() - start)
+    results += [fresh[key] for key in info.get("output_args", ())]
+    return times[0], statistics.median(times[1:]), [each for each in results if each is not None]
+
+
+if __name__ == "__main__":
+    checkout, name, preset, port, output = sys.argv[1:]
+    first, later, results = measure(Path(checkout), name, preset, port)
+    with open(output, "wb") as file:
+        np.savez(file, np.array([first, later]), *results)
