@@ -65,6 +65,7 @@ def _default_settings():
     xp.set_fusion("auto")
     yield
     settings.chosen_threads = threads
+    settings.on_change()
 
 
 def _take_route(device, mode):

@@ -37,7 +37,7 @@ class Settings:
     """The current values. `source` names the variable or function that an error should blame."""
 
     def __init__(self) -> None:
-        # Told when the device or the fusion mode has changed.
+        # Told when the device, the fusion mode or the number of threads has changed.
         self.on_change: Callable[[], None] = lambda: None
         self.device = _from_environment("SHADOWARRAY_DEVICE") or "cpu"
         self.set_fusion(_from_environment("SHADOWARRAY_FUSION") or "auto", "SHADOWARRAY_FUSION")
@@ -46,7 +46,7 @@ class Settings:
         openmp = _from_environment("OMP_NUM_THREADS").partition(",")[0].strip()
         self._default_threads = min(int(openmp) if openmp.isdecimal() else 0, self._cores) or self._cores
         # The threads of the host, such as a Dask worker, whose task the calling thread is running.
-        self.host_threads: Callable[[], int | None] = lambda: None
+        self.host_threads: Callable[[], int | None] | None = None
         self.chosen_threads: int | None = None
         self.overriding_threads: int | None = None
         if threads := _from_environment("SHADOWARRAY_NUM_THREADS"):
@@ -71,10 +71,16 @@ class Settings:
                 f"{source}: the thread count must be a whole number from 1 to {_MAX_THREADS}, got {count!r}."
             )
         self.chosen_threads, self.overriding_threads = count, None
+        self.on_change()
+
+    def follow_host(self, threads: Callable[[], int | None]) -> None:
+        self.host_threads = threads
+        self.on_change()
 
     def _own_threads(self) -> int:
         # A host comes before OMP_NUM_THREADS, which Dask sets to 1 for libraries that run in all tasks at once.
-        return self.chosen_threads or min(self.host_threads() or self._default_threads, self._cores)
+        of_host = self.host_threads() if self.host_threads else None
+        return self.chosen_threads or min(of_host or self._default_threads, self._cores)
 
     @property
     def num_threads(self) -> int:
@@ -84,6 +90,7 @@ class Settings:
         """Take another library's count. It restores the old one by setting it, which ends the override."""
         ends = count < 1 or count == self._own_threads()
         self.overriding_threads = None if ends else min(count, _MAX_THREADS)
+        self.on_change()
 
     def set_cache_dir(self, path: str | os.PathLike[str] | None, source: str) -> None:
         folder = None if path is None else Path(os.path.abspath(os.path.expanduser(path)))

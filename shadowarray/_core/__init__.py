@@ -1,13 +1,14 @@
 """Arrays, storages and nodes: from the native core if it is built, and otherwise from its Python twin."""
 
 import os
+from functools import partial
 from typing import TYPE_CHECKING
 
 from .._backends import profiling
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu.backend import CPU
 from .._backends.devices import Device
-from .._ir import dtypes, kinds
+from .._ir import dtypes, kinds, ops
 from .._ir.op import CAST
 from .choice import NATIVE
 
@@ -32,6 +33,7 @@ connect(
     dtypes=tuple(dtypes.ALL.copy()),
     kinds=kinds.ALL,
     cast=CAST,
+    where=ops.WHERE,
     casts=numpy_backend.has_plain_cast,
     cpu=CPU,
     allocate=CPU.allocate,
@@ -44,3 +46,4 @@ dtypes.when_bfloat16_loads(lambda _: connect(dtypes=tuple(dtypes.ALL.copy())))
 if hasattr(os, "register_at_fork"):
     _in_child = getattr(LOCK, "release_in_child", LOCK.release)
     os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=_in_child)
+    os.register_at_fork(after_in_child=partial(setattr, State, "threads", 0))

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._calls.checks import MAX_AXES
 from .._core import connect, shortcut
+from . import templates  # noqa: F401  It connects itself.
 from .edge import ERROR_STATE, errors_are_watched
 from .lending import KEEP_RESULTS, taken_back
 from .rule import Use
@@ -24,6 +25,14 @@ class Calls(IntEnum):
     WITHOUT_OURS = 2
     # All, of a method of some object, unless a library is calling.
     OF_METHOD = 3
+    # All, which write no argument.
+    READING = 4
+    # Those on computed arrays, of which they only make views.
+    VIEWING = 5
+    # Those on arrays too small to repay a way through Python.
+    MIDDLING = 6
+    # Added to another, it keeps complex arrays from NumPy.
+    WITHOUT_COMPLEX = 8
 
 
 _CALLS = {
@@ -51,22 +60,23 @@ _KINDS: dict[str, tuple[str, object]] = {
     "arange": ("new_range", None),
     "item": ("item", None),
     "ravel": ("reshape", 0),
+    "reshape": ("reshape", 1),
     "where": ("elementwise", None),
 }
-_EXACT_METHODS = {
-    "reshape",
-    "transpose",
-    "view",
-    "astype",
-    "copy",
-    "flatten",
-    "fill",
-    "conj",
-    "conjugate",
-}
+# These record the same graph whenever their arguments are alike, and never warn.
+_TRACED = frozenset(
+    "angle append around clip column_stack concatenate cross diff dstack gradient hstack isclose kron "  # noqa: SIM905
+    "linalg.norm linalg.vector_norm nan_to_num outer pad ptp ravel repeat reshape roll round select sinc stack "
+    "tile trapezoid tril triu vstack".split()
+)
+# These views may be copies, have another dtype, or refuse a write that NumPy's take.
+_UNUSUAL_VIEWS = (np.ravel, np.reshape, np.real, np.imag, np.broadcast_arrays)
+# The engine rounds complex products and magnitudes in its own way.
+_INEXACT_IF_COMPLEX = (np.allclose, np.cross, np.gradient, np.isclose, np.polyval, np.around, np.round)
+_EXACT_METHODS = {"view", "astype", "copy", "flatten", "fill", "conj", "conjugate"}
 
 
-def lending(ours: Any, theirs: Any, calls: Calls) -> Any:
+def lending(ours: Any, theirs: Any, calls: int) -> Any:
     return shortcut(ours, "on_numpy", (theirs, calls))
 
 
@@ -74,23 +84,40 @@ def _routed(ours: Any, name: str) -> Any:
     return shortcut(ours, *_KINDS[name], True) if name in _KINDS else ours
 
 
+def _by_rule(ours: Any, theirs: Any, function: Any, name: str) -> Any:
+    """NumPy gets the calls that the rule of `function` leaves to it. A template answers others, if there is one."""
+    use, python = RULES[function].use, ours
+    kinds = Calls.WITHOUT_COMPLEX * (function in _INEXACT_IF_COMPLEX)
+    if use is Use.LARGE:
+        ours = lending(ours, theirs, Calls.MIDDLING | kinds)
+    if name in _TRACED or use is Use.VIEW:
+        ours = shortcut(ours, "from_template", python, True)
+    calls = Calls.VIEWING if use is Use.VIEW and function not in _UNUSUAL_VIEWS else _CALLS.get(use)
+    return ours if calls is None else lending(ours, theirs, calls | kinds)
+
+
 def of_function(ours: Any, theirs: Any, name: str) -> Any:
     """For one of NumPy's functions, whose full name is given."""
-    rule = RULES.get(theirs)
-    calls = Calls.ALL if rule is None else _CALLS.get(rule.use)
-    calls = Calls.SMALL if theirs is np.array else calls
-    if calls is not None and not name.startswith(KEEP_RESULTS):
-        ours = lending(ours, theirs, calls)
-    return _routed(ours, name.removeprefix("numpy."))
+    short = name.removeprefix("numpy.")
+    if theirs is np.array:
+        ours = lending(ours, theirs, Calls.SMALL)
+    elif theirs in RULES:
+        ours = _by_rule(ours, theirs, theirs, short)
+    elif not name.startswith(KEEP_RESULTS):
+        ours = lending(ours, theirs, Calls.ALL)
+    return _routed(ours, short)
 
 
 def of_method(ours: Any, name: str, is_numpys: bool) -> Any:
     """For a method of the array, which may have nothing of our own in it."""
-    rule = RULES.get(getattr(np, name, None))
-    calls = None if rule is None else _CALLS.get(rule.use)
-    calls = Calls.ALL if is_numpys else Calls.SMALL if name in _EXACT_METHODS else calls
-    if calls is not None and not name.startswith("_"):
-        ours = lending(ours, getattr(np.ndarray, name), calls)
+    if name.startswith("_"):
+        return ours
+    if is_numpys:
+        ours = lending(ours, getattr(np.ndarray, name), Calls.ALL)
+    elif (function := getattr(np, name, None)) in RULES and name not in ("astype", "copy"):
+        ours = _by_rule(ours, getattr(np.ndarray, name), function, name)
+    elif name in _EXACT_METHODS:
+        ours = lending(ours, getattr(np.ndarray, name), Calls.SMALL)
     return shortcut(ours, "reshape", MAX_AXES, True) if name == "reshape" else _routed(ours, name)
 
 
@@ -99,7 +126,8 @@ def of_ufunc(ours: Any, theirs: np.ufunc, fuses: bool) -> Any:
         return _routed(ours, "matmul")
     if not fuses:
         return lending(ours, theirs, Calls.WITHOUT_OURS if theirs in RULES else Calls.ALL)
-    return shortcut(lending(ours, theirs, Calls.WITHOUT_OURS), "elementwise", "out", True)
+    return shortcut(lending(ours, theirs, Calls.WITHOUT_OURS), "elementwise", theirs.nin, True)
 
 
 connect(taken_back=taken_back, error_state=ERROR_STATE, errors_are_watched=errors_are_watched)
+connect(getitem=np.ndarray.__getitem__, setitem=np.ndarray.__setitem__)

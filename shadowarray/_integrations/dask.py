@@ -76,5 +76,5 @@ def _allow_peer_to_peer_rechunk() -> None:
 
 
 def prepare_workers() -> None:
-    settings.host_threads = partial(_threads_of_worker, import_module("distributed.worker").thread_state)
+    settings.follow_host(partial(_threads_of_worker, import_module("distributed.worker").thread_state))
     _allow_peer_to_peer_rechunk()

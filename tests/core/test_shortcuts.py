@@ -97,6 +97,7 @@ def test_a_loop_over_changing_slices_plans_once(plans, fusing_device):
 
 @native_only
 def test_new_lengths_and_offsets_are_bound_without_python():
+    xp.set_num_threads(1)
     (a, x), (b, y) = sample(30_000), sample(30_000, seed=1)
     for k in range(9000, 9010):
         calls = python_calls("x[k : 2 * k] += 0.5 * y[:k]", {"x": x, "y": y, "k": k})

@@ -23,7 +23,7 @@ class Needs(NamedTuple):
 
     lanes: int
     passes: int
-    instructions: int
+    work: int  # For each element, in simple instructions.
     state_bytes: int  # For each lane of each chunk.
     kept_values: int  # Each takes 8 bytes for each element of a row.
 

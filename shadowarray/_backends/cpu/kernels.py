@@ -18,6 +18,8 @@ from .states import Accumulators
 
 # A row kernel keeps a value for its later passes if it takes this many instructions to compute.
 _WORTH_KEEPING = 12
+# In simple instructions: the loop itself, and a division, a root or an access that takes its lanes one by one.
+_LOOP_WORK, _SLOW_WORK = 4, 7
 
 
 class Generated(NamedTuple):
@@ -31,8 +33,17 @@ def generate(kernel: Kernel, target: Target) -> Generated:
     inner = nest.turned if kernel.transposes else nest.inner
     walks = {Walk.INNER: inner, Walk.SHORT: nest.short, Walk.OUTER: nest.outer, Walk.SCAN: nest.scan}
     lanes = walks[kernel.walk]() if nest.body.passes else nest.map()
-    needs = Needs(lanes, len(nest.body.passes), len(nest.body.instructions), nest.state_bytes, len(nest.kept))
+    needs = Needs(lanes, len(nest.body.passes), _work(nest.body), nest.state_bytes, len(nest.kept))
     return Generated(module_text(nest.f), list(nest.f.helpers), needs)
+
+
+def _work(body: Body) -> int:
+    axis = ELEMENT if body.kernel.walk is Walk.INNER and not body.kernel.transposes else COLUMN
+    accesses = [attr.access for op, _, _, attr in body.instructions if op == "load"]
+    accesses += [access for access, _, _ in body.kernel.stores]
+    slow = sum(access.strides[axis] not in LITERALS for access in accesses)
+    slow += sum(each.op in ("div", "sqrt") for each in body.instructions)
+    return _LOOP_WORK + len(body.instructions) + _SLOW_WORK * slow
 
 
 def _values_to_keep(body: Body) -> dict[int, int]:

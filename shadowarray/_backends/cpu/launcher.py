@@ -17,8 +17,8 @@ from ..settings import settings
 from . import loading, pool, threads
 from .abi import REDUCTION_LANES, Field, Needs
 
-# Work is counted in instructions times elements. A task of this much takes some ten microseconds.
-_TASK_WORK = 1 << 17
+# Work is counted in instructions times elements. A task of this much takes a few microseconds.
+_TASK_WORK = 1 << 15
 # Enough tasks to even out the threads, and few enough that each streams through memory.
 _FEWEST_TASKS = 2 * (os.cpu_count() or 1)
 _MOST_TASKS = max(32, 2 * _FEWEST_TASKS)
@@ -108,9 +108,8 @@ def configure(launch: Launch) -> tuple[list[int], object]:
     THREADS is the most that could take part. STREAMS is the bytes that the kernel must move to stream, or 0.
     """
     compiled, size = loading.compiled(launch.kernel), math.prod(launch.sizes)
-    tasks = min(size * (compiled.needs.instructions + 4) // _TASK_WORK, _MOST_TASKS)
-    # Sharing out two tasks costs as much as it saves.
-    tasks = tasks if tasks > 2 else 1
+    tasks = min(size * compiled.needs.work // _TASK_WORK, _MOST_TASKS)
+    tasks = tasks if tasks > 1 else 1
     fields = _configure(launch, compiled.needs, tasks)
     fields[Field.KERNEL] = compiled.library["kernel"]
     fields[Field.THREADS] = 0 if tasks == 1 else fields[Field.TILES] * fields[Field.SPLITS]

@@ -30,19 +30,23 @@ _BUFFER_WORDS = 16
 
 
 class _Word(IntEnum):
-    """The int64 words that the threads share. After them, each helper has a line: `asleep`, and its lock."""
+    """The int64 words that the threads share.
+
+    After them each thread has two lines: `asleep` and its lock, and then the next and the end of its share of tasks.
+    """
 
     OPEN_JOB = 0  # The number of the job that may be joined, or 0.
-    NEXT_TASK = _LINE
-    HELPING = 2 * _LINE
-    LAST_JOB = 3 * _LINE
+    HELPING = _LINE
+    LAST_JOB = 2 * _LINE
     POINTERS = LAST_JOB + 1
     CONFIG = LAST_JOB + 2
     SCRATCH = LAST_JOB + 3
     FINISHING = LAST_JOB + 4
-    TASKS = LAST_JOB + 5
-    THREADS = LAST_JOB + 6
+    THREADS = LAST_JOB + 5
     HELPERS = 4 * _LINE
+
+
+_WORDS = _Word.HELPERS + 2 * _LINE * (_MAX_HELPERS + 1)
 
 
 def _word(f: Function, word: int) -> str:
@@ -54,7 +58,9 @@ def _read(f: Function, word: _Word, type: str = "i64") -> str:
 
 
 def _write(f: Function, word: _Word, value: str | int, type: str = "i64") -> None:
-    f.do(f"store atomic {type} {value}, ptr {_word(f, word)} seq_cst, align 8")
+    """Opening a job publishes what describes it."""
+    order = "seq_cst" if word is _Word.OPEN_JOB else "monotonic"
+    f.do(f"store atomic {type} {value}, ptr {_word(f, word)} {order}, align 8")
 
 
 def _add(f: Function, word: _Word, amount: int) -> str:
@@ -71,7 +77,12 @@ def _pause(f: Function) -> None:
 
 
 def _helper_line(f: Function, thread: str) -> str:
-    return f.at(_word(f, _Word.HELPERS), f.i64("mul", thread, _LINE), "i64")
+    return f.at(_word(f, _Word.HELPERS), f.i64("mul", thread, 2 * _LINE), "i64")
+
+
+def _share_of(f: Function, thread: str) -> tuple[str, str]:
+    first = f.at(_helper_line(f, thread), _LINE, "i64")
+    return first, f.at(first, 1, "i64")
 
 
 def _task(target: Target) -> Function:
@@ -107,13 +118,19 @@ def _task(target: Target) -> Function:
 
 
 def _take_tasks(target: Target) -> Function:
+    """A thread starts with its own share, which is in its cache if the last kernel went over the same arrays."""
     f = Function("internal void @take_tasks(i64 %thread)", target)
     job = ", ".join(f"ptr {_read(f, word, 'ptr')}" for word in (_Word.POINTERS, _Word.CONFIG, _Word.SCRATCH))
-    finishing, tasks = _read(f, _Word.FINISHING), _read(f, _Word.TASKS)
-    with f.repeat() as after:
-        task = _add(f, _Word.NEXT_TASK, 1)
-        f.leave_unless(f.i64("icmp slt", task, tasks), after)
-        f.do(f"call void @task({job}, i64 {finishing}, i64 {task}, i64 %thread)")
+    finishing, threads = _read(f, _Word.FINISHING), _read(f, _Word.THREADS)
+    with f.loop(0, threads, runs=True) as turn:
+        following, end = _share_of(f, f.i64("urem", f.i64("add", "%thread", turn), threads))
+        end = f.let(f"load i64, ptr {end}")
+        with f.repeat() as after:
+            seen = f.let(f"load atomic i64, ptr {following} monotonic, align 8")
+            f.leave_unless(f.i64("icmp slt", seen, end), after)
+            task = f.let(f"atomicrmw add ptr {following}, i64 1 seq_cst")
+            f.leave_unless(f.i64("icmp slt", task, end), after)
+            f.do(f"call void @task({job}, i64 {finishing}, i64 {task}, i64 %thread)")
     return f
 
 
@@ -163,13 +180,11 @@ def _run(target: Target) -> Function:
                 continue
             for word, pointer in ((_Word.POINTERS, items), (_Word.CONFIG, config), (_Word.SCRATCH, scratch)):
                 _write(f, word, pointer, "ptr")
-            for word, number in (
-                (_Word.FINISHING, finishing),
-                (_Word.TASKS, tasks),
-                (_Word.THREADS, threads),
-            ):
-                _write(f, word, number)
-            _write(f, _Word.NEXT_TASK, 0)
+            _write(f, _Word.FINISHING, finishing)
+            _write(f, _Word.THREADS, threads)
+            with f.loop(0, threads, runs=True) as thread:
+                for pointer, owner in zip(_share_of(f, thread), (thread, f.i64("add", thread, 1))):
+                    f.do(f"store i64 {f.i64('udiv', f.i64('mul', owner, tasks), threads)}, ptr {pointer}")
             _write(f, _Word.OPEN_JOB, f.i64("add", _add(f, _Word.LAST_JOB, 1), 1))
             _share_job(f, threads)
     return f
@@ -225,9 +240,8 @@ def _run_arrays(target: Target) -> Function:
 
 
 def driver_text(target: Target) -> str:
-    words = _Word.HELPERS + _LINE * (_MAX_HELPERS + 1)
     functions = (build(target) for build in (_task, _take_tasks, _help, _run, _run_arrays))
-    return module_text(*functions, preamble=f"@shared = global [{words} x i64] zeroinitializer, align 64")
+    return module_text(*functions, preamble=f"@shared = global [{_WORDS} x i64] zeroinitializer, align 64")
 
 
 def _python_function(name: str, returns: type | None, *arguments: type) -> Callable[..., Any]:
@@ -263,9 +277,7 @@ class Driver:
             "PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p
         )
         self.run: Callable[..., None] = bind(ctypes.addressof(method), id(None), None)
-        self._shared = (ctypes.c_int64 * (_Word.HELPERS + _LINE * (_MAX_HELPERS + 1))).from_address(
-            self._library["shared"]
-        )
+        self._shared = (ctypes.c_int64 * _WORDS).from_address(self._library["shared"])
         self.threads = 1
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_helpers)
@@ -282,7 +294,7 @@ class Driver:
             self.threads = (number := self.threads) + 1
             lock = _python_function("PyThread_allocate_lock", pointer)()
             _python_function("PyThread_acquire_lock", ctypes.c_int, pointer, ctypes.c_int)(lock, 1)
-            self._shared[_Word.HELPERS + _LINE * number + 1] = lock
+            self._shared[_Word.HELPERS + 2 * _LINE * number + 1] = lock
             _python_function("PyThread_start_new_thread", ctypes.c_ulong, pointer, pointer)(
                 self._library["help"], number
             )

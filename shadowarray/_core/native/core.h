@@ -138,6 +138,7 @@ typedef struct Route {
 typedef struct {
     PyObject_HEAD
     Py_ssize_t pinned, changes, pending, small, small_alone, piecemeal, max_nodes, audit_bytes, audit_delay, tapes;
+    Py_ssize_t middling, threads, most_threads;
     char shared_reads, may_wait, creates_on_cpu, has_profiled;
     Storage *postponed, *oldest, *newest;
     uint64_t walks;
@@ -147,7 +148,8 @@ typedef struct {
 #define HOOKS(X) \
     X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(cpu_device) X(route) X(plan) X(enlist) \
     X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(is_library) X(taken_back) X(share) \
-    X(error_state) X(errors_are_watched) X(always_shared) X(kinds) X(dtypes) X(casts)
+    X(error_state) X(errors_are_watched) X(always_shared) X(kinds) X(dtypes) X(casts) X(where) \
+    X(getitem) X(setitem) X(trace)
 #define HOOK_FIELD(name) PyObject *name;
 typedef struct {
     HOOKS(HOOK_FIELD)
@@ -164,6 +166,17 @@ extern Layout *scalar_layout;
     PyObject_Vectorcall( \
         function, (PyObject *[]){__VA_ARGS__}, sizeof((PyObject *[]){__VA_ARGS__}) / sizeof(PyObject *), NULL)
 #define OBJECT(pointer) ((PyObject *)(pointer))
+
+/* A statement for a number of bytes, which is a constant where that is an element's size. */
+#define EACH_SIZE(bytes, STATEMENT) \
+    switch (bytes) { \
+    case 1: STATEMENT(1); break; \
+    case 2: STATEMENT(2); break; \
+    case 4: STATEMENT(4); break; \
+    case 8: STATEMENT(8); break; \
+    case 16: STATEMENT(16); break; \
+    default: STATEMENT(bytes); \
+    }
 
 /* Dead objects of one size, for reuse. They would hide faults from the sanitiser and from a debug build. */
 #if defined(__SANITIZE_ADDRESS__) || defined(Py_REF_DEBUG)
@@ -257,6 +270,20 @@ bool round_scalar(Operand *operand, int type);
 bool read_index(PyObject *object, Py_ssize_t *index);
 PyObject *number_at(const char *address, int type);
 
+#define FETCH(c_type) ({ c_type fetched; memcpy(&fetched, address, sizeof fetched); fetched; })
+
+static inline int64_t integer_at(const char *address, int type) {
+    switch (type) {
+    case INT8: return FETCH(int8_t);
+    case INT16: return FETCH(int16_t);
+    case INT32: return FETCH(int32_t);
+    case UINT8: return FETCH(uint8_t);
+    case UINT16: return FETCH(uint16_t);
+    case UINT32: return FETCH(uint32_t);
+    default: return FETCH(int64_t);
+    }
+}
+
 static inline PyObject *dtype_of(int type) { return PyTuple_GET_ITEM(hooks.dtypes, type); }
 
 /* lock.c */
@@ -283,6 +310,7 @@ Node *node_new(int kind, int type, Layout *layout, PyObject *attr, Node *const *
 Node *node_of_scalar(int type, const Element *value);
 Node *node_of_load(Handle *x);
 void become_load(Node *node, Memory memory);
+int detach(Node *load);
 
 /* graph.c */
 typedef struct {
@@ -341,6 +369,15 @@ static inline void copy_element(char *to, const char *from, int type) {
     else memmove(to, from, ITEMSIZE[type]);
 }
 
+/* threads.c */
+/* As in `_backends/cpu/abi.py`. */
+enum { THREADS, STREAMS, SCRATCH_BYTES, SPLITS, TILES };
+typedef void Driver(int64_t *config, void *pointers, char *scratch);
+typedef void Work(void *job, void *unused, int64_t first, int64_t last);
+extern Driver *driver;
+Py_ssize_t enlist(Py_ssize_t most);
+int share_out(Work *work, void *job, Py_ssize_t count, Py_ssize_t grain);
+
 /* plan.c */
 enum { CONFLICT = DONE + 1 };
 /* A node's memory as it was when a plan was found. Off the CPU it starts `offset` elements into the owner. */
@@ -364,6 +401,8 @@ FAST_FUNCTION(launch);
 /* record.c */
 int prepare(const Operand *operands, int count, bool *shared);
 bool is_patient(Route *route);
+Node *node_of_array(Handle *x);
+PyObject *array_of(Handle *like, Node *node, bool now);
 Node *node_of_route(const Route *route, const Operand *operands, Layout *layout);
 int cap_weight(PyObject *backend, Node *node);
 PyObject *apply_route(Route *route, Operand *operands);
@@ -393,10 +432,21 @@ int read_shape(PyObject *const *sizes, Py_ssize_t count, Py_ssize_t *shape);
 Handle *borrow_array(PyTypeObject *cls, PyObject *object);
 Handle *adopt_array(PyTypeObject *cls, PyObject *object);
 PyObject *lend_array(Handle *x);
-PyObject *select_on_numpy(Handle *x, PyObject *key);
+
+/* masks.c */
+bool masks_rows(const Handle *x, const Handle *mask);
+PyObject *read_masked(Handle *x, Handle *mask);
+int write_masked(Handle *x, Handle *mask, Operand *value);
+
+/* selection.c */
+PyObject *select_items(Handle *x, PyObject *key);
+int assign_items(Handle *x, PyObject *key, PyObject *value);
 
 /* lending.c */
-PyObject *call_numpy(PyObject *detail, PyObject *const *args, Py_ssize_t count, PyObject *names);
+/* Which calls are NumPy's, as `_flavour/shortcuts.py` numbers and describes them. */
+enum { ALL_CALLS, SMALL_CALLS, CALLS_WITHOUT_OURS, METHOD_CALLS, READING_CALLS, VIEWING_CALLS, MIDDLING_CALLS };
+enum { WITHOUT_COMPLEX = 8 };
+PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_ssize_t count, PyObject *names);
 
 /* flavour.c */
 enum { NOT_USUAL, C_ORDER, TRANSPOSED_MATRICES, OTHER_ORDER };
@@ -432,11 +482,15 @@ struct Shortcut {
     PyObject *by_options, *last_key;
     long last_form;
     Route *last_route;
+    Py_ssize_t debt, small_calls; /* Of templates. */
 };
 
 PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail, bool is_flavoured);
 PyObject *shortcut_call(PyObject *self, PyObject *const *args, size_t flags, PyObject *names);
 FAST_FUNCTION(shortcut);
+
+/* templates.c */
+Answer from_template;
 
 /* guards.c */
 PyObject *guards_create(void);

@@ -3,7 +3,7 @@
 
 enum { BACKEND, STREAM, ALLOCATORS, LAUNCHES, IN_PYTHON, OUTPUTS, BUFFERS, SCALARS, POINTERS, FIELDS };
 /* Each launch's words. Its last parameters follow. */
-enum { WORDS, LAUNCH, FUNCTION, PROGRAMS, THREADS, SHARED_BYTES, HEAD };
+enum { WORDS, LAUNCH, FUNCTION, PROGRAMS, BLOCK_THREADS, SHARED_BYTES, HEAD };
 
 typedef int LaunchKernel(
     void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
@@ -45,7 +45,7 @@ static bool start(const int64_t *launch, int64_t *shared, Py_ssize_t count, void
     int error;
     Py_BEGIN_ALLOW_THREADS
     error = ((LaunchKernel *)launch[LAUNCH])(
-        (void *)launch[FUNCTION], launch[PROGRAMS], 1, 1, launch[THREADS], 1, 1, launch[SHARED_BYTES], stream,
+        (void *)launch[FUNCTION], launch[PROGRAMS], 1, 1, launch[BLOCK_THREADS], 1, 1, launch[SHARED_BYTES], stream,
         parameters, NULL);
     Py_END_ALLOW_THREADS
     return !error;

@@ -85,7 +85,7 @@ static PyObject *element_at(Handle *x, Py_ssize_t offset) {
 
 PyObject *get_item(Handle *x, PyObject *key) {
     Selection selection;
-    if (!select_by(x, key, &selection)) return state.tapes ? NULL : select_on_numpy(x, key);
+    if (!select_by(x, key, &selection)) return select_items(x, key);
     if (!selection.ndim && !selection.has_ellipsis) return element_at(x, selection.offset);
     return OBJECT(view(x, selection.ndim, selection.shape, selection.strides, selection.offset));
 }
@@ -93,10 +93,11 @@ PyObject *get_item(Handle *x, PyObject *key) {
 int set_item(Handle *x, PyObject *key, PyObject *object) {
     Selection selection;
     Operand value;
-    if (state.tapes || !x->writable || !select_by(x, key, &selection)) return DECLINED;
+    if (state.tapes || !x->writable) return DECLINED;
     int is_watched =
         Py_IS_TYPE(x, flavour_class) && x->type != FLOAT64 && x->type > UINT64 ? errors_are_watched() : false;
     if (is_watched) return is_watched < 0 ? FAILED : DECLINED;
+    if (!select_by(x, key, &selection)) return assign_items(x, key, object);
     if (!read_operand(object, &value)) {
         PyObject *borrowed = OBJECT(borrow_array(Py_TYPE(x), object));
         int status = borrowed ? set_item(x, key, borrowed) : PyErr_Occurred() ? FAILED : DECLINED;

@@ -139,11 +139,28 @@ static void find_span(Strided array, intptr_t *low, intptr_t *high) {
     }
 }
 
-/* Whether the addresses that two arrays lie within overlap. */
+/* The greatest common divisor of a number and an array's steps, in bytes. */
+static size_t common_step(size_t divisor, Strided array) {
+    for (int axis = 0; axis < array.layout->ndim; axis++) {
+        size_t step = array.layout->shape[axis] > 1 ? Py_ABS(array.layout->strides[axis]) * ITEMSIZE[array.type] : 0;
+        if (step == (size_t)ITEMSIZE[array.type]) return 1;
+        while (step && step != divisor) {
+            size_t rest = divisor % step;
+            divisor = step;
+            step = rest;
+        }
+    }
+    return divisor;
+}
+
+/* Whether two arrays may have a byte in common. Those that only interleave, as columns do, have none. */
 bool overlap(Strided a, Strided b) {
     if (!a.layout->size || !b.layout->size) return false;
     intptr_t a_low, a_high, b_low, b_high;
     find_span(a, &a_low, &a_high);
     find_span(b, &b_low, &b_high);
-    return a_low < b_high && b_low < a_high;
+    if (a_low >= b_high || b_low >= a_high) return false;
+    Py_ssize_t period = (Py_ssize_t)common_step(common_step(0, a), b), gap = period > 1 ? (b_low - a_low) % period : 0;
+    gap += gap < 0 ? period : 0;
+    return gap < ITEMSIZE[a.type] || period - gap < ITEMSIZE[b.type];
 }

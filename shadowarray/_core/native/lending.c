@@ -2,11 +2,10 @@
 #include "core.h"
 
 enum { MOST_LENT = 16, MOST_ARGUMENTS = 12 };
-/* Which calls are NumPy's, as `_flavour/shortcuts.py` numbers them. */
-enum { ALL_CALLS, SMALL_CALLS, CALLS_WITHOUT_OURS, METHOD_CALLS };
 
 typedef struct {
     long calls;
+    bool takes_complex;
     int count;
     Handle *ours[MOST_LENT];
     PyObject *lent[MOST_LENT];
@@ -23,16 +22,25 @@ static bool is_inert(PyObject *value) {
            PyType_CheckExact(value);
 }
 
+/* Whether NumPy may have an array, which this prepares for that. */
+static bool is_lent(const Loan *loan, Handle *x) {
+    const Storage *storage = x->storage;
+    if (storage->on_write || (x->type >= COMPLEX64 && !loan->takes_complex)) return false;
+    switch (loan->calls) {
+    case CALLS_WITHOUT_OURS: return false;
+    case SMALL_CALLS: return is_ready(x) && x->layout->size < state.small && is_quiet(storage);
+    case VIEWING_CALLS: return is_ready(x);
+    case READING_CALLS: return make_ready(x) == DONE;
+    case MIDDLING_CALLS:
+        if (Py_MAX(x->layout->size, storage->node ? storage->layout->size : 0) >= state.middling) return false;
+    }
+    return (is_ready(x) && is_quiet(storage)) || make_writable(x) == DONE;
+}
+
 static PyObject *lend_ours(Loan *loan, Handle *x) {
     for (int at = 0; at < loan->count; at++)
         if (loan->ours[at] == x) return Py_NewRef(loan->lent[at]);
-    Storage *storage = x->storage;
-    if (loan->count == MOST_LENT || loan->calls == CALLS_WITHOUT_OURS || storage->on_write) return NULL;
-    if (loan->calls == SMALL_CALLS) {
-        if (!is_ready(x) || x->layout->size >= state.small || !is_quiet(storage)) return NULL;
-    } else if (!(is_ready(x) && is_quiet(storage)) && make_writable(x) != DONE) {
-        return NULL;
-    }
+    if (loan->count == MOST_LENT || !is_lent(loan, x)) return NULL;
     PyObject *lent = lend_array(x);
     if (!lent) return NULL;
     loan->ours[loan->count] = (Handle *)Py_NewRef(x);
@@ -120,20 +128,33 @@ static PyObject *finish_in_python(const Loan *loan, PyObject *result, PyObject *
     return result;
 }
 
-/* The detail is NumPy's function, and which calls are its own. */
-PyObject *call_numpy(PyObject *detail, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    Loan loan = {.calls = PyLong_AsLong(PyTuple_GET_ITEM(detail, 1))};
+/* Whether NumPy's assignment, which may read what it has just written, cannot meet the target in a key or a value. */
+static bool is_apart(const Handle *x, PyObject *object, int depth) {
+    if (is_plain(object) || PyArray_Check(object))
+        return !has_sharers(x->storage) && !(is_plain(object) && ((Handle *)object)->storage == x->storage);
+    for (Py_ssize_t at = 0; depth && PyTuple_CheckExact(object) && at < PyTuple_GET_SIZE(object); at++)
+        if (!is_apart(x, PyTuple_GET_ITEM(object, at), depth - 1)) return false;
+    return true;
+}
+
+PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    Loan loan;
+    loan.calls = calls & ~WITHOUT_COMPLEX;
+    loan.takes_complex = !(calls & WITHOUT_COMPLEX);
+    loan.count = 0;
     Py_ssize_t all = count + (names ? PyTuple_GET_SIZE(names) : 0), done = 0;
     if (all > MOST_ARGUMENTS || !state.creates_on_cpu || start_timing()) return NULL;
     for (Py_ssize_t at = 0; at < all - count; at++)
         if (!PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, at), "device")) return NULL;
+    if (function == hooks.setitem && count == 3 && is_plain(args[0]))
+        if (!is_apart((Handle *)args[0], args[1], 1) || !is_apart((Handle *)args[0], args[2], 0)) return NULL;
     static Verdicts verdicts;
     if (loan.calls == METHOD_CALLS && caller_is(hooks.is_library, &verdicts)) return NULL;
     PyObject *theirs[MOST_ARGUMENTS], *result = NULL;
     for (; done < all; done++)
         if (!(theirs[done] = !done && loan.calls == METHOD_CALLS ? Py_NewRef(args[0]) : lend(&loan, args[done], 3)))
             break;
-    if (done == all) result = PyObject_Vectorcall(PyTuple_GET_ITEM(detail, 0), theirs, count, names);
+    if (done == all) result = PyObject_Vectorcall(function, theirs, count, names);
     while (done--) Py_DECREF(theirs[done]);
 
     PyObject *ours = result ? taken_back(&loan, result) : NULL;

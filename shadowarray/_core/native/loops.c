@@ -1,15 +1,6 @@
 /* Running one operation at once, on NumPy's inner loops. They need no compiler, and the routes name only exact ones. */
 #include "core.h"
 
-#define EACH_ITEMSIZE(itemsize, STATEMENT) \
-    switch (itemsize) { \
-    case 1: STATEMENT(1); break; \
-    case 2: STATEMENT(2); break; \
-    case 4: STATEMENT(4); break; \
-    case 8: STATEMENT(8); break; \
-    default: STATEMENT(16); \
-    }
-
 static void copy_elements(char **args, const npy_intp *count, const npy_intp *steps, void *data) {
     npy_intp itemsize = *(const Py_ssize_t *)data, n = *count, from_step = steps[0], to_step = steps[1];
     char *from = args[0], *to = args[1];
@@ -23,9 +14,9 @@ static void copy_elements(char **args, const npy_intp *count, const npy_intp *st
     if (!from_step && to_step == itemsize && !memcmp(from, (char[sizeof value]){0}, itemsize)) {
         memset(to, 0, n * itemsize);
     } else if (!from_step && to_step == itemsize) {
-        EACH_ITEMSIZE(itemsize, FILL)
+        EACH_SIZE(itemsize, FILL)
     } else {
-        EACH_ITEMSIZE(itemsize, COPY)
+        EACH_SIZE(itemsize, COPY)
     }
 }
 
@@ -35,7 +26,7 @@ static void choose_elements(char **args, const npy_intp *count, const npy_intp *
 #define CHOOSE(size) \
     for (npy_intp i = 0; i < n; i++, mask += mask_step, yes += yes_step, no += no_step, to += to_step) \
         memcpy(to, *mask ? yes : no, size)
-    EACH_ITEMSIZE(*(const Py_ssize_t *)data, CHOOSE)
+    EACH_SIZE(*(const Py_ssize_t *)data, CHOOSE)
 }
 
 typedef struct {

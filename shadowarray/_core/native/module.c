@@ -68,7 +68,8 @@ static PyMemberDef state_members[] = {
     NUMBER(pinned),     NUMBER(changes),   NUMBER(small),        NUMBER(small_alone),
     NUMBER(piecemeal),  NUMBER(max_nodes), NUMBER(audit_bytes),  NUMBER(audit_delay),
     FLAG(shared_reads), FLAG(may_wait),    FLAG(creates_on_cpu), FLAG(has_profiled),
-    NUMBER(tapes),      {NULL},
+    NUMBER(tapes),      NUMBER(middling),  NUMBER(threads),      NUMBER(most_threads),
+    {NULL},
 };
 static PyGetSetDef state_attributes[] = {{"postponed", get_postponed, set_postponed}, {NULL}};
 

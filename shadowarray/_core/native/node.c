@@ -95,6 +95,47 @@ void become_load(Node *node, Memory memory) {
     Py_DECREF(attr);
 }
 
+/* Make a load that of a private copy, but for its memory. It takes over the caller's reference to the layout. */
+static void read_from(Node *load, Layout *layout, Py_ssize_t pinned) {
+    state.changes++;
+    storage_remove_reader(load);
+    layout_drop(load->layout);
+    layout_drop(load->strided);
+    load->layout = layout;
+    load->strided = layout_keep(layout);
+    load->is_copy = true;
+    load->pinned = pinned;
+}
+
+/* Point a load on the CPU at a private copy of what it reads. That is at most MOST_BLOCK_BYTES, so no Python runs. */
+int detach(Node *load) {
+    Layout *old = load->layout;
+    Py_ssize_t shape[old->ndim + 1], strides[old->ndim + 1], size = 1;
+    for (int axis = old->ndim - 1; axis >= 0; axis--) {
+        shape[axis] = old->strides[axis] ? old->shape[axis] : 1;
+        strides[axis] = old->strides[axis] ? size : 0;
+        size *= shape[axis];
+    }
+    Layout *from = layout_new(old->ndim, shape, old->strides), *to = from ? layout_dense(from) : NULL;
+    Layout *layout = to ? layout_new(old->ndim, old->shape, strides) : NULL;
+    Memory copy, original = load->memory;
+    int type = load->type, status = layout ? allocate(&copy, size * ITEMSIZE[type]) : FAILED;
+    if (status == DONE) run_loop(cast_loop(type, type), (Strided[]){{original.address, from, type}, {copy.address, to, type}}, 2);
+    layout_drop(from);
+    layout_drop(to);
+    if (status == DONE) {
+        PyObject *data = load->data;
+        read_from(load, layout, size * ITEMSIZE[type]);
+        load->memory = copy;
+        load->data = NULL;
+        Py_XDECREF(data);
+        Py_XDECREF(original.owner);
+    } else {
+        layout_drop(layout);
+    }
+    return status;
+}
+
 static void dealloc(PyObject *object) {
     /* A traced function's graph has no cap, so deep nodes wait in a list instead of on the stack. */
     static int depth;
@@ -215,14 +256,7 @@ static PyObject *read_copy(Node *node, PyObject *args) {
     Layout *layout = shape ? layout_from_tuples(shape, strides) : NULL;
     Py_XDECREF(shape);
     if (!layout) return NULL;
-    state.changes++;
-    storage_remove_reader(node);
-    layout_drop(node->layout);
-    layout_drop(node->strided);
-    node->layout = layout;
-    node->strided = layout_keep(layout);
-    node->is_copy = true;
-    node->pinned = pinned;
+    read_from(node, layout, pinned);
     set_data(node, data, NULL);
     Py_RETURN_NONE;
 }

@@ -1,11 +1,11 @@
 /* Finding the plan for a graph's structure, binding it to the graph's sizes, and launching its kernels. */
 #include "core.h"
 
-/* As in `_compiler/sizes.py`, `_compiler/structure.py` and `_backends/cpu/abi.py`. */
+/* As in `_compiler/sizes.py` and `_compiler/structure.py`. */
 enum { ADD, SUBTRACT, MULTIPLY, DIVIDE, LESS, AT_LEAST, EQUAL, UNEQUAL };
 enum { MANY_USES = 16, MAX_RUNS = 12 };
-enum { THREADS, STREAMS, SCRATCH_BYTES, SPLITS, TILES };
 
+enum { DETACHED = CONFLICT + 1 };
 enum { MOST_NUMBERS = 128, BUCKETS = 1024, MOST_IN_BUCKET = 32, MOST_PLANS = 2048, FEW_NODES = 32 };
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct Plan {
     struct Plan *next;
     uint64_t hash;
     PyObject *key, *attrs, *description; /* The key holds the attrs' addresses, so they must stay alive. */
-    void (*run)(int64_t *config, char **pointers, char *scratch);
+    Driver *run;
     List code;
     int64_t *registers;
     Py_ssize_t inputs, constants;
@@ -192,7 +192,8 @@ static Plan *read_plan(PyObject *description, Py_ssize_t inputs) {
     if (!plan) return NULL;
     plan_count++;
     plan->description = Py_NewRef(description);
-    plan->run = (void (*)(int64_t *, char **, char *))(uintptr_t)run;
+    plan->run = (Driver *)(uintptr_t)run;
+    if (run) driver = plan->run;
     plan->code = code;
     plan->inputs = inputs;
     plan->constants = PyBytes_GET_SIZE(constants) / sizeof(int64_t);
@@ -263,15 +264,27 @@ static Plan *find(Graph *graph, int roots, Handle *target) {
     return learn(graph, roots, target, hash);
 }
 
-/* Whether writing the target could change an element of a load before the kernel has read it. */
-static bool conflicts(const Graph *graph, const Step *step, const Handle *target) {
-    Strided out = strided_of(target);
-    for (Py_ssize_t at = 0; at < step->reads.count; at += 2) {
-        const Slot *slot = &graph->slots[step->reads.items[at]];
-        if (!step->reads.items[at + 1] && slot->memory.address == out.address) continue;
-        if (overlap((Strided){slot->memory.address, slot->node->layout, slot->node->type}, out)) return true;
+/* Whether writing the target could change an element of a step's load before the kernel has read it. */
+static bool conflicts(const Graph *graph, const int32_t *read, Strided out) {
+    const Slot *slot = &graph->slots[read[0]];
+    if (!read[1] && slot->memory.address == out.address) return false;
+    return overlap((Strided){slot->memory.address, slot->node->layout, slot->node->type}, out);
+}
+
+/* DONE if no load is in the way of a write. If those that are hold much less than the target, they are copied. */
+static int clear_the_way(const Graph *graph, const Step *step, const Handle *target, const Node *task) {
+    const int32_t *first = step->reads.items, *end = first + step->reads.count;
+    Py_ssize_t bytes = 0;
+    for (const int32_t *read = first; read < end; read += 2) {
+        const Node *load = graph->slots[read[0]].node;
+        if (conflicts(graph, read, strided_of(target))) bytes += distinct_elements(load->layout) * ITEMSIZE[load->type];
     }
-    return false;
+    if (!bytes) return DONE;
+    if (2 * bytes > bytes_of(target->layout, target->type) || bytes > MOST_BLOCK_BYTES) return CONFLICT;
+    if (task && target->storage->node != task) return CONFLICT;
+    for (const int32_t *read = first; read < end; read += 2)
+        if (conflicts(graph, read, strided_of(target)) && detach(graph->slots[read[0]].node) == FAILED) return FAILED;
+    return DETACHED;
 }
 
 static bool should_stream(const Graph *graph, const Step *step, char **pointers, int64_t from_bytes) {
@@ -323,12 +336,7 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
         return DONE;
     }
     if (config[STREAMS]) config[STREAMS] = should_stream(graph, step, pointers, config[STREAMS]);
-    if (config[THREADS] > 1) {
-        PyObject *count = PyObject_CallFunction(hooks.enlist, "L", (long long)config[THREADS]);
-        config[THREADS] = count ? PyLong_AsLong(count) : -1;
-        Py_XDECREF(count);
-        if (config[THREADS] < 0) return FAILED;
-    }
+    if (config[THREADS] > 1 && (config[THREADS] = enlist(config[THREADS])) < 0) return FAILED;
     Memory scratch = {NULL, small_scratch};
     int64_t needed = config[SCRATCH_BYTES] * (config[SPLITS] > 1 ? config[TILES] : Py_MAX(config[THREADS], 1));
     if (needed > (int64_t)sizeof small_scratch && allocate(&scratch, needed) == FAILED) return FAILED;
@@ -358,10 +366,11 @@ int run_plan(PyObject *backend, Node *const *roots, int count, Handle *target, N
     for (Py_ssize_t at = 0; status == DONE && at < Py_SIZE(plan); at++) {
         const Step *step = &plan->steps[at];
         if (!target || at < Py_SIZE(plan) - 1) status = run_step(&graph, plan, step, NULL, NULL);
-        else status = conflicts(&graph, step, target) ? CONFLICT : run_step(&graph, plan, step, target, task);
+        else if ((status = clear_the_way(&graph, step, target, task)) == DONE)
+            status = run_step(&graph, plan, step, target, task);
     }
     Py_XDECREF(plan);
     for (int at = 0; at < graph.count; at++) clear(&graph.slots[at]);
     if (graph.slots != graph.few_slots) PyMem_Free(graph.slots);
-    return status;
+    return status == DETACHED ? run_plan(backend, roots, count, target, task) : status;
 }

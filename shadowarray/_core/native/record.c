@@ -41,7 +41,7 @@ int prepare(const Operand *operands, int count, bool *shared) {
     return is_open < 0 ? FAILED : is_open ? DECLINED : DONE;
 }
 
-static Node *node_of_array(Handle *x) {
+Node *node_of_array(Handle *x) {
     Node *base = x->storage->node;
     if (!base) return node_of_load(x);
     if (base->kind == TASK) return NULL;
@@ -96,7 +96,7 @@ int cap_weight(PyObject *backend, Node *node) {
 bool is_patient(Route *route) { return route->patience > 0 && route->patience--; }
 
 /* The array of a new node, to which it takes over the caller's reference. */
-static PyObject *finish(Handle *like, Node *node, bool now) {
+PyObject *array_of(Handle *like, Node *node, bool now) {
     if (!node) return NULL;
     PyObject *backend = like->storage->backend;
     Handle *result = NULL;
@@ -139,7 +139,7 @@ static PyObject *record(Route *route, Operand *operands, Handle *like, Layout *l
     }
     if (!state.may_wait || route->small_only || (shared && !is_small && prefers_copies(route, operands, layout)))
         return NULL;
-    return finish(like, node_of_route(route, operands, layout), is_small || shared);
+    return array_of(like, node_of_route(route, operands, layout), is_small || shared);
 }
 
 /* The operands are in the op's order, one at least is an array, and the scalars have their dtypes. */
@@ -214,7 +214,7 @@ PyObject *reduce_route(Route *route, Handle *x) {
     PyObject *result = NULL;
     if (prepare(&(Operand){.array = x}, 1, &shared) == DONE) {
         bool is_small = is_ready(x) && x->layout->size < state.small;
-        if (!is_small || !is_patient(route)) result = finish(x, reduction_node(route, x), is_small || shared);
+        if (!is_small || !is_patient(route)) result = array_of(x, reduction_node(route, x), is_small || shared);
     }
     unlock();
     return result;

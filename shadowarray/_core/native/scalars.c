@@ -95,20 +95,6 @@ bool round_scalar(Operand *operand, int type) {
     }
 }
 
-#define FETCH(c_type) ({ c_type fetched; memcpy(&fetched, address, sizeof fetched); fetched; })
-
-static int64_t integer_at(const char *address, int type) {
-    switch (type) {
-    case INT8: return FETCH(int8_t);
-    case INT16: return FETCH(int16_t);
-    case INT32: return FETCH(int32_t);
-    case UINT8: return FETCH(uint8_t);
-    case UINT16: return FETCH(uint16_t);
-    case UINT32: return FETCH(uint32_t);
-    default: return FETCH(int64_t);
-    }
-}
-
 /* An int, one of NumPy's, or a computed 0-d array of ours. */
 bool read_index(PyObject *object, Py_ssize_t *index) {
     Operand operand;

@@ -104,20 +104,25 @@ static PyObject *borrowing(Shortcut *self, PyObject *const *args, Py_ssize_t cou
     return result;
 }
 
-/* The array that a call's only keyword names, if that keyword is the shortcut's detail. */
-static Handle *out_of(const Shortcut *self, PyObject *const *values, PyObject *names) {
-    if (PyTuple_GET_SIZE(names) != 1 || PyTuple_GET_ITEM(names, 0) != self->detail) return NULL;
-    PyObject *out = PyTuple_CheckExact(*values) && Py_SIZE(*values) == 1 ? PyTuple_GET_ITEM(*values, 0) : *values;
-    return is_plain(out) && ((Handle *)out)->layout->ndim ? (Handle *)out : NULL;
+/* The result of some operands, written into an array or a tuple of one. */
+static PyObject *written(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *given) {
+    Operand operands[MAX_OPERANDS];
+    Handle *out = (Handle *)(PyTuple_CheckExact(given) && Py_SIZE(given) == 1 ? PyTuple_GET_ITEM(given, 0) : given);
+    Route *route = is_plain(OBJECT(out)) && out->layout->ndim ? route_for(self, args, count, NULL, operands) : NULL;
+    return route && route->type == out->type && write_route(out, route, operands) == DONE ? Py_NewRef(out) : NULL;
 }
 
+/* The detail is the number of operands of a ufunc, which `out` may follow, or else the keyword for that. */
 static PyObject *elementwise(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    static PyObject *out;
     Operand operands[MAX_OPERANDS];
     if (names) {
-        Handle *out = out_of(self, args + count, names);
-        Route *route = out ? route_for(self, args, count, NULL, operands) : NULL;
-        return route && route->type == out->type && write_route(out, route, operands) == DONE ? Py_NewRef(out) : NULL;
+        if (!out && !(out = PyUnicode_InternFromString("out"))) return NULL;
+        bool is_out = self->detail != Py_None && PyTuple_GET_SIZE(names) == 1 && PyTuple_GET_ITEM(names, 0) == out;
+        return is_out ? written(self, args, count, args[count]) : NULL;
     }
+    if (PyLong_CheckExact(self->detail) && count == PyLong_AsLong(self->detail) + 1)
+        return is_plain(args[count - 1]) ? written(self, args, count - 1, args[count - 1]) : NULL;
     Route *route = route_for(self, args, count, names, operands);
     return route ? apply_route(route, operands) : borrowing(self, args, count, names);
 }
@@ -244,8 +249,10 @@ static PyObject *convert(Shortcut *self, PyObject *const *args, Py_ssize_t count
                                       : create_from(class_of(self), args, count, names);
 }
 
+/* The detail is NumPy's function, and which calls are its own. */
 static PyObject *on_numpy(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return call_numpy(self->detail, args, count, names);
+    long calls = PyLong_AsLong(PyTuple_GET_ITEM(self->detail, 1));
+    return call_numpy(PyTuple_GET_ITEM(self->detail, 0), calls, args, count, names);
 }
 
 static PyObject *nothing(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) { return NULL; }
@@ -257,7 +264,8 @@ static const struct {
 } KINDS_OF_SHORTCUT[] = {
     KIND(elementwise), KIND(in_place), KIND(ufunc),    KIND(with_options), KIND(evaluate),
     KIND(item),        KIND(reshape),  KIND(product),  KIND(new_array),    KIND(new_like),
-    KIND(new_range),   KIND(convert),  KIND(on_numpy), KIND(nothing),      {NULL},
+    KIND(new_range),   KIND(convert),  KIND(on_numpy), KIND(nothing),      KIND(from_template),
+    {NULL},
 };
 
 /* An elementwise result of transposed matrices is the transpose of their transposes' result. */
@@ -278,13 +286,15 @@ static PyObject *answer_in_flavour(Shortcut *self, PyObject *const *args, Py_ssi
     int order = order_of_result(args, count);
     bool is_plain_fill = kind == new_array && self->detail != Py_Ellipsis;
     if (kind == nothing || order == NOT_USUAL || (!is_plain_fill && errors_are_watched())) return NULL;
+    if (kind == from_template) return as_scalar(kind(self, args, count, names));
     if (kind == new_array || kind == new_like || kind == new_range || kind == convert) {
         if (!just_dtype && !(just_dtype = Py_BuildValue("(s)", "dtype"))) return NULL;
         bool ends_with_dtype = !names && kind != new_range && count == 2 + (self->detail == Py_Ellipsis);
         return order == C_ORDER ? kind(self, args, count - ends_with_dtype, ends_with_dtype ? just_dtype : names)
                                 : NULL;
     }
-    if (kind == elementwise && order != C_ORDER && !names)
+    bool has_out = names || (PyLong_CheckExact(self->detail) && count > PyLong_AsLong(self->detail));
+    if (kind == elementwise && order != C_ORDER && !has_out)
         return order == TRANSPOSED_MATRICES ? answer_transposed(self, args, count) : NULL;
     PyObject *result = kind(self, args, count, names);
     if (result && kind == with_options && order != C_ORDER && ((Handle *)result)->layout->ndim > 1) Py_CLEAR(result);

@@ -129,15 +129,16 @@ class _State:
         False until the first `profile` block, so that the native core need not look for one.
     tapes
         How many gradients are being taken. Unless it is 0, the native core makes views and declines all else.
-    small, small_alone, piecemeal, may_wait, creates_on_cpu, max_nodes, audit_bytes, audit_delay
+    threads, most_threads
+        How many have been started, and how many a launch may have, or 0 if that depends on the caller.
+    small, small_alone, middling, piecemeal, may_wait, creates_on_cpu, max_nodes, audit_bytes, audit_delay
         The limits that `run_now`, `record` and `caps` have set, where the native core can read them.
     """
 
     def __init__(self) -> None:
-        self.pinned = self.changes = self.tapes = 0
-        self.small = self.small_alone = self.piecemeal = self.max_nodes = self.audit_bytes = (
-            self.audit_delay
-        ) = 0
+        self.pinned = self.changes = self.tapes = self.threads = self.most_threads = 0
+        self.small = self.small_alone = self.middling = self.piecemeal = 0
+        self.max_nodes = self.audit_bytes = self.audit_delay = 0
         self.shared_reads = self.has_profiled = self.may_wait = self.creates_on_cpu = False
         self._postponed: ref[Storage] | None = None
 

@@ -1,0 +1,132 @@
+/* Calls of several operations. Python traces one on stand-ins, and we copy its graph for every call like it.
+ * `_flavour/templates.py` describes a template. */
+#include "core.h"
+
+enum { MOST_ARRAYS = 8, MOST_WORDS = 128, MOST_TEMPLATES = 512, MOST_STEPS = 64 };
+/* Tracing is paid for by the calls that a template answers, so that arguments which never repeat soon cost nothing. */
+enum { TRACE_COST = 64, FIRST_CREDIT = 64 * TRACE_COST, MOST_CREDIT = 256 * TRACE_COST };
+/* Python has NumPy do small work, with no compile. That goes on until one would have paid. */
+enum { PATIENCE = 200 };
+
+typedef struct {
+    int count, length;
+    Operand arrays[MOST_ARRAYS];
+    int64_t words[MOST_WORDS];
+} Call;
+
+static bool put(Call *call, int tag, const void *bytes, Py_ssize_t size) {
+    Py_ssize_t words = 1 + (size + 7) / 8;
+    if (words > MOST_WORDS - call->length) return false;
+    int64_t *first = call->words + call->length;
+    first[words - 1] = 0;
+    *first = size << 8 | tag;
+    memcpy(first + 1, bytes, size);
+    call->length += (int)words;
+    return true;
+}
+
+/* Note an argument's part of the key: an array's dtype and layout, and all of anything else. */
+static bool describe(Call *call, PyObject *value, int depth) {
+    enum { ARRAY = TYPES, NONE = ARRAY + DTYPES, TEXT, LIST, TUPLE };
+    Operand operand = {NULL};
+    if (Py_IS_TYPE(value, flavour_class)) {
+        Handle *x = (Handle *)value;
+        if (call->count == MOST_ARRAYS || !x->storage->on_cpu || !x->layout->size || !x->layout->ndim) return false;
+        call->arrays[call->count++] = (Operand){x, x->type};
+        return put(call, ARRAY + x->type, x->layout->shape, 2 * x->layout->ndim * sizeof(Py_ssize_t));
+    }
+    if (value == Py_None) return put(call, NONE, "", 0);
+    if (PyUnicode_CheckExact(value))
+        return PyUnicode_IS_ASCII(value) && put(call, TEXT, PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
+    if (!PyTuple_CheckExact(value) && !PyList_CheckExact(value))
+        return !PyArray_Check(value) && read_scalar(value, &operand) && put(call, operand.type, &operand.value, 16);
+    Py_ssize_t length = Py_SIZE(value);
+    bool fits = depth && put(call, PyList_Check(value) ? LIST : TUPLE, &length, sizeof length);
+    for (Py_ssize_t at = 0; fits && at < length; at++) fits = describe(call, PySequence_Fast_GET_ITEM(value, at), depth - 1);
+    return fits;
+}
+
+static PyObject *template_for(Shortcut *self, const Call *call, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    PyObject *key = PyBytes_FromStringAndSize((const char *)call->words, call->length * sizeof(int64_t));
+    PyObject *template = key ? Py_XNewRef(PyDict_GetItemWithError(self->by_options, key)) : NULL;
+    self->debt = Py_MAX(self->debt - (template ? TRACE_COST / 2 : 1), FIRST_CREDIT - MOST_CREDIT);
+    if (!template && !PyErr_Occurred() && self->debt < FIRST_CREDIT) {
+        self->debt += TRACE_COST;
+        Py_ssize_t all = count + (names ? PyTuple_GET_SIZE(names) : 0);
+        PyObject *given = PyTuple_New(all);
+        for (Py_ssize_t at = 0; given && at < all; at++) PyTuple_SET_ITEM(given, at, Py_NewRef(args[at]));
+        template = given ? CALL(hooks.trace, self->detail, given, names ? names : Py_None) : NULL;
+        Py_XDECREF(given);
+        if (PyDict_GET_SIZE(self->by_options) >= MOST_TEMPLATES) PyDict_Clear(self->by_options);
+        if (template && PyDict_SetItem(self->by_options, key, template) < 0) Py_CLEAR(template);
+    }
+    Py_XDECREF(key);
+    if (template == Py_None) Py_CLEAR(template);
+    return template;
+}
+
+static Py_ssize_t number_in(PyObject *tuple, Py_ssize_t at) { return PyLong_AsSsize_t(PyTuple_GET_ITEM(tuple, at)); }
+
+/* A view of an array, with the layout of a view of its stand-in. */
+static Handle *view_like(const Handle *x, PyObject *view) {
+    Handle *like = (Handle *)PyTuple_GET_ITEM(view, 0);
+    return handle_view(
+        flavour_class, x->storage, layout_keep(like->layout), x->offset + number_in(view, 1), x->type,
+        x->writable && like->writable);
+}
+
+static Node *copy_of(PyObject *step, const Call *call, Node **made) {
+    Node *like = (Node *)PyTuple_GET_ITEM(step, 0);
+    if (!Py_IS_TYPE(like, &NodeType)) {
+        Handle *view = view_like(call->arrays[number_in(step, 2)].array, step);
+        Node *node = view ? node_of_array(view) : NULL;
+        Py_XDECREF(view);
+        return node;
+    }
+    if (like->kind == SCALAR) {
+        Element value;
+        memcpy(&value, like->memory.address, ITEMSIZE[like->type]);
+        return node_of_scalar(like->type, &value);
+    }
+    Node *inputs[like->count + 1];
+    for (int at = 0; at < like->count; at++) inputs[at] = made[number_in(step, 1 + at)];
+    Node *node = node_new(like->kind, like->type, like->layout, like->attr, inputs, like->count);
+    if (node && like->strided) node->strided = layout_keep(like->strided);
+    if (node) node->offset = like->offset;
+    return node;
+}
+
+/* The array that a template's steps give. The caller holds the lock. */
+static PyObject *follow(Shortcut *self, PyObject *steps, Py_ssize_t elements, const Call *call) {
+    bool shared, is_small = elements < state.small;
+    if (prepare(call->arrays, call->count, &shared) != DONE) return NULL;
+    for (int at = 0; at < call->count; at++) is_small &= is_ready(call->arrays[at].array);
+    if (is_small && self->small_calls++ < PATIENCE) return NULL;
+    Node *made[MOST_STEPS];
+    Py_ssize_t count = 0, all = PyTuple_GET_SIZE(steps);
+    while (count < Py_MIN(all, MOST_STEPS) && (made[count] = copy_of(PyTuple_GET_ITEM(steps, count), call, made))) count++;
+    Node *root = count == all ? made[--count] : NULL;
+    while (count--) Py_DECREF(made[count]);
+    return array_of(call->arrays[0].array, root, is_small || shared);
+}
+
+/* The detail is the function to trace. */
+PyObject *from_template(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    Call call;
+    call.count = call.length = 0;
+    bool fits = state.may_wait && (!names || describe(&call, names, 1));
+    for (Py_ssize_t at = 0; fits && at < count + (names ? PyTuple_GET_SIZE(names) : 0); at++)
+        fits = describe(&call, args[at], 2);
+    PyObject *template = fits && call.count ? template_for(self, &call, args, count, names) : NULL, *result = NULL;
+    if (!template) return NULL;
+    PyObject *steps = PyTuple_GET_ITEM(template, 0), *view = PyTuple_GET_ITEM(template, 2);
+    if (!PyTuple_GET_SIZE(steps)) {
+        result = OBJECT(view_like(call.arrays[number_in(view, 2)].array, view));
+    } else if (lock() == DONE) {
+        result = follow(self, steps, number_in(template, 1), &call);
+        unlock();
+        if (result) Py_SETREF(result, OBJECT(view_like((Handle *)result, view)));
+    }
+    Py_DECREF(template);
+    return result;
+}
