@@ -151,6 +151,7 @@ from ._version import VERSION as _VERSION
 
 if _typing.TYPE_CHECKING:
     from . import fft, linalg, precision, random, special
+    from ._autodiff.transforms import grad, value_and_grad, vjp
     from ._controls.evaluation import assume_unchanged, evaluate, release_memory
     from ._controls.explanation import Explanation, explain
     from ._controls.profiles import Profile, profile
@@ -271,6 +272,7 @@ __all__ = [
     "get_default_device",
     "get_fusion",
     "get_num_threads",
+    "grad",
     "gradient",
     "greater",
     "greater_equal",
@@ -393,8 +395,10 @@ __all__ = [
     "unique_inverse",
     "unique_values",
     "unstack",
+    "value_and_grad",
     "var",
     "vecdot",
+    "vjp",
     "where",
     "zeros",
     "zeros_like",

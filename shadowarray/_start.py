@@ -14,6 +14,7 @@ finally:
 
 _MODULES = ("fft", "linalg", "precision", "random", "special")
 _NAMES = {
+    "_autodiff.transforms": "grad value_and_grad vjp",
     "_controls.evaluation": "assume_unchanged evaluate release_memory",
     "_controls.explanation": "Explanation explain",
     "_controls.profiles": "Profile profile",

@@ -12,9 +12,9 @@ from tests.support import run_python
 PACKAGE = Path(xp.__file__).parent
 # A module imports from its own layer and from those after it. Public modules come before them all.
 LAYERS = [
-    "_start", "_runner", "_integrations", "_array", "_controls", "_flavour", "_numpy", "_extensions",
-    "_subscript", "_standard", "_calls", "_runtime", "_core", "_compiler", "_backends", "_ir", "triton_kernels",
-    "_version",
+    "_start", "_runner", "_integrations", "_array", "_autodiff", "_controls", "_flavour", "_numpy",
+    "_extensions", "_subscript", "_standard", "_calls", "_runtime", "_core", "_compiler", "_backends", "_ir",
+    "triton_kernels", "_version",
 ]  # fmt: skip
 HEAVY = {
     "IPython",
@@ -32,6 +32,7 @@ HEAVY = {
 }
 # Our own parts that `import shadowarray` leaves until they are needed.
 PUT_OFF = {
+    "shadowarray._autodiff.tape",
     "shadowarray._backends.cpu.launcher",
     "shadowarray._backends.cpu.threads",
     "shadowarray._demo",

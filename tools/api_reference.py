@@ -22,6 +22,7 @@ CHAPTERS = {
     "Statistics": ("statistics",),
     "Indexing, searching, sorting and sets": ("indexing", "searching", "sorting", "sets", "utility"),
     "Linear algebra": ("linear_algebra",),
+    "Gradients": ("_autodiff",),
     "Beyond the standard": (
         "contraction",
         "medians",

@@ -21,6 +21,7 @@ from .._ir.op import Op
 from .._runtime import eager, record, sharing, writes
 from .._runtime.handle import Array, Default, Handle, from_data
 from .._runtime.run_now import is_small, small_values
+from .._runtime.tracking import is_tracked
 from . import checks, operands
 from .division import by_fixed_divisor
 from .operands import as_operands, as_scalar, promoted_dtype
@@ -234,6 +235,11 @@ def where(condition: Any, x1: Any, x2: Any) -> Array:
     backend, values = as_operands((condition, x1, x2), "where")
     dtype = promoted_dtype(values[1:])
     return apply_as(ops.WHERE, backend, values, (dtypes.bool_, dtype, dtype), dtype, "where")
+
+
+def flat_at_zero(x: Array, y: Array, at_zero: float = 0) -> Array:
+    """A power `y` of `x`, with a gradient of 0 instead of NaN where `x` is 0, as PyTorch gives for norms."""
+    return where(x == 0, at_zero, y) if is_tracked(x) else y
 
 
 def in_place(op: Op, x: Array, other: Any) -> Array:

@@ -15,8 +15,8 @@ from .._core import State
 from .._ir import dtypes
 from .._runtime import record
 from .._runtime.evaluate import data_of, data_off_tape, evaluate_storages
-from .._runtime.handle import Array, from_data, strides_of
-from .._runtime.tracking import Hooks
+from .._runtime.handle import Array, from_data, strides_of, view
+from .._runtime.tracking import LIBRARY, Hooks
 
 
 def native(x: Array, read: Callable[[Array], Data] = data_of) -> Any:
@@ -59,13 +59,28 @@ def call(name: str, function: Callable[..., Any], *arrays: Array, rule: str = ""
     the results are integers.
     """
     result = _results(name, function, arrays)
-    if State.tapes:
-        Hooks.note("library", (rule, detail, name, function), arrays, result)
+    note(name, arrays, result, rule, detail)
     return result
+
+
+def note(name: str, arrays: Sequence[Array], result: Any, rule: str, detail: Any = None) -> None:
+    """Tell any tape that a fresh result is a routine's, however it was computed."""
+    if State.tapes:
+        Hooks.note(LIBRARY, (rule, detail, name), arrays, result)
+
+
+def _in_place_of_copy(x: Array) -> Array:
+    """An array for reading at once. A pending copy, as the tape makes of what it keeps, is read from its source."""
+    load = record.load_under_copy(x._storage)
+    if load is None:
+        return x
+    source = from_data(type(x), x._storage.backend, load.data, load.shape, load.dtype)
+    return view(source, x._shape, strides_of(x), x._offset, dtype=x._dtype)
 
 
 def _results(name: str, function: Callable[..., Any], arrays: Sequence[Array]) -> Any:
     backend = arrays[0]._storage.backend
+    arrays = [x if x._storage.node is None else _in_place_of_copy(x) for x in arrays]
     if waiting := [x._storage for x in arrays if x._storage.node is not None]:
         evaluate_storages(waiting)
     natives = [native(x, data_off_tape) for x in arrays]

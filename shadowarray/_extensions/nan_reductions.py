@@ -8,6 +8,7 @@ from typing import Any
 from .._calls import checks
 from .._calls.checks import Axes
 from .._calls.composite import fused
+from .._calls.dispatch import flat_at_zero
 from .._calls.dispatch import where as choose
 from .._calls.operands import as_array, in_dtype
 from .._calls.outputs import delivered
@@ -114,7 +115,7 @@ def _spread(
     variance = reductions.variance_of(x, _present(x, where, function), axis, ddof, keepdims, mean)
     if dtype is None:
         result_dtype = dtypes.COMPONENT.get(result_dtype, result_dtype)
-    spread = elementwise.sqrt(variance) if function == "nanstd" else variance
+    spread = flat_at_zero(variance, elementwise.sqrt(variance)) if function == "nanstd" else variance
     return delivered(in_dtype(spread, result_dtype), out, function)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from .._core import Handle
 from .._ir.dtypes import KIND
 from .._runtime.tracking import is_tracked
+from .._standard.elementwise import clip
 from .borrowing import borrowed, namespace
 from .edge import left
 from .order import is_c, is_fortran
@@ -74,6 +75,9 @@ def _clip(
         # Between two numbers NumPy keeps the sign of a zero.
         raised = xp.where(a < a_min, a_min, a)
         return xp.where(raised > a_max, a_max, raised)
+    if out is None and is_tracked(a, *bounds):
+        # At a bound, `maximum` would halve the gradient.
+        return left(clip(a, a_min, a_max))
     if len(bounds) == 2:
         a, a_min = xp.maximum(a, a_min), None
     last, bound = (xp.minimum, a_max) if a_min is None else (xp.maximum, a_min)

@@ -1,6 +1,7 @@
 """The ops that only `shadowarray.numpy` has: NumPy's further ufuncs, and its rules where the standard has others."""
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from . import dtypes
 from .dtypes import DType, NDArray, int32, int64, uint64
 from .math import basic, exact
-from .op import Cost, Op, Widen
+from .op import Cost, Op, Widen, passed_on
 from .scalar import Value, select
 
 
@@ -30,17 +31,48 @@ def _skipping_nan(choose: Callable[[Value, Value], Value], a: Value, b: Value) -
     return select(basic.isnan(a), b, select(basic.isnan(b), a, choose(a, b)))
 
 
-DEGREES = _of_floats("degrees", partial(_scaled, np.degrees), np.degrees)
-RADIANS = _of_floats("radians", partial(_scaled, np.radians), np.radians)
-HEAVISIDE = _of_floats("heaviside", _heaviside, np.heaviside, rounds=False)
-FMOD = _of_floats("fmod", exact.fmod, np.fmod, cost=Cost.HEAVY)
-FLOORED_QUOTIENT = _of_floats("floored_quotient", exact.floored_quotient, np.floor_divide, cost=Cost.HEAVY)
+def _to_winner(wins: Callable[[Any, Any], Any]) -> list[Callable[..., Any]]:
+    return [
+        lambda xp, g, a, b: xp.where(wins(a, b) | (b != b), g, 0),
+        lambda xp, g, a, b: xp.where(wins(a, b) | (b != b), 0, g),
+    ]
+
+
+DEGREES = _of_floats(
+    "degrees", partial(_scaled, np.degrees), np.degrees, derivative=[lambda xp, g: g * (180 / math.pi)]
+)
+RADIANS = _of_floats(
+    "radians", partial(_scaled, np.radians), np.radians, derivative=[lambda xp, g: g * (math.pi / 180)]
+)
+HEAVISIDE = _of_floats(
+    "heaviside",
+    _heaviside,
+    np.heaviside,
+    rounds=False,
+    derivative=[None, lambda xp, g, a: xp.where(a == 0, g, 0)],
+)
+FMOD = _of_floats(
+    "fmod",
+    exact.fmod,
+    np.fmod,
+    cost=Cost.HEAVY,
+    derivative=[passed_on, lambda xp, g, a, b, y: -g * xp.round((a - y) / b)],
+)
+FLOORED_QUOTIENT = _of_floats(
+    "floored_quotient", exact.floored_quotient, np.floor_divide, cost=Cost.HEAVY, derivative=[None, None]
+)
 # As for `maximum`, which of two zeros NumPy returns depends on the processor.
 FMAX, FMIN = (
     _of_floats(
-        ufunc.__name__, partial(_skipping_nan, choose), ufunc, numpy_exact="", numpy_wrong="f", rounds=False
+        ufunc.__name__,
+        partial(_skipping_nan, choose),
+        ufunc,
+        numpy_exact="",
+        numpy_wrong="f",
+        rounds=False,
+        derivative=_to_winner(wins),
     )
-    for ufunc, choose in ((np.fmax, basic.maximum), (np.fmin, basic.minimum))
+    for ufunc, choose, wins in ((np.fmax, basic.maximum, operator.ge), (np.fmin, basic.minimum, operator.le))
 )
 
 

@@ -63,6 +63,11 @@ class Op:
         False when the result of half operands is always a half already.
     max_ulp, complex_max_ulp, why
         The error bounds (the complex one normwise), and the reason for any above 2.
+    derivative
+        For each operand, its gradient from the result's, or None if the result is flat in it. A rule takes the
+        functions of `_autodiff/vocabulary.py`, the result's gradient, and then by name the values that it needs:
+        the operands `x` or `a`, and `b`, and the result `y`. One of two operands may be a Python number. A rule
+        that takes values is wrapped as `conj(rule(conj(g)))`, so a holomorphic function needs no other.
     """
 
     name: str
@@ -78,6 +83,7 @@ class Op:
     max_ulp: float = 0
     complex_max_ulp: float = 0
     why: str = ""
+    derivative: Sequence[Callable[..., Any] | None] = ()
 
     def __post_init__(self) -> None:
         if OPS.setdefault(self.name, self) is not self:
@@ -124,5 +130,10 @@ class Op:
         return self.name
 
 
+def passed_on(xp: Any, g: Any) -> Any:
+    """The derivative of a result that follows an operand one for one."""
+    return g
+
+
 # Converts to the result's dtype, which the caller chooses. Between equal dtypes it is a copy.
-CAST = Op("astype", 1, {}, cost=Cost.FREE)
+CAST = Op("astype", 1, {}, cost=Cost.FREE, derivative=[passed_on])

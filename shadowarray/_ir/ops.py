@@ -1,7 +1,9 @@
 """The op table: the standard's elementwise functions, and the few more that the API is built from."""
 
+import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,7 +24,7 @@ from .math import (
 )
 from .math.complex_arithmetic import on_each_part
 from .math.complex_functions import in_double
-from .op import Cost, Gives, Op, Widen
+from .op import Cost, Gives, Op, Widen, passed_on
 from .scalar import Complex, Element, Value, constant, select
 
 _Expansions = dict[str, Callable[..., Element]]
@@ -75,8 +77,20 @@ def _always(answer: bool) -> Callable[[Value], Value]:
 
 # Arithmetic
 
-ADD = _exact("add", 2, {"b": operator.or_, "iuf": operator.add, "c": on_each_part(operator.add)}, np.add)
-SUBTRACT = _exact("subtract", 2, {"iuf": operator.sub, "c": on_each_part(operator.sub)}, np.subtract)
+ADD = _exact(
+    "add",
+    2,
+    {"b": operator.or_, "iuf": operator.add, "c": on_each_part(operator.add)},
+    np.add,
+    derivative=[passed_on, passed_on],
+)
+SUBTRACT = _exact(
+    "subtract",
+    2,
+    {"iuf": operator.sub, "c": on_each_part(operator.sub)},
+    np.subtract,
+    derivative=[passed_on, lambda xp, g: -g],
+)
 MULTIPLY = Op(
     "multiply",
     2,
@@ -85,6 +99,7 @@ MULTIPLY = Op(
     numpy_exact="biuf",  # NumPy's complex product is fused on some processors.
     complex_max_ulp=2.5,
     why=_SEVERAL_STEPS,
+    derivative=[lambda xp, g, b: g * b, lambda xp, g, a: g * a],
 )
 SQUARE = Op(
     "square",
@@ -95,6 +110,7 @@ SQUARE = Op(
     widen=Widen.BOOL_TO_INT8,
     complex_max_ulp=2.5,
     why=_SEVERAL_STEPS,
+    derivative=[lambda xp, g, x: g * (x + x)],
 )
 DIVIDE = Op(
     "divide",
@@ -106,6 +122,7 @@ DIVIDE = Op(
     cost=Cost.MEDIUM,
     complex_max_ulp=3.5,
     why=_SEVERAL_STEPS,
+    derivative=[lambda xp, g, b: g / b, lambda xp, g, b, y: -g * (y / b)],
 )
 RECIPROCAL = Op(
     "reciprocal",
@@ -118,6 +135,7 @@ RECIPROCAL = Op(
     cost=Cost.MEDIUM,
     complex_max_ulp=2.5,
     why=_SEVERAL_STEPS,
+    derivative=[lambda xp, g, y: -g * (y * y)],
 )
 FLOOR_DIVIDE = _exact(
     "floor_divide",
@@ -126,6 +144,7 @@ FLOOR_DIVIDE = _exact(
     numpy_routines.floor_divide,
     widen=Widen.BOOL_TO_INT8,
     cost=Cost.HEAVY,
+    derivative=[None, None],
 )
 REMAINDER = _exact(
     "remainder",
@@ -134,6 +153,7 @@ REMAINDER = _exact(
     np.remainder,
     widen=Widen.BOOL_TO_INT8,
     cost=Cost.HEAVY,
+    derivative=[passed_on, lambda xp, g, a, b: -g * xp.floored_quotient(a, b)],
 )
 SQRT = Op(
     "sqrt",
@@ -145,31 +165,124 @@ SQRT = Op(
     cost=Cost.MEDIUM,
     complex_max_ulp=2.5,
     why=_SEVERAL_STEPS,
+    derivative=[lambda xp, g, y: g / (y + y)],
 )
-POW_HALF = _exact("pow_half", 1, {"f": exact.pow_half}, numpy_routines.pow_half, cost=Cost.MEDIUM)
+POW_HALF = _exact(
+    "pow_half",
+    1,
+    {"f": exact.pow_half},
+    numpy_routines.pow_half,
+    cost=Cost.MEDIUM,
+    derivative=[lambda xp, g, y: g / (y + y)],
+)
 
 # Transcendental functions
 
-EXP = _inexact("exp", exponential.exp, complex_functions.exp, 2.5)
-EXPM1 = _inexact("expm1", exponential.expm1, complex_functions.expm1, 4, numpy_wrong="c")
-SINH = _inexact("sinh", exponential.sinh, complex_functions.sinh, 3)
-COSH = _inexact("cosh", exponential.cosh, complex_functions.cosh, 3)
-TANH = _inexact("tanh", exponential.tanh, complex_functions.tanh, 5, numpy_wrong="c")
-LOG = _inexact("log", logarithm.log, complex_functions.log, 2.5)
-LOG1P = _inexact("log1p", logarithm.log1p, complex_functions.log1p, 3)
-LOG2 = _inexact("log2", logarithm.log2, complex_functions.log2, 3)
-LOG10 = _inexact("log10", logarithm.log10, complex_functions.log10, 3)
-ASINH = _inexact("asinh", logarithm.asinh, complex_functions.asinh, 4)
-ACOSH = _inexact("acosh", logarithm.acosh, complex_functions.acosh, 4, numpy_wrong="c")
-ATANH = _inexact("atanh", logarithm.atanh, complex_functions.atanh, 4)
-SIN = _inexact("sin", trigonometric.sin, complex_functions.sin, 3)
-COS = _inexact("cos", trigonometric.cos, complex_functions.cos, 3)
-TAN = _inexact("tan", trigonometric.tan, complex_functions.tan, 5, numpy_wrong="c")
-ASIN = _inexact("asin", trigonometric.asin, complex_functions.asin, 4)
-ACOS = _inexact("acos", trigonometric.acos, complex_functions.acos, 4)
-ATAN = _inexact("atan", trigonometric.atan, complex_functions.atan, 4)
-ATAN2 = Op("atan2", 2, {"f": trigonometric.atan2}, np.atan2, widen=Widen.TO_FLOAT, cost=Cost.HEAVY, max_ulp=2)
-HYPOT = Op("hypot", 2, {"f": power.hypot}, np.hypot, widen=Widen.TO_FLOAT, cost=Cost.MEDIUM, max_ulp=2)
+EXP = _inexact("exp", exponential.exp, complex_functions.exp, 2.5, derivative=[lambda xp, g, y: g * y])
+EXPM1 = _inexact(
+    "expm1",
+    exponential.expm1,
+    complex_functions.expm1,
+    4,
+    numpy_wrong="c",
+    derivative=[lambda xp, g, x: g * xp.exp(x)],
+)
+SINH = _inexact(
+    "sinh", exponential.sinh, complex_functions.sinh, 3, derivative=[lambda xp, g, x: g * xp.cosh(x)]
+)
+COSH = _inexact(
+    "cosh", exponential.cosh, complex_functions.cosh, 3, derivative=[lambda xp, g, x: g * xp.sinh(x)]
+)
+TANH = _inexact(
+    "tanh",
+    exponential.tanh,
+    complex_functions.tanh,
+    5,
+    numpy_wrong="c",
+    derivative=[lambda xp, g, y: g * (1 - y * y)],
+)
+LOG = _inexact("log", logarithm.log, complex_functions.log, 2.5, derivative=[lambda xp, g, x: g / x])
+LOG1P = _inexact(
+    "log1p", logarithm.log1p, complex_functions.log1p, 3, derivative=[lambda xp, g, x: g / (x + 1)]
+)
+LOG2 = _inexact(
+    "log2", logarithm.log2, complex_functions.log2, 3, derivative=[lambda xp, g, x: g / (x * math.log(2))]
+)
+LOG10 = _inexact(
+    "log10", logarithm.log10, complex_functions.log10, 3, derivative=[lambda xp, g, x: g / (x * math.log(10))]
+)
+ASINH = _inexact(
+    "asinh",
+    logarithm.asinh,
+    complex_functions.asinh,
+    4,
+    derivative=[lambda xp, g, x: g / (xp.sqrt(x * x + 1) if xp.is_complex(x) else xp.hypot(x, 1))],
+)
+ACOSH = _inexact(
+    "acosh",
+    logarithm.acosh,
+    complex_functions.acosh,
+    4,
+    numpy_wrong="c",
+    derivative=[lambda xp, g, x: g / xp.root_of_square_less_one(x)],
+)
+ATANH = _inexact(
+    "atanh", logarithm.atanh, complex_functions.atanh, 4, derivative=[lambda xp, g, x: g / (1 - x * x)]
+)
+SIN = _inexact(
+    "sin", trigonometric.sin, complex_functions.sin, 3, derivative=[lambda xp, g, x: g * xp.cos(x)]
+)
+COS = _inexact(
+    "cos", trigonometric.cos, complex_functions.cos, 3, derivative=[lambda xp, g, x: -g * xp.sin(x)]
+)
+TAN = _inexact(
+    "tan",
+    trigonometric.tan,
+    complex_functions.tan,
+    5,
+    numpy_wrong="c",
+    derivative=[lambda xp, g, y: g * (1 + y * y)],
+)
+ASIN = _inexact(
+    "asin",
+    trigonometric.asin,
+    complex_functions.asin,
+    4,
+    derivative=[lambda xp, g, x: g / xp.sqrt(1 - x * x)],
+)
+ACOS = _inexact(
+    "acos",
+    trigonometric.acos,
+    complex_functions.acos,
+    4,
+    derivative=[lambda xp, g, x: -g / xp.sqrt(1 - x * x)],
+)
+ATAN = _inexact(
+    "atan", trigonometric.atan, complex_functions.atan, 4, derivative=[lambda xp, g, x: g / (1 + x * x)]
+)
+ATAN2 = Op(
+    "atan2",
+    2,
+    {"f": trigonometric.atan2},
+    np.atan2,
+    widen=Widen.TO_FLOAT,
+    cost=Cost.HEAVY,
+    max_ulp=2,
+    derivative=[
+        lambda xp, g, a, b: xp.over_squares(g * b, a, b),
+        lambda xp, g, a, b: xp.over_squares(-g * a, a, b),
+    ],
+)
+HYPOT = Op(
+    "hypot",
+    2,
+    {"f": power.hypot},
+    np.hypot,
+    widen=Widen.TO_FLOAT,
+    cost=Cost.MEDIUM,
+    max_ulp=2,
+    derivative=[lambda xp, g, a, y: g * (a / y), lambda xp, g, b, y: g * (b / y)],
+)
 LOGADDEXP = Op(
     "logaddexp",
     2,
@@ -179,6 +292,7 @@ LOGADDEXP = Op(
     cost=Cost.HEAVY,
     max_ulp=2,
     why="a negative operand may cancel the logarithm added to it, whose ULPs then count",
+    derivative=[lambda xp, g, a, b: g * xp.expit(a - b), lambda xp, g, a, b: g * xp.expit(b - a)],
 )
 POW = Op(
     "pow",
@@ -191,11 +305,18 @@ POW = Op(
     max_ulp=2,
     complex_max_ulp=4,
     why="a complex z ** w magnifies the error of log z, so its bound is times 1 + |w| (1 + |log z|)",
+    derivative=[lambda xp, g, a, b: xp.by_base(g, a, b), lambda xp, g, a, b, y: xp.by_exponent(g, a, b, y)],
 )
 
 # Signs, parts and neighbours
 
-NEGATIVE = _unrounded("negative", 1, {"iuf": operator.neg, "c": on_each_part(operator.neg)}, np.negative)
+NEGATIVE = _unrounded(
+    "negative",
+    1,
+    {"iuf": operator.neg, "c": on_each_part(operator.neg)},
+    np.negative,
+    derivative=[lambda xp, g: -g],
+)
 ABS = Op(
     "abs",
     1,
@@ -205,6 +326,9 @@ ABS = Op(
     gives=Gives.REAL,
     rounds=False,
     complex_max_ulp=2,
+    derivative=[
+        lambda xp, g, x: g * (xp.conj(xp.sign(x)) if xp.is_complex(x) else xp.where(x == x, xp.sign(x), 0))
+    ],
 )
 SIGN = _unrounded(
     "sign",
@@ -215,11 +339,32 @@ SIGN = _unrounded(
     numpy_wrong="c",
     complex_max_ulp=2.5,
     why=_SEVERAL_STEPS,
+    derivative=[lambda xp, g, x, y: xp.by_direction(g, x, y)],
 )
-COPYSIGN = _unrounded("copysign", 2, {"f": basic.copysign}, np.copysign, widen=Widen.TO_FLOAT)
-CONJ = _unrounded("conj", 1, {"iuf": _same, "c": complex_arithmetic.conj}, np.conj, widen=Widen.BOOL_TO_INT8)
+COPYSIGN = _unrounded(
+    "copysign",
+    2,
+    {"f": basic.copysign},
+    np.copysign,
+    widen=Widen.TO_FLOAT,
+    derivative=[lambda xp, g, a, y: g * xp.where(a == 0, 0, y / a), None],
+)
+CONJ = _unrounded(
+    "conj",
+    1,
+    {"iuf": _same, "c": complex_arithmetic.conj},
+    np.conj,
+    widen=Widen.BOOL_TO_INT8,
+    derivative=[lambda xp, g: xp.conj(g)],
+)
 REAL = _unrounded(
-    "real", 1, {"biuf": _same, "c": lambda z: z.re}, numpy_routines.real, gives=Gives.REAL, cost=Cost.FREE
+    "real",
+    1,
+    {"biuf": _same, "c": lambda z: z.re},
+    numpy_routines.real,
+    gives=Gives.REAL,
+    cost=Cost.FREE,
+    derivative=[passed_on],
 )
 IMAG = _unrounded(
     "imag",
@@ -228,33 +373,77 @@ IMAG = _unrounded(
     numpy_routines.imag,
     gives=Gives.REAL,
     cost=Cost.FREE,
+    derivative=[lambda xp, g: g * 1j],
 )
-NEXTAFTER = _unrounded("nextafter", 2, {"f": exact.nextafter}, np.nextafter, widen=Widen.TO_FLOAT)
+_NEIGHBOUR = [lambda xp, g, a, b: xp.where(a != b, g, 0), None]
+NEXTAFTER = _unrounded(
+    "nextafter", 2, {"f": exact.nextafter}, np.nextafter, widen=Widen.TO_FLOAT, derivative=_NEIGHBOUR
+)
 # A half arrives as a float32, which has other neighbours. Use these when NEXTAFTER's operands are halves.
 # They have no NumPy routine: its float16 one returns the first of two equal zeros.
 NEXTAFTER_HALF: dict[DType, Op] = dtypes.table(
-    lambda dtype: Op(f"nextafter_{dtype}", 2, {"f": partial(exact.nextafter_half, dtype)}, rounds=False),
+    lambda dtype: Op(
+        f"nextafter_{dtype}",
+        2,
+        {"f": partial(exact.nextafter_half, dtype)},
+        rounds=False,
+        derivative=_NEIGHBOUR,
+    ),
     dtypes.HALVES,
 )
 
 # Rounding
 
-CEIL = _unrounded("ceil", 1, {"biu": _same, "f": Value.ceil}, np.ceil)
-FLOOR = _unrounded("floor", 1, {"biu": _same, "f": Value.floor}, np.floor)
-TRUNC = _unrounded("trunc", 1, {"biu": _same, "f": Value.trunc}, np.trunc)
+CEIL = _unrounded("ceil", 1, {"biu": _same, "f": Value.ceil}, np.ceil, derivative=[None])
+FLOOR = _unrounded("floor", 1, {"biu": _same, "f": Value.floor}, np.floor, derivative=[None])
+TRUNC = _unrounded("trunc", 1, {"biu": _same, "f": Value.trunc}, np.trunc, derivative=[None])
 ROUND = _unrounded(
     "round",
     1,
     {"iu": _same, "f": Value.rint, "c": on_each_part(Value.rint)},
     numpy_routines.round_to_even,
     widen=Widen.TO_FLOAT,
+    derivative=[None],
 )
 
 # Choices. Which of two zeros NumPy's maximum and minimum return depends on the processor.
 
-MAXIMUM = _unrounded("maximum", 2, {"biuf": basic.maximum}, np.maximum, numpy_exact="biu", numpy_wrong="f")
-MINIMUM = _unrounded("minimum", 2, {"biuf": basic.minimum}, np.minimum, numpy_exact="biu", numpy_wrong="f")
-WHERE = _unrounded("where", 3, {"biuf": select, "c": complex_arithmetic.choose}, np.where)
+MAXIMUM = _unrounded(
+    "maximum",
+    2,
+    {"biuf": basic.maximum},
+    np.maximum,
+    numpy_exact="biu",
+    numpy_wrong="f",
+    derivative=[lambda xp, g, a, b: xp.unless_below(g, a, b), lambda xp, g, a, b: xp.unless_below(g, b, a)],
+)
+MINIMUM = _unrounded(
+    "minimum",
+    2,
+    {"biuf": basic.minimum},
+    np.minimum,
+    numpy_exact="biu",
+    numpy_wrong="f",
+    derivative=[lambda xp, g, a, b: xp.unless_below(g, b, a), lambda xp, g, a, b: xp.unless_below(g, a, b)],
+)
+# The two steps of `clip`. At a bound its operand gets all the gradient, where `maximum` would give it half.
+AT_LEAST = replace(
+    MAXIMUM,
+    name="at_least",
+    derivative=[lambda xp, g, a, b: xp.where(a >= b, g, 0), lambda xp, g, a, b: xp.where(a < b, g, 0)],
+)
+AT_MOST = replace(
+    MINIMUM,
+    name="at_most",
+    derivative=[lambda xp, g, a, b: xp.where(a <= b, g, 0), lambda xp, g, a, b: xp.where(a > b, g, 0)],
+)
+WHERE = _unrounded(
+    "where",
+    3,
+    {"biuf": select, "c": complex_arithmetic.choose},
+    np.where,
+    derivative=[None, lambda xp, g, a: xp.where(a, g, 0), lambda xp, g, a: xp.where(a, 0, g)],
+)
 
 # Predicates
 

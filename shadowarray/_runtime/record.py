@@ -14,10 +14,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._backends.base import Backend
-from .._core import LOCK, Node, State, from_node, load
+from .._core import LOCK, Node, State, Storage, from_data, from_node, load, window
 from .._ir import ops
 from .._ir.dtypes import DType, NDArray, Shape
 from .._ir.kinds import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, TASK, VIEW
+from .._ir.layout import is_c_contiguous
 from .._ir.op import CAST, Op
 from .._ir.reduction import Reduction
 from . import caps, eager, hazards, sharing, unfused
@@ -203,6 +204,27 @@ def extend(x: H, op: Op, operands: Sequence[Any], shape: Shape, dtype: DType) ->
 def cast(x: H, dtype: DType) -> H:
     """A C-contiguous copy in any dtype."""
     return elementwise(type(x), x._storage.backend, CAST, (x,), (x._dtype,), x._shape, dtype)
+
+
+def copy_off_tape(cls: type[H], x: Handle) -> H:
+    """A copy that no tape hears of. Unless it is small, it takes no memory until its source is written."""
+    storage, size = x._storage, math.prod(x._shape)
+    with LOCK:
+        if storage.node is None and is_small(storage.backend, size):
+            return from_data(cls, storage.backend, window(x).copy(), x._shape, x._dtype)
+        recording = Recording(storage.backend)
+        return recording._array_of(cls, Node(APPLY, x._dtype, x._shape, (recording.node(x),), CAST), size)
+
+
+def load_under_copy(storage: Storage) -> Node | None:
+    """The load of C-contiguous memory that a storage is waiting to be a plain copy of, if that is all it waits for."""
+    node = copy = storage.node
+    while node is not None and copy is not None and (node.dtype, node.shape) == (copy.dtype, copy.shape):
+        kind, attr, inputs = node.kind, node.attr, node.inputs
+        if kind is LOAD:
+            return node if is_c_contiguous(node.shape, node.strides) else None
+        node = inputs[0] if attr is CAST and inputs else None
+    return None
 
 
 def full(cls: type[H], backend: Backend, value: NDArray, shape: Shape) -> H:

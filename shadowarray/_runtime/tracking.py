@@ -13,6 +13,8 @@ from typing import Any
 from .._core import Handle, State
 
 _PACKAGE = __name__.partition(".")[0] + "._"
+# The kind of an operation that is no node, since NumPy or PyTorch has run it.
+LIBRARY = "library"
 
 
 class Hooks:

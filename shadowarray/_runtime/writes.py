@@ -57,8 +57,7 @@ def assign(target: Handle, value: Operand, *, given_up: bool = False, held: Sequ
     if 0 in target._shape or _same_elements(target, value):
         return
     if State.tapes and is_tracked(target, value):
-        # The tape may need the value, so it is not given up.
-        Hooks.write(target, value, partial(_assign, target, value, False, held))
+        Hooks.write(target, value, partial(_assign, target, value, given_up, held))
     else:
         _assign(target, value, given_up, held)
 

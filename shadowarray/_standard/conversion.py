@@ -8,11 +8,14 @@ import numpy as np
 
 from .._backends.base import Backend
 from .._backends.devices import Device, backend_for
-from .._calls import checks, imports, operands
+from .._calls import checks, imports, library, operands
 from .._calls.routes import native
+from .._core import State
 from .._ir.dtypes import DType
 from .._runtime import record
 from .._runtime.handle import Array
+from .._runtime.tracking import is_tracked
+from .joining import stack_nested
 
 
 @native("convert")
@@ -49,6 +52,8 @@ def asarray(
         if copy is False:
             raise ValueError(f"asarray: a {type(obj).__name__} must be copied. Leave out copy=False.")
         backend = _backend_inside(obj) if device is None else backend_for(device, "asarray")
+        if State.tapes and isinstance(obj, list | tuple) and _holds_tracked(obj):
+            return converted(stack_nested(obj, "asarray"), wanted, backend, None, "asarray")
         if wanted is not None and operands.scalar_type(obj):
             return operands.own_host(backend, operands.as_scalar(obj, wanted, "asarray").copy())
         return operands.own_host(backend, operands.parse_nested(obj, wanted, "asarray"))
@@ -61,6 +66,12 @@ def asarray(
     converts = wanted is not None and wanted is not checks.as_dtype(obj.dtype, "asarray")
     imported = operands.from_host(backend, obj, "asarray", copy=None if converts and copy else copy)
     return converted(imported, wanted, backend, copy, "asarray") if converts else imported
+
+
+def _holds_tracked(values: Any, depth: int = checks.MAX_AXES) -> bool:
+    if isinstance(values, list | tuple):
+        return depth > 0 and any(_holds_tracked(each, depth - 1) for each in values)
+    return is_tracked(values)
 
 
 def _backend_inside(values: Any) -> Backend:
@@ -88,5 +99,6 @@ def converted(x: Array, dtype: DType | None, backend: Backend, copy: bool | None
         change = f"Moving to {backend.name}" if moves else f"Converting {x._dtype} to {dtype}"
         raise ValueError(f"{function}: {change} takes a copy. Leave out copy=False.")
     if moves:
-        x = operands.from_host(backend, operands.to_host(x), function, copy=True)
+        source, x = x, operands.from_host(backend, operands.inspected(x), function, copy=True)
+        library.note(function, (source,), x, "to_device", source._storage.backend)
     return record.cast(x, dtype or x._dtype) if casts or (copy and not moves) else x

@@ -15,6 +15,7 @@ from .._ir import dtypes, ops
 from .._runtime import record
 from .._runtime.handle import Array, Default, strides_of, view
 from .._runtime.sharing import Unchanged
+from .._runtime.tracking import is_tracked
 
 
 def _part(x: Array, part: int) -> Array:
@@ -140,14 +141,20 @@ def clip(x: Array, /, min: float | Array | None = None, max: float | Array | Non
     The result has the dtype of `x`, unless that is an integer and a bound is a float.
     """
     x = as_array(x, "clip")
-    if type(min) is type(max) is float and dtypes.KIND[x._dtype] == "f" and not x._storage.sharers:
+    tracked = is_tracked(x, min, max)
+    if (
+        type(min) is type(max) is float
+        and dtypes.KIND[x._dtype] == "f"
+        and not (x._storage.sharers or tracked)
+    ):
         return minimum(maximum(x, min), max)
     backend, (_, *bounds) = as_operands([x, *(b for b in (min, max) if b is not None)], "clip")
     floats = dtypes.KIND[x.dtype] == "f" or any(dtypes.KIND[promoted_dtype([b])] in "fc" for b in bounds)
     dtype = promoted_dtype([x, *bounds]) if floats and dtypes.KIND[x.dtype] != "f" else x.dtype
     for each in (dtype, promoted_dtype(bounds)):
         checks.check_kind(each, "biuf", "clip")
-    limits = [op for op, bound in ((ops.MAXIMUM, min), (ops.MINIMUM, max)) if bound is not None]
+    steps = (ops.AT_LEAST, ops.AT_MOST) if tracked else (ops.MAXIMUM, ops.MINIMUM)
+    limits = [op for op, bound in zip(steps, (min, max)) if bound is not None]
     with Unchanged():
         if not bounds:
             return record.cast(x, dtype)

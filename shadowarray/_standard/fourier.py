@@ -24,7 +24,7 @@ from .linalg_factors import rounded, widened
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 # The mode that scales the opposite transform as this one scales ours.
-_MIRRORED = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
+MIRRORED = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 # cuFFT plans no more than this, and MKL not many more.
 _AXES_AT_ONCE = 3
 
@@ -61,8 +61,11 @@ def _to_real(sizes: Shape, axes: Shape, norm: str, lib: Any, x: Any) -> Any:
     return lib.fft.irfftn(spectrum, s=(size,), axes=(axis,), norm=norm)
 
 
+_RULES = {_forward: "fftn", _inverse: "ifftn", _from_real: "rfftn", _to_real: "irfftn"}
+
+
 def _checked_norm(norm: Any, function: str) -> str:
-    if norm not in (None, *_MIRRORED):
+    if norm not in (None, *MIRRORED):
         raise ValueError(f"{function}: norm must be 'backward', 'ortho' or 'forward', got {norm!r}.")
     return str(norm or "backward")
 
@@ -97,7 +100,9 @@ def _transform(
         # PyTorch's libraries refuse an empty stack.
         return rounded(creation.zeros(shape, dtype=dtype, device=x.device), x._dtype)
     values = in_dtype(values, complex_dtype) if routine is _to_real else values
-    return rounded(library.call(function, partial(routine, lengths, axes, norm), values), x._dtype)
+    detail = lengths, axes, norm
+    result = library.call(function, partial(routine, *detail), values, rule=_RULES[routine], detail=detail)
+    return rounded(result, x._dtype)
 
 
 def _along_axis(routine: Any, x: Array, n: int | None, axis: int, norm: str, function: str) -> Array:
@@ -188,13 +193,13 @@ def hfft(x: Array, /, *, n: int | None = None, axis: int = -1, norm: Norm = "bac
     """The real spectrum of a Hermitian signal of `n` points, given its first half. `n` is as in `irfft`."""
     x = operands.as_array(x, "hfft")
     conjugated = elementwise.conj(x) if x._dtype in dtypes.COMPLEXES else x
-    return _along_axis(_to_real, conjugated, n, axis, _MIRRORED[_checked_norm(norm, "hfft")], "hfft")
+    return _along_axis(_to_real, conjugated, n, axis, MIRRORED[_checked_norm(norm, "hfft")], "hfft")
 
 
 def ihfft(x: Array, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
     """The inverse of `hfft`: the first `n // 2 + 1` points of the Hermitian signal with a real spectrum."""
     return elementwise.conj(
-        _along_axis(_from_real, x, n, axis, _MIRRORED[_checked_norm(norm, "ihfft")], "ihfft")
+        _along_axis(_from_real, x, n, axis, MIRRORED[_checked_norm(norm, "ihfft")], "ihfft")
     )
 
 

@@ -74,11 +74,13 @@ def widened(x: Array) -> Array:
     return in_dtype(x, working_dtype(floating_dtype(x._dtype)))
 
 
-def _call(function: str, routine: Callable[..., Any], *arrays: Array) -> Any:
+def _call(
+    function: str, routine: Callable[..., Any], *arrays: Array, rule: str = "", detail: Any = None
+) -> Any:
     """`library.call` for arrays of one dtype, which may be any."""
     x = arrays[0]
     try:
-        result = library.call(function, routine, *map(widened, arrays))
+        result = library.call(function, routine, *map(widened, arrays), rule=rule or function, detail=detail)
     except LinAlgError as error:
         reason = str(error).rstrip(".")
         raise LinAlgError(
@@ -111,7 +113,7 @@ def cholesky(x: Array, /, *, upper: bool = False) -> Array:
     def factor(lib: Any, a: Any) -> Any:
         return lib.linalg.cholesky(a.mT).mT if upper else lib.linalg.cholesky(a)
 
-    result: Array = _call("cholesky", factor, _as_squares(x, "cholesky"))
+    result: Array = _call("cholesky", factor, _as_squares(x, "cholesky"), detail=upper)
     return result
 
 
@@ -160,7 +162,7 @@ def eigvalsh(x: Array, /) -> Array:
 
 
 def _inverse(x: Array, function: str) -> Array:
-    result: Array = _call(function, lambda lib, a: lib.linalg.inv(a), x)
+    result: Array = _call(function, lambda lib, a: lib.linalg.inv(a), x, rule="inv")
     return result
 
 
@@ -195,13 +197,18 @@ def matrix_power(x: Array, n: int, /) -> Array:
 
 
 def singular_values(x: Array, function: str) -> Array:
-    result: Array = _call(function, lambda lib, a: lib.linalg.svdvals(_finite(lib, a)), x)
+    result: Array = _call(function, lambda lib, a: lib.linalg.svdvals(_finite(lib, a)), x, rule="svdvals")
     return result
 
 
 def _svd(x: Array, full_matrices: bool, function: str) -> SVDResult:
     return SVDResult(
-        *_call(function, lambda lib, a: lib.linalg.svd(_finite(lib, a), full_matrices=full_matrices), x)
+        *_call(
+            function,
+            lambda lib, a: lib.linalg.svd(_finite(lib, a), full_matrices=full_matrices),
+            x,
+            rule="svd",
+        )
     )
 
 
@@ -244,12 +251,16 @@ def pinv(x: Array, /, *, rtol: float | Array | None = None) -> Array:
     """The Moore-Penrose pseudo-inverse of each matrix. Singular values count as in `matrix_rank`."""
     x = as_matrices(x, "pinv")
     tolerance = _as_tolerance(x, rtol, "pinv")
-    u, values, vh = _svd(widened(x), False, "pinv")
+    matrices = widened(x)
+    u, values, vh = _svd(matrices, False, "pinv")
     scaled = (
         elementwise.conj(u) * dispatch.where(_significant(values, tolerance), 1 / values, 0)[..., None, :]
     )
     shape = (*scaled._shape[:-2], x._shape[-1], x._shape[-2])
-    return rounded(product(elementwise.conj(vh).mT, scaled.mT, shape, "pinv"), x._dtype)
+    result = product(elementwise.conj(vh).mT, scaled.mT, shape, "pinv")
+    # The gradient of its steps would be NaN wherever two singular values are equal.
+    library.note("pinv", (matrices,), result, rule="pinv")
+    return rounded(result, x._dtype)
 
 
 def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:

@@ -7,6 +7,7 @@ import numbers
 from typing import Any, Literal
 
 from .._calls import checks, operands
+from .._calls.dispatch import flat_at_zero
 from .._calls.operands import in_dtype, working_dtype
 from .._ir import dtypes
 from .._ir.dtypes import KIND, DType, Shape
@@ -111,11 +112,15 @@ def _vector_norm(x: Array, axes: Shape, keepdims: bool, order: float) -> Array:
     # Sums accumulate in float64 anyway, and there the squares of a narrower float are exact.
     wide = in_dtype(x, dtypes.complex128 if KIND[x._dtype] == "c" else dtypes.float64)
     if order != 2:
-        return statistics.sum(elementwise.abs(wide) ** order, axis=axes, keepdims=keepdims) ** (1 / order)
+        powers = elementwise.abs(wide) ** order
+        powers = powers if order > 1 else flat_at_zero(wide, powers, 0 if order > 0 else math.inf)
+        total = statistics.sum(powers, axis=axes, keepdims=keepdims)
+        return flat_at_zero(total, total ** (1 / order)) if order > 0 else total ** (1 / order)
     squares = elementwise.square(elementwise.real(wide))
     if KIND[x._dtype] == "c":
         squares = squares + elementwise.square(elementwise.imag(wide))
-    return elementwise.sqrt(statistics.sum(squares, axis=axes, keepdims=keepdims))
+    total = statistics.sum(squares, axis=axes, keepdims=keepdims)
+    return flat_at_zero(total, elementwise.sqrt(total))
 
 
 def vector_norm(

@@ -56,7 +56,9 @@ def product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
             return _sum_of_products(x1, x2, -1)
         return _sum_of_products(x1[..., None], x2 if x1.ndim == 1 else x2[..., None, :, :], -2)
     working = working_dtype(dtype)
-    result = library.call(function, _library_product, in_dtype(x1, working), in_dtype(x2, working))
+    result = library.call(
+        function, _library_product, in_dtype(x1, working), in_dtype(x2, working), rule="matmul"
+    )
     return in_dtype(result, dtype)
 
 

@@ -13,6 +13,7 @@ from .._ir import dtypes
 from .._ir.dtypes import KIND, DType, NDArray
 from .._runtime import record
 from .._runtime.handle import Array
+from .._runtime.tracking import is_tracked
 from .indexing import gather_along, gather_lines, value_range
 from .manipulation import reshape
 
@@ -85,7 +86,7 @@ def _sorted_on_numpy(values: NDArray, axis: int, descending: bool) -> NDArray:
 def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
     """A copy sorted along an axis. It is always stable. Complex numbers go by real, then imaginary part."""
     x, axis = _along(x, axis, "sort")
-    if x._storage.backend is not CPU:
+    if x._storage.backend is not CPU or is_tracked(x):
         return gather_lines(x, _argsort(x, axis, bool(descending), True), axis)
     result: Array = library.call(
         "sort", lambda _, values: _sorted_on_numpy(values, axis, descending), comparable(x, x._dtype)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._calls import checks
 from .._calls.checks import Axes
+from .._calls.dispatch import flat_at_zero
 from .._calls.operands import as_array, as_scalar
 from .._calls.routes import native
 from .._ir import dtypes, reducers
@@ -126,7 +127,7 @@ def _spread(
         with Unchanged():
             total = var(real(x), axis=axes, correction=correction, keepdims=keepdims)
             total += var(imag(x), axis=axes, correction=correction, keepdims=keepdims)
-            return sqrt(total) if function == "std" else total
+            return flat_at_zero(total, sqrt(total)) if function == "std" else total
     try:
         freedom = count_along(x, axes) - float(correction)
     except (TypeError, ValueError):

@@ -1,0 +1,89 @@
+"""The derivatives of joining and gathering. That of a gather is a sum at positions, in a fixed order."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._calls import library
+from .._calls.operands import in_dtype
+from .._ir.dtypes import NDArray, float32, int64
+from .._runtime import record
+from .._runtime.handle import Array
+from .._standard.indexing import gather_along
+from .._standard.manipulation import permute_dims, reshape, slice_along
+from .step import Rule, Step
+from .vocabulary import where
+
+
+def _piece(step: Step, g: Array) -> Array:
+    axis = step.attr
+    start = sum(shape[axis] for shape in step.shapes[: step.position])
+    return slice_along(g, axis, start, start + step.shapes[step.position][axis])
+
+
+def _sums_on_numpy(rows: NDArray, targets: NDArray, count: int) -> NDArray:
+    width = rows.shape[1]
+    if width == 1:
+        return np.bincount(targets, rows[:, 0], count).astype(rows.dtype, copy=False)[:, None]
+    # Sums are float64, so only the rows that get any are given room.
+    used, numbers = np.unique(targets, return_inverse=True)
+    places = numbers[:, None] * width + np.arange(width)
+    sums = np.zeros((count, width), rows.dtype)
+    sums[used] = np.bincount(places.ravel(), rows.ravel()).reshape(-1, width)
+    return sums
+
+
+def _sums_on_torch(lib: Any, rows: Any, targets: Any, count: int) -> Any:
+    """Sorted, each sum is one stretch, where `index_add` would race on atomics."""
+    order = lib.argsort(targets, stable=True)
+    offsets = lib.searchsorted(targets[order], lib.arange(count + 1, device=targets.device))
+    return lib.segment_reduce(rows[order].double(), "sum", offsets=offsets, unsafe=True).to(rows.dtype)
+
+
+def _row_sums(count: int, lib: Any, rows: Any, targets: Any) -> Any:
+    sums = _sums_on_numpy if isinstance(rows, np.ndarray) else partial(_sums_on_torch, lib)
+    if not lib.isdtype(rows.dtype, "complex floating"):
+        return sums(rows, targets, count)
+    parts = lib.stack([sums(rows.real, targets, count), sums(rows.imag, targets, count)], axis=-1)
+    return parts.view(rows.dtype)[..., 0]
+
+
+def _scattered(step: Step, g: Array, *indices: Array) -> Array:
+    """The axes that are copied whole become columns. Each position along the others is added to one row."""
+    shape, sources = step.shapes[0], step.attr
+    indices = tuple([reshape(each, (1,) * (g.ndim - each.ndim) + each._shape) for each in indices])
+    whole = [
+        k for k, axis in enumerate(sources) if axis is not None and all(i._shape[axis] == 1 for i in indices)
+    ]
+    indexed = [k for k in range(len(shape)) if k not in whole]
+    columns = [sources[k] for k in whole]
+    sizes = tuple([1 if axis in columns else size for axis, size in enumerate(g._shape)])
+    steps, targets, remaining = [0] * g.ndim, [], iter(indices)
+    for at, k in enumerate(indexed):
+        stride = math.prod([shape[later] for later in indexed[at + 1 :]])
+        if sources[k] is None:
+            index = in_dtype(next(remaining), int64)
+            targets.append(where(index < 0, index + shape[k], index) * stride)
+        else:
+            steps[sources[k]] = stride
+    flat = reshape(sum(targets, record.iota(type(g), g._storage.backend, sizes, tuple(steps), int64)), (-1,))
+    turned = permute_dims(g, (*[axis for axis in range(g.ndim) if axis not in columns], *columns))
+    routine = partial(_row_sums, math.prod([shape[k] for k in indexed]))
+    sums = library.call("scatter_add", routine, reshape(turned, (flat.size, -1)), flat, rule="scatter_add")
+    order = indexed + whole
+    return permute_dims(
+        reshape(sums, tuple([shape[k] for k in order])), tuple(map(order.index, range(len(shape))))
+    )
+
+
+def _gathered_from(step: Step, live: Array, *indices: Array) -> Array:
+    return _scattered(step, record.cast(live, float32), *indices) != 0
+
+
+CONCAT = Rule(_piece, spread=_piece)
+GATHER = Rule(_scattered, None, spread=_gathered_from, rest=True)
+SCATTER_ADD = Rule(lambda step, g, b: gather_along(g, b, 0), None)
