@@ -25,7 +25,8 @@ def finish(values: list[Any]) -> list[Any]:
 
 def measure(checkout: Path, name: str, preset: str, port: str) -> tuple[float, float, list[Any]]:
     """The seconds of the first run, the median of the later ones, and what the program gives and writes."""
-    sys.path.insert(0, str(checkout))
+    # In place of this folder, which has an `npbench` of its own.
+    sys.path[0] = str(checkout)
     info = json.loads((checkout / "bench_info" / f"{name}.json").read_text(encoding="utf-8"))["benchmark"]
     module = f"npbench.benchmarks.{info['relative_path'].replace('/', '.')}.{info['module_name']}"
     program = getattr(importlib.import_module(f"{module}_{port}"), info["func_name"])

@@ -33,7 +33,7 @@ class _View(NamedTuple):
     array: int
 
 
-def _layout_of(x: Handle) -> Handle:
+def _layout_of(x: Handle) -> Any:
     """A template must keep no pending array alive, since every write has to look through those."""
     nowhere = from_data(Flavour.cls, CPU, np.empty(0, x._dtype), (0,), x._dtype)._storage
     return view_of(Flavour.cls, nowhere, x._shape, strides_of(x), 0, x._dtype, x._writable)
