@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copyreg
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,8 +22,19 @@ def _as_numpy_pickles(x: ndarray) -> Any:
     return np.asarray(x).__reduce__()
 
 
+def _keep_freed_memory() -> None:
+    """Spare the temporaries of NumPy's own functions from faulting their pages in again at every call.
+
+    glibc keeps twice as much as the largest block that was ever freed, if that was under 32 MiB. Our pool seldom
+    frees one, so this does, without touching its pages. Limits that the user has set stay as they are.
+    """
+    with suppress(MemoryError):
+        np.empty(31 << 20, np.uint8)
+
+
 def start() -> None:
     """From now on the user's modules get our NumPy."""
+    _keep_freed_memory()
     finding.start()
     # What an unedited program saves must load where there is only NumPy.
     copyreg.pickle(ndarray, _as_numpy_pickles)

@@ -1,5 +1,7 @@
 """The runner starts and ends a program as `python` does."""
 
+import mmap
+import platform
 import signal
 import sys
 import zipfile
@@ -208,3 +210,21 @@ def test_the_device_option_places_the_arrays(tmp_path):
     write(tmp_path, {"main.py": source})
     output = output_of(tmp_path, "--device=triton-interpreter", "main.py")
     assert output == "triton-interpreter [0. 2. 4. 6.] triton-interpreter\n"
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators have other rules")
+def test_numpys_temporaries_reuse_their_pages(tmp_path):
+    program = """
+        import resource, numpy as np
+        def faults_after(calls):
+            for _ in range(calls):
+                np.fft.ifft2(np.fft.fft2(x))
+            return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        x = np.ones((256, 256), complex)
+        before = faults_after(5)
+        print((faults_after(20) - before) // 20)
+    """
+    write(tmp_path, {"main.py": program})
+    pages = (1 << 20) // mmap.PAGESIZE
+    assert int(output_of(tmp_path, "main.py")) < pages / 2
+    assert int(output_of(tmp_path, "main.py", MALLOC_TRIM_THRESHOLD_="0")) > pages
