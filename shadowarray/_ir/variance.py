@@ -22,17 +22,17 @@ from .scalar import Value, constant, fma, select
 Pair = tuple[Value, Value]
 
 
-def _add(a: Pair, b: Pair) -> Pair:
+def add_pairs(a: Pair, b: Pair) -> Pair:
     high, error = two_sum(a[0], b[0])
     return high, (a[1] + b[1]) + error
 
 
-def _multiply(a: Pair, b: Pair) -> Pair:
+def multiply_pairs(a: Pair, b: Pair) -> Pair:
     high, error = two_product(a[0], b[0])
     return high, fma(a[0], b[1], fma(a[1], b[0], error))
 
 
-def _scale(a: Pair, factor: Value) -> Pair:
+def scale_pair(a: Pair, factor: Value) -> Pair:
     high, error = two_product(a[0], factor)
     return high, fma(a[1], factor, error)
 
@@ -82,7 +82,7 @@ def _wide_step(state: State, x: Value) -> State:
         # An infinite or NaN element makes the count NaN, which tells it from an overflow.
         count + fma(x, 0, 1),
         origin,
-        *_add((first, first_low), deviation),
+        *add_pairs((first, first_low), deviation),
         total,
         second_low + fma(high + high, low, error),
     )
@@ -91,15 +91,15 @@ def _wide_step(state: State, x: Value) -> State:
 def _wide_merge(a: State, b: State) -> State:
     origin = select(a[0] == 0, b[1], a[1])
     shift = two_sum(select(b[0] == 0, origin, b[1]), -origin)
-    first = _add((b[2], b[3]), _scale(shift, b[0]))
-    second = _add((b[4], b[5]), _multiply(shift, _add((b[2], b[3]), first)))
-    return a[0] + b[0], origin, *_add((a[2], a[3]), first), *_add((a[4], a[5]), second)
+    first = add_pairs((b[2], b[3]), scale_pair(shift, b[0]))
+    second = add_pairs((b[4], b[5]), multiply_pairs(shift, add_pairs((b[2], b[3]), first)))
+    return a[0] + b[0], origin, *add_pairs((a[2], a[3]), first), *add_pairs((a[4], a[5]), second)
 
 
 def _wide_variance(state: State, divisor: Value) -> Value:
     count, first = state[0], two_sum(state[2], state[3])
-    excess = _multiply(first, _divide(first, count))
-    spread = two_sum(*_add((state[4], state[5]), (-excess[0], -excess[1])))
+    excess = multiply_pairs(first, _divide(first, count))
+    spread = two_sum(*add_pairs((state[4], state[5]), (-excess[0], -excess[1])))
     high, low = _divide(spread, divisor)
     variance = select(spread[0] < 0, 0 / divisor, high + low)
     return select(isfinite(variance), variance, (count + divisor) * math.inf)

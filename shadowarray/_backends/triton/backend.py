@@ -80,4 +80,5 @@ def open_backend(name: str) -> TritonBackend:
             "Check nvidia-smi and CUDA_VISIBLE_DEVICES."
         )
     require_driver()
-    return TritonBackend(name, torch.device("cuda", index), Gpu(index), GpuGeometry())
+    gpu = Gpu(index)
+    return TritonBackend(name, torch.device("cuda", index), gpu, GpuGeometry(gpu.card()))

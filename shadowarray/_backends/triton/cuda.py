@@ -13,6 +13,7 @@ from .compiler import Variant, compile_variant, variant_of
 from .direct import direct_launch
 from .engine import Alignments, Loaded
 from .form import CACHED_KERNELS, Source
+from .geometry import Card
 from .memory import Data
 from .schedule import Phase
 
@@ -48,6 +49,10 @@ class Gpu:
             yield
         finally:
             driver.active.set_current_device(previous)
+
+    def card(self) -> Card:
+        with self._made_current():
+            return Card.of(driver.active.get_current_target())
 
     def _compile(self, variant: Variant) -> Any:
         return compile_variant(variant, driver.active.get_current_target())

@@ -38,8 +38,15 @@ class Form(NamedTuple):
         The pair along the last axis of a block, where vector accesses are possible.
     two_phases
         Several programs share the elements of an output, and pass their states through memory.
-    chunks
-        For a row kept in registers, how many steps are written out. 0 for a loop.
+    chunks, whole_chunks
+        For a row kept in registers, how many steps are written out, and how many of them end inside the row.
+        0 for a loop.
+    unroll
+        How many steps a trip of a loop takes.
+    skewed
+        The accesses whose rows start inside a vector, all at the same place. See `triton_kernels/skews.py`.
+    bundled, bundle
+        The accesses of short rows whose vectors each serve `bundle` steps. See `triton_kernels/short_rows.py`.
     """
 
     kernel: Kernel
@@ -49,6 +56,12 @@ class Form(NamedTuple):
     dense: Pair
     two_phases: bool
     chunks: int
+    whole_chunks: int
+    unroll: int
+    skewed: tuple[Access, ...]
+    bundled: tuple[Access, ...]
+    bundle: int
+    has_slow_float64: bool
 
 
 class Pointer(NamedTuple):

@@ -1,9 +1,9 @@
-"""Block sizes. They follow from shapes and dtypes, never from timing or from the card, so results repeat."""
+"""Block sizes. They follow from shapes and dtypes, never from timing, so results repeat."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._ir.reduction import MAX_STEPS, Walk
 from ..base import Limits
@@ -14,6 +14,11 @@ LIMITS = Limits(
 )
 # Spans are whole multiples of this many steps, so that how far a loop is unrolled cannot move them.
 _MOST_UNROLLED = 4
+# A scan carries its state from step to step. In float64, this many roundings and those of the trees are below
+# 2**-25 of a sum that has cancelled to 1e-5 of its terms.
+MOST_SCAN_STEPS = 2048
+# The compute capabilities with float64 at half the rate of float32. The others have a 32nd of it, or less.
+_FAST_FLOAT64 = (60, 70, 80, 90, 100)
 
 
 class Tree(NamedTuple):
@@ -25,19 +30,38 @@ class Tree(NamedTuple):
 
 
 class Block(NamedTuple):
-    """One program's share: how many outputs, its warps, and how many steps a trip of its loop takes."""
+    """One program's share: its outputs and warps, the steps in a trip of its loop, and whether to load vectors."""
 
     outputs: int
     warps: int = 1
     unroll: int = 1
+    vectors: bool = True
 
 
 class Weight(NamedTuple):
-    """What block sizes, but never a `Tree`, may know of a kernel."""
+    """What block sizes, but never a `Tree`, may know of a kernel.
+
+    `scans_columns` is for real numbers whose outputs, and not elements, are neighbours in memory.
+    """
 
     instructions: int
     accesses: int
     widest_itemsize: int
+    has_vectors: bool
+    scans_columns: bool
+
+
+class Card(NamedTuple):
+    """What kernels know of the GPU. The defaults are those of NVIDIA's cards for data centres."""
+
+    warp_size: int = 32
+    has_slow_float64: bool = False
+
+    @classmethod
+    def of(cls, target: Any) -> Card:
+        """From Triton's `GPUTarget`."""
+        is_fast = target.arch in _FAST_FLOAT64 if target.backend == "cuda" else target.arch.startswith("gfx9")
+        return cls(target.warp_size, not is_fast)
 
 
 def ceil_div(numerator: int, divisor: int) -> int:
@@ -63,6 +87,9 @@ class Geometry(ABC):
 
     # The widest access worth arranging for.
     vector_bytes: int
+
+    def __init__(self, card: Card | None = None) -> None:
+        self.card = card or Card()
 
     @abstractmethod
     def map_block(self, outputs: int, weight: Weight) -> Block: ...
@@ -108,8 +135,8 @@ class GpuGeometry(Geometry):
         return weight.instructions <= self._LIGHT_INSTRUCTIONS and weight.accesses <= self._LIGHT_ACCESSES
 
     def _lanes_a_thread(self, weight: Weight) -> int:
-        """One vector. Narrow elements get no more than four, since their states are wide."""
-        return 4 if weight.widest_itemsize <= 4 else 2
+        """One vector. Bytes get only half of one, since their states are wide."""
+        return min(max(self.vector_bytes // weight.widest_itemsize, 2), 8)
 
     def map_block(self, outputs: int, weight: Weight) -> Block:
         vector = self.vector_bytes // weight.widest_itemsize
@@ -141,7 +168,7 @@ class GpuGeometry(Geometry):
             lanes = 1024 if outputs < 4 else 128 if outputs < 64 else 32
             lanes = min(lanes, _first_holding(count, (8, 32, 128, 1024)))
         blocks = ceil_div(outputs, self._nominal_outputs(walk, lanes))
-        if walk is Walk.SCAN and blocks >= LIMITS.fewest_long_rows:
+        if walk is Walk.SCAN and blocks >= LIMITS.fewest_long_rows and count <= lanes * MOST_SCAN_STEPS:
             # A second phase would read the input again.
             return _tree(lanes, count, count)
         steps = ceil_div(count, lanes * max(1, self._PROGRAMS // blocks))
@@ -149,9 +176,19 @@ class GpuGeometry(Geometry):
 
     def block(self, walk: Walk, outputs: int, count: int, lanes: int, weight: Weight) -> Block:
         each = self._lanes_a_thread(weight)
+        if walk is Walk.SHORT and not weight.has_vectors:
+            each = 1
         size = max(1, self._THREADS * each // lanes)
         if walk in (Walk.OUTER, Walk.SCAN):
             size = self._nominal_outputs(walk, lanes)
+        if (
+            weight.scans_columns
+            and lanes <= 32 <= outputs
+            and self._is_light(weight)
+            and weight.accesses <= 3
+        ):
+            # A thread takes a column. With vectors its lanes would lie in many warps, which meet at each level.
+            return Block(size, size // 32, vectors=False)
         unrolls = self._is_light(weight) and walk is not Walk.SCAN and count > 2 * lanes
         return Block(size, size * lanes // (32 * each), _MOST_UNROLLED if unrolls else 1)
 
@@ -161,7 +198,7 @@ class GpuGeometry(Geometry):
 
     def chunks_in_registers(self, walk: Walk, chunks: int, words_kept: int, weight: Weight) -> int:
         if walk is Walk.INNER:
-            chunks = next((size for size in (1, 2, 4, 6, 8) if chunks <= size), 0)
+            chunks = next((size for size in (1, 2, 4, 6, 8, 9) if chunks <= size), 0)
         fits = chunks * words_kept * self._lanes_a_thread(weight) <= self._ROW_REGISTERS
         return chunks if fits and chunks * weight.instructions <= self._MOST_INSTRUCTIONS_WRITTEN else 0
 

@@ -24,10 +24,12 @@ from triton.runtime.jit import JITFunction
 from ..._ir import dtypes
 from ..._ir.dtypes import NDArray, Shape
 from ..._ir.interpret import interpret
+from ..._ir.math.basic import maximum, minimum
 from ..._ir.program import trace
 from ..._ir.scalar import Value, fma
 
 _Handle = stock.TensorHandle
+_HALF_NAN = np.uint16(0x7FFF)
 _traced = cache(trace)
 _numpy_dtype = cache(stock._get_np_dtype)
 
@@ -61,10 +63,24 @@ class _Builder(stock.InterpreterBuilder):  # type: ignore[misc]
         return _Handle(_repeated(scalar.data, tuple(map(int, block_type.shape))), scalar.dtype.scalar)
 
     def cast_impl(self, source: Any, to: Any) -> Any:
-        return _Handle(source.data.astype(_numpy_dtype(to.scalar)), to.scalar)
+        if to.scalar == tl.bfloat16:
+            # Triton holds these as integers, and its own rounding is wrong.
+            data = source.data.astype(dtypes.bfloat16).view(dtypes.uint16)
+            return _Handle(np.where(np.isnan(source.data), _HALF_NAN, data), to.scalar)
+        data = source.data.astype(_numpy_dtype(to.scalar))
+        if self.checks and dtypes.float16 in (data.dtype, source.data.dtype):
+            # As on a GPU, a NaN loses its sign.
+            data[np.isnan(data)] = np.nan
+        return _Handle(data, to.scalar)
 
     def create_bitcast(self, source: Any, to: Any) -> Any:
         return _Handle(source.data.view(_numpy_dtype(to.scalar)), to.scalar)
+
+    def create_minimumf(self, *operands: Any) -> Any:
+        return self._exactly(minimum, operands)  # NumPy's does not put -0 below +0.
+
+    def create_maximumf(self, *operands: Any) -> Any:
+        return self._exactly(maximum, operands)
 
     def create_fma(self, *operands: Any) -> Any:
         if hasattr(stock._interpreter, "fma_fp64"):
@@ -182,6 +198,39 @@ def _reduce(operands: Any, axis: int | None, combine: Callable[..., Any], keep_d
     )
 
 
+class _Diverged(Exception):
+    """Its argument is a condition that holds in some lanes only."""
+
+
+def _uniform_truth(condition: Any) -> bool:
+    data = condition.handle.data
+    if data.any() != data.all():
+        raise _Diverged(data)
+    return bool(data.all())
+
+
+def _map_elementwise(function: Callable[..., Any], *operands: Any, pack: int) -> Any:
+    """Triton's own calls `function` once for each pack. This calls it once for all that branch alike."""
+    arrays = np.broadcast_arrays(*(operand.handle.data for operand in operands))
+    places = [(place, x.dtype) for array, x in zip(arrays, operands) for place in array.reshape(-1, pack).T]
+    result = np.empty_like(arrays[0], order="C")
+    pending, truth = [np.arange(result.size // pack)], tl.tensor.__bool__
+    try:
+        tl.tensor.__bool__ = _uniform_truth
+        while pending:
+            packs = np.unique(pending.pop())
+            # A block's length is a power of two.
+            packs = np.resize(packs, 1 << (packs.size - 1).bit_length())
+            try:
+                values = function(*(_tensor(place[packs], dtype) for place, dtype in places))
+                result.reshape(-1, pack)[packs] = np.transpose([each.handle.data for each in values])
+            except _Diverged as diverged:
+                pending += packs[diverged.args[0]], packs[~diverged.args[0]]
+    finally:
+        tl.tensor.__bool__ = truth
+    return (_tensor(result, operands[0].dtype),)
+
+
 def _range(start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
     """`tl.range`, whose counter is a tensor as it is when compiled."""
     for value in range(start.handle.data.item(), stop.handle.data.item(), step):
@@ -221,6 +270,7 @@ def _patches() -> list[tuple[Any, str, Any]]:
     ours = {
         "reduce": _reduce,
         "range": _range,
+        "map_elementwise": _map_elementwise,
         "multiple_of": _hint("multiple_of", lambda groups: groups[:, 0] % groups.shape[1] == 0),
         "max_contiguous": _hint("max_contiguous", lambda groups: np.diff(groups) == 1),
         "max_constancy": _hint("max_constancy", lambda groups: np.diff(groups) == 0),

@@ -31,30 +31,29 @@ def words_kept(body: Body) -> int:
 
 
 def _looped_pass(entry: StateWriter, trip: Pass) -> States:
-    entry.hoist(entry.body.inputs_of(trip))
+    wanted = entry.body.inputs_of(trip)
+    entry.hoist(wanted)
     states = entry.initial(trip.reductions)
-    with entry.each_chunk() as scope:
-        entry.step(scope, states)
-        entry.store(scope, trip.stores, other_readers=bool(states))
-    return entry.merge_lanes(states)
+    for scopes in entry.loops(wanted):
+        for scope in scopes:
+            entry.step(scope, states)
+            entry.store(scope, trip.stores, other_readers=bool(states))
+    return entry.restored(entry.merge_lanes(states))
 
 
 def _passes_in_registers(entry: StateWriter) -> None:
     """Each chunk keeps its scope from pass to pass, so nothing is loaded or computed twice."""
     body = entry.body
-    scopes = [entry.chunk(str(number)) for number in range(entry.form.chunks)]
+    scopes = entry.chunks_in_registers()
     for trip in passes_of(body):
         wanted = body.inputs_of(trip)
         entry.hoist(wanted)
-        # All loads go first, to be in flight together.
-        loads = [at for at in body.needed(wanted, scopes[0]) if body.instructions[at].op == "load"]
-        for scope in scopes:
-            entry.compute(scope, loads)
+        entry.start_loads(scopes, wanted)
         states = entry.initial(trip.reductions)
         for scope in scopes:
             entry.step(scope, states)
             entry.store(scope, trip.stores, other_readers=bool(states))
-        entry.scope.values.update(entry.merge_lanes(states))
+        entry.scope.values.update(entry.restored(entry.merge_lanes(states)))
 
 
 def write_reduction(translation: Translation) -> None:
@@ -63,8 +62,8 @@ def write_reduction(translation: Translation) -> None:
     entry = StateWriter(translation, name, splits=form.two_phases)
     if form.two_phases:
         (trip,) = body.passes
-        partials = entry.store_partials(_looped_pass(entry, trip))
-        entry = StateWriter(translation, "finish_kernel", splits=False)
+        first, entry = entry, StateWriter(translation, "finish_kernel", splits=False, steps=False)
+        partials = first.store_partials(_looped_pass(first, trip), entry)
         entry.scope.values.update(entry.merge_partials(partials, entry.integer("splits")))
     elif form.chunks:
         _passes_in_registers(entry)

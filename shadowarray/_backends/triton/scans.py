@@ -44,24 +44,24 @@ def _states_before(module: Module, reduction: Reduction, axis: int) -> str:
 def write_scan(translation: Translation) -> None:
     form, body = translation.form, translation.body
     (at,) = (at for at, instruction in enumerate(body.instructions) if instruction.op == "scan")
-    _, _, inputs, reduction = body.instructions[at]
+    inputs = body.instructions[at].args
     # With a single element, the stores need no stride along it and count as final ones.
     stores = [*(store for trip in body.passes for store in trip.stores), *body.final_stores]
-    if form.two_phases:
-        entry = StateWriter(translation, "totals_kernel", splits=True)
-        entry.hoist(inputs)
-        states = entry.initial([at])
-        with entry.each_chunk() as scope:
-            entry.step(scope, states)
-        partials = entry.store_partials(entry.merge_lanes(states))
+    totals = StateWriter(translation, "totals_kernel", splits=True) if form.two_phases else None
     entry = StateWriter(translation, "scan_kernel", splits=form.two_phases)
+    reduction = entry.reduction(at)
     init = entry.inline(reduction.init, ())
-    if form.two_phases:
+    if totals:
+        totals.hoist(inputs)
+        states = totals.initial([at])
+        for (scope,) in totals.loops(inputs):
+            totals.step(scope, states)
+        partials = totals.store_partials(totals.merge_lanes(states), entry)
         carried = entry.merge_partials(partials, "split")[at]
     else:
         carried = [entry.let(f"spread({value}, output)", "carried") for value in init]
     entry.hoist([value for store in stores for value in store.inputs])
-    with entry.each_chunk() as scope:
+    for (scope,) in entry.loops(inputs):
         elements = entry.compute(scope, inputs)
         # Lanes past the end hold anything, but come after every lane that is stored.
         own = [
@@ -71,5 +71,5 @@ def write_scan(translation: Translation) -> None:
         before = entry.names(len(init))
         scan = _states_before(entry.module, reduction, entry.axis)
         entry.line(f"{listed(before, carried)} = {scan}({listed(carried, own)})")
-        scope.values[at] = entry.call("step", reduction.step, before, elements)
+        scope.values.update(entry.restored({at: entry.call("step", reduction.step, before, elements)}))
         entry.store(scope, stores, other_readers=False)

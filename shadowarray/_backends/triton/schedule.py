@@ -22,6 +22,8 @@ from .translate import Translation
 
 # Flat indices run past their end by up to a block.
 _INT32_COUNTS_BELOW = (1 << 31) - (1 << 20)
+# In a shorter row, too many of the vectors are cut by its ends.
+_SHORTEST_SKEWED_ROW = 64
 
 
 class Phase(NamedTuple):
@@ -99,10 +101,21 @@ class _Scheduler:
         # The accesses that can be vectors, and the longest such vector.
         axes = OUTPUTS if self.is_tiled else self.dense[1:]
         self.vectors = [a for a in self.accesses if any(a.strides[axis] in (1, -1) for axis in axes)]
-        self.width = max([1, *(geometry.vector_bytes // access.dtype.itemsize for access in self.vectors)])
+        longest = max([1, *(geometry.vector_bytes // access.dtype.itemsize for access in self.vectors)])
         varying = [a for a in self.accesses if self.is_map or a.strides[ELEMENT] != 0] or self.accesses
         widest = max(access.dtype.itemsize for access in varying)
-        self.weight = Weight(_size(self.body.instructions), len(self.accesses), widest)
+        has_vectors = any(access in self.vectors for access in varying)
+        is_real = not any(step.dtype in dtypes.COMPONENT for step in kernel.steps)
+        columns = kernel.walk is Walk.SCAN and self.dense == OUTPUTS and is_real
+        self.weight = Weight(_size(self.body.instructions), len(self.accesses), widest, has_vectors, columns)
+        self.block, self.block_values = self._blocks()
+        # No vector is longer than a thread's share of the block, or than the block's last axis.
+        each = (
+            max(1, self.block.outputs * self.tree.lanes // (32 * self.block.warps))
+            if self.block.vectors
+            else 1
+        )
+        self.width = min(longest, each, self.tree.lanes if self.dense == ELEMENTS else self.block.outputs)
         self.form = self._form()
 
     def _value(self, number: int | Param) -> int:
@@ -125,13 +138,69 @@ class _Scheduler:
             for outer, inner in nested
             if access.strides[inner] == 1 and self._value(access.strides[outer]) == sizes[inner]
         )
+        skewed = () if ELEMENTS in nested else self._skewed()
         chunks = 0
         if len(self.body.passes) > 1:
-            needed, kept = ceil_div(self.count, lanes), words_kept(self.body)
+            needed, kept = (
+                ceil_div(self.count + (self.width - 1) * bool(skewed), lanes),
+                words_kept(self.body),
+            )
             chunks = self.geometry.chunks_in_registers(self.kernel.walk, needed, kept, self.weight)
+        # Not every whole chunk is counted, so that similar lengths share their code.
+        whole = chunks if self.count == chunks * lanes else max(0, min(self.count // lanes, chunks - 2))
+        unroll = 1 if chunks else self.block.unroll
         narrow = max(self.outputs * splits, lanes * steps * splits) < _INT32_COUNTS_BELOW
         counter = self.kernel.index_dtype if narrow else dtypes.int64
-        return Form(self.kernel, counter, nested, flat, self.dense, splits > 1, chunks)
+        bundled, bundle = self._bundled(chunks or unroll)
+        return Form(
+            self.kernel,
+            counter,
+            nested,
+            flat,
+            self.dense,
+            splits > 1,
+            chunks,
+            whole,
+            unroll,
+            skewed,
+            bundled,
+            bundle,
+            self.geometry.card.has_slow_float64,
+        )
+
+    def _dense_rows(self) -> list[Access]:
+        """The accesses to real elements that lie side by side along ELEMENT, with nothing computed."""
+        plain = [step.attr[0] for step in self.kernel.steps if step.kind == "load" and not step.args]
+        plain += [access for access, _, extra in self.kernel.stores if extra is None]
+        return [each for each in plain if each.strides[ELEMENT] == 1 and each.dtype not in dtypes.COMPONENT]
+
+    def _row_starts(self, access: Access, width: int) -> tuple[int, ...]:
+        """How far the offset, and a step along ROW and along COLUMN, move a row within a vector."""
+        steps = [access.strides[axis] if self.launch.sizes[axis] > 1 else 0 for axis in OUTPUTS]
+        return tuple(self._value(number) % width for number in (access.offset, *steps))
+
+    def _skewed(self) -> tuple[Access, ...]:
+        """The most accesses whose rows start at the same places within vectors, unless aligned ones are as many."""
+        if self.is_map or self.kernel.walk is not Walk.INNER or self.count < _SHORTEST_SKEWED_ROW:
+            return ()
+        alike: dict[tuple[int, ...], list[Access]] = {(0, 0, 0): []}
+        for access in self._dense_rows():
+            if (starts := self._row_starts(access, self.width))[0] == 0:
+                alike.setdefault(starts, []).append(access)
+        most = max(alike, key=lambda starts: len(alike[starts]))
+        return tuple(alike[most]) if any(most) else ()
+
+    def _bundled(self, steps: int) -> tuple[tuple[Access, ...], int]:
+        """The accesses to short rows that can be vectors, when `steps` are written out, and their length."""
+        if self.kernel.walk is Walk.SHORT and self.tree.lanes == 1:
+            longest = math.gcd(
+                self.count, steps, 4, self.geometry.vector_bytes // self.weight.widest_itemsize
+            )
+            for width in (4, 2):
+                found = tuple(each for each in self._dense_rows() if not any(self._row_starts(each, width)))
+                if found and width <= longest and self.geometry.vector_bytes > 1:
+                    return found, width
+        return (), 1
 
     def _vector_params(self) -> set[Param]:
         """The parameters whose divisors decide whether a vector is aligned, and wholly inside its guard."""
@@ -180,24 +249,22 @@ class _Scheduler:
     def schedule(self) -> Schedule:
         source = _source_of(self.form)
         sizes, (lanes, steps, splits) = self.launch.sizes, self.tree
-        block, values = self._blocks()
+        block, values, width = self.block, self.block_values, self.width
         along_lanes = self.dense == ELEMENTS
-        # No vector is longer than a thread's share of the block, or than the block's last axis.
-        each = max(1, block.outputs * lanes // (32 * block.warps))
-        width = min(self.width, each, lanes if along_lanes else block.outputs)
         group = math.gcd(sizes[self.dense[1]], width)
         ragged = self._is_ragged(self.count if along_lanes else self.outputs, width)
         values |= {f"param{number}": value for number, value in enumerate(self.launch.params)}
         values |= {"rows": sizes[ROW], "columns": sizes[COLUMN], "elements": sizes[ELEMENT]}
         values |= {"outputs": self.outputs, "count": self.count, "span": lanes * steps, "splits": splits}
-        values |= {"GROUP": group, "RAGGED": int(ragged and (along_lanes or self.is_map))}
+        values |= {"GROUP": group, "VECTOR": width, "RAGGED": int(ragged and (along_lanes or self.is_map))}
         divisible = {f"param{param.number}" for param in self._vector_params()}
         divisible |= {"rows", "columns"} if self.is_tiled else {"count" if along_lanes else "outputs"}
         divisors = {name: math.gcd(values[name], width) for name in divisible}
         vector_pointers = tuple(
             number
             for number, (access, _, _) in enumerate(source.pointers)
-            if self.geometry.vector_bytes > 1 and (access in self.vectors or access.dtype in dtypes.COMPONENT)
+            if self.geometry.vector_bytes > 1
+            and (access in (*self.vectors, *self.form.bundled) or access.dtype in dtypes.COMPONENT)
         )
         phases = []
         for entry in source.entries:
@@ -207,7 +274,7 @@ class _Scheduler:
                 programs = ceil_div(self.outputs, block.outputs)
             else:
                 programs = values["blocks"] * splits
-            values |= {"OUTPUTS": block.outputs, "UNROLL": block.unroll}
+            values |= {"OUTPUTS": block.outputs, "THREADS": block.warps * self.geometry.card.warp_size}
             values |= {"LANES": lanes, "LEVELS": lanes.bit_length() - 1}
             integers = tuple(_signed(self._integer(name, values), dtype) for name, dtype in entry.integers)
             constexprs = tuple(values[name] for name in entry.constexprs)

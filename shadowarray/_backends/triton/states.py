@@ -7,11 +7,11 @@ binary tree of neighbours. Nothing else orders a reduction, so unrolling and lay
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 from ..._ir import dtypes
 from ..._ir.reduction import Reduction
 from .form import ELEMENTS, OUTPUTS
+from .stand_ins import StandIn, stand_in_for
 from .translate import EntryWriter, Scope, Translation
 from .writer import Function, Module, listed
 
@@ -58,10 +58,14 @@ def _merge_lanes(module: Module, reduction: Reduction, axis: int) -> str:
 
 
 class StateWriter(EntryWriter):
-    """A kernel whose programs each take OUTPUTS outputs and, if `splits`, a span of their elements."""
+    """A kernel whose programs each take OUTPUTS outputs and, if `splits`, a span of their elements.
 
-    def __init__(self, translation: Translation, name: str, *, splits: bool) -> None:
+    One that does not step through elements only merges what an earlier phase left.
+    """
+
+    def __init__(self, translation: Translation, name: str, *, splits: bool, steps: bool = True) -> None:
         super().__init__(translation, name)
+        self._steps, self._is_skewed = steps, steps and bool(self.form.skewed)
         # Lanes lie along the last axis when elements are dense, because Triton vectorises only that one.
         self.axis = int(self.form.dense == ELEMENTS)
         outputs, lanes = self.constexpr("OUTPUTS"), self.constexpr("LANES")
@@ -74,10 +78,27 @@ class StateWriter(EntryWriter):
         self.line(f"lane = tl.arange(0, {lanes}){along[self.axis]}")
         self.line(f"output = block * {outputs} + tl.arange(0, {outputs}){along[1 - self.axis]}")
         self.locate(self.scope, OUTPUTS, "output")
+        if self._is_skewed:
+            span, count = self.integer("span"), self.integer("count")
+            self.line(f"skew = {self.row_offset(self.form.skewed[0])} & ({self.constexpr('VECTOR')} - 1)")
+            self.line(f"start, stop = split * {span}, tl.minimum((split + 1) * {span}, {count})")
+
+    def _stand_in(self, at: int) -> StandIn | None:
+        return (
+            stand_in_for(self.body.instructions[at].attr, self.form.has_slow_float64) if self._steps else None
+        )
 
     def reduction(self, at: int) -> Reduction:
-        reduction: Reduction = self.body.instructions[at].attr
-        return reduction
+        """The reducer whose states this kernel holds for an instruction."""
+        stand_in = self._stand_in(at)
+        return stand_in.reduction if stand_in else self.body.instructions[at].attr
+
+    def restored(self, states: States) -> States:
+        """As the body's own reducers hold them."""
+        return {
+            at: self.call("restore", stand_in.restore, state) if (stand_in := self._stand_in(at)) else state
+            for at, state in states.items()
+        }
 
     def initial(self, reductions: Sequence[int]) -> States:
         return {
@@ -88,25 +109,51 @@ class StateWriter(EntryWriter):
             for at in reductions
         }
 
-    def chunk(self, number: str, whole: str | None = None) -> Scope:
-        """A scope for the elements of one step."""
+    def chunk(self, number: str, whole: str) -> Scope:
+        """A scope for the elements of one step. The constexpr `whole` says that they all exist."""
         scope = Scope(self.scope)
         first = number if self.form.counter == dtypes.int32 else f"tl.cast({number}, tl.int64)"
-        self.locate(scope, ELEMENTS, f"{first} * LANES + lane", whole)
+        if not self._is_skewed:
+            self.locate(scope, ELEMENTS, f"{first} * LANES + lane", whole)
+            return scope
+        index = self.place_flat(scope, ELEMENTS, f"{first} * LANES + lane - skew")
+        scope.masks[frozenset([ELEMENTS])] = self.let(f"between({index}, start, stop, {whole})", "inside")
+        vectors = f"vector_between({index}, start, stop, VECTOR, {whole}) & {self.mask(scope, [OUTPUTS])}"
+        scope.vectors = self.let(vectors, "vectors"), whole
         return scope
 
-    @contextmanager
-    def each_chunk(self) -> Iterator[Scope]:
-        """The loop over this program's elements."""
-        unroll, ragged = self.constexpr("UNROLL"), self.constexpr("RAGGED")
+    def chunks_in_registers(self) -> list[Scope]:
+        whole = range(self._is_skewed, self.form.whole_chunks)
+        return self._bundled([self.chunk(str(step), str(step in whole)) for step in range(self.form.chunks)])
+
+    def _bundled(self, scopes: list[Scope]) -> list[Scope]:
+        for step, scope in enumerate(scopes if self.form.bundled else ()):
+            first = step - step % self.form.bundle
+            scope.bundle = scopes[first : first + self.form.bundle]
+        return scopes
+
+    def loops(self, wanted: Sequence[int]) -> Iterator[list[Scope]]:
+        """The loops over this program's elements: inside each, a trip's steps with their loads for `wanted`."""
+        unroll = self.form.unroll
+        if self._is_skewed:
+            head, body, tail, end = self.unpack(4, f"skewed_steps(start, stop, LANES, {unroll}, VECTOR)")
+            yield from self._loop_over(wanted, f"{head}, {body}", "trip", 1, "False")
+            yield from self._loop_over(wanted, f"{body}, {tail}, {unroll}", "trip", unroll, "True")
+            yield from self._loop_over(wanted, f"{tail}, {end}", "trip", 1, "False")
+            return
+        ragged = self.constexpr("RAGGED")
         sizes = listed(self.integer("span"), self.integer("count"), f"{unroll} * LANES", ragged)
         with self.block(f"for whole in tl.static_range({ragged}, -1, -1)"):
-            bounds = self.unpack(2, f"blocks_served(split, {sizes}, whole)")
-            with (
-                self.block(f"for trip in tl.range({listed(bounds)})"),
-                self.block(f"for part in tl.static_range({unroll})"),
-            ):
-                yield self.chunk(f"(trip * {unroll} + part)", "whole")
+            bounds = listed(self.unpack(2, f"blocks_served(split, {sizes}, whole)"))
+            yield from self._loop_over(wanted, bounds, f"trip * {unroll}", unroll, "whole")
+
+    def _loop_over(
+        self, wanted: Sequence[int], bounds: str, first: str, steps: int, whole: str
+    ) -> Iterator[list[Scope]]:
+        with self.block(f"for trip in tl.range({bounds})"):
+            scopes = self._bundled([self.chunk(f"({first} + {step})", whole) for step in range(steps)])
+            self.start_loads(scopes, wanted)
+            yield scopes
 
     def step(self, scope: Scope, states: States) -> None:
         for at, state in states.items():
@@ -119,6 +166,8 @@ class StateWriter(EntryWriter):
         merged = {}
         for at, state in states.items():
             reduction = self.reduction(at)
+            if self._is_skewed and not reduction.order_free:
+                state = [self.let(f"turn_back({value}, skew)") for value in state]
             if reduction.order_free and not _branches(reduction):
                 combine = self.module.function_of("merge", reduction.merge)
                 operands = state[0] if len(state) == 1 else f"({listed(state)})"
@@ -129,11 +178,11 @@ class StateWriter(EntryWriter):
             merged[at] = self.unpack(len(state), call)
         return merged
 
-    def store_partials(self, states: States) -> States:
+    def store_partials(self, states: States, reader: StateWriter) -> States:
         """Leave each output's state for the next phase. Gives the pointers to where they are."""
-        partials = {at: [*map(self.translation.partial, self.reduction(at).state_dtypes)] for at in states}
+        partials = {at: [*map(self.translation.partial, reader.reduction(at).state_dtypes)] for at in states}
         for at, state in states.items():
-            for pointer, value, dtype in zip(partials[at], state, self.reduction(at).state_dtypes):
+            for pointer, value, dtype in zip(partials[at], state, reader.reduction(at).state_dtypes):
                 stored = f"{value}.to(tl.uint8)" if dtype == dtypes.bool_ else value
                 place = f"{pointer} + (split * outputs + output)"
                 self.line(f"tl.store({place}, {stored}, {self.mask(self.scope, [OUTPUTS])})")

@@ -8,14 +8,17 @@ from typing import Any
 from ..._ir import casts, dtypes
 from ..._ir.body import REDUCED_AXES, Load, Store
 from ..._ir.dtypes import DType
-from ..._ir.kernel import Param
+from ..._ir.kernel import Access, Param
 from ..._ir.reduction import Walk
 from ..._ir.scalar import register_dtypes
 from .form import ELEMENTS, OUTPUTS, Entry, Form, Pair, Pointer, Source, body_of
+from .idioms import idioms_of
 from .writer import Function, Module, listed, triton_type
 
 # For each pair, the names of its flat index, its two positions, and the length of its inner axis.
 _NAMES = {OUTPUTS: ("output", "row", "column", "columns"), ELEMENTS: ("index", "run", "element", "elements")}
+# So many loads are started ahead of the arithmetic. At a vector each, they fill a quarter of a thread's registers.
+_MOST_LOADS_IN_FLIGHT = 16
 
 
 def signature_type(dtype: DType) -> str:
@@ -32,6 +35,10 @@ class Scope:
         self.values: dict[int, Any] = {}
         self.positions: dict[int | Pair, str] = dict(outer.positions) if outer else {}
         self.masks: dict[frozenset[Pair], str] = dict(outer.masks) if outer else {}
+        # In skewed rows, the mask of the whole vectors, and the constexpr that says that there are no others.
+        self.vectors: tuple[str, str] | None = None
+        # In short rows, the steps that share vectors with this one, and itself.
+        self.bundle: Sequence[Scope] = ()
 
     def __contains__(self, at: object) -> bool:
         return at in self.values or (self.outer is not None and at in self.outer.values)
@@ -46,6 +53,7 @@ class Translation:
     def __init__(self, form: Form) -> None:
         self.form = form
         self.body = body_of(form.kernel)
+        self.idioms = idioms_of(self.body)
         self.module = Module()
         self.pointers: dict[Pointer, str] = {}
         self.partials: list[DType] = []
@@ -110,6 +118,12 @@ class EntryWriter(Function):
 
     def locate(self, scope: Scope, pair: Pair, flat: str, whole: str | None = None) -> None:
         """Give `scope` the positions and the mask for flat indices along a pair."""
+        flat = self.place_flat(scope, pair, flat)
+        count = self.integer("outputs" if pair == OUTPUTS else "count")
+        inside = f"{flat} < {count}" if whole is None else f"below({flat}, {count}, {whole})"
+        scope.masks[frozenset([pair])] = self.let(inside, "inside")
+
+    def place_flat(self, scope: Scope, pair: Pair, flat: str) -> str:
         flat_name, outer_name, inner_name, inner_size = _NAMES[pair]
         flat = self.let(flat, flat_name)
         self.place(scope, pair, flat)
@@ -121,9 +135,7 @@ class EntryWriter(Function):
             self.place(scope, pair[1], inner)
         else:
             self.place(scope, pair[1], flat)
-        count = self.integer("outputs" if pair == OUTPUTS else "count")
-        inside = f"{flat} < {count}" if whole is None else f"below({flat}, {count}, {whole})"
-        scope.masks[frozenset([pair])] = self.let(inside, "inside")
+        return flat
 
     def place(self, scope: Scope, axis: int | Pair, position: str) -> None:
         narrows = self.form.counter != self.form.kernel.index_dtype
@@ -139,27 +151,52 @@ class EntryWriter(Function):
 
     def hoist(self, wanted: Iterable[int]) -> None:
         """Compute, outside any loop, those values behind `wanted` that are the same for every element."""
-        needed = self.body.needed(wanted, self.scope)
+        needed = self._needed(wanted, self.scope)
         self.compute(self.scope, [at for at in needed if not self.body.axes[at] & REDUCED_AXES])
 
+    def _needed(self, wanted: Iterable[int], known: Scope) -> list[int]:
+        """`Body.needed`, without the steps that an idiom skips."""
+        kept = set(wanted)
+        needed = self.body.needed(kept, known)
+        for at in reversed(needed):
+            if at in kept:
+                kept.update(self.translation.idioms.get(at, self.body.instructions[at]).args)
+        return [at for at in needed if at in kept]
+
+    def start_loads(self, scopes: Sequence[Scope], wanted: Iterable[int]) -> None:
+        """Write the next loads behind `wanted`, to be in flight together. No compiler moves one across a branch."""
+        loads = [at for at in self._needed(wanted, scopes[0]) if self.body.instructions[at].op == "load"]
+        for scope in scopes:
+            for at in self._needed(loads[:_MOST_LOADS_IN_FLIGHT], scope):
+                self._write(scope, at)
+
     def compute(self, scope: Scope, wanted: Sequence[int]) -> list[Any]:
-        for at in self.body.needed(wanted, scope):
-            op, dtype, args, attr = self.body.instructions[at]
-            if at in scope:
-                continue
-            if op == "load":
-                self._load(scope, at)
-            elif op == "position":
-                scope.values[at] = scope.positions.get(attr) or self.constant(0, dtype)
-            elif op == "param":
-                scope.values[at] = self._index(Param(attr))
-            elif op == "scalar":
-                narrow = triton_type(dtypes.SIGNED_OF_SIZE[dtype.itemsize])
-                bits = f"scalar{attr[0]}_{attr[1]}" + (f".to({narrow})" if dtype.itemsize < 4 else "")
-                scope.values[at] = self.primitive("bitcast", dtype, [bits], None)
-            else:
-                scope.values[at] = self.primitive(op, dtype, [scope[arg] for arg in args], attr)
+        for at in self._needed(wanted, scope):
+            if at not in scope and self.body.instructions[at].op == "load":
+                self.start_loads([scope], wanted)
+            self._write(scope, at)
         return [scope[at] for at in wanted]
+
+    def _write(self, scope: Scope, at: int) -> None:
+        if at in scope:
+            return
+        op, dtype, args, attr = self.body.instructions[at]
+        if idiom := self.translation.idioms.get(at):
+            if "THREADS" in idiom.spelling:
+                self.constexpr("THREADS")
+            scope.values[at] = self.let(idiom.spelling.format(*(scope[arg] for arg in idiom.args)))
+        elif op == "load":
+            self._load(scope, at)
+        elif op == "position":
+            scope.values[at] = scope.positions.get(attr) or self.constant(0, dtype)
+        elif op == "param":
+            scope.values[at] = self._index(Param(attr))
+        elif op == "scalar":
+            narrow = triton_type(dtypes.SIGNED_OF_SIZE[dtype.itemsize])
+            bits = f"scalar{attr[0]}_{attr[1]}" + (f".to({narrow})" if dtype.itemsize < 4 else "")
+            scope.values[at] = self.primitive("bitcast", dtype, [bits], None)
+        else:
+            scope.values[at] = self.primitive(op, dtype, [scope[arg] for arg in args], attr)
 
     def _index(self, number: int | Param) -> str:
         if not isinstance(number, Param):
@@ -179,6 +216,16 @@ class EntryWriter(Function):
             groups = ("" if self.form.kernel.walk is Walk.NONE else "1, ") + self.constexpr("GROUP")
             return f"tl.max_constancy({scope[at]}, [{groups}])"
         return str(scope[at])
+
+    def row_offset(self, access: Access) -> str:
+        """Where each output's elements start, from a pointer that includes the access's offset."""
+        return self._offset(
+            self.scope, Pointer(access, includes_offset=True, mirrored=False), None, [OUTPUTS]
+        )
+
+    def _skewed_pointers(self, pointer: Pointer, offset: str) -> str:
+        aligned = f"tl.multiple_of(tl.max_contiguous({offset}, [1, VECTOR]), [1, VECTOR])"
+        return f"{self._pointer(pointer)} + {aligned}"
 
     def _offset(self, scope: Scope, pointer: Pointer, extra: int | None, masked: Sequence[Pair]) -> str:
         """An access's offsets from its pointer, with a lane for each lane of the mask."""
@@ -222,7 +269,17 @@ class EntryWriter(Function):
                 if op == "load" and operands == args and attr._replace(part=load.part) == load:
                     scope.values[other] = parts[attr.part]
             return
-        loaded = f"tl.load({self._pointer(pointer)} + {offset}, {mask})"
+        if scope.bundle and access in self.form.bundled and not args:
+            # Steps are written in order, so this is the first.
+            load_all = "load_two" if len(scope.bundle) == 2 else "load_four"
+            values = self.unpack(len(scope.bundle), f"{load_all}({self._pointer(pointer)}, {offset}, {mask})")
+            for step, value in zip(scope.bundle, values):
+                step.values[at] = value
+            return
+        if scope.vectors and access in self.form.skewed and not args:
+            loaded = f"load_skewed({listed(self._skewed_pointers(pointer, offset), mask, scope.vectors)})"
+        else:
+            loaded = f"tl.load({self._pointer(pointer)} + {offset}, {mask})"
         scope.values[at] = self.let(f"reverse_groups({loaded}, GROUP)" if pointer.mirrored else loaded)
 
     def store(self, scope: Scope, stores: Sequence[Store], *, other_readers: bool) -> None:
@@ -234,9 +291,25 @@ class EntryWriter(Function):
         pairs = [OUTPUTS] if scope.outer is None else [OUTPUTS, ELEMENTS]
         for store in stores:
             pointer = Pointer(store.access, includes_offset=store.extra is None, mirrored=False)
+            if scope.bundle and store.access in self.form.bundled and store.extra is None:
+                if scope is scope.bundle[-1]:
+                    self._store_bundle(scope.bundle, pointer, store.values[0])
+                continue
             offset = self._offset(scope, pointer, store.extra, pairs)
             rest = listed([scope[at] for at in store.values], self.mask(scope, pairs))
             if len(store.values) == 2:
                 self.line(f"store_complex({self._pointer(pointer)}, {offset}, {rest})")
+            elif scope.vectors and store.access in self.form.skewed and store.extra is None:
+                self.line(
+                    f"store_skewed({listed(self._skewed_pointers(pointer, offset), rest, scope.vectors)})"
+                )
             else:
                 self.line(f"tl.store({self._pointer(pointer)} + {offset}, {rest})")
+
+    def _store_bundle(self, steps: Sequence[Scope], pointer: Pointer, at: int) -> None:
+        pairs = [OUTPUTS, ELEMENTS]
+        offset, mask = self._offset(steps[0], pointer, None, pairs), self.mask(steps[0], pairs)
+        values = [f"spread({step[at]}, {mask})" for step in steps]
+        while half := len(values) // 2:
+            values = [f"tl.join({a}, {b})" for a, b in zip(values[:half], values[half:])]
+        self.line(f"store_steps({self._pointer(pointer)}, {offset}, {values[0]}, {mask})")

@@ -16,9 +16,13 @@ from ..._ir.program import Program
 # The hand-written functions that generated code calls, by their file in `triton_kernels`.
 DEVICE_FUNCTIONS = {
     "complexes": ("load_complex", "store_complex"),
+    "division": ("divide_by_shared",),
     "floats": ("negate", "round_to_even", "truncate"),
+    "halves": ("narrow_to_float16", "round_to_bfloat16", "widen_float16"),
     "indexing": ("mirror_groups", "reverse_groups", "unflatten"),
     "lanes": ("any_lane", "spread"),
+    "short_rows": ("load_four", "load_two", "store_steps"),
+    "skews": ("between", "load_skewed", "skewed_steps", "store_skewed", "turn_back", "vector_between"),
     "tails": ("below", "blocks_served", "serves_block"),
     "trees": ("leave_tree", "pairs", "sides", "unweave", "weave"),
 }
@@ -32,6 +36,8 @@ _SPELLINGS = {
     "fma": "tl.fma({}, {}, {})",
     "neg": "negate({})",
     "abs": "tl.abs({})",
+    "minimum": "tl.minimum({}, {}, tl.PropagateNan.ALL)",
+    "maximum": "tl.maximum({}, {}, tl.PropagateNan.ALL)",
     "floor": "tl.floor({})",
     "ceil": "tl.ceil({})",
     "trunc": "truncate({})",
@@ -50,8 +56,8 @@ _SPELLINGS = {
     "select": "tl.where({}, {}, {})",
     "convert": "{}.to({type})",
     "bitcast": "{}.to({type}, bitcast=True)",
-    "from_float16": "{}.to(tl.float16, bitcast=True).to(tl.float32)",
-    "to_float16": "{}.to(tl.float16).to(tl.uint16, bitcast=True)",
+    "from_float16": "widen_float16({}, True)",
+    "to_float16": "narrow_to_float16({}, True)",
 }
 # In float32 the plain spellings are approximations.
 _FLOAT32_SPELLINGS = {**_SPELLINGS, "div": "tl.div_rn({}, {})", "sqrt": "tl.sqrt_rn({})"}

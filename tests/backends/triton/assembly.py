@@ -3,6 +3,8 @@
 import re
 import subprocess
 import tempfile
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import triton
@@ -41,13 +43,54 @@ class Compiled:
         ]
         return [int(shape[1] or 1) * int(shape[2]) for shape in shapes if shape]
 
-    def spilled_bytes(self):
+    def _dump(self, option):
         with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
             file.write(self.kernel.asm["cubin"])
             file.flush()
-            command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name]
-            report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        return int(re.search(r"STACK:(\d+)", report)[1])
+            tool = Path(triton.knobs.nvidia.cuobjdump.path)
+            environment = {"NVDISASM_PATH": str(tool.parent)}
+            return subprocess.check_output([tool, option, file.name], text=True, env=environment)
+
+    def spilled_bytes(self):
+        return int(re.search(r"STACK:(\d+)", self._dump("-res-usage"))[1])
+
+    def registers(self):
+        return int(re.search(r"REG:(\d+)", self._dump("-res-usage"))[1])
+
+    @cached_property
+    def _listing(self):
+        """Each machine instruction's address, opcode and operands, without the subroutines of slow paths."""
+        found = re.findall(r"/\*([\da-f]{4,})\*/\s+(?:@!?U?P\d\s+)?([\w.]+)([^;]*);", self._dump("-sass"))
+        end = max(at for at, (_, opcode, _) in enumerate(found) if opcode == "EXIT")
+        return [(int(address, 16), *rest) for address, *rest in found[: end + 1]]
+
+    def _jumps(self):
+        jumps = [(at, operands) for at, opcode, operands in self._listing if opcode.startswith("BRA")]
+        return [(at, int(operands.rpartition("0x")[2], 16)) for at, operands in jumps]
+
+    def _opcodes(self, first, last):
+        return [opcode for at, opcode, _ in self._listing if first <= at <= last]
+
+    def _float32_loads(self, first, last):
+        """Loads of 64 bits are left out, since those fetch what an earlier phase left."""
+        opcodes = self._opcodes(first, last)
+        return 4 * opcodes.count("LDG.E.128") + opcodes.count("LDG.E")
+
+    def machine_code(self, loop=False):
+        """The opcodes that a thread usually runs: all of them, or those of the last loop that loads the most.
+
+        A stretch that is jumped over and calls a subroutine is a slow path, unless it touches memory.
+        """
+        first, last = 0, self._listing[-1][0]
+        if loop:
+            loops = [(target, at) for at, target in self._jumps() if target < at]
+            first, last = max(loops, key=lambda ends: (self._float32_loads(*ends), ends[0]))
+        slow = set()
+        for at, target in self._jumps():
+            skipped = {opcode.split(".")[0] for opcode in self._opcodes(at, target - 1)}
+            if "CALL" in skipped and not skipped & {"LDG", "STG"}:
+                slow.update(range(at + 1, target))
+        return [opcode for at, opcode, _ in self._listing if first <= at <= last and at not in slow]
 
 
 class CompileOnly:

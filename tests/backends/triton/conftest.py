@@ -6,7 +6,8 @@ pytest.importorskip("triton")
 
 from shadowarray._backends import devices
 from shadowarray._backends.triton import interpreter
-from shadowarray._backends.triton.geometry import GpuGeometry
+from shadowarray._backends.triton.geometry import Card, GpuGeometry
+from tests.backends.triton.assembly import SM_90, CompileOnly
 from tests.backends.triton.support import INTERPRETER, host_backend
 
 ON_GPU = "cuda" in os.environ.get("SHADOWARRAY_TEST_DEVICES", "")
@@ -30,6 +31,16 @@ def install(monkeypatch):
         return backend.name
 
     return installed
+
+
+@pytest.fixture
+def compiler(install):
+    def for_target(target=SM_90, geometry=None):
+        engine = CompileOnly(target)
+        install(host_backend(engine, geometry or GpuGeometry(Card.of(target))))
+        return engine
+
+    return for_target
 
 
 def _device_fixture(*without_gpu):

@@ -11,22 +11,12 @@ from benchmarks.workloads import WORKLOADS, layer_norm, softmax
 from shadowarray._backends.triton.geometry import Block, GpuGeometry
 from shadowarray._ir import dtypes
 from shadowarray._ir.op import OPS
-from tests.backends.triton.assembly import SM_90, CompileOnly, unwritten
-from tests.backends.triton.support import host_backend, op_calls
+from tests.backends.triton.assembly import unwritten
+from tests.backends.triton.support import op_calls
 
 # Plain float32 `div` has no rounding mode and is approximate, as is anything that says so.
 INEXACT = re.compile(r".*\.(approx|full|ftz)\b")
 INTEGER_DIVISION = re.compile(r"(div|rem)\.[su]")
-
-
-@pytest.fixture
-def compiler(install):
-    def for_target(target=SM_90, geometry=None):
-        engine = CompileOnly(target)
-        install(host_backend(engine, geometry or GpuGeometry()))
-        return engine
-
-    return for_target
 
 
 def matching(pattern, kernel):
@@ -66,6 +56,12 @@ def test_products_and_sums_are_not_contracted(compiler):
 
 # A reducer whose merge branches and loops, inside the combine function of `tl.reduce`.
 BRANCHING = xp.Reducer(0.0, xp.add, lambda a, b: (a + b) % 7.0)
+FLAGGED = xp.Reducer(
+    (0.0, False),
+    lambda state, x: (state[0] + x, state[1] | (x > 0)),
+    lambda a, b: (a[0] + b[0], a[1] | b[1]),
+    lambda state: xp.where(state[1], state[0], 0.0),
+)
 
 # What each makes of a float32 array of the given shape, and the kernels that it takes.
 SHAPES = {
@@ -80,6 +76,7 @@ SHAPES = {
     "outer reduction": ((1 << 16, 3), lambda x: xp.prod(x, axis=0), ["reduce", "finish"]),
     "user's reduction": ((100, 16), lambda x: xp.reduce(BRANCHING, x, axis=1), ["reduce"]),
     "short rows": ((9999, 5), lambda x: softmax(xp, x), ["row"]),
+    "odd rows, of a reducer with a flag": ((999, 2001), lambda x: xp.reduce(FLAGGED, x, axis=1), ["reduce"]),
     "rows in registers": ((999, 30), lambda x: x / xp.std(x, axis=1, keepdims=True), ["row"]),
     "rows of two trees": ((400, 100), lambda x: layer_norm(xp, x), ["row"]),
     "one row a program": ((400, 4096), lambda x: layer_norm(xp, x), ["row"]),

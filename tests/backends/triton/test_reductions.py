@@ -1,10 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 
 import shadowarray as xp
 from benchmarks.workloads import layer_norm, softmax
 from shadowarray._backends.triton import interpreter
-from shadowarray._backends.triton.geometry import LIMITS, GpuGeometry, HostGeometry
+from shadowarray._backends.triton.geometry import LIMITS, MOST_SCAN_STEPS, GpuGeometry, HostGeometry
 from shadowarray._ir import dtypes
 from shadowarray._ir.reduction import MAX_STEPS, Walk
 from tests.backends.triton.support import assert_same_bits, assert_within_ulps, fetch, put, sample
@@ -12,12 +14,15 @@ from tests.backends.triton.support import assert_same_bits, assert_within_ulps, 
 # A shape, the axes to reduce, and the kernels that a GPU takes for it.
 CASES = {
     "short rows": ((600, 7), 1, ["reduce_kernel"]),
+    "short even rows": ((150, 10), 1, ["reduce_kernel"]),
+    "rows of twelve": ((150, 12), 1, ["reduce_kernel"]),
     "short columns": ((9, 530), 0, ["reduce_kernel"]),
     "rows of sixteen": ((70, 16), 1, ["reduce_kernel"]),
     "odd rows": ((6, 1001), 1, ["reduce_kernel"]),
     "everything, odd length": ((9001,), None, ["reduce_kernel"]),
     "everything, split": ((36_003,), None, ["reduce_kernel", "finish_kernel"]),
     "few long rows": ((2, 17_000), 1, ["reduce_kernel", "finish_kernel"]),
+    "few long odd rows": ((3, 17_001), 1, ["reduce_kernel", "finish_kernel"]),
     "columns": ((50, 76), 0, ["reduce_kernel"]),
     "few long columns": ((4500, 3), 0, ["reduce_kernel", "finish_kernel"]),
     "middle axis": ((3, 100, 6), 1, ["reduce_kernel"]),
@@ -89,14 +94,29 @@ def test_every_dtype_is_reduced_as_on_the_cpu(gpu_blocks, dtype):
         assert_same_bits(function(x[:, ::-1], axis=1), function(on_cpu, axis=1))
 
 
-# A shape, and how many steps a GPU keeps in registers.
-ROWS = [((520, 6), 6), ((40, 16), 1), ((9, 90), 6), ((5, 1000), 8), ((3, 1001), 8), ((2, 8300), 0)]
+# A shape, and the loads that keep a row in a GPU's registers.
+ROWS = [
+    ((520, 6), 3),
+    ((130, 7), 7),
+    ((130, 12), 3),
+    ((40, 16), 1),
+    ((9, 90), 6),
+    ((5, 1000), 8),
+    ((3, 1001), 8),
+    ((5, 127), 9),
+    ((2, 9300), 0),
+    ((2, 9301), 0),
+]
 
 
-@pytest.mark.parametrize(("shape", "chunks"), ROWS)
-def test_short_rows_are_loaded_once_and_long_ones_looped_over(gpu_blocks, shape, chunks):
+@pytest.mark.parametrize(("shape", "loads"), ROWS)
+def test_short_rows_are_loaded_once_and_long_ones_looped_over(gpu_blocks, shape, loads):
     source = xp.explain(softmax(xp, put(sample(shape), gpu_blocks))).source
-    assert (source.count("tl.load("), source.count("tl.range(")) == ((chunks, 0) if chunks else (3, 3))
+    if loads:
+        assert (len(re.findall(r"load\w*\(", source)), source.count("tl.range(")) == (loads, 0)
+    else:
+        # Each pass over an odd row has a loop for its head, its body and its tail.
+        assert source.count("tl.range(") == (9 if shape[1] % 2 else 3)
 
 
 @pytest.mark.parametrize("shape", [shape for shape, _ in ROWS] + [(2, 5, 3, 130)])
@@ -127,7 +147,7 @@ class Unfused:
         return call
 
 
-@pytest.mark.parametrize("shape", [(5, 100), (2, 8300)])
+@pytest.mark.parametrize("shape", [(5, 100), (5, 101), (130, 12), (2, 9300), (2, 9301)])
 def test_a_row_is_normalised_in_place(gpu_blocks, shape):
     values = sample(shape, "int64")
     x = put(values, gpu_blocks)
@@ -160,7 +180,42 @@ def test_the_tree_ignores_producer_siblings_and_alignment(on, case):
     assert_same_bits(xp.reduce(FINGERPRINT, misaligned, axis=axis), plain)
 
 
-@pytest.mark.parametrize("shape", [(40, 6), (9, 90), (2, 8300)])
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [
+        ((9, 67), "float32"),
+        ((9, 127), "float16"),
+        ((5, 1002), "float32"),
+        ((4, 1535), "float64"),
+        ((4, 4095), "float32"),
+        ((4, 32_767), "float32"),
+        ((2, 3, 205), "float32"),
+    ],
+)
+def test_rows_that_start_inside_a_vector_have_the_tree_of_aligned_ones(gpu_blocks, shape, dtype):
+    values, count = sample(shape, dtype), shape[-1]
+    padded = np.zeros((*shape[:-1], count + -count % 8), dtype)
+    padded[..., :count] = values
+    found = []
+    for x in put(values, gpu_blocks), put(padded, gpu_blocks)[..., :count]:
+        result = xp.reduce(FINGERPRINT, x, axis=-1)
+        found.append(("turn_back(" in xp.explain(result).source, fetch(result)))
+        assert_same_bits(xp.argmax(x, axis=-1), values.argmax(-1))
+    assert [is_skewed for is_skewed, _ in found] == [True, False]
+    assert_same_bits(found[0][1], found[1][1])
+
+
+@pytest.mark.parametrize(("stored", "count"), [(103, 101), (9303, 9301), (12, 8), (14, 10)])
+def test_vectors_write_nothing_beside_their_rows(gpu_blocks, stored, count):
+    values, weights = sample((5, stored), "int32"), sample(count, "int32", seed=1)
+    x = put(values, gpu_blocks)
+    rows = x[:, :count]
+    rows -= xp.max(rows * put(weights, gpu_blocks), axis=1, keepdims=True)
+    values[:, :count] -= (values[:, :count] * weights).max(1, keepdims=True)
+    assert_same_bits(x, values)
+
+
+@pytest.mark.parametrize("shape", [(40, 6), (9, 90), (5, 127), (2, 9300), (2, 9301)])
 def test_a_row_kernel_has_the_tree_of_a_plain_reduction(on, shape):
     values = sample(shape)
     x = put(values, on)
@@ -198,7 +253,7 @@ def test_trees_cover_every_element_in_few_enough_steps(geometry, walk):
             lanes, steps, splits = geometry.tree(walk, outputs, count)
             assert lanes * steps * (splits - 1) < count <= lanes * steps * splits
             # A scan in one phase carries its state through `merge`.
-            assert steps <= MAX_STEPS or (walk is Walk.SCAN and splits == 1)
+            assert steps <= (MOST_SCAN_STEPS if walk is Walk.SCAN and splits == 1 else MAX_STEPS)
             is_busy = count <= LIMITS.longest_lone_row or outputs >= LIMITS.fewest_long_rows
             if walk is Walk.INNER and is_busy and count <= LIMITS.longest_row:
                 assert splits == 1
