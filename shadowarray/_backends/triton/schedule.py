@@ -107,14 +107,12 @@ class _Scheduler:
         has_vectors = any(access in self.vectors for access in varying)
         is_real = not any(step.dtype in dtypes.COMPONENT for step in kernel.steps)
         columns = kernel.walk is Walk.SCAN and self.dense == OUTPUTS and is_real
+        # Where no two outputs are known to be neighbours, Triton 3.6 lays its threads along the lanes.
+        columns &= launch.sizes[ROW] == 1 or launch.sizes[COLUMN] % 2 == 0
         self.weight = Weight(_size(self.body.instructions), len(self.accesses), widest, has_vectors, columns)
         self.block, self.block_values = self._blocks()
         # No vector is longer than a thread's share of the block, or than the block's last axis.
-        each = (
-            max(1, self.block.outputs * self.tree.lanes // (32 * self.block.warps))
-            if self.block.vectors
-            else 1
-        )
+        each = max(1, self.block.outputs * self.tree.lanes // (32 * self.block.warps))
         self.width = min(longest, each, self.tree.lanes if self.dense == ELEMENTS else self.block.outputs)
         self.form = self._form()
 
@@ -264,6 +262,7 @@ class _Scheduler:
             number
             for number, (access, _, _) in enumerate(source.pointers)
             if self.geometry.vector_bytes > 1
+            and block.vectors
             and (access in (*self.vectors, *self.form.bundled) or access.dtype in dtypes.COMPONENT)
         )
         phases = []
