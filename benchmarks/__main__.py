@@ -9,7 +9,17 @@ from importlib import metadata
 from pathlib import Path
 
 import shadowarray as xp
-from benchmarks import chart, growth, library_calls, npbench, overheads, small, throughput, whole_programs
+from benchmarks import (
+    chart,
+    gradients,
+    growth,
+    library_calls,
+    npbench,
+    overheads,
+    small,
+    throughput,
+    whole_programs,
+)
 from benchmarks.other_shapes import OTHER_SHAPES
 from benchmarks.peers import PEERS
 from benchmarks.workloads import WORKLOADS
@@ -53,6 +63,7 @@ def main() -> None:
             throughput.measure(OTHER_SHAPES, COMPILERS, SIZE, rounds=3)
         ),
         "library-calls": library_calls.library_calls,
+        "gradients": gradients.gradients,
         "bandwidth": throughput.bandwidth,
         "numerics": throughput.numerics,
         "sizes": throughput.sizes,

@@ -35,7 +35,7 @@ def shared(function: Workload, inputs: Inputs) -> Contender:
     return shadowarray(function, inputs, copy=False)
 
 
-class _Torch:
+class TorchNamespace:
     """The standard's spellings in plain PyTorch, which `torch.compile` traces without a break."""
 
     def __init__(self) -> None:
@@ -64,7 +64,7 @@ class _Torch:
 def _on_torch(function: Workload, inputs: Inputs, compiled: bool) -> Contender:
     import torch
 
-    namespace, tensors = _Torch(), [torch.tensor(a) for a in inputs]
+    namespace, tensors = TorchNamespace(), [torch.tensor(a) for a in inputs]
 
     def run(*arrays: Any) -> Any:
         return function(namespace, *arrays)

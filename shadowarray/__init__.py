@@ -151,6 +151,7 @@ from ._version import VERSION as _VERSION
 
 if _typing.TYPE_CHECKING:
     from . import fft, linalg, precision, random, special
+    from . import torch as torch
     from ._autodiff.transforms import grad, value_and_grad, vjp
     from ._controls.evaluation import assume_unchanged, evaluate, release_memory
     from ._controls.explanation import Explanation, explain

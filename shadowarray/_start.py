@@ -36,7 +36,8 @@ PUT_OFF = (*_MODULES, *_HOMES)
 
 
 def find(name: str) -> object:
-    if name in _MODULES:
+    # Not among `PUT_OFF`, since whatever looks at every name would import PyTorch.
+    if name in _MODULES or name == "torch":
         return imported(f"shadowarray.{name}")
     if name in _HOMES:
         return getattr(imported(f"shadowarray.{_HOMES[name]}"), name)

@@ -1,5 +1,6 @@
 """Write the API reference from the docstrings: `python -m tools.api_reference docs/api.md`."""
 
+import ast
 import inspect
 import re
 import sys
@@ -58,6 +59,18 @@ def _rows(name: str, thing: Any) -> Iterator[str]:
                 yield _row(f"{name}.{member}", value)
 
 
+def _unimported(module: str, name: str) -> Any:
+    """A stand-in for a function of one argument whose module needs a library that may not be installed."""
+    tree = ast.parse((Path(xp.__file__).parent / "_integrations" / f"{module}.py").read_text())
+
+    def stand_in(f: Any) -> None: ...
+
+    stand_in.__doc__ = next(
+        ast.get_docstring(each) for each in tree.body if getattr(each, "name", "") == name
+    )
+    return stand_in
+
+
 def _chapter(thing: Any) -> str:
     source = thing.__init__ if inspect.isclass(thing) and not issubclass(thing, str) else thing
     parts = set(source.__module__.split("."))
@@ -77,6 +90,7 @@ def render() -> str:
         module = getattr(xp, namespace)
         for name in sorted(module.__all__):
             sections[f"`{namespace}`"] += _rows(name, getattr(module, name))
+    sections["Gradients"].append(_row("torch.function", _unimported("torch_decorator", "function")))
     lines = [
         "# API reference",
         "",

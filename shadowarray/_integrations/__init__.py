@@ -24,6 +24,7 @@ def _connect(library: str, ours: str, function: str = "register", *arguments: st
 after_import("ml_dtypes", dtypes.load_bfloat16)
 for _library in ("einops", "pandas", "xarray", "threadpoolctl"):
     _connect(_library, _library)
+_connect("torch._dynamo", "torch")
 _connect("dask", "dask", "register_with_schedulers")
 _connect("dask.array", "dask", "register_chunk_type")
 _connect("distributed", "dask", "prepare_workers")
