@@ -6,10 +6,11 @@ import re
 import pytest
 
 import shadowarray as xp
+import shadowarray.numpy
 from shadowarray._backends.devices import backend_for
 from shadowarray._backends.settings import settings
 
-# The op table gets some entries when a name is first used, and tests are parametrised by the table.
+# The op table gets some entries from the flavour and when a name is first used. Tests are parametrised by it.
 for _name in xp.__all__:
     getattr(xp, _name)
 

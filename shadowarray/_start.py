@@ -6,9 +6,17 @@ _was_collecting = gc.isenabled()
 # An import leaves next to no garbage, and looking for it takes a twentieth of the time.
 gc.disable()
 try:
+    # CPython maps and unmaps memory for each call that crosses a 16 KiB step of its stack. From the bottom of our own
+    # imports, NumPy's did so some 1,700 times.
+    import numpy  # noqa: F401
+
     from . import _array, _integrations  # noqa: F401  They connect themselves.
-    from ._backends.cpu.aside import imported
+    from ._aside import imported
 finally:
+    # This makes all objects old, and so spares two passes over ours. It would undo a freeze of the program's.
+    if not gc.get_freeze_count():
+        gc.freeze()
+        gc.unfreeze()
     if _was_collecting:
         gc.enable()
 

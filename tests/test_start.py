@@ -9,11 +9,25 @@ import pytest
 
 import shadowarray as xp
 from shadowarray import _start
+from shadowarray._aside import aside, imported
 from shadowarray._backends.cpu import elf
 from tests.support import run_python
 
 # Each takes a millisecond or more.
-SLOW = {"email", "hashlib", "html", "llvmlite", "pkgutil", "platformdirs", "string", "sysconfig", "tempfile"}
+SLOW = {
+    "fractions",
+    "email",
+    "hashlib",
+    "html",
+    "llvmlite",
+    "pkgutil",
+    "platformdirs",
+    "string",
+    "sysconfig",
+    "tempfile",
+}
+
+RARE = ("_integrations.dask", "_ir.math.exponential", "_ir.special")
 
 
 @pytest.mark.skipif(not elf.WORKS_HERE, reason="other systems need platformdirs and LLVM's linker")
@@ -30,8 +44,30 @@ def test_a_first_result_under_the_runner_loads_only_what_it_needs(tmp_path):
     )
     assert result == "100.0"
     assert SLOW.intersection(loaded) == set()
-    put_off = {f"shadowarray.{name}" for name in (*_start._MODULES, *_start._NAMES, "_integrations.dask")}
+    put_off = {f"shadowarray.{name}" for name in (*_start._MODULES, *_start._NAMES, *RARE)}
     assert put_off.intersection(loaded) == {"shadowarray._ir.dtypes"}
+
+
+def test_the_standards_arrays_work_without_numpys_flavour():
+    """The suite always has the flavour, which connects functions of its own to the core."""
+    code = """
+        import pickle, sys, numpy as np, shadowarray as xp
+        def results(xp, size):
+            x = xp.reshape(xp.arange(size * 4.0), (size, 4))
+            x[x > size] = 1.0
+            x[xp.asarray([2, 0])] += x[:2] @ xp.ones((4, 4))
+            x[1, 1] = xp.max(np.roll(x, 1, axis=0)[x[:, 0] > 2])
+            return x.tolist(), xp.take(x, xp.asarray([1]), axis=0).tolist(), np.partition(x, 1)[:, 1].tolist()
+        for size in (5, 5, 5000, 5000):
+            assert results(xp, size) == results(np, size)
+        assert pickle.loads(pickle.dumps(xp.grad(xp.sum)(xp.zeros(2)))).tolist() == [1, 1]
+        print("shadowarray._array.ndarray" in sys.modules)
+    """
+    assert run_python(code) == "False\n"
+
+
+def test_a_late_import_may_come_from_within_another():
+    assert aside(imported.__wrapped__, "shadowarray.fft") is xp.fft
 
 
 def test_type_checkers_see_the_names_that_are_put_off_where_they_are():
@@ -71,3 +107,10 @@ def test_importing_leaves_the_collector_as_it_was(before, fusion):
         print(gc.isenabled())
     """
     assert run_python(code, SHADOWARRAY_FUSION=fusion) == f"{before == 'enable'}\n"
+
+
+def test_what_the_program_has_frozen_stays_frozen():
+    code = (
+        "import gc; mine = []; gc.freeze(); import shadowarray; print(id(mine) in map(id, gc.get_objects()))"
+    )
+    assert run_python(code) == "False\n"

@@ -1,5 +1,4 @@
 """The array class: operators, methods, pickling and export."""
 
-# Defining them binds them for the layers below.
+# Defining a class binds it for the layers below. NumPy's flavour waits for `shadowarray.numpy`.
 from . import array as array
-from . import ndarray as ndarray

@@ -21,9 +21,9 @@ _verdict: tuple[object, bool] = (None, False)
 
 
 class Flavour:
-    """The class `shadowarray.numpy.ndarray`, which `_array` binds."""
+    """The class `shadowarray.numpy.ndarray`, which `_array` binds once that is loaded."""
 
-    cls: Any
+    cls: Any = None
 
 
 def as_class(cls: Any, x: Handle) -> Any:

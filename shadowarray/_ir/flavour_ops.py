@@ -10,7 +10,8 @@ import numpy as np
 
 from . import dtypes
 from .dtypes import DType, NDArray, int32, int64, uint64
-from .math import basic, exact
+from .math import basic
+from .math.on_demand import exact
 from .op import Cost, Op, Widen, passed_on
 from .scalar import Value, select
 

@@ -11,19 +11,19 @@ import numpy as np
 
 from . import dtypes, numpy_routines
 from .dtypes import DType
-from .math import (
-    basic,
+from .math import basic
+from .math.on_demand import (
     complex_arithmetic,
     complex_functions,
     exact,
     exponential,
+    in_double,
     integer,
     logarithm,
+    on_each_part,
     power,
     trigonometric,
 )
-from .math.complex_arithmetic import on_each_part
-from .math.complex_functions import in_double
 from .op import Cost, Gives, Op, Widen, passed_on
 from .scalar import Complex, Element, Value, constant, select
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backends.cpu.aside import imported
+from .._aside import imported
 from .._backends.cpu.numpy import silently
 from .._calls import checks, dispatch, operands, outputs
 from .._calls.fallback import call_numpy

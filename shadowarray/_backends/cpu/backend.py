@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._aside import aside
 from ..._ir.dtypes import DType, NDArray, Shape
 from ..._ir.kernel import Launch
 from ..base import Backend, Limits, Runner
 from . import pool
-from .aside import aside
 
 
 def _start_driver() -> None:

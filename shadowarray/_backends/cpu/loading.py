@@ -8,11 +8,11 @@ from functools import lru_cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..._aside import aside, keep_forever
 from ..._ir.kernel import Kernel
 from . import cache as disk
 from . import elf
 from .abi import NEEDS_FORMAT, Needs
-from .aside import aside, keep_forever
 
 if TYPE_CHECKING:
     from .builder import Target

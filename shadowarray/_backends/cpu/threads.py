@@ -14,9 +14,9 @@ from enum import IntEnum
 from functools import cache
 from typing import Any
 
+from ..._aside import keep_forever
 from . import loading
 from .abi import KERNEL_PARAMETERS, Field
-from .aside import keep_forever
 from .builder import Function, Target, module_text
 
 # About 100 microseconds: the gap between the kernels of one evaluation, or of a loop.

@@ -1,17 +1,11 @@
 """Arithmetic on complex numbers, as pairs of reals."""
 
 import math
-from collections.abc import Callable
 
 from ..program import rarely
 from ..scalar import Complex, Operand, Value, fma, select
 from .basic import copysign, format_of, greater, isfinite, isinf, isnan
 from .power import safe_scale, sum_of_squares
-
-
-def on_each_part(function: Callable[..., Value]) -> Callable[..., Complex]:
-    """Apply a real function to the real parts, and to the imaginary ones."""
-    return lambda *operands: Complex(*(function(*parts) for parts in zip(*operands)))
 
 
 def choose(condition: Value, a: Complex, b: Complex) -> Complex:

@@ -1,10 +1,8 @@
-"""Complex transcendental functions. They are written for float64 parts: see `in_double`."""
+"""Complex transcendental functions. They are written for float64 parts: see `on_demand.in_double`."""
 
 import math
-from collections.abc import Callable
 from fractions import Fraction
 
-from ..dtypes import float64
 from ..program import loop, rarely
 from ..scalar import Complex, Value, fma, select
 from . import exponential, logarithm
@@ -19,16 +17,6 @@ from .trigonometric import atan2, sin_cos
 
 # Whole exponents up to this are multiplied out, so that `1j ** 2` is exactly -1.
 _GREATEST_MULTIPLIED_POWER = 100
-
-
-def in_double(function: Callable[..., Complex]) -> Callable[..., Complex]:
-    """Extend a function to complex64, by computing in float64 and rounding once."""
-
-    def widened(*operands: Complex) -> Complex:
-        re, im = function(*(Complex(z.re.to(float64), z.im.to(float64)) for z in operands))
-        return Complex(re.to(operands[0].re.dtype), im.to(operands[0].re.dtype))
-
-    return widened
 
 
 def _times_i(z: Complex) -> Complex:

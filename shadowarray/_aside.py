@@ -38,6 +38,8 @@ def keep_forever(thing: object) -> None:
 
 
 def aside(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    if _BUSY._is_owned():  # type: ignore[attr-defined]
+        return function(*arguments)
     results: list[_Result] = []
     errors: list[BaseException] = []
     done, context = _thread.allocate_lock(), contextvars.copy_context()
