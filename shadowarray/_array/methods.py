@@ -252,7 +252,7 @@ class NumpyMethods(Handle):
         """`numpy.diagonal` of this array."""
         return table.call(np.diagonal, (self, *args), kwargs, self)
 
-    @native("product", np.matmul)
+    @native("dot", np.matmul)
     def dot(self: Any, *args: Any, **kwargs: Any) -> Any:
         """`numpy.dot` of this array."""
         return table.call(np.dot, (self, *args), kwargs, self)

@@ -48,7 +48,9 @@ _ROUTED = (
 _KINDS: dict[str, tuple[str, object]] = {
     **dict.fromkeys(_ROUTED.split(), ("with_options", None)),
     **dict.fromkeys(["array", "asanyarray", "asarray"], ("convert", None)),
-    **dict.fromkeys(["dot", "matmul"], ("product", np.matmul)),
+    "dot": ("dot", np.matmul),
+    "matmul": ("product", np.matmul),
+    "flip": ("flip", None),
     **{
         name: ("new_array", fill)
         for name, fill in [("empty", None), ("zeros", 0), ("ones", 1), ("full", ...)]

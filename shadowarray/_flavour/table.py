@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._backends.cpu.backend import CPU
 from .._calls.operands import as_arrays, common_backend
+from .._core import Handle
 from .._numpy.route import Route
 from .._numpy.table import ROUTES
 from .._runtime.record import MAX_PIECES
 from .._runtime.tracking import is_tracked
 from .._standard import joining, linear_algebra
 from .._standard.manipulation import broadcast_arrays
-from . import composites, creation, grids
+from .._standard.products import has_own_way
+from . import composites, creation, grids, histograms
 from .rule import (
     Composite,
     Layout,
@@ -50,6 +53,21 @@ def _take(a: Any, indices: Any, axis: Any = None) -> Any:
     return ROUTES[np.take].function(as_arrays((a, indices), "take")[0], indices, axis)
 
 
+def _product(function: Callable[..., Any]) -> Route:
+    def served(a: Any, b: Any, /) -> Any:
+        if common_backend((a, b), "matmul") is not CPU or is_tracked(a, b):
+            return function(a, b)
+        are_ours = all(isinstance(x, Handle) and x._shape for x in (a, b))
+        return function(a, b) if are_ours and has_own_way(a, b) else NotImplemented
+
+    return Route(served, None)
+
+
+def _of_product(arrays: Sequence[Handle], given: Mapping[str, Any]) -> Any:
+    """The axes of a stack keep their order."""
+    return c_from_c([x for x in arrays if len(x._shape) > 2 and x._storage.backend is CPU], given)
+
+
 def _broadcast_arrays(*arrays: Any, subok: bool = False) -> Any:
     return tuple(broadcast_arrays(*arrays))
 
@@ -79,12 +97,14 @@ RULES: dict[Any, Rule | Composite] = {
     np.broadcast_arrays: Rule(Route(_broadcast_arrays, None), Use.VIEW, None, scalars=False),
     **_shared("diff pad roll take_along_axis tile tril triu", Use.LARGE, c_from_c),
     **_shared(
-        "argsort bincount diag dot einsum median nanmedian nonzero put_along_axis searchsorted sort",
+        "argsort bincount diag einsum median nanmedian nonzero put_along_axis searchsorted sort",
         Use.DEVICE, c_from_c,
     ),
     **_shared("tensordot", Use.DEVICE, always_c, scalars=False),
-    np.matmul: Rule(Route(linear_algebra.matmul, None), Use.DEVICE, always_c),
+    np.dot: Rule(_product(ROUTES[np.dot].function), Use.LARGE, _of_product),
+    np.matmul: Rule(_product(linear_algebra.matmul), Use.LARGE, _of_product),
     **composites.RULES,
     **creation.RULES,
     **grids.RULES,
+    **histograms.RULES,
 }  # fmt: skip

@@ -103,9 +103,9 @@ def on_numpy(function: Callable[..., Any], dtype: DType) -> Callable[..., Any]:
 
 
 @cache
-def total(dtype: DType) -> Reduction:
+def total(dtype: DType, compensates: bool = True) -> Reduction:
     exact = KIND[dtype] in "iu"
-    real = _COMPENSATED_SUM if is_double(dtype) else _plain_sum(dtype if exact else float64)
+    real = _COMPENSATED_SUM if is_double(dtype) and compensates else _plain_sum(dtype if exact else float64)
     numpy = on_numpy(np.add.reduce, dtype)
     return trace_reducer("sum", _for_kind(real, dtype), [dtype], dtype, order_free=exact, numpy=numpy)
 

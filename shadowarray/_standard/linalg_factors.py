@@ -17,7 +17,7 @@ from .._ir.dtypes import KIND, DType
 from .._runtime import record
 from .._runtime.handle import Array
 from . import creation, elementwise, manipulation, statistics
-from .linear_algebra import product
+from .products import product
 
 
 class EigResult(NamedTuple):

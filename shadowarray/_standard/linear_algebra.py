@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backends.cpu.backend import CPU
-from .._calls import checks, library, operands
+from .._calls import checks, operands
 from .._calls.operands import in_dtype, working_dtype
 from .._calls.routes import native
 from .._ir import dtypes
@@ -17,6 +16,7 @@ from .._ir.dtypes import KIND, Shape
 from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 from . import elementwise, manipulation, statistics
+from .products import product
 
 
 def lined_up(x1: Array, x2: Array, axis: int, function: str) -> tuple[Array, Array, int]:
@@ -31,39 +31,6 @@ def lined_up(x1: Array, x2: Array, axis: int, function: str) -> tuple[Array, Arr
         x1, x2, from_end = manipulation.moveaxis(x1, axis1, -1), manipulation.moveaxis(x2, axis2, -1), -1
     checks.broadcast_shape((x1._shape, x2._shape), function)
     return x1, x2, from_end
-
-
-def _sum_of_products(x1: Array, x2: Array, axis: int, *, conjugate: bool = False) -> Array:
-    dtype = dtypes.promote(x1._dtype, x2._dtype)
-    working = working_dtype(dtype)
-    with Unchanged():
-        x1, x2 = in_dtype(x1, working), in_dtype(x2, working)
-        if conjugate and KIND[dtype] == "c":
-            x1 = elementwise.conj(x1)
-        result = in_dtype(statistics.sum(x1 * x2, axis=axis, dtype=working), dtype)
-        # Leaving the block computes whatever still has a name.
-        del x1, x2
-    return result
-
-
-def product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
-    """The matrix product of checked operands, which has this shape."""
-    dtype = dtypes.promote(x1._dtype, x2._dtype)
-    checks.check_storable(shape, dtype, function)
-    if KIND[dtype] not in "fc" and x1._storage.backend is not CPU:
-        # PyTorch has no integer products on a GPU.
-        if x2.ndim == 1:
-            return _sum_of_products(x1, x2, -1)
-        return _sum_of_products(x1[..., None], x2 if x1.ndim == 1 else x2[..., None, :, :], -2)
-    working = working_dtype(dtype)
-    result = library.call(
-        function, _library_product, in_dtype(x1, working), in_dtype(x2, working), rule="matmul"
-    )
-    return in_dtype(result, dtype)
-
-
-def _library_product(_: Any, x1: Any, x2: Any) -> Any:
-    return x1 @ x2
 
 
 @native("product", np.matmul)
@@ -156,4 +123,13 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     Array([2., 5.], dtype=float64)
     """
     x1, x2 = operands.as_arrays((x1, x2), "vecdot")
-    return _sum_of_products(*lined_up(x1, x2, axis, "vecdot"), conjugate=True)
+    x1, x2, axis = lined_up(x1, x2, axis, "vecdot")
+    dtype = dtypes.promote(x1._dtype, x2._dtype)
+    working = working_dtype(dtype)
+    with Unchanged():
+        x1, x2 = in_dtype(x1, working), in_dtype(x2, working)
+        x1 = elementwise.conj(x1) if KIND[dtype] == "c" else x1
+        result = in_dtype(statistics.sum(x1 * x2, axis=axis, dtype=working), dtype)
+        # Leaving the block computes whatever still has a name.
+        del x1, x2
+    return result

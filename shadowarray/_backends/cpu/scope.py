@@ -18,6 +18,8 @@ from .memory import Lanes, Place
 # is written once, with a branch at each access, since it is slow to compile and does not notice them.
 _LONGEST_DUPLICATED_BODY = 40
 _AHEAD_BYTES = 2048
+# More than these keep memory busy by themselves.
+_FEW_STREAMS = 4
 
 
 class Scope:
@@ -199,7 +201,8 @@ class Scope:
         """Ask for dense inputs while the core is busy: those of a row kernel's next row, or those just ahead."""
         f = self.f
         loads = [attr for op, _, _, attr in self.body.instructions if op == "load" and not attr.has_extra]
-        for access in dict.fromkeys(load.access for load in loads):
+        accesses = dict.fromkeys(load.access for load in loads)
+        for access in accesses if next_column or len(accesses) <= _FEW_STREAMS else ():
             if access.strides[ELEMENT] == 1 and (access.strides[COLUMN] != 0 or not next_column):
                 place = self._place(access, None)
                 distance = (

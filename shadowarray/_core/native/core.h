@@ -267,8 +267,22 @@ int type_of(PyObject *dtype);
 int type_named(PyObject *object);
 bool read_scalar(PyObject *object, Operand *operand);
 bool round_scalar(Operand *operand, int type);
-bool read_index(PyObject *object, Py_ssize_t *index);
+bool read_any_index(PyObject *object, Py_ssize_t *index);
 PyObject *number_at(const char *address, int type);
+PyObject *scalar_at(char *address, int type);
+
+/* An int, one of NumPy's, or a computed 0-d array of ours. */
+static inline bool read_index(PyObject *object, Py_ssize_t *index) {
+    if (!PyLong_CheckExact(object)) return read_any_index(object, index);
+#if PY_VERSION_HEX >= 0x030C0000
+    if (!PyUnstable_Long_IsCompact((PyLongObject *)object)) return read_any_index(object, index);
+    *index = PyUnstable_Long_CompactValue((PyLongObject *)object);
+#else
+    if (Py_ABS(Py_SIZE(object)) > 1) return read_any_index(object, index);
+    *index = Py_SIZE(object) ? Py_SIZE(object) * (Py_ssize_t)((PyLongObject *)object)->ob_digit[0] : 0;
+#endif
+    return true;
+}
 
 #define FETCH(c_type) ({ c_type fetched; memcpy(&fetched, address, sizeof fetched); fetched; })
 
@@ -357,6 +371,18 @@ bool has_loops(const Route *route, const Operand *operands);
 int run_route(const Route *route, Operand *operands, Strided out);
 Route cast_route(int from, int to);
 
+/* An operation's work, in neighbouring elements. One that has a cache line to itself costs several. */
+static inline Py_ssize_t work_of(const Layout *result, const Operand *operands, int count) {
+    enum { CACHE_LINE = 64, SCATTERED = 4 };
+    for (int at = 0; at < count; at++) {
+        const Handle *x = operands[at].array;
+        if (x && x->layout->size == result->size && !x->layout->contiguous &&
+            Py_ABS(x->layout->strides[x->layout->ndim - 1]) * ITEMSIZE[x->type] >= CACHE_LINE)
+            return SCATTERED * Py_MIN(result->size, PY_SSIZE_T_MAX / 2 / SCATTERED);
+    }
+    return result->size;
+}
+
 /* elements.c */
 OnElements *on_elements(const Route *route);
 bool compute_element(const Route *route, Operand *operands, char *out);
@@ -364,9 +390,8 @@ bool keep_element(Handle *x);
 PyObject *element_like(const Handle *like, int type, const char *value);
 
 static inline void copy_element(char *to, const char *from, int type) {
-    if (ITEMSIZE[type] == 8) memmove(to, from, 8);
-    else if (ITEMSIZE[type] == 1) *to = *from;
-    else memmove(to, from, ITEMSIZE[type]);
+#define COPY_ELEMENT(bytes) memmove(to, from, bytes)
+    EACH_SIZE(ITEMSIZE[type], COPY_ELEMENT)
 }
 
 /* threads.c */
@@ -425,6 +450,7 @@ PyObject *get_item(Handle *x, PyObject *key);
 int set_item(Handle *x, PyObject *key, PyObject *value);
 PyObject *iterate(Handle *x);
 PyObject *transposed(Handle *x);
+PyObject *flipped(Handle *x);
 PyObject *reshaped(Handle *x, PyObject *const *sizes, Py_ssize_t count);
 int read_shape(PyObject *const *sizes, Py_ssize_t count, Py_ssize_t *shape);
 
@@ -454,10 +480,6 @@ extern PyTypeObject *flavour_class;
 int errors_are_watched(void);
 PyObject *as_scalar(PyObject *result);
 int order_of_result(PyObject *const *args, Py_ssize_t count);
-
-static inline PyObject *scalar_at(char *address, int type) {
-    return PyArray_Scalar(address, (PyArray_Descr *)dtype_of(type), NULL);
-}
 
 /* create.c */
 PyObject *create(PyTypeObject *cls, PyObject *fill, bool like, PyObject *const *args, Py_ssize_t count, PyObject *names);

@@ -165,6 +165,16 @@ PyObject *transposed(Handle *x) {
     return OBJECT(view(x, layout->ndim, shape, strides, x->offset));
 }
 
+PyObject *flipped(Handle *x) {
+    const Layout *layout = x->layout;
+    Py_ssize_t strides[layout->ndim + 1], offset = x->offset;
+    for (int axis = 0; axis < layout->ndim; axis++) {
+        strides[axis] = -layout->strides[axis];
+        offset += (layout->shape[axis] - 1) * layout->strides[axis];
+    }
+    return layout->size > 1 ? OBJECT(view(x, layout->ndim, layout->shape, strides, offset)) : NULL;
+}
+
 /* The number of axes in some ints or one tuple of them, or -1. */
 int read_shape(PyObject *const *sizes, Py_ssize_t count, Py_ssize_t *shape) {
     if (count == 1 && PyTuple_CheckExact(sizes[0])) {

@@ -2,10 +2,15 @@
 #include "core.h"
 
 Layout *scalar_layout;
+/* Those of up to this many axes have one size, so that they can be used again. */
+enum { FEW_AXES = 3 };
+static Spares spares;
 
 /* Without strides it is in C order. */
 Layout *layout_new(int ndim, const Py_ssize_t *shape, const Py_ssize_t *strides) {
-    Layout *layout = PyMem_Malloc(sizeof(Layout) + 2 * ndim * sizeof(Py_ssize_t));
+    Layout *layout = ndim <= FEW_AXES && spares.count
+                         ? spares.items[--spares.count]
+                         : PyMem_Malloc(sizeof(Layout) + 2 * Py_MAX(ndim, FEW_AXES) * sizeof(Py_ssize_t));
     if (!layout) return (Layout *)PyErr_NoMemory();
     *layout = (Layout){.references = 1, .strides = layout->shape + ndim, .ndim = ndim, .contiguous = 1, .dense = 1};
     Py_ssize_t step = 1;
@@ -31,7 +36,7 @@ Layout *layout_new(int ndim, const Py_ssize_t *shape, const Py_ssize_t *strides)
 void layout_free(Layout *layout) {
     Py_XDECREF(layout->shape_tuple);
     Py_XDECREF(layout->strides_tuple);
-    PyMem_Free(layout);
+    if (!keep_spare(&spares, layout)) PyMem_Free(layout);
 }
 
 /* Some functions work with more axes than a result may have. */

@@ -1,6 +1,10 @@
 /* Reading and writing contiguous rows through a mask, which has to be counted and so never fuses. */
 #include "core.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 /* A mask is packed into bits. Each stretch of them knows how many rows are chosen before it. */
 enum { WORD = 64, WORDS = 16, STRETCH = WORD * WORDS, STRETCHES_PER_TASK = 8 };
 typedef struct {
@@ -18,16 +22,17 @@ typedef struct {
     bool writes;
 } Masking;
 
+/* Any byte but 0 is true. */
 static inline uint64_t packed(const char *bytes) {
-    const uint64_t LOW = UINT64_C(0x7F7F7F7F7F7F7F7F);
-    uint64_t eights[WORD / 8], any = 0, bits = 0;
-    memcpy(eights, bytes, WORD);
-    for (int at = 0; at < WORD / 8; at++) any |= eights[at];
-    for (int at = 0; any && at < WORD / 8; at++) {
-        uint64_t eight = PY_BIG_ENDIAN ? __builtin_bswap64(eights[at]) : eights[at];
-        /* Any byte but 0 is true. The product gathers the top bit of each. */
-        bits |= ((((eight & LOW) + LOW) | eight) & ~LOW) * UINT64_C(0x0002040810204081) >> 56 << 8 * at;
+    uint64_t bits = 0;
+#ifdef __SSE2__
+    for (int at = 0; at < WORD; at += 16) {
+        __m128i are_false = _mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)(bytes + at)), _mm_setzero_si128());
+        bits |= (uint64_t)(uint16_t)~_mm_movemask_epi8(are_false) << at;
     }
+#else
+    for (int at = 0; at < WORD; at++) bits |= (uint64_t)(bytes[at] != 0) << at;
+#endif
     return bits;
 }
 
@@ -39,7 +44,7 @@ static void pack(void *job, void *unused, int64_t first, int64_t last) {
         for (uint64_t *word = stretch->words; word < stretch->words + WORDS && row < masking->rows; row += WORD) {
             Py_ssize_t left = masking->rows - row;
             *word = left >= WORD ? packed(masking->mask + row) : packed(memcpy((char[WORD]){0}, masking->mask + row, left));
-            if (*word) count += __builtin_popcountll(*word);
+            if (*word) count += ~*word ? __builtin_popcountll(*word) : WORD;
             word++;
         }
         stretch->before = count;

@@ -2,6 +2,8 @@
 #include "core.h"
 
 enum { RELEASES_GIL_FROM = 1 << 15 };
+/* As in `_standard/products.py`. */
+enum { LARGE = 1 << 16, SHORT_ROW = 4, UNCACHED = 1 << 23 };
 
 /* As NumPy passes it, which selects the BLAS routine. An axis below 0 or past the last is one that a vector lacks. */
 static npy_intp step_along(const Handle *x, int axis) {
@@ -20,6 +22,8 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     npy_intp rows = a_ndim == 2 ? a->layout->shape[0] : 1, columns = b_ndim == 2 ? b->layout->shape[1] : 1;
     npy_intp inner = b->layout->shape[0];
     if (a->layout->shape[a_ndim - 1] != inner || (double)rows * (double)columns > INT32_MAX) return NULL;
+    Py_ssize_t size = Py_MAX(a->layout->size, b->layout->size);
+    if (size >= LARGE && (type <= UINT64 || inner <= SHORT_ROW || (size >= UNCACHED && a_ndim + b_ndim < 4))) return NULL;
     if (!loops[type].function) loops[type] = loop_of(ufunc, 2, (int[]){type, type}, type);
     if (!label && !(label = PyUnicode_InternFromString("matmul"))) return NULL;
     if (!(is_ready(a) && is_ready(b)) && evaluate_storages((Storage *[]){a->storage, b->storage}, 2) != DONE)

@@ -9,7 +9,8 @@ typedef struct {
 
 enum { ONE_ELEMENT = sizeof(Element), ALIGNMENT = 64, ALIGNED_FROM = 1024, KEPT_FROM = 1 << 14, MOST_KEPT = 8 };
 
-static Spares elements;
+/* A small block's capacity is a power of two. These are by its logarithm, and hold 2 MB at the most. */
+static Spares small[15];
 /* The C allocator hands larger blocks back to the system, and fresh pages cost as much as a kernel. Oldest first. */
 static Block *kept[MOST_KEPT];
 static int kept_count;
@@ -22,10 +23,10 @@ static Block *take_kept(int at) {
 
 static void block_dealloc(PyObject *object) {
     Block *block = (Block *)object;
-    if (block->capacity >= KEPT_FROM && MOST_SPARES) {
+    if (block->capacity > KEPT_FROM && MOST_SPARES) {
         if (kept_count == MOST_KEPT) PyObject_Free(take_kept(0));
         kept[kept_count++] = block;
-    } else if (block->capacity > ONE_ELEMENT || !keep_spare(&elements, block)) {
+    } else if (!MOST_SPARES || !keep_spare(&small[__builtin_ctzll(block->capacity)], block)) {
         PyObject_Free(block);
     }
 }
@@ -54,14 +55,19 @@ int allocate(Memory *memory, Py_ssize_t bytes) {
         return DONE;
     }
     Block *block = NULL;
-    Py_ssize_t capacity = Py_MAX(bytes, ONE_ELEMENT), slack = bytes >= ALIGNED_FROM ? ALIGNMENT : 0;
-    if (bytes >= KEPT_FROM) {
+    Py_ssize_t capacity = Py_MAX(bytes, ONE_ELEMENT);
+    Spares *spares = NULL;
+    if (bytes > KEPT_FROM) {
         capacity += -capacity & 4095;
         for (int at = kept_count - 1; at >= 0 && !block; at--)
             if (kept[at]->capacity == capacity) block = (Block *)PyObject_Init(OBJECT(take_kept(at)), &BlockType);
+    } else if (MOST_SPARES) {
+        int bits = 64 - __builtin_clzll(capacity - 1);
+        capacity = (Py_ssize_t)1 << bits;
+        spares = &small[bits];
     }
-    if (!block)
-        block = new_object(bytes > ONE_ELEMENT ? NULL : &elements, &BlockType, sizeof(Block) + capacity + slack);
+    Py_ssize_t slack = capacity >= ALIGNED_FROM ? ALIGNMENT : 0;
+    if (!block) block = new_object(spares, &BlockType, sizeof(Block) + capacity + slack);
     if (!block) return FAILED;
     block->capacity = capacity;
     *memory = (Memory){OBJECT(block), block->bytes + (slack ? -(uintptr_t)block->bytes % ALIGNMENT : 0)};

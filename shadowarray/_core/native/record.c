@@ -131,9 +131,10 @@ static bool prefers_copies(const Route *route, const Operand *operands, const La
 static PyObject *record(Route *route, Operand *operands, Handle *like, Layout *layout) {
     bool shared;
     if (prepare(operands, route->count, &shared) != DONE) return NULL;
-    bool is_computed = are_ready(operands, route->count), is_small = is_computed && layout->size < state.small;
+    Py_ssize_t work = work_of(layout, operands, route->count);
+    bool is_computed = are_ready(operands, route->count), is_small = is_computed && work < state.small;
     bool is_copy = route->attr == hooks.cast && route->type == route->types[0];
-    if (is_computed && (is_small || ((shared || is_copy) && layout->size < state.small_alone))) {
+    if (is_computed && (is_small || ((shared || is_copy) && work < state.small_alone))) {
         if (has_loops(route, operands)) return compute(route, operands, like, layout);
         if (is_patient(route)) return NULL;
     }
@@ -158,7 +159,8 @@ PyObject *apply_route(Route *route, Operand *operands) {
     if (!layout) return NULL;
     if (!layout->size) {
         result = like->storage->on_cpu ? OBJECT(handle_allocate(Py_TYPE(like), layout, route->type)) : NULL;
-    } else if (layout->size < state.small && are_ready(operands, route->count) && has_loops(route, operands)) {
+    } else if (work_of(layout, operands, route->count) < state.small && are_ready(operands, route->count) &&
+               has_loops(route, operands)) {
         result = compute(route, operands, like, layout);
     } else if (lock() == DONE) {
         result = record(route, operands, like, layout);

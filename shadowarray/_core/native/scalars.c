@@ -1,6 +1,8 @@
 /* Between Python's numbers and elements. Whatever would raise or need care in rounding is declined. */
 #include "core.h"
 
+#include <numpy/arrayscalars.h>
+
 int type_of(PyObject *dtype) {
     for (int type = DTYPES - 1; type >= 0; type--)
         if (dtype_of(type) == dtype) return type;
@@ -19,10 +21,20 @@ int type_named(PyObject *object) {
     return type;
 }
 
-static bool read_integer(PyObject *object, int64_t *value) {
+static inline bool read_integer(PyObject *object, int64_t *value) {
     int overflows;
     *value = PyLong_AsLongLongAndOverflow(object, &overflows);
     return !overflows;
+}
+
+static char *value_of(PyObject *scalar) { return (char *)&PyArrayScalar_VAL(scalar, Double); }
+
+static int type_of_scalar(PyObject *object) {
+    static int last = FLOAT64;
+    if (Py_IS_TYPE(object, ((PyArray_Descr *)dtype_of(last))->typeobj)) return last;
+    int type = type_named(OBJECT(Py_TYPE(object)));
+    if (type >= 0 && type != BFLOAT16) last = type;
+    return type;
 }
 
 bool read_scalar(PyObject *object, Operand *operand) {
@@ -43,11 +55,26 @@ bool read_scalar(PyObject *object, Operand *operand) {
         return true;
     }
     PyArrayObject *array = PyArray_CheckExact(object) && !PyArray_NDIM((PyArrayObject *)object) ? (void *)object : NULL;
-    int type = operand->type = type_named(array ? OBJECT(PyArray_DESCR(array)) : OBJECT(Py_TYPE(object)));
+    int type = operand->type = array ? type_named(OBJECT(PyArray_DESCR(array))) : type_of_scalar(object);
     if (type < 0 || type == BFLOAT16) return false;
-    if (array) memcpy(value, PyArray_DATA(array), ITEMSIZE[type]);
-    else PyArray_ScalarAsCtype(object, value);
+    copy_element(value->bytes, array ? PyArray_BYTES(array) : value_of(object), type);
     return true;
+}
+
+/* One of NumPy's scalars. A loop over elements drops them as fast as it gets them, so those are filled again. */
+PyObject *scalar_at(char *address, int type) {
+    enum { KEPT = 4 };
+    static PyObject *kept[DTYPES][KEPT];
+    static unsigned turn;
+    for (PyObject **each = kept[type]; each < kept[type] + KEPT; each++) {
+        if (*each && Py_REFCNT(*each) == 1) {
+            copy_element(value_of(*each), address, type);
+            return Py_NewRef(*each);
+        }
+    }
+    PyObject *scalar = PyArray_Scalar(address, (PyArray_Descr *)dtype_of(type), NULL);
+    if (scalar && type != BOOL && type != BFLOAT16) Py_XSETREF(kept[type][turn++ % KEPT], Py_NewRef(scalar));
+    return scalar;
 }
 
 #define STORE(c_type, ...) \
@@ -95,22 +122,15 @@ bool round_scalar(Operand *operand, int type) {
     }
 }
 
-/* An int, one of NumPy's, or a computed 0-d array of ours. */
-bool read_index(PyObject *object, Py_ssize_t *index) {
+bool read_any_index(PyObject *object, Py_ssize_t *index) {
     Operand operand;
-    int64_t value;
-    if (PyLong_CheckExact(object)) {
-        if (!read_integer(object, &value)) return false;
-    } else {
-        if (PyArray_Check(object) || !read_operand(object, &operand) || operand.type < INT8 || operand.type > UINT64)
-            return false;
-        Handle *x = operand.array;
-        if (x && (x->layout->ndim || !is_ready(x) || Py_IS_TYPE(x, flavour_class))) return false;
-        value = integer_at(operand.array ? address_of(operand.array) : operand.value.bytes, operand.type);
-        if (operand.type == UINT64 && value < 0) return false;
-    }
+    if (!read_operand(object, &operand) || PyArray_CheckExact(object)) return false;
+    if (operand.type != WEAK_INT && (operand.type < INT8 || operand.type > UINT64)) return false;
+    Handle *x = operand.array;
+    if (x && (x->layout->ndim || !is_ready(x) || Py_IS_TYPE(x, flavour_class))) return false;
+    int64_t value = integer_at(x ? address_of(x) : operand.value.bytes, operand.type);
     *index = (Py_ssize_t)value;
-    return *index == value;
+    return *index == value && (operand.type != UINT64 || value >= 0);
 }
 
 PyObject *number_at(const char *address, int type) {

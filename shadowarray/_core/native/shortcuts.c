@@ -231,6 +231,19 @@ static PyObject *product(Shortcut *self, PyObject *const *args, Py_ssize_t count
     return result ? result : borrowing(self, args, count, names);
 }
 
+/* It differs from `matmul` on a reversed vector, which it copies for BLAS. */
+static PyObject *dot(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    for (Py_ssize_t at = 0; at < count; at++) {
+        const Layout *layout = is_plain(args[at]) ? ((Handle *)args[at])->layout : scalar_layout;
+        if (layout->ndim && layout->strides[layout->ndim - 1] < 0) return NULL;
+    }
+    return product(self, args, count, names);
+}
+
+static PyObject *flip(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return count == 1 && !names && is_plain(args[0]) ? flipped((Handle *)args[0]) : NULL;
+}
+
 static PyObject *new_array(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return create(class_of(self), self->detail, false, args, count, names);
 }
@@ -265,7 +278,7 @@ static const struct {
     KIND(elementwise), KIND(in_place), KIND(ufunc),    KIND(with_options), KIND(evaluate),
     KIND(item),        KIND(reshape),  KIND(product),  KIND(new_array),    KIND(new_like),
     KIND(new_range),   KIND(convert),  KIND(on_numpy), KIND(nothing),      KIND(from_template),
-    {NULL},
+    KIND(dot),         KIND(flip),     {NULL},
 };
 
 /* An elementwise result of transposed matrices is the transpose of their transposes' result. */

@@ -110,7 +110,7 @@ static int postpone(Handle *target, Node *root) {
 static bool suits_loops(const Handle *target, const Route *route, const Operand *operands) {
     for (int at = 0; at < route->count; at++)
         if (operands[at].array && operands[at].array->storage->node) return false;
-    return !target->storage->node && target->layout->size < state.small_alone;
+    return !target->storage->node && work_of(target->layout, operands, route->count) < state.small_alone;
 }
 
 /* A pending operand that reads the target would have to be computed first, but it is usually a temporary. */

@@ -1,0 +1,96 @@
+"""How a matrix product is computed. That depends on shapes, strides and dtypes alone, so its bits repeat."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._backends.cpu.backend import CPU
+from .._calls import checks, library
+from .._calls.operands import in_dtype, working_dtype
+from .._ir import dtypes, reducers
+from .._ir.dtypes import KIND, DType, Shape
+from .._runtime.handle import Array
+from .._runtime.sharing import Unchanged
+from . import statistics
+from .manipulation import slice_along
+
+# `_core/native/matmul.c` declines the products that these three select.
+# Below this many elements in both operands, no other way repays the choice.
+_LARGE = 1 << 16
+# BLAS spends more on packing such short rows than on multiplying them.
+_SHORT_ROW = 4
+# A matrix this large comes from memory, which sets the pace however it is multiplied.
+_UNCACHED = 1 << 23
+_LONG_ROW = 1 << 10
+
+
+def _summed(x1: Array, x2: Array, axis: int) -> Array:
+    """It need only be as accurate as BLAS, so the sum is not compensated."""
+    reduction = reducers.logical(True) if x1._dtype is dtypes.bool_ else reducers.total(x1._dtype, False)
+    length = x1._shape[axis]
+
+    def add_up(terms: Array) -> Array:
+        return statistics.reduce_with(reduction, terms, (terms.ndim + axis,), False)
+
+    def part(start: int, stop: int) -> Array:
+        a, b = (slice_along(x, x.ndim + axis, start, stop) for x in (x1, x2))
+        return a * b
+
+    if x1._dtype is not dtypes.float64 or axis != -1 or length < _LONG_ROW:
+        return add_up(x1 * x2)
+    # Memory gives a core more from four places at once than from one.
+    quarter = length // 4
+    a, b, c, d = (part(number * quarter, (number + 1) * quarter) for number in range(4))
+    total = add_up((a + b) + (c + d))
+    return total + add_up(part(4 * quarter, length)) if length % 4 else total
+
+
+def _fused(x1: Array, x2: Array, dtype: DType) -> Array:
+    axis, working = -min(x2.ndim, 2), working_dtype(dtype)
+    if x2.ndim > 1:
+        x1, x2 = x1[..., None], x2 if x1.ndim == 1 else x2[..., None, :, :]
+    with Unchanged():
+        return in_dtype(_summed(in_dtype(x1, working), in_dtype(x2, working), axis), dtype)
+
+
+def _fuses(x1: Array, x2: Array) -> bool:
+    dtype, size = dtypes.promote(x1._dtype, x2._dtype), max(x1.size, x2.size)
+    kind = KIND[dtype]
+    if x1._storage.backend is not CPU:
+        # PyTorch has no integer products on a GPU.
+        return kind not in "fc"
+    if size < _LARGE or kind == "b":
+        return False
+    is_from_memory = dtype is dtypes.float64 and 1 in (x1.ndim, x2.ndim) and size >= _UNCACHED
+    return kind in "iu" or x1._shape[-1] <= _SHORT_ROW or is_from_memory
+
+
+def _is_one_matrix(x1: Any, x2: Any) -> bool:
+    """Whether a stack can be multiplied in one call, as the matrix of all its rows."""
+    return bool(x1.ndim > 2 >= x2.ndim and x1.size >= _LARGE)
+
+
+def has_own_way(x1: Array, x2: Array) -> bool:
+    """Whether `product` does more on the CPU than one call of NumPy's."""
+    return _fuses(x1, x2) or _is_one_matrix(x1, x2)
+
+
+def _on_numpy(_: Any, x1: Any, x2: Any) -> Any:
+    if _is_one_matrix(x1, x2) and x1.flags.c_contiguous:
+        return (x1.reshape(-1, len(x2)) @ x2).reshape(x1.shape[:-1] + x2.shape[1:])
+    return x1 @ x2
+
+
+def _on_torch(_: Any, x1: Any, x2: Any) -> Any:
+    return x1 @ x2
+
+
+def product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
+    """The matrix product of checked operands, which has this shape."""
+    dtype = dtypes.promote(x1._dtype, x2._dtype)
+    checks.check_storable(shape, dtype, function)
+    if _fuses(x1, x2):
+        return _fused(x1, x2, dtype)
+    working, routine = working_dtype(dtype), _on_numpy if x1._storage.backend is CPU else _on_torch
+    result = library.call(function, routine, in_dtype(x1, working), in_dtype(x2, working), rule="matmul")
+    return in_dtype(result, dtype)

@@ -1,0 +1,44 @@
+"""Each way of taking a matrix product, chosen by its shapes."""
+
+import numpy as np
+import pytest
+
+import shadowarray as xp
+import shadowarray.numpy as snp
+from tests.comparing import sample
+
+FUSED = [
+    ((4096, 2051), (2051,), "float64"), ((4096,), (4096, 2049), "float64"), ((30_000, 3), (3, 3), "float64"),
+    ((2, 2), (2, 40_000), "complex128"), ((9000, 3, 3), (9000, 3, 1), "float32"), ((30_000, 3), (3,), "float64"),
+    ((300, 250), (250, 70), "int64"), ((300, 250), (250,), "int8"),
+]  # fmt: skip
+ON_BLAS = [
+    ((40, 30, 1, 64), (64, 9), "float64"), ((40, 30, 64), (64,), "float32"),
+    ((300, 250), (250, 70), "float64"), ((300, 250), (250,), "bool"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("ns", [xp, snp])
+@pytest.mark.parametrize("left, right, dtype", FUSED + ON_BLAS)
+def test_agrees_with_numpy_whether_or_not_an_operand_waits(ns, left, right, dtype):
+    a, b = sample(left, dtype), sample(right, dtype, seed=1)
+    x, y = ns.asarray(a, copy=True), ns.asarray(b, copy=True)
+    xp.evaluate(x, y)
+    with xp.profile() as work:
+        xp.evaluate(found := ns.maximum(x, x) @ y if dtype == "bool" else (x + x) @ y)
+    assert ("matmul" not in str(work) and work.kernels == 1) == ((left, right, dtype) in FUSED)
+    xp.evaluate(doubled := ns.asarray(a + a, copy=True))
+    assert type(found) is type(x)
+    assert found.dtype == a.dtype
+    np.testing.assert_array_equal(found, doubled @ y)
+    if a.dtype.kind in "fc":
+        wide = np.result_type(a, float)
+        bound = np.finfo(dtype).eps * np.sqrt(left[-1]) * 4 * (abs(a + a) @ abs(b))
+        assert np.all(abs(np.asarray(found) - (a + a).astype(wide) @ b.astype(wide)) <= bound)
+    else:
+        np.testing.assert_array_equal(found, (a + a) @ b)
+
+
+def test_dot_of_a_reversed_vector_has_numpys_bits():
+    a, b = sample(5000), sample(5000, seed=1)
+    assert snp.dot(snp.flip(snp.array(a)), snp.array(b)) == np.dot(np.flip(a), b)
