@@ -11,6 +11,7 @@ import atexit
 import contextvars
 import ctypes
 import os
+import sys
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
@@ -38,7 +39,8 @@ def keep_forever(thing: object) -> None:
 
 
 def aside(function: Callable[..., _Result], *arguments: Any) -> _Result:
-    if _BUSY._is_owned():  # type: ignore[attr-defined]
+    # In either case a new thread would wait for ever.
+    if sys.is_finalizing() or _BUSY._is_owned():  # type: ignore[attr-defined]
         return function(*arguments)
     results: list[_Result] = []
     errors: list[BaseException] = []

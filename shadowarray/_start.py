@@ -1,6 +1,7 @@
 """Importing the package quickly: what every program needs at once, and the other public names on first use."""
 
 import gc
+from importlib import import_module
 
 _was_collecting = gc.isenabled()
 # An import leaves next to no garbage, and looking for it takes a twentieth of the time.
@@ -44,8 +45,11 @@ PUT_OFF = (*_MODULES, *_HOMES)
 
 
 def find(name: str) -> object:
-    # Not among `PUT_OFF`, since whatever looks at every name would import PyTorch.
-    if name in _MODULES or name == "torch":
+    # Not among `PUT_OFF`, since whatever looks at every name would import PyTorch. That loads on the caller's thread,
+    # where Ctrl-C can stop it.
+    if name == "torch":
+        return import_module("shadowarray.torch")
+    if name in _MODULES:
         return imported(f"shadowarray.{name}")
     if name in _HOMES:
         return getattr(imported(f"shadowarray.{_HOMES[name]}"), name)

@@ -114,3 +114,18 @@ def test_what_the_program_has_frozen_stays_frozen():
         "import gc; mine = []; gc.freeze(); import shadowarray; print(id(mine) in map(id, gc.get_objects()))"
     )
     assert run_python(code) == "False\n"
+
+
+def test_a_name_loads_in_an_exit_handler_and_does_not_hang_after_that():
+    code = """
+        import atexit, shadowarray as xp
+        class Last:
+            def __del__(self, xp=xp):
+                try:
+                    xp.unique_values
+                except ImportError:
+                    print("too late")
+        last = Last()
+        atexit.register(lambda: print(xp.finfo(xp.float32).bits))
+    """
+    assert run_python(code) == "32\ntoo late\n"
