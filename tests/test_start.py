@@ -73,7 +73,7 @@ def test_a_late_import_may_come_from_within_another():
 def test_type_checkers_see_the_names_that_are_put_off_where_they_are():
     (branch,) = [node for node in ast.parse(Path(xp.__file__).read_text()).body if isinstance(node, ast.If)]
     seen = {alias.name: node.module for node in branch.body for alias in node.names}
-    assert seen == _start._HOMES | dict.fromkeys(_start._MODULES)
+    assert seen == _start._HOMES | dict.fromkeys((*_start._MODULES, "torch"))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="each name is tried in a fork")
