@@ -3,8 +3,6 @@ VENV ?= .venv
 RUN = $(VENV)/bin/python
 # A machine with its own CUDA stack and no network can name its interpreter: make gpu-check GPU_PYTHON=python3
 GPU_PYTHON ?= $(RUN)
-GPU_TESTS = tests/backends/triton tests/standard tests/subscript tests/calls/test_import.py tests/calls/test_library.py \
-	tests/array/test_export.py tests/compiler/test_fusion.py tests/runtime/test_mutation.py
 # For test-versions: the oldest Python, which gets the oldest dependencies, and the newest.
 OLDEST_PYTHON ?= python3.11
 NEWEST_PYTHON ?= python3.14
@@ -66,9 +64,7 @@ docs: $(VENV)/.base
 	$(RUN) -m tools.api_reference docs/api.md
 
 gpu-check: $(if $(filter $(RUN),$(GPU_PYTHON)),$(VENV)/.test)
-	SHADOWARRAY_TEST_DEVICES=cuda $(GPU_PYTHON) -m pytest -q -k cuda $(GPU_TESTS) \
-		$$($(GPU_PYTHON) -c "import xdist; print('-n auto')" 2>/dev/null)
-	$(GPU_PYTHON) -m benchmarks.gpu
+	$(GPU_PYTHON) -m tools.gpu_check tests; status=$$?; $(GPU_PYTHON) -m tools.gpu_check benchmark && exit $$status
 
 $(RUN):
 	$(PYTHON) -m venv $(VENV)

@@ -14,7 +14,7 @@ from shadowarray._backends.settings import settings
 for _name in xp.__all__:
     getattr(xp, _name)
 
-# `make gpu-check` sets this to "cuda".
+# `tools/gpu_check.py` sets this to "cuda".
 GPU_DEVICES = os.environ.get("SHADOWARRAY_TEST_DEVICES", "triton-interpreter").split(",")
 FUSING = [("cpu", "always"), *((device, "always") for device in GPU_DEVICES)]
 ALL_ROUTES = [("cpu", "auto"), ("cpu", "off"), *FUSING]
@@ -98,11 +98,11 @@ def fusion_mode(request, _default_settings):
     return request.param
 
 
-@pytest.fixture(params=["cpu", "gpu"])
+@pytest.fixture(params=["cpu", "gpu"], ids=["cpu", GPU_DEVICES[0]])
 def any_memory(request, monkeypatch, _default_settings):
     """Memory that NumPy can reach, and the GPU back end's, which is made to act as if it could not."""
     if request.param == "gpu":
-        name = "cuda" if "cuda" in os.environ.get("SHADOWARRAY_TEST_DEVICES", "") else "triton-interpreter"
+        name = GPU_DEVICES[0]
         monkeypatch.setattr(backend_for(name, "any_memory"), "shares_host_memory", False)
         xp.set_default_device(name)
     return request.param

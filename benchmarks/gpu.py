@@ -3,7 +3,7 @@
 import argparse
 import importlib.util
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,17 +11,31 @@ from typing import Any, NamedTuple
 import torch
 
 import shadowarray as xp
+from benchmarks.gpu_host import host_times
 from benchmarks.harness import Contender, geometric_mean, outputs, progress, race, table
 from benchmarks.peers import Inputs, Workload, compiled_torch, eager_torch, make_inputs
 from benchmarks.throughput import MEMORY_BOUND, Times, speedups
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, laplacian, matrix, softmax, vectors
 from shadowarray._backends.devices import backend_for
+from shadowarray._core.choice import NAME as CORE
 from shadowarray._runtime.evaluate import evaluate_storages
 
 OURS, COPY = "shadowarray", "copy"
+WRONG = f"**{OURS} gave a wrong result**"
 # What we aim for: a share of the copy's bandwidth, and a geometric mean of the speed over each peer.
 BANDWIDTH_TARGET = 0.85
 SPEED_TARGETS = {"eager PyTorch": 3.0, "CuPy": 3.0, "torch.compile": 1.0}
+# Kernel shapes that the workloads miss. They count towards no target, and meet no peer.
+SHAPES = {
+    "cumulative_sum of a vector": (lambda xp, x: xp.cumulative_sum(x), vectors(1)),
+    "cumulative_sum along rows": (lambda xp, x: xp.cumulative_sum(x, axis=1), matrix(1000)),
+    "cumulative_sum down columns": (lambda xp, x: xp.cumulative_sum(x, axis=0), matrix(1000)),
+    "var": (lambda xp, x: xp.var(x, axis=0), vectors(1)),
+    **{f"softmax of {columns} columns": (softmax, matrix(columns)) for columns in (10, 1001, 50_257)},
+    "laplacian of 1,001 columns": (laplacian, matrix(1001)),
+}
+# Enough for three of the longest rows.
+_FEWEST_FOR_SHAPES = 1 << 18
 
 
 class Place(NamedTuple):
@@ -104,27 +118,30 @@ def _queued(run: Contender, place: Place, calls: int) -> Contender:
 
 
 class Measured(NamedTuple):
-    """Seconds a call, each workload's bytes and the copy's, and why a peer is missing."""
+    """Seconds a call, each workload's bytes and the copy's, and why a time is missing."""
 
     times: Times
     traffic: dict[str, int]
     notes: list[str]
 
 
-def measure(place: Place, size: int, peers: Sequence[str], calls: int, rounds: int) -> Measured:
+def measure(place: Place, size: int, peers: Sequence[str], calls: int, rounds: int) -> Iterator[Measured]:
+    """All that has been measured, after each workload."""
     installed = [name for name in peers if importlib.util.find_spec(PEERS[name][0])]
     source = torch.ones(size, dtype=torch.float32, device=place.torch)
     target = torch.empty_like(source)
     notes = [f"{name} is not installed." for name in peers if name not in installed]
     found = Measured({}, {COPY: 2 * source.nbytes}, notes)
-    for workload, (function, make) in WORKLOADS.items():
+    for workload, (function, make) in (WORKLOADS | (SHAPES if size >= _FEWEST_FOR_SHAPES else {})).items():
         progress(workload)
         inputs = make_inputs(make, size, "float32")
         want = outputs(_torch(function, [a.astype("float64") for a in inputs], place)())
         contenders = {OURS: _shadowarray(function, inputs, place), COPY: lambda: target.copy_(source)}
         if not is_right(contenders[OURS](), want, 1e-4):
-            raise SystemExit(f"{OURS} gave a wrong result on {workload}")
-        for name in installed:
+            notes.append(f"{WRONG} on {workload}.")
+            yield found
+            continue
+        for name in installed if workload in WORKLOADS else ():
             try:
                 run = PEERS[name][1](function, inputs, place)
                 # Some peers add up float32 naively.
@@ -136,7 +153,7 @@ def measure(place: Place, size: int, peers: Sequence[str], calls: int, rounds: i
         batches = {name: _queued(run, place, calls) for name, run in contenders.items()}
         found.times[workload] = {name: each / calls for name, each in race(batches, rounds=rounds).items()}
         found.traffic[workload] = sum(a.nbytes for a in inputs) + sum(4 * each.numel() for each in want)
-    return found
+        yield found
 
 
 def report(title: str, measured: Measured) -> str:
@@ -152,11 +169,14 @@ def report(title: str, measured: Measured) -> str:
     rows.append(["**geometric mean**", None, None, None, None, *means.values()])
     header = ["workload", "ms", "GB/s", "copy's GB/s", "% of copy", *(f"over {name}" for name in peers)]
 
-    slowest = min(MEMORY_BOUND, key=shares.__getitem__)
-    goals = [
-        (f"% of copy, least of the memory-bound ({slowest})", 100 * BANDWIDTH_TARGET, 100 * shares[slowest])
+    slowest = min(MEMORY_BOUND, key=lambda workload: shares.get(workload, 0))
+    least = 100 * shares[slowest] if slowest in shares else None
+    goals = [(f"% of copy, least of the memory-bound ({slowest})", 100 * BANDWIDTH_TARGET, least)]
+    is_whole = times.keys() >= WORKLOADS.keys()
+    goals += [
+        (f"speed over {peer}", goal, means.get(peer) if is_whole else None)
+        for peer, goal in SPEED_TARGETS.items()
     ]
-    goals += [(f"speed over {name}", goal, means.get(name)) for name, goal in SPEED_TARGETS.items()]
     verdicts = [
         [name, goal, got, "not measured" if got is None else "met" if got >= goal else "missed"]
         for name, goal, got in goals
@@ -186,14 +206,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
         card, calls, rounds = "Triton's interpreter on the host, which says nothing of a GPU", 1, 1
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("torch", "triton"))
     title = (
-        f"# {card}\n\n{options.size:,} float32 elements; shadowarray {xp.__version__}, {versions}. "
-        f"Each time is the median of {rounds} turns of {calls} queued calls. "
+        f"# {card}\n\n{options.size:,} float32 elements; shadowarray {xp.__version__} with its {CORE} core, "
+        f"{versions}. Each time is the median of {rounds} turns of {calls} queued calls. "
         "GB/s counts each input and output byte once."
     )
-    text = report(title, measure(place, options.size, options.peers, calls, rounds))
     options.output.parent.mkdir(parents=True, exist_ok=True)
-    options.output.write_text(text)
+    for measured in measure(place, options.size, options.peers, calls, rounds):
+        text = report(title, measured)
+        options.output.write_text(text)
+    if place.torch.type == "cuda":
+        text += f"\n{host_times(place.ours)}\n"
+        options.output.write_text(text)
     print(text)
+    if WRONG in text:
+        raise SystemExit(1)
 
 
 if __name__ == "__main__":

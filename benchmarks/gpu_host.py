@@ -14,10 +14,10 @@ TARGETS = {"add": (2, 6), "gelu": (1, 10), "adam_step": (4, 15), "weighted_sum_o
 _CALLS = 2000
 
 
-def microseconds(name: str, count: int) -> float:
+def microseconds(name: str, count: int, device: str) -> float:
     """To record the workload, allocate its results and start its kernel."""
     function = WORKLOADS[name][0]
-    arrays = [xp.empty(4096, dtype=xp.float32, device="cuda:1") for _ in range(count)]
+    arrays = [xp.empty(4096, dtype=xp.float32, device=device) for _ in range(count)]
     xp.evaluate(arrays)
 
     def call() -> None:
@@ -27,10 +27,13 @@ def microseconds(name: str, count: int) -> float:
     return 1e6 * min(timeit.repeat(call, timer=time.thread_time, number=_CALLS, repeat=15)) / _CALLS
 
 
+def host_times(device: str) -> str:
+    rows = [[name, microseconds(name, count, device), target] for name, (count, target) in TARGETS.items()]
+    return table(["workload", "µs of the host's time a call", "wanted"], rows)
+
+
 def main() -> None:
-    StubCuda()
-    rows = [[name, microseconds(name, count), target] for name, (count, target) in TARGETS.items()]
-    print(table(["workload", "µs a call", "wanted"], rows))
+    print(host_times(StubCuda().backend.name))
 
 
 if __name__ == "__main__":

@@ -51,6 +51,8 @@ class TorchNamespace:
         }.items():
             setattr(self, name, self._reduction(reduce))
         self.std = lambda x, axis: torch.std(x, dim=axis, correction=0)
+        self.var = lambda x, axis: torch.var(x, dim=axis, correction=0)
+        self.cumulative_sum = lambda x, axis=0: torch.cumsum(x, axis)
         self.flip = lambda x, axis: torch.flip(x, (axis,))
         self.roll = lambda x, shift, axis: torch.roll(x, shift, axis)
         self.astype = lambda x, dtype: x.to(dtype)

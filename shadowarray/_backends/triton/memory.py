@@ -33,6 +33,11 @@ _MOST_STAGED_BYTES = 1 << 20
 _Result = TypeVar("_Result")
 
 
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    # Neither the host's allocator nor Triton's driver has an error class for it.
+    return isinstance(error, torch.OutOfMemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
+
+
 class Data:
     """A view of the storage of the tensor `owner`. Unlike a tensor, it may have negative strides."""
 
@@ -88,7 +93,10 @@ class TorchMemory(Backend):
         def allocate() -> Data:
             if self.streams.are_several:
                 return self.allocate(shape, dtype)
-            owner = self.making_room(lambda: like.new_empty(countable), wanted)
+            try:
+                owner = like.new_empty(countable)
+            except RuntimeError as error:
+                owner = self._second_try(error, lambda: like.new_empty(countable), wanted)
             return Data(owner, owner.data_ptr(), dtype, shape, strides)
 
         return allocate
@@ -102,20 +110,25 @@ class TorchMemory(Backend):
 
     def making_room(self, action: Callable[[], _Result], wanted: str) -> _Result:
         """Do something that takes device memory. If that has run out, free the caches and try once more."""
-        for last_try in (False, True):
-            try:
-                return action()
-            except RuntimeError as error:
-                # Neither the host's allocator nor Triton's driver has an error class for it.
-                if not isinstance(error, torch.OutOfMemoryError) and not _OUT_OF_MEMORY.search(str(error)):
-                    raise
-            if not last_try:
-                gc.collect()
-                self.release_memory()
+        try:
+            return action()
+        except RuntimeError as error:
+            return self._second_try(error, action, wanted)
+
+    def _second_try(self, error: RuntimeError, action: Callable[[], _Result], wanted: str) -> _Result:
+        if not _is_out_of_memory(error):
+            raise error
+        gc.collect()
+        self.release_memory()
+        try:
+            return action()
+        except RuntimeError as again:
+            if not _is_out_of_memory(again):
+                raise
         raise MemoryError(
             f"{self.name} has no room for {wanted}. Delete arrays that you no longer need, "
             "or work in smaller pieces."
-        )
+        ) from None
 
     def view(self, base: Data, dtype: DType, shape: Shape, strides: Shape, offset: int) -> Data:
         return Data(base.owner, base.address + offset * dtype.itemsize, dtype, shape, strides)
@@ -136,8 +149,10 @@ class TorchMemory(Backend):
 
     def _copy_in(self, host: torch.Tensor) -> torch.Tensor:
         is_staged = host.nbytes <= _MOST_STAGED_BYTES
-        source = host.pin_memory() if is_staged and self.torch_device.type != "cpu" else host
-        return self._allocate_bytes(host.nbytes).copy_(source, non_blocking=is_staged)
+        if is_staged and self.torch_device.type != "cpu":
+            # `pin_memory` would not copy what is pinned already, and the program may write to that next.
+            host = torch.empty(host.shape, dtype=host.dtype, device="cpu", pin_memory=True).copy_(host)
+        return self._allocate_bytes(host.nbytes).copy_(host, non_blocking=is_staged)
 
     def download(self, data: Data) -> NDArray:
         if 0 in data.shape:

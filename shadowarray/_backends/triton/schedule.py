@@ -249,7 +249,8 @@ class _Scheduler:
         sizes, (lanes, steps, splits) = self.launch.sizes, self.tree
         block, values, width = self.block, self.block_values, self.width
         along_lanes = self.dense == ELEMENTS
-        group = math.gcd(sizes[self.dense[1]], width)
+        # In skewed rows, the lanes of a vector are not those of a group.
+        group = 1 if self.form.skewed else math.gcd(sizes[self.dense[1]], width)
         ragged = self._is_ragged(self.count if along_lanes else self.outputs, width)
         values |= {f"param{number}": value for number, value in enumerate(self.launch.params)}
         values |= {"rows": sizes[ROW], "columns": sizes[COLUMN], "elements": sizes[ELEMENT]}

@@ -58,7 +58,10 @@ class Streams:
 
     def only(self) -> int | None:
         """The current stream's handle, if there has never been another."""
-        return self.first if self._handle_among_several() is None else None
+        if not self.are_several and self.current() == self.first:
+            return self.first
+        self._handle_among_several()
+        return None
 
     def _uses(self, owner: torch.Tensor) -> _Uses:
         uses: _Uses = vars(owner).setdefault(_USES, _Uses(self.first, {self.first}, {self.first}))

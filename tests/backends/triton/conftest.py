@@ -44,7 +44,7 @@ def compiler(install):
 
 
 def _device_fixture(*without_gpu):
-    """A fixture that gives a device. On a GPU its tests have "cuda" in their names, for `-k` to pick."""
+    """A fixture that gives a device. On a GPU its tests have "cuda" in their names, which is how they are picked."""
 
     @pytest.fixture(params=["cuda"] if ON_GPU else without_gpu)
     def device(request, checked, install):

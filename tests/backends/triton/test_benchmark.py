@@ -30,3 +30,26 @@ def test_targets_are_judged_from_the_times():
 @pytest.mark.parametrize("result", [torch.tensor([1.0, 2.1]), torch.tensor([1.0, torch.nan]), torch.ones(3)])
 def test_a_wrong_result_is_noticed(result):
     assert not gpu.is_right(result, [torch.tensor([1.0, 2.0])], 1e-2)
+
+
+def test_the_report_grows_as_it_goes_and_survives_a_wrong_result(tmp_path, monkeypatch):
+    file, seen = tmp_path / "report.md", []
+
+    def wrong(xp, x):
+        return x + (xp is gpu.xp)
+
+    def watching(xp, x):
+        seen.append(file.read_text())
+        return x + x
+
+    ramp = WORKLOADS["total"][1]
+    monkeypatch.setattr(
+        gpu, "WORKLOADS", {"add": WORKLOADS["add"], "odd": (wrong, ramp), "last": (watching, ramp)}
+    )
+    with pytest.raises(SystemExit):
+        gpu.main(["--device", INTERPRETER, "--size", "64", "--peers", "eager PyTorch", "--output", str(file)])
+    assert "| add |" in seen[0] and "wrong result** on odd" in seen[0]
+    assert (
+        "| last |" in file.read_text()
+        and "| speed over eager PyTorch | 3.00 |  | not measured |" in file.read_text()
+    )

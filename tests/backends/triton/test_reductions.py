@@ -205,6 +205,13 @@ def test_rows_that_start_inside_a_vector_have_the_tree_of_aligned_ones(gpu_block
     assert_same_bits(found[0][1], found[1][1])
 
 
+def test_a_flipped_operand_beside_rows_that_start_inside_a_vector(gpu_blocks):
+    values, weights = sample((5, 101), "int32"), sample(100, "int32", seed=1)
+    got = xp.max(put(values, gpu_blocks)[:, :100] * put(weights, gpu_blocks)[::-1], axis=1)
+    assert "skew" in xp.explain(got).source
+    assert_same_bits(got, (values[:, :100] * weights[::-1]).max(1))
+
+
 @pytest.mark.parametrize(("stored", "count"), [(103, 101), (9303, 9301), (12, 8), (14, 10)])
 def test_vectors_write_nothing_beside_their_rows(gpu_blocks, stored, count):
     values, weights = sample((5, stored), "int32"), sample(count, "int32", seed=1)

@@ -9,7 +9,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import shadowarray as xp
 from shadowarray._backends.devices import backend_for
-from tests.backends.triton.support import assert_same_bits, put
+from shadowarray._backends.triton.backend import open_backend
+from tests.backends.triton.support import INTERPRETER, assert_same_bits, put
 from tests.runner.support import RUNNER, run, write
 
 
@@ -39,6 +40,24 @@ def test_a_scalar_or_a_short_list_is_uploaded_without_a_wait(remote):
         result = few * half + xp.astype(xp.astype(few, xp.int64) ** 3, xp.float64)
     assert waits.count == 0
     assert_same_bits(result, np.array([1.5, 9.0]))
+
+
+def test_an_upload_that_does_not_wait_reads_a_copy_even_of_pinned_memory(monkeypatch):
+    class Sources(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            if function.overloadpacket.__name__ == "copy_" and args[2:] == (True,):
+                self.last = args[1]
+            return function(*args, **kwargs or {})
+
+    backend, values, empty = open_backend(INTERPRETER), np.arange(4, dtype="uint8"), torch.empty
+    backend.shares_host_memory, backend.torch_device = False, torch.device("cuda", 0)
+    monkeypatch.setattr(torch, "empty", lambda *args, pin_memory, **options: empty(*args, **options))
+    # As for memory that is pinned already.
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
+    with Sources() as sources:
+        backend.upload(values)
+    values[:] = 9
+    assert sources.last.tolist() == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("size", [5, 9000])
