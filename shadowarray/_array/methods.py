@@ -11,7 +11,7 @@ import numpy as np
 
 from .._calls.checks import MAX_AXES
 from .._calls.fallback import call_numpy
-from .._calls.operands import to_host
+from .._calls.operands import inspected, to_host
 from .._calls.routes import native
 from .._ir import dtypes, layout
 from .._ir.dtypes import Shape
@@ -61,7 +61,7 @@ class NumpyMethods(Handle):
     def __format__(self, spec: str) -> str:
         if spec and self._shape:
             raise TypeError(f"format: only a 0-d array takes the format {spec!r}, got shape {self._shape}.")
-        return str(self) if self._shape else format(self.item(), spec)
+        return str(self) if self._shape else format(inspected(self).item(), spec)
 
     def __round__(self: Any, ndigits: int | None = None) -> Any:
         return round(self.item()) if ndigits is None else _function(np.round, self, ndigits)

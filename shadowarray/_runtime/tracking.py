@@ -13,6 +13,7 @@ from typing import Any
 from .._core import Handle, State
 
 _PACKAGE = __name__.partition(".")[0] + "._"
+_CALLERS_OF_USERS = (_PACKAGE + "autodiff", _PACKAGE + "integrations.torch")
 # The kind of an operation that is no node, since NumPy or PyTorch has run it.
 LIBRARY = "library"
 
@@ -34,7 +35,11 @@ def is_tracked(*values: object) -> bool:
 def lost_gradient(function: str | None = None) -> TypeError:
     """The error for values that are about to leave the tape, by default through the function that the user called."""
     frame, called = sys._getframe(), ""
-    while frame.f_globals.get("__name__", "").startswith(_PACKAGE) and frame.f_back is not None:
+    while (
+        (module := frame.f_globals.get("__name__", "")).startswith(_PACKAGE)
+        and not module.startswith(_CALLERS_OF_USERS)
+        and frame.f_back is not None
+    ):
         frame, called = frame.f_back, frame.f_code.co_name
     return TypeError(
         f"{function or called}: a gradient is being taken through this array, and this call would lose it. "
