@@ -10,16 +10,10 @@ import numpy as np
 import shadowarray as xp
 from benchmarks.harness import Contender, check, geometric_mean, outputs, progress, race, table
 from benchmarks.peers import Inputs, TorchNamespace, Workload, make_inputs
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, gated_norm
 
 SIZE = 1 << 22
 SMALLER = (15, 16, 18, 20)
-
-
-def gated_norm(xp, hidden, weight):
-    gate, value = hidden[..., :512], hidden[..., 512:]
-    y = value * gate / (1 + xp.exp(-gate))
-    return y / xp.sqrt(xp.mean(y * y, axis=-1, keepdims=True) + 1e-6) * weight
 
 
 DIFFERENTIABLE = {

@@ -11,7 +11,7 @@ from benchmarks import peers
 from benchmarks.ceiling import ceilings
 from benchmarks.harness import Contender, check, geometric_mean, progress, race, table
 from benchmarks.peers import PEERS, make_inputs
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, gated_norm
 
 DTYPES = (np.float32, np.float64)
 MEMORY_BOUND = [
@@ -174,4 +174,15 @@ def numerics(size: int = 1 << 24) -> str:
             lambda t=tensors: chain(None, *t),
             0,
         )
+
+    inputs = [rng.standard_normal(shape).astype(xp.bfloat16) for shape in ((4096, 1024), 512)]
+    tensors, namespace = (
+        [torch.tensor(a.astype(np.float32)).bfloat16() for a in inputs],
+        peers.TorchNamespace(),
+    )
+    # Either side's `exp` and `mean` may round the other way, which later steps carry on.
+    compare(
+        "gated activation and RMS norm, 4096 by 1024, bfloat16",
+        gated_norm, inputs, "eager PyTorch", lambda: gated_norm(namespace, *tensors), 2**-6,
+    )  # fmt: skip
     return table(["operation", "peer", "its ms", "our speed over it"], rows)

@@ -6,6 +6,8 @@ from . import dtypes
 from .dtypes import DType, bool_, float16, float32, float64, int32, uint8, uint16, uint32
 from .scalar import Complex, Element, Value, constant, select
 
+_NAN = 0x7FC00000
+
 
 def memory_dtype(dtype: DType) -> DType:
     """What a kernel loads and stores for an array dtype. A complex element is two of these."""
@@ -30,12 +32,17 @@ def to_memory(value: Value, dtype: DType) -> Value:
     return value.to(uint8) if dtype == bool_ else value
 
 
-def round_to_half(value: Value, dtype: DType) -> Value:
-    """Round a float32 to the nearest value of a half dtype, ties to even."""
+def round_to_half(value: Value, dtype: DType, *, of_halves: bool = False) -> Value:
+    """Round a float32 to the nearest value of a half dtype, ties to even.
+
+    With `of_halves` it is the result of one instruction on halves. Then a NaN is a quiet one of theirs, or else the
+    processor's own, and only a GPU's has low bits that could carry into the sign.
+    """
     if dtype == float16:
         return from_memory(to_memory(value, dtype), dtype)
-    bits = value.unsigned()
-    rounded = select(value != value, 0x7FC00000, bits + 0x7FFF + ((bits >> 16) & 1))
+    bits = (select(value.bits() < _NAN, value.bits(), _NAN) if of_halves else value).bitcast(uint32)
+    rounded = bits + 0x7FFF + ((bits >> 16) & 1)
+    rounded = rounded if of_halves else select(value != value, _NAN, rounded)
     return (rounded & 0xFFFF0000).bitcast(float32)
 
 

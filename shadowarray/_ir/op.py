@@ -123,7 +123,9 @@ class Op:
         kind = KIND[operand_dtype]
         result = next(function for kinds, function in self.expand.items() if kind in kinds)(*elements)
         if self.rounds and result_dtype in dtypes.HALVES and isinstance(result, Value):
-            return casts.round_to_half(result, result_dtype)
+            is_basic = result.op in ("add", "sub", "mul", "div")
+            of_halves = is_basic and all(any(arg is each for each in elements) for arg in result.args)
+            return casts.round_to_half(result, result_dtype, of_halves=of_halves)
         return result
 
     def __repr__(self) -> str:

@@ -60,7 +60,9 @@ def run_program(seed, ns, arrays, length=14):
         elif kind == 5:
             named.append(copy(ns.where(own(x) > 0.123, ns.cos(own(x)), operand(x.shape))))
         elif kind == 6 and x.ndim:
-            named.append(copy(getattr(ns, rng.choice(["sum", "mean", "max"]))(own(x), axis=axis, keepdims=True)))
+            named.append(
+                copy(getattr(ns, rng.choice(["sum", "mean", "max"]))(own(x), axis=axis, keepdims=True))
+            )
         elif kind == 7 and x.ndim:
             named.append(copy(ns.concat([own(x), ns.flip(own(x), axis=axis)], axis=axis)))
         elif kind == 8:
@@ -89,7 +91,9 @@ def _check(seed, namespace=xp, **options):
     def theirs(*tensors):
         return run_program(seed, torch_namespace, tensors)
 
-    assert_agrees(ours, *[values(*shape, seed=seed) for shape in SHAPES], theirs=theirs, tolerance=1e-10, **options)
+    assert_agrees(
+        ours, *[values(*shape, seed=seed) for shape in SHAPES], theirs=theirs, tolerance=1e-10, **options
+    )
 
 
 @pytest.mark.parametrize("seed", range(40))

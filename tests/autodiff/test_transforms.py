@@ -31,7 +31,10 @@ def test_gradients_have_the_form_of_their_arguments(device):
         layer = parameters["layers"][0]
         return xp.sum(layer.weight * x + layer.bias) * scale**power
 
-    parameters = {"layers": [Layer(xp.asarray([1.0, 2.0]), xp.asarray(3.0, dtype=xp.float32))], "unused": xp.ones(2)}
+    parameters = {
+        "layers": [Layer(xp.asarray([1.0, 2.0]), xp.asarray(3.0, dtype=xp.float32))],
+        "unused": xp.ones(2),
+    }
     value, (found, by_scale) = xp.value_and_grad(loss, (0, -1))(parameters, xp.asarray([5, 7]), 2.0, power=2)
     assert (float(value), float(by_scale)) == (100, 100)
     close(found["layers"][0].weight, [20, 28])
@@ -41,7 +44,9 @@ def test_gradients_have_the_form_of_their_arguments(device):
 
 
 def test_more_results_pass_through():
-    gradient, more = xp.grad(lambda x: (xp.sum(x * x), {"mean": xp.mean(x)}), has_aux=True)(np.array([1.0, 3.0]))
+    gradient, more = xp.grad(lambda x: (xp.sum(x * x), {"mean": xp.mean(x)}), has_aux=True)(
+        np.array([1.0, 3.0])
+    )
     close(gradient, [2, 6])
     assert float(more["mean"]) == 2
 

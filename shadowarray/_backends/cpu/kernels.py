@@ -18,6 +18,8 @@ from .states import Accumulators
 
 # A row kernel keeps a value for its later passes if it takes this many instructions to compute.
 _WORTH_KEEPING = 12
+# From this many instructions on, one vector at a time leaves a core waiting for its results.
+_LONG_CHAIN = 40
 # In simple instructions: the loop itself, and a division, a root or an access that takes its lanes one by one.
 _LOOP_WORK, _SLOW_WORK = 4, 7
 
@@ -148,7 +150,9 @@ class _Nest:
         """Lanes run along ELEMENT, and are merged at the end of each chunk."""
         f, body = self.f, self.body
         in_any_order = all(r.order_free for each in self.accumulators for r in each.reductions)
-        lanes = max(min(self.free_lanes(ELEMENT), 16), 8) if in_any_order else REDUCTION_LANES
+        widest = max(min(self.free_lanes(ELEMENT), 16), 8)
+        state_lanes = widest if in_any_order else REDUCTION_LANES
+        lanes = widest if len(body.instructions) >= _LONG_CHAIN else state_lanes
         runs, starts = self.runs, self.chunk_start("%chunk0")
         padded_run = f.i64("and", f.i64("add", self.elements, lanes - 1), -lanes)
         states = f.at("%scratch", f.i64("mul", f.i64("mul", runs, padded_run), 8 * len(self.kept)))
@@ -164,7 +168,7 @@ class _Nest:
                     with f.loop("%chunk0", "%chunk1") as chunk:
                         run0, element0 = next_run.get().text, next_element.get().text
                         run1, element1 = self.chunk_end(run0, element0)
-                        variables = accumulators.variables(accumulators.initial(lanes))
+                        variables = accumulators.variables(accumulators.initial(state_lanes))
                         with f.loop(run0, run1, runs=True) as run:
                             for scope in output.at(RUN, run).vectors(
                                 ELEMENT, element0, element1, lanes, wanted, given=kept

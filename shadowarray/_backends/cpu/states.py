@@ -45,22 +45,38 @@ class Accumulators:
     def variables(self, state: State) -> list[Variable]:
         return [self.f.variable(register) for register in state]
 
-    def step(self, scope: Scope, variables: list[Variable]) -> None:
-        """Take in the elements at a scope's position. Lanes past the end of ELEMENT keep their state."""
-        f, old = self.f, [variable.get() for variable in variables]
+    def _stepped(self, scope: Scope, old: State, lanes: range) -> State:
         new: State = []
         for at, reduction, state in self._each(old):
-            inputs = state + scope.compute(self.body.instructions[at].args)
-            new += primitives.inline(f, reduction.step, inputs, scope.one)
-        for variable, value in zip(variables, new):
+            elements = [self._some(each, lanes) for each in scope.compute(self.body.instructions[at].args)]
+            new += primitives.inline(self.f, reduction.step, state + elements, scope.one)
+        return new
+
+    def _some(self, register: Register, lanes: range) -> Register:
+        return self.f.shuffle(register, lanes) if register.lanes > len(lanes) else register
+
+    def step(self, scope: Scope, variables: list[Variable]) -> None:
+        """Take in the elements at a scope's position. Lanes past the end of ELEMENT keep their state.
+
+        A scope with more lanes than the states takes several steps, so that the tree stays the same.
+        """
+        f, lanes, states = self.f, scope.lanes, [[variable.get() for variable in variables]]
+        if not variables:
+            return
+        width = states[0][0].lanes
+        parts = [range(start, start + width) for start in range(0, lanes.total if lanes else width, width)]
+        for part in parts:
+            states.append(self._stepped(scope, states[-1], part))
+        for variable, value in zip(variables, states[-1]):
             variable.set(value)
-        lanes = scope.lanes
-        if variables and lanes is not None and lanes.axis == ELEMENT:
-            for whole in lanes.cases(f):
-                if not whole:
-                    mask = lanes.mask(f)
-                    for variable, value, before in zip(variables, new, old):
-                        variable.set(primitives.select(f, mask, value, before))
+        for whole in lanes.cases(f) if lanes is not None and lanes.axis == ELEMENT else ():
+            if not whole and lanes is not None:
+                mask, state = lanes.mask(f), states[0]
+                for part, new in zip(parts, states[1:]):
+                    in_use = self._some(mask, part)
+                    state = [primitives.select(f, in_use, *pair) for pair in zip(new, state)]
+                for variable, value in zip(variables, state):
+                    variable.set(value)
 
     def merged(self, a: State, b: State) -> State:
         state = [
