@@ -10,7 +10,8 @@ from typing import Any
 from .._calls import operands
 from .._core import Handle
 from .._extensions import contraction, medians
-from .._runtime.tracking import lost_gradient
+from .._flavour.lending import leaves
+from .._runtime.tracking import is_tracked, lost_gradient
 from .._standard import fourier, joining, linalg_factors, linalg_fused, linear_algebra, sorting
 from .edge import entered, left
 
@@ -65,10 +66,7 @@ def _trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
 
 
 def _array(object: Any, dtype: Any = None) -> Any:
-    if type(object) not in (list, tuple):
-        raise lost_gradient("numpy.array")
-    joined = joining.stack_nested(object, "numpy.array")
-    return joined if dtype is None else left(joined, scalars=False).astype(dtype)
+    return object if dtype is None else left(object, scalars=False).astype(dtype)
 
 
 def _standards(module: Any, prefix: str, names: str) -> dict[str, Callable[..., Any]]:
@@ -103,12 +101,18 @@ _OURS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _operand(value: Any, name: str) -> Any:
+    if type(value) in (list, tuple) and is_tracked(*leaves(value)):
+        return joining.stack_nested(value, name)
+    return entered(value) if isinstance(value, Handle) else value
+
+
 def on_engine(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """The result of the standard's function in place of NumPy's, whose full name is given. Without one, it raises."""
     ours = _OURS.get(name.removeprefix("numpy."))
-    if ours is None:
+    if ours is None or (ours is _array and not (args and type(args[0]) in (list, tuple))):
         raise lost_gradient(name)
-    args = [entered(each) if isinstance(each, Handle) else each for each in args]
+    args = [_operand(each, name) for each in args]
     try:
         inspect.signature(ours).bind(*args, **kwargs)
     except TypeError:

@@ -1,8 +1,10 @@
 """`shadowarray.torch.function` in eager PyTorch."""
 
 import gc
+import runpy
 import tracemalloc
 import weakref
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -235,11 +237,12 @@ def test_checkpointing_frees_what_the_function_keeps(reentrant):
         total.backward()
         return held, x.grad
 
-    bytes_held(loss)
-    (usual, want), (held, got) = (
-        bytes_held(loss),
-        bytes_held(lambda *a: checkpoint(loss, *a, use_reentrant=reentrant)),
-    )
+    def checkpointed(*args):
+        return checkpoint(loss, *args, use_reentrant=reentrant)
+
+    # The first call compiles, and PyTorch imports megabytes of modules in it.
+    checkpointed(x, weight).backward()
+    (usual, want), (held, got) = bytes_held(loss), bytes_held(checkpointed)
     assert held < 1 << 18 < 1 << 20 < usual
     assert torch.equal(got, want)
 
@@ -267,3 +270,13 @@ def test_errors_name_their_cause_and_close_the_tape():
     with pytest.raises(TypeError, match="expected a function"):
         function(3)
     assert function(lambda x: xp.quantile(x, 0.5))(x.detach()) == x.median()
+
+
+def test_the_example_trains_to_plain_pytorchs_loss():
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "gated_network.py"))
+    plain, _ = example["train"](example["plain_gated_norm"], 300, 80)
+    with xp.profile() as work:
+        fused, _ = example["train"](example["fused_gated_norm"], 300, 80)
+    assert plain[-1] < plain[0] / 4
+    assert fused == pytest.approx(plain, rel=1e-4)
+    assert 2 * 80 <= work.kernels <= 4 * 80
