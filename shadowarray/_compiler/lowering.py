@@ -24,6 +24,8 @@ from .plan import Cut, Entry, Graph, Lowered
 
 # A value this cheap is recomputed wherever it is read, however often.
 _TRIVIAL_COST = 2
+# Storing an element and loading it again takes at least as long as this many additions.
+_STORING_COST = 4
 # Each position that a value is read at is a copy of its code, even where nothing is recomputed.
 _MOST_POSITIONS, _MOST_TERMS = 8, 256
 _FEWEST_ACROSS = 8
@@ -198,12 +200,11 @@ class _Lowering:
         return total
 
     def check_repeats(self, at: int, evaluations: int, reason: str) -> None:
-        entry = self.graph[at]
-        if (
-            entry.kind != VIEW
-            and self.costs[at] > _TRIVIAL_COST
-            and is_repeated(evaluations, math.prod(entry.shape))
-        ):
+        entry, cost = self.graph[at], self.costs[at]
+        if entry.kind == VIEW or cost <= _TRIVIAL_COST:
+            return
+        size = math.prod(entry.shape)
+        if is_repeated(evaluations, size) and int(cost) * (evaluations - size) > _STORING_COST * size:
             raise Cut(at, reason)
 
     def store(self, output: int, target: Shape | None) -> tuple[int, Linear, Term]:

@@ -92,7 +92,8 @@ def _by_rule(ours: Any, theirs: Any, function: Any, name: str) -> Any:
     kinds = Calls.WITHOUT_COMPLEX * (function in _INEXACT_IF_COMPLEX)
     if use is Use.LARGE:
         ours = lending(ours, theirs, Calls.MIDDLING | kinds)
-    if name in _TRACED or use is Use.VIEW:
+    # A stand-in's complex parts are copies, where an array's are views.
+    if name in _TRACED or (use is Use.VIEW and function not in (np.real, np.imag)):
         ours = shortcut(ours, "from_template", python, True)
     calls = Calls.VIEWING if use is Use.VIEW and function not in _UNUSUAL_VIEWS else _CALLS.get(use)
     return ours if calls is None else lending(ours, theirs, calls | kinds)

@@ -10,8 +10,7 @@ from typing import Any
 from .._calls import operands
 from .._core import Handle
 from .._extensions import contraction, medians
-from .._flavour.lending import leaves
-from .._runtime.tracking import is_tracked, lost_gradient
+from .._runtime.tracking import lost_gradient
 from .._standard import fourier, joining, linalg_factors, linalg_fused, linear_algebra, sorting
 from .edge import entered, left
 
@@ -101,8 +100,12 @@ _OURS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _holds_arrays(value: Any) -> bool:
+    return any(map(_holds_arrays, value)) if type(value) in (list, tuple) else isinstance(value, Handle)
+
+
 def _operand(value: Any, name: str) -> Any:
-    if type(value) in (list, tuple) and is_tracked(*leaves(value)):
+    if type(value) in (list, tuple) and _holds_arrays(value):
         return joining.stack_nested(value, name)
     return entered(value) if isinstance(value, Handle) else value
 

@@ -75,3 +75,16 @@ def test_tracing_happens_once_for_a_repeated_call_and_seldom_for_changing_ones(m
 )  # fmt: skip
 def test_a_write_beside_or_across_what_is_read(code, rows):
     assert_agrees(code, {"a": sample((rows, 4))})
+
+
+VIEWS = [
+    "np.real(z)", "np.imag(z)", "np.flip(z)", "np.ravel(z)", "np.reshape(z, -1)", "np.squeeze(z[None])",
+    "np.expand_dims(z, 0)", "np.moveaxis(z, 0, 1)", "np.rot90(z)", "np.transpose(z)", "np.split(z, 2)[1]",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("source", ["x", "-x"])
+def test_a_write_through_a_repeated_view_reaches_its_array(view, source):
+    for _ in range(2):
+        assert_agrees(f"z = {source}; {view}[...] = 7; z", {"x": sample((260, 256)) + 1j})

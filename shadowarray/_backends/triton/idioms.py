@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from ..._ir import casts, dtypes
@@ -11,7 +12,10 @@ from ..._ir.program import Instruction, trace
 
 _ARITHMETIC = frozenset(("add", "sub", "mul", "div", "sqrt", "fma"))
 _BLIND_TO_A_NANS_SIGN = _ARITHMETIC | {"abs", "eq", "ne", "lt", "le"}
-_BFLOAT16_ROUNDING = trace(lambda x: casts.round_to_half(x, dtypes.bfloat16).unsigned(), [dtypes.float32])
+_BFLOAT16_ROUNDINGS = [
+    trace(lambda x: casts.round_to_half(x, dtypes.bfloat16).unsigned(), [dtypes.float32]),
+    trace(lambda x: casts.round_to_half(x, dtypes.bfloat16, of_halves=True).unsigned(), [dtypes.float32]),
+]
 
 
 class Idiom(NamedTuple):
@@ -47,9 +51,10 @@ def _unsigned_conversions(body: Body) -> Iterator[tuple[int, Idiom]]:
 def _bfloat16_roundings(body: Body) -> Iterator[tuple[int, Idiom]]:
     """`round_to_half` takes six integer instructions, where a card has one."""
     numbers = {instruction: at for at, instruction in enumerate(body.instructions)}
-    for value in {args[0] for op, _, args, _ in body.instructions if op == "ne"}:
+    values = {args[0] for op, _, args, _ in body.instructions if op in ("ne", "bitcast")}
+    for value, rounding in product(sorted(values), _BFLOAT16_ROUNDINGS):
         found: list[int] = []
-        for op, dtype, args, attr in _BFLOAT16_ROUNDING.instructions:
+        for op, dtype, args, attr in rounding.instructions:
             operands = tuple(found[arg] for arg in args)
             if op == "bitcast" and body.instructions[value].op == "bitcast":
                 # `Value.bitcast` sees through an earlier one.

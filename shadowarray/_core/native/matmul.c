@@ -10,6 +10,13 @@ static npy_intp step_along(const Handle *x, int axis) {
     return axis < 0 || axis >= x->layout->ndim ? 0 : x->layout->strides[axis] * ITEMSIZE[x->type];
 }
 
+/* Python reads such an array from its source. The tape keeps its values as these. */
+static bool is_pending_copy(const Handle *x) {
+    const Node *node = x->storage->node;
+    return node && node->attr == hooks.cast && node->count == 1 && node->inputs[0]->type == node->type &&
+        node->layout->size >= LARGE;
+}
+
 PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     static Loop loops[DTYPES];
     static PyObject *label;
@@ -24,6 +31,7 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     if (a->layout->shape[a_ndim - 1] != inner || (double)rows * (double)columns > INT32_MAX) return NULL;
     Py_ssize_t size = Py_MAX(a->layout->size, b->layout->size);
     if (size >= LARGE && (type <= UINT64 || inner <= SHORT_ROW || (size >= UNCACHED && a_ndim + b_ndim < 4))) return NULL;
+    if (is_pending_copy(a) || is_pending_copy(b)) return NULL;
     if (!loops[type].function) loops[type] = loop_of(ufunc, 2, (int[]){type, type}, type);
     if (!label && !(label = PyUnicode_InternFromString("matmul"))) return NULL;
     if (!(is_ready(a) && is_ready(b)) && evaluate_storages((Storage *[]){a->storage, b->storage}, 2) != DONE)
