@@ -8,6 +8,7 @@ import threading
 import warnings
 from contextvars import ContextVar
 from pathlib import Path
+from unittest import mock
 
 import dask.array as da
 import numpy as np
@@ -57,6 +58,13 @@ def assert_equals_numpy_chunks(expression):
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         expected = expected.compute(scheduler=None if "p2p" in expression else "sync")
     assert_same(found.compute(), expected)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _environment_restored():
+    """A cluster sets its workers' variables for malloc and BLAS in this process, where later tests would find them."""
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture(scope="module")
