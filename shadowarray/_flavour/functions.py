@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._backends.cpu.backend import CPU
+from .._backends.cpu.lines import in_threads
 from .._core import Handle
 from .._ir.dtypes import CANONICAL, KIND
 from .._runtime.run_now import is_small
@@ -140,7 +141,7 @@ def flavoured(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     theirs = on_numpy(function, name)
     if function not in RULES:
         return theirs
-    theirs = lending(theirs, function, Calls.ALL)
+    theirs = lending(theirs, in_threads(function, name), Calls.ALL)
     joins = function in _JOINERS
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from .._backends import profiling
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
+from .._backends.cpu.lines import in_threads
 from .._backends.devices import backend_for
 from .._calls import operands
 from .._calls.fallback import Loan
@@ -258,9 +259,10 @@ def run(
 
 def on_numpy(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     """The flavour's function for one of NumPy's, whose full name is given."""
+    threaded = in_threads(function, name)
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return run(name, function, args, kwargs)
+        return run(name, threaded, args, kwargs)
 
     return named(wrapper, function, name)
 

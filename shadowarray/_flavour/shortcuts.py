@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.cpu.lines import in_threads
 from .._calls.checks import MAX_AXES
 from .._core import connect, shortcut
 from . import templates  # noqa: F401  It connects itself.
@@ -104,6 +105,8 @@ def of_function(ours: Any, theirs: Any, name: str) -> Any:
     short = name.removeprefix("numpy.")
     if theirs is np.array:
         ours = lending(ours, theirs, Calls.SMALL)
+    elif (threaded := in_threads(theirs, name)) is not theirs:
+        ours = lending(lending(ours, threaded, Calls.ALL), theirs, Calls.MIDDLING)
     elif theirs in RULES:
         ours = _by_rule(ours, theirs, theirs, short)
     elif not name.startswith(KEEP_RESULTS):

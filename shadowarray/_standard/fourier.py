@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from .._backends.cpu.lines import in_threads
 from .._backends.devices import Device, backend_for
 from .._calls import checks, dispatch, library, operands
 from .._calls.operands import in_dtype
@@ -29,23 +30,27 @@ MIRRORED = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 _AXES_AT_ONCE = 3
 
 
-def _in_groups(transform: Any, x: Any, sizes: Shape, axes: Shape, norm: str) -> Any:
+def _of_library(lib: Any, name: str, x: Any, sizes: Shape, axes: Shape, norm: str) -> Any:
+    return in_threads(getattr(lib.fft, name), f"numpy.fft.{name}")(x, s=sizes, axes=axes, norm=norm)
+
+
+def _in_groups(lib: Any, name: str, x: Any, sizes: Shape, axes: Shape, norm: str) -> Any:
     for start in range(0, len(axes), _AXES_AT_ONCE):
         group = slice(start, start + _AXES_AT_ONCE)
-        x = transform(x, s=sizes[group], axes=axes[group], norm=norm)
+        x = _of_library(lib, name, x, sizes[group], axes[group], norm)
     return x
 
 
 def _forward(sizes: Shape, axes: Shape, norm: str, lib: Any, x: Any) -> Any:
-    return _in_groups(lib.fft.fftn, x, sizes, axes, norm)
+    return _in_groups(lib, "fftn", x, sizes, axes, norm)
 
 
 def _inverse(sizes: Shape, axes: Shape, norm: str, lib: Any, x: Any) -> Any:
-    return _in_groups(lib.fft.ifftn, x, sizes, axes, norm)
+    return _in_groups(lib, "ifftn", x, sizes, axes, norm)
 
 
 def _from_real(sizes: Shape, axes: Shape, norm: str, lib: Any, x: Any) -> Any:
-    x = lib.fft.rfftn(x, s=sizes[-_AXES_AT_ONCE:], axes=axes[-_AXES_AT_ONCE:], norm=norm)
+    x = _of_library(lib, "rfftn", x, sizes[-_AXES_AT_ONCE:], axes[-_AXES_AT_ONCE:], norm)
     return _forward(sizes[:-_AXES_AT_ONCE], axes[:-_AXES_AT_ONCE], norm, lib, x)
 
 
@@ -58,7 +63,7 @@ def _to_real(sizes: Shape, axes: Shape, norm: str, lib: Any, x: Any) -> Any:
         for position in {0, 0 if size % 2 else size // 2}:
             if position < spectrum.shape[axis]:
                 spectrum.imag.select(axis, position).zero_()
-    return lib.fft.irfftn(spectrum, s=(size,), axes=(axis,), norm=norm)
+    return _of_library(lib, "irfftn", spectrum, (size,), (axis,), norm)
 
 
 _RULES = {_forward: "fftn", _inverse: "ifftn", _from_real: "rfftn", _to_real: "irfftn"}

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._backends.cpu.backend import CPU
+from .._backends.cpu.lines import in_threads
 from .._calls import checks, dispatch, library, operands
 from .._calls.operands import as_array
 from .._ir import dtypes
@@ -16,6 +17,8 @@ from .._runtime.handle import Array
 from .._runtime.tracking import is_tracked
 from .indexing import gather_along, gather_lines, value_range
 from .manipulation import reshape
+
+_numpy_sort = in_threads(np.sort, "numpy.sort")
 
 
 def comparable(x: Array, dtype: DType) -> Array:
@@ -79,8 +82,8 @@ def _sorted_on_numpy(values: NDArray, axis: int, descending: bool) -> NDArray:
     kind = KIND[values.dtype]
     shows = kind == "c" or (kind == "f" and np.signbit(values[values == 0]).any())
     if not descending:
-        return np.sort(values, axis, stable=bool(shows))
-    return np.flip(np.sort(np.flip(values, axis), axis, stable=bool(shows)), axis)
+        return _numpy_sort(values, axis, stable=bool(shows))
+    return np.flip(_numpy_sort(np.flip(values, axis), axis, stable=bool(shows)), axis)
 
 
 def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
