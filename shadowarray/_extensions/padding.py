@@ -15,7 +15,7 @@ from .._runtime import record
 from .._runtime.handle import Array, Default
 from .._standard.indexing import gather_along
 from .._standard.joining import joined
-from .._standard.manipulation import broadcast_view, slice_along, with_size
+from .._standard.manipulation import broadcast_view, flip, slice_along, with_size
 
 
 def _bounced(positions: NDArray, period: int, turn: int) -> NDArray:
@@ -63,7 +63,13 @@ def _margin(x: Array, axis: int, start: int, stop: int, mode: str, constant: Any
     if mode == "edge":
         end = 0 if start < 0 else size - 1
         return broadcast_view(slice_along(x, axis, end, end + 1), shape)
-    return gather_along(x, operands.own_host(backend, _SOURCES[mode](np.arange(start, stop), size)), axis)
+    sources = _SOURCES[mode](np.arange(start, stop), size)
+    first, last = int(sources[0]), int(sources[-1])
+    # Unless a margin is wider than the array, it is a slice, which is quicker to read.
+    if abs(last - first) + 1 == len(sources):
+        part = slice_along(x, axis, min(first, last), max(first, last) + 1)
+        return part if first <= last else flip(part, axis=axis)
+    return gather_along(x, operands.own_host(backend, sources), axis)
 
 
 @fused

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +19,7 @@ from .._runtime.tracking import is_tracked
 from .indexing import gather_along, gather_lines, value_range
 from .manipulation import reshape
 
-_numpy_sort = in_threads(np.sort, "numpy.sort")
+_numpy_sort: Callable[..., NDArray] = in_threads(np.sort, "numpy.sort")
 
 
 def comparable(x: Array, dtype: DType) -> Array:

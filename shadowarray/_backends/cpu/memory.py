@@ -191,13 +191,13 @@ def _irregular_load(
             return _masked_load(f, place, mask)
         return _gather(f, place, part, count, mask, index_dtype)
 
-    if guard is None or not place.is_dense or (lanes.active is not None and lanes.is_full is None):
+    if guard is None or (lanes.active is not None and lanes.is_full is None):
         return masked()
     # Away from the seam of a concatenation, every lane is on or every lane is off.
     bits = f.let(f"bitcast {guard} to i{guard.lanes}")
     all_on = f.let(f"and i1 {f.let(f'icmp eq i{guard.lanes} {bits}, -1')}, {lanes.is_full or 'true'}")
     result = f.variable(f.splat(_filler(place.dtype), count))
-    for is_on in f.either(all_on):
+    for is_on in f.either(all_on) if place.spread is None else [False]:
         if is_on:
             result.set(_whole_load(f, place, part, count, index_dtype))
         else:
