@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.cpu.backend import CPU
 from .._calls import checks, operands
 from .._calls.composite import fused
 from .._calls.fallback import call_numpy
 from .._ir.dtypes import NDArray
 from .._runtime import record
 from .._runtime.handle import Array, Default
+from .._runtime.tracking import is_tracked
 from .._standard.indexing import gather_along
 from .._standard.joining import joined
 from .._standard.manipulation import broadcast_view, flip, slice_along, with_size
@@ -76,7 +78,8 @@ def _margin(x: Array, axis: int, start: int, stop: int, mode: str, constant: Any
 def pad(array: Array, pad_width: Any, mode: Any = "constant", **options: Any) -> Array:
     """Extend each axis by `pad_width` elements, with the arguments of `numpy.pad`.
 
-    The modes `"constant"`, `"edge"`, `"wrap"`, `"reflect"` and `"symmetric"` fuse. NumPy runs the others.
+    The modes `"constant"`, `"edge"`, `"wrap"`, `"reflect"` and `"symmetric"` fuse. NumPy runs the others, and on
+    the CPU all but the first for an array with more than two axes.
 
     Examples
     --------
@@ -85,7 +88,9 @@ def pad(array: Array, pad_width: Any, mode: Any = "constant", **options: Any) ->
     """
     x = operands.as_array(array, "pad")
     known = {"constant_values"} if mode == "constant" else set()
-    if mode not in ("constant", "edge", *_SOURCES) or options.keys() - known:
+    # A kernel chooses among 3 ** ndim pieces at each element, and with three axes NumPy's copies are quicker.
+    is_slow = mode != "constant" and x.ndim > 2 and x._storage.backend.name == CPU.name and not is_tracked(x)
+    if is_slow or mode not in ("constant", "edge", *_SOURCES) or options.keys() - known:
         padded: Array = call_numpy("pad", np.pad, (x, pad_width, mode), options)
         return padded
     widths = _widths(pad_width, x.ndim)

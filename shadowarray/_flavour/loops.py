@@ -39,6 +39,10 @@ def _power(base: Any, exponent: Any) -> Any:
     return dispatch.binary(ops.POW, base, exponent)
 
 
+def _exp2(x: Any) -> Any:
+    return dispatch.unary(flavour_ops.EXP2, x) if _kind((x,)) == "f" else dispatch.binary(ops.POW, 2.0, x)
+
+
 def _reciprocal(x: Any) -> Any:
     # For an integer zero, NumPy casts an infinity.
     return dispatch.unary(ops.RECIPROCAL, x) if _kind((x,)) in "fc" else NotImplemented
@@ -49,7 +53,7 @@ LOOPS: dict[np.ufunc, Callable[..., Any]] = {
     np.deg2rad: partial(dispatch.unary, flavour_ops.RADIANS),
     np.degrees: partial(dispatch.unary, flavour_ops.DEGREES),
     np.divmod: lambda a, b: (_floor_divide(a, b), dispatch.binary(ops.REMAINDER, a, b)),
-    np.exp2: partial(dispatch.binary, ops.POW, 2.0),
+    np.exp2: _exp2,
     np.float_power: partial(dispatch.binary, ops.POW),
     np.floor_divide: _floor_divide,
     np.fmax: partial(_by_kind, flavour_ops.FMAX, ops.MAXIMUM),

@@ -11,7 +11,7 @@ import numpy as np
 from . import dtypes
 from .dtypes import DType, NDArray, int32, int64, uint64
 from .math import basic
-from .math.on_demand import exact
+from .math.on_demand import exact, exponential
 from .op import Cost, Op, Widen, passed_on
 from .scalar import Value, select
 
@@ -44,6 +44,15 @@ DEGREES = _of_floats(
 )
 RADIANS = _of_floats(
     "radians", partial(_scaled, np.radians), np.radians, derivative=[lambda xp, g: g * (math.pi / 180)]
+)
+EXP2 = _of_floats(
+    "exp2",
+    exponential.exp2,
+    np.exp2,
+    numpy_exact="",
+    cost=Cost.HEAVY,
+    max_ulp=2,
+    derivative=[lambda xp, g, y: g * y * math.log(2)],
 )
 HEAVISIDE = _of_floats(
     "heaviside",

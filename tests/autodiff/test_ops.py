@@ -29,6 +29,7 @@ THEIRS = {
     "round": lambda z: torch.view_as_complex(torch.view_as_real(z).round()) if z.is_complex() else z.round(),
     "rel_entr": lambda a, b: a * torch.log(a / b),
     "degrees": torch.rad2deg,
+    "exp2": torch.exp2,
     "radians": torch.deg2rad,
     "heaviside": lambda a, b: torch.where(a == 0, b, (a > 0).double()),
 }
@@ -39,7 +40,7 @@ EDGES_IN_PYTORCH = {
     "rel_entr": FINITE[FINITE > 0],
 }
 SPECIAL = [name for name in xp.special.__all__ if name != "psi"]
-FLAVOUR = ["degrees", "radians", "heaviside", "fmod", "fmax", "fmin", "floor_divide"]
+FLAVOUR = ["degrees", "exp2", "radians", "heaviside", "fmod", "fmax", "fmin", "floor_divide"]
 STANDARD = [op for op in TABLE if op.derivative]
 
 

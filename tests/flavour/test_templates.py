@@ -88,3 +88,10 @@ VIEWS = [
 def test_a_write_through_a_repeated_view_reaches_its_array(view, source):
     for _ in range(2):
         assert_agrees(f"z = {source}; {view}[...] = 7; z", {"x": sample((260, 256)) + 1j})
+
+
+@pytest.mark.parametrize("mode", ["reflect", "mean"])
+def test_a_pad_that_numpy_runs_gets_no_template(mode):
+    for seed in range(5):
+        image = np.random.default_rng(seed).random((40, 50, 3))
+        assert np.array_equal(snp.pad(snp.array(image), 2, mode), np.pad(image, 2, mode))

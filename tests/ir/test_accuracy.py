@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import shadowarray as xp
+import shadowarray.numpy as flavour
 from benchmarks import accuracy
 from shadowarray._ir import dtypes
 from shadowarray._ir.op import OPS
@@ -143,3 +144,19 @@ def test_a_small_part_is_accurate_beside_a_large_one(name, z):
         want = complex(getattr(mpmath, name)(z))
     got = call(name, np.array([z]))[0]
     assert (got.real, got.imag) == pytest.approx((want.real, want.imag), rel=1e-15, abs=0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_exp2_over_its_range_and_at_whole_numbers(dtype):
+    info, rng = np.finfo(dtype), np.random.default_rng(0)
+    whole = np.arange(info.minexp - info.nmant - 3, info.maxexp + 3)
+    edges = [np.nan, np.inf, -np.inf, info.max, info.min, info.tiny]
+    x = np.concatenate([rng.uniform(whole[0], whole[-1], 200_000), rng.normal(size=200_000), edges]).astype(
+        dtype
+    )
+    assert (
+        accuracy.ulp_errors("exp2", (x,), np.asarray(flavour.exp2(flavour.array(x)))).max()
+        <= OPS["exp2"].max_ulp
+    )
+    with np.errstate(over="ignore"):
+        assert np.array_equal(flavour.exp2(flavour.array(whole, dtype)), np.ldexp(dtype(1), whole))

@@ -87,6 +87,15 @@ def exp(x: Value) -> Value:
     return scale.times(near_one)
 
 
+def exp2(x: Value) -> Value:
+    widest = by_width(x, 250.0, 2040.0)
+    x = clamp(x, -widest, widest)
+    biased, n = _nearest_multiple(x, 1.0, 2 * format_of(x).bias)
+    high, low = split(LN2, x)
+    r = fma(x - n, high, (x - n) * low)
+    return _scale(biased).times(polynomial(r, (1, 1, *coefficients.EXP[x.dtype])))
+
+
 def exp_pair(x: Value, x_low: Value) -> tuple[Value, Value]:
     """`exp(x + x_low)` within 0.8 ULP, and what its rounding lost. Where `x` is huge, `x_low` is ignored."""
     reduced = reduce(_clamped(x), select(abs(x) < widest_argument(x), x_low, 0))
