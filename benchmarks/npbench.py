@@ -1,6 +1,8 @@
 """The NumPy programs of a checkout of spcl/npbench, unedited, beside NumPy and their own Numba ports."""
 
 import json
+import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -32,10 +34,17 @@ class Speeds(NamedTuple):
     numba: float | None
 
 
-def run(checkout: Path, name: str, preset: str, port: str, launcher: Sequence[str] = ()) -> Run:
+def run(checkout: Path, name: str, preset: str, port: str, cache: str | None = None) -> Run:
+    """With a folder for the kernel cache, it runs under the runner."""
+    launcher = ("-m", "shadowarray") if cache else ()
+    environment = os.environ | {"SHADOWARRAY_CACHE_DIR": cache} if cache else None
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "results.npz")
-        subprocess.run([sys.executable, *launcher, _SIDE, checkout, name, preset, port, output], check=True)
+        subprocess.run(
+            [sys.executable, *launcher, _SIDE, checkout, name, preset, port, output],
+            env=environment,
+            check=True,
+        )
         with np.load(output) as saved:
             (first, later), *results = (saved[key] for key in saved.files)
     return Run(float(first), float(later), results)
@@ -65,33 +74,39 @@ def _numba_time(checkout: Path, name: str) -> float | None:
     return None
 
 
-def _speeds(checkout: Path, name: str, with_numba: bool) -> Speeds:
-    def both(preset: str) -> tuple[Run, Run]:
-        return run(checkout, name, preset, "numpy", ("-m", "shadowarray")), run(
-            checkout, name, preset, "numpy"
-        )
-
-    ours, plain = both("M")
-    got, want = both(_CHECKED_AT[name]) if name in _CHECKED_AT else (ours, plain)
-    if not agree(got.results, want.results):
+def _turn(checkout: Path, name: str, preset: str, cache: str) -> tuple[float, float, float]:
+    """NumPy's seconds, and our speed later and at first. The results are checked."""
+    ours, plain = run(checkout, name, preset, "numpy", cache), run(checkout, name, preset, "numpy")
+    if preset == _CHECKED_AT.get(name, preset) and not agree(ours.results, plain.results):
         raise SystemExit(f"{name} gave a wrong result")
-    numba = _numba_time(checkout, name) if with_numba else None
-    speeds = Speeds(
-        1000 * plain.later, plain.later / ours.later, plain.first / ours.first, numba and plain.later / numba
-    )
+    return plain.later, plain.later / ours.later, plain.first / ours.first
+
+
+def _speeds(checkout: Path, name: str, with_numba: bool, rounds: int) -> Speeds:
+    with tempfile.TemporaryDirectory() as cache:
+        # A shared machine changes its speed from one second to the next, so the two take turns.
+        seconds, later, first = zip(*[_turn(checkout, name, "M", cache) for _ in range(rounds)])
+        if name in _CHECKED_AT:
+            _turn(checkout, name, _CHECKED_AT[name], cache)
+    usual, numba = statistics.median(seconds), _numba_time(checkout, name) if with_numba else None
+    speeds = Speeds(1000 * usual, statistics.median(later), first[0], numba and usual / numba)
     progress(f"{name}: " + ", ".join(f"{each:.2f}" for each in speeds if each))
     return speeds
 
 
-def measure(checkout: Path, names: Sequence[str] = (), *, with_numba: bool = True) -> dict[str, Speeds]:
+def measure(
+    checkout: Path, names: Sequence[str] = (), *, with_numba: bool = True, rounds: int = 5
+) -> dict[str, Speeds]:
     names = names or sorted(each.stem for each in (checkout / "bench_info").glob("*.json"))
     if not names:
         raise SystemExit(f"{checkout} is no checkout of spcl/npbench: it has no bench_info/*.json")
-    return {name: _speeds(checkout, name, with_numba) for name in names}
+    return {name: _speeds(checkout, name, with_numba, rounds) for name in names}
 
 
 def speed_table(speeds: dict[str, Speeds]) -> str:
     columns = [[each for each in column if each] for column in list(zip(*speeds.values()))[1:]]
     rows = [(name, *row) for name, row in sorted(speeds.items(), key=lambda item: -item[1].ours)]
     means = ("**geometric mean**", None, *(geometric_mean(column) if column else None for column in columns))
-    return table(("program", "NumPy, ms", "shadowarray", "on its first run", "Numba port"), [*rows, means])
+    return table(
+        ("program", "NumPy, ms", "shadowarray", "first call, empty cache", "Numba port"), [*rows, means]
+    )

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-_MOST_RUNS, _SECONDS = 9, 1.0
+_MOST_RUNS, _SECONDS = 9, 0.5
 
 
 def finish(values: list[Any]) -> list[Any]:

@@ -24,7 +24,9 @@ def checkout_with(folder, statement):
 
 
 def test_a_program_is_timed(tmp_path):
-    assert "| own |" in npbench.speed_table(npbench.measure(checkout_with(tmp_path, "x[1:] = x[:-1] * 2")))
+    assert "| own |" in npbench.speed_table(
+        npbench.measure(checkout_with(tmp_path, "x[1:] = x[:-1] * 2"), rounds=2)
+    )
 
 
 def test_the_program_gets_our_numpy_and_another_result_is_refused(tmp_path):
