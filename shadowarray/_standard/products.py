@@ -14,13 +14,16 @@ from .._runtime.sharing import Unchanged
 from . import statistics
 from .manipulation import slice_along
 
-# `_core/native/matmul.c` declines the products that these three select.
+# `_core/native/matmul.c` declines the products that these four select.
 # Below this many elements in both operands, no other way repays the choice.
 _LARGE = 1 << 16
 # BLAS spends more on packing such short rows than on multiplying them.
 _SHORT_ROW = 4
 # A matrix this large comes from memory, which sets the pace however it is multiplied.
 _UNCACHED = 1 << 23
+# Shorter rows of a result leave a kernel's vectors part empty, and one call of BLAS is quicker.
+_FULL_ROW = 16
+
 _LONG_ROW = 1 << 10
 
 
@@ -62,7 +65,8 @@ def _fuses(x1: Array, x2: Array) -> bool:
     if size < _LARGE or kind == "b":
         return False
     is_from_memory = dtype is dtypes.float64 and 1 in (x1.ndim, x2.ndim) and size >= _UNCACHED
-    return kind in "iu" or x1._shape[-1] <= _SHORT_ROW or is_from_memory
+    is_narrow = x2.ndim == 2 and 1 < x2._shape[1] < _FULL_ROW
+    return kind in "iu" or (x1._shape[-1] <= _SHORT_ROW and not is_narrow) or is_from_memory
 
 
 def _is_one_matrix(x1: Any, x2: Any) -> bool:

@@ -3,7 +3,7 @@
 
 enum { RELEASES_GIL_FROM = 1 << 15 };
 /* As in `_standard/products.py`. */
-enum { LARGE = 1 << 16, SHORT_ROW = 4, UNCACHED = 1 << 23 };
+enum { LARGE = 1 << 16, SHORT_ROW = 4, UNCACHED = 1 << 23, FULL_ROW = 16 };
 
 /* As NumPy passes it, which selects the BLAS routine. An axis below 0 or past the last is one that a vector lacks. */
 static npy_intp step_along(const Handle *x, int axis) {
@@ -30,7 +30,8 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     npy_intp inner = b->layout->shape[0];
     if (a->layout->shape[a_ndim - 1] != inner || (double)rows * (double)columns > INT32_MAX) return NULL;
     Py_ssize_t size = Py_MAX(a->layout->size, b->layout->size);
-    if (size >= LARGE && (type <= UINT64 || inner <= SHORT_ROW || (size >= UNCACHED && a_ndim + b_ndim < 4))) return NULL;
+    bool is_short = inner <= SHORT_ROW && !(1 < columns && columns < FULL_ROW);
+    if (size >= LARGE && (type <= UINT64 || is_short || (size >= UNCACHED && a_ndim + b_ndim < 4))) return NULL;
     if (is_pending_copy(a) || is_pending_copy(b)) return NULL;
     if (!loops[type].function) loops[type] = loop_of(ufunc, 2, (int[]){type, type}, type);
     if (!label && !(label = PyUnicode_InternFromString("matmul"))) return NULL;
