@@ -8,7 +8,6 @@ import numpy as np
 
 from .._ir import dtypes, ops
 from .._ir.divisor import magic_and_shift
-from .._ir.dtypes import int32
 from .._ir.op import Op
 from .._ir.toolbox_ops import FIXED_FLOOR_DIVIDE, FIXED_REMAINDER
 from .._runtime import record
@@ -17,16 +16,17 @@ from .._runtime.run_now import is_small
 
 FIXED = {ops.FLOOR_DIVIDE: FIXED_FLOOR_DIVIDE, ops.REMAINDER: FIXED_REMAINDER}
 _RANGES = {
-    dtype: range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)
-    for dtype in (*dtypes.SIGNED, *dtypes.UNSIGNED)
-    if dtype.itemsize <= 4
+    dtype: range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1) for dtype in (*dtypes.SIGNED, *dtypes.UNSIGNED)
 }
 
 
 def record_division(op: Op, x: Array, divisor: int) -> Array:
-    magic, shift = magic_and_shift(abs(divisor))
-    scalars = np.array(magic, dtypes.uint32).view(int32), np.array(shift, int32), np.array(divisor, x._dtype)
-    operand_dtypes = x._dtype, int32, int32, x._dtype
+    wide, unsigned = (
+        (dtypes.int64, dtypes.uint64) if x._dtype.itemsize == 8 else (dtypes.int32, dtypes.uint32)
+    )
+    magic, shift = magic_and_shift(abs(divisor), 8 * wide.itemsize)
+    scalars = np.array(magic, unsigned).view(wide), np.array(shift, wide), np.array(divisor, x._dtype)
+    operand_dtypes = x._dtype, wide, wide, x._dtype
     backend = x._storage.backend
     return record.elementwise(type(x), backend, FIXED[op], (x, *scalars), operand_dtypes, x._shape, x._dtype)
 

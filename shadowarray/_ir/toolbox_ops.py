@@ -6,24 +6,26 @@ import numpy as np
 
 from . import casts, dtypes
 from .divisor import divide
-from .dtypes import DType, int32, uint32
+from .dtypes import DType
 from .op import Cost, Op
 from .scalar import Value, select
 
 
 def _floor_quotient(x: Value, magic: Value, shift: Value, divisor: Value) -> Value:
-    """`x // divisor`, from the int32 constants of the divisor's magnitude."""
-    if x.dtype == uint32:
-        # Adding the numerator could carry out of 32 bits, so take the first step of the shift beforehand.
+    """`x // divisor`, from the constants of the divisor's magnitude, which are int32 or int64."""
+    wide = magic.dtype
+    if x.dtype.kind == "u" and x.dtype.itemsize == wide.itemsize:
+        # Adding the numerator could carry out of the top bit, so take the first step of the shift beforehand.
         high, first = x.mulhi(magic.unsigned()), select(shift == 0, shift, 1)
         return (high + ((x - high) >> first.unsigned())) >> (shift - first).unsigned()
     if x.dtype.kind == "u":
-        return divide(x.to(int32), magic, shift).to(x.dtype)
-    opposite = divisor.to(int32) >> 31
-    inverted = x.to(int32) ^ opposite
+        return divide(x.to(wide), magic, shift).to(x.dtype)
+    top = 8 * wide.itemsize - 1
+    opposite = divisor.to(wide) >> top
+    inverted = x.to(wide) ^ opposite
     numerator = inverted - opposite
-    # Below zero, n // d == ~(~n // d). The least value negates to itself, and then counts as 2**31.
-    negative = (numerator & inverted) >> 31
+    # Below zero, n // d == ~(~n // d). The least value negates to itself, and then counts as 2**top.
+    negative = (numerator & inverted) >> top
     return (divide(numerator ^ negative, magic, shift) ^ negative).to(x.dtype)
 
 

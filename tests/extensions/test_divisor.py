@@ -10,7 +10,7 @@ from shadowarray._ir import ops
 from tests.ir.support import quietly
 
 DIVISORS = [1, 2, 3, 7, 10, 127, 128, 255, 641, 2**15, 2**16 - 1, 2**16 + 1, 2**30, 2**30 + 1, 2**31 - 1]
-NARROW = [xp.int8, xp.uint8, xp.int16, xp.uint16, xp.int32, xp.uint32]
+INTEGERS = [xp.int8, xp.uint8, xp.int16, xp.uint16, xp.int32, xp.uint32, xp.int64, xp.uint64]
 
 
 def numerators(dtype, divisor):
@@ -18,7 +18,9 @@ def numerators(dtype, divisor):
     low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
     centres = [low, high, *((limit // divisor + k) * divisor for limit in (low, 0, high) for k in (-1, 0, 1))]
     near = [n for centre in centres for n in range(centre - 2, centre + 3) if low <= n <= high]
-    return np.array([*near, *np.random.default_rng(0).integers(low, high, 100 - len(near))], dtype)
+    return np.append(
+        np.array(near, dtype), np.random.default_rng(0).integers(low, high, 100 - len(near), dtype)
+    )
 
 
 def test_python_integers_divide_as_in_python():
@@ -37,11 +39,12 @@ def test_arrays_divide_as_in_python(device):
             assert_array_equal(got, want, strict=True)
 
 
-@pytest.mark.parametrize("dtype", NARROW, ids=str)
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
 @pytest.mark.parametrize("operation", [operator.floordiv, operator.mod])
 def test_operators_take_any_scalar_with_one_kernel(fusing_device, dtype, operation):
     limits = np.iinfo(dtype)
-    divisors = [*DIVISORS, *(-each for each in DIVISORS), -(2**31), 2**31, 2**31 + 1, 2**32 - 1]
+    large = [2**power + step for power in (31, 32, 62, 63, 64) for step in (-1, 0, 1)]
+    divisors = [sign * each for each in (*DIVISORS, *large, 10**18 + 9) for sign in (1, -1)]
     with xp.profile() as work:
         for divisor in (each for each in divisors if limits.min <= each <= limits.max):
             host = numerators(dtype, divisor)
@@ -52,7 +55,7 @@ def test_operators_take_any_scalar_with_one_kernel(fusing_device, dtype, operati
 
 
 @pytest.mark.parametrize(
-    ("dtype", "divisor"), [(xp.int32, 0), (xp.int8, 128), (xp.uint8, -1), (xp.int64, 3), (xp.bool, 1)]
+    ("dtype", "divisor"), [(xp.int32, 0), (xp.int8, 128), (xp.uint8, -1), (xp.int64, 2**63), (xp.bool, 1)]
 )
 def test_other_divisions_are_left_to_the_general_op(dtype, divisor):
     assert by_fixed_divisor(ops.FLOOR_DIVIDE, xp.ones(100_000, dtype=dtype), divisor) is None

@@ -66,15 +66,15 @@ def _drawn(op, dtype):
 
 def op_calls(dtype):
     """For each op that takes `dtype` as it is, a function of two such arrays that records it."""
-    narrow_integers = [each for each in (*dtypes.SIGNED, *dtypes.UNSIGNED) if each.itemsize <= 4]
+    integers = [*dtypes.SIGNED, *dtypes.UNSIGNED]
     draws = [*philox.UNIFORM.items(), *philox.NORMAL.items()]
     draws += [(dtypes.uint64, philox.BITS), (dtypes.uint64, philox.BELOW)]
     # The ops whose operands or result do not follow from their signatures.
     special = {
         ops.WHERE: (dtypes.ALL, lambda x, y: xp.where(x == y, x, y)),
         ops.NEXTAFTER: ([dtypes.float32, dtypes.float64], xp.nextafter),
-        toolbox_ops.FIXED_FLOOR_DIVIDE: (narrow_integers, lambda x, y: x // 7),
-        toolbox_ops.FIXED_REMAINDER: (narrow_integers, lambda x, y: x % 7),
+        toolbox_ops.FIXED_FLOOR_DIVIDE: (integers, lambda x, y: x // 7),
+        toolbox_ops.FIXED_REMAINDER: (integers, lambda x, y: x % 7),
         **{op: ([half], xp.nextafter) for half, op in ops.NEXTAFTER_HALF.items()},
         **{op: ([dtypes.uint16], _into(op, half)) for half, op in toolbox_ops.HALF_FROM_BITS.items()},
         **{op: (dtypes.FLOATS, _into(op, result)) for result, op in flavour_ops.WRAPPING.items()},
