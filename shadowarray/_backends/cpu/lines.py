@@ -104,9 +104,7 @@ def _over_axes(
         return None
     if not axes or len({axis % a.ndim for axis in axes}) < len(axes):
         return None
-    # The order is NumPy's, since it decides the rounding. Its oldest versions had another for real input.
-    if name.startswith("rfft") and len(axes) > 2 and np.lib.NumpyVersion(np.__version__) < "2.1.3":
-        return None
+    # The order is NumPy's, since it decides the rounding.
     last = name[:-1]
     steps = [(last.replace("r", ""), n, axis) for n, axis in zip(s, axes)]
     steps[-1] = last, s[-1], axes[-1]
