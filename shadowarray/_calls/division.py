@@ -21,9 +21,8 @@ _RANGES = {
 
 
 def record_division(op: Op, x: Array, divisor: int) -> Array:
-    wide, unsigned = (
-        (dtypes.int64, dtypes.uint64) if x._dtype.itemsize == 8 else (dtypes.int32, dtypes.uint32)
-    )
+    wide = dtypes.int64 if x._dtype.itemsize == 8 else dtypes.int32
+    unsigned = dtypes.UNSIGNED_OF_SIZE[wide.itemsize]
     magic, shift = magic_and_shift(abs(divisor), 8 * wide.itemsize)
     scalars = np.array(magic, unsigned).view(wide), np.array(shift, wide), np.array(divisor, x._dtype)
     operand_dtypes = x._dtype, wide, wide, x._dtype
