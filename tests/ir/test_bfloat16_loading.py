@@ -26,6 +26,7 @@ class Finder:
 sys.meta_path.insert(0, Finder())
 import shadowarray as xp, shadowarray.numpy as flavour
 
+xp.set_num_threads(1)  # From 3.12, Python warns of a fork beside a helper thread.
 floats = xp.asarray([1.5, 2.0], dtype=xp.float16)
 assert (floats * floats + 1).tolist() == [3.25, 5.0] and xp.finfo(xp.float16).bits == 16
 assert len(xp.__array_namespace_info__().dtypes()) == 13 and "bfloat16" in dir(xp)
