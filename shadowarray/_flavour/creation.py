@@ -125,6 +125,8 @@ def converted(x: Array, dtype: Any, order: Any, copy: Any, device: Any = None) -
         return x
     if copy is False or (dtype is not x._dtype and errors_are_watched()):
         return NotImplemented
+    if dtype is not x._dtype and order in ("A", "a"):
+        order = "K"  # NumPy's "A" makes C order only where the dtype stays.
     return casts.cast(x, dtype, named_order(order or "K", x, x.ndim))
 
 
