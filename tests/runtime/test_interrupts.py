@@ -125,16 +125,18 @@ def test_a_signal_handler_may_read_at_any_line(code_and_outcomes, statement):
 def test_a_signal_handler_may_compute_while_llvm_loads():
     script = """
         import signal, shadowarray as xp
-        state, seen = [xp.zeros(2**16)], set()
+        state, seen, period = [xp.zeros(2**16)], set(), 7e-4
         def handle(*_):
             seen.add(float(xp.sum(state[0])) % 2**16)
-            signal.setitimer(signal.ITIMER_REAL, 7e-4)
+            signal.setitimer(signal.ITIMER_REAL, period)
         signal.signal(signal.SIGALRM, handle)
-        signal.setitimer(signal.ITIMER_REAL, 7e-4)
+        signal.setitimer(signal.ITIMER_REAL, period)
         for _ in range(1000):
             state[0] = state[0] * 1.0 + 1.0
             xp.evaluate(state[0])
-        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        # Stop the timer and keep the handler: Python reports a signal that arrives as its handler is replaced.
+        period = 0
+        signal.setitimer(signal.ITIMER_REAL, 0)
         print(float(state[0][0]), seen)
     """
     assert run_python(script) == "1000.0 {0.0}\n"
