@@ -19,7 +19,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
-# Work goes on after its caller has been interrupted. Other work, a fork and the exit wait for it.
+# Work that has begun always ends. Other work, an interrupt, a fork and the exit wait for it.
 _BUSY = _thread.RLock()
 
 
@@ -38,6 +38,13 @@ def keep_forever(thing: object) -> None:
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
 
 
+def _start(work: Callable[[], None]) -> None:
+    try:
+        _thread.start_new_thread(work, ())
+    except RuntimeError:  # The interpreter is exiting, or the system has no thread to spare.
+        work()
+
+
 def aside(function: Callable[..., _Result], *arguments: Any) -> _Result:
     # In either case a new thread would wait for ever.
     if sys.is_finalizing() or _BUSY._is_owned():  # type: ignore[attr-defined]
@@ -45,21 +52,26 @@ def aside(function: Callable[..., _Result], *arguments: Any) -> _Result:
     results: list[_Result] = []
     errors: list[BaseException] = []
     done, context = _thread.allocate_lock(), contextvars.copy_context()
+    is_wanted = True
 
     def work() -> None:
         try:
             with _BUSY:
-                results.append(context.run(function, *arguments))
+                if is_wanted:
+                    results.append(context.run(function, *arguments))
         except BaseException as error:
             errors.append(error)
         done.release()
 
     done.acquire()
     try:
-        _thread.start_new_thread(work, ())
-    except RuntimeError:  # The interpreter is exiting, or the system has no thread to spare.
-        work()
-    done.acquire()
+        _start(work)
+        done.acquire()
+    except KeyboardInterrupt:
+        # A later `eval` there, as in any `NamedTuple`, would make Python forget to end the process by its signal.
+        is_wanted = False
+        _wait()
+        raise
     if errors:
         raise errors.pop()
     return results[0]

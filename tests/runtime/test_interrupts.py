@@ -1,6 +1,7 @@
 """An interrupt, a failed allocation or a signal handler's read, at each line of the main paths in turn."""
 
 import itertools
+import signal
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import shadowarray as xp
 from shadowarray import _core
 from shadowarray._core.choice import NAME as CORE
 from tests.interrupting import run_with
-from tests.support import run_python
+from tests.support import output_of, run_python, start_python
 
 VALUES = np.arange(1.0, 41.0)
 # Each runs on our arrays and on NumPy's. `x` and `y` are computed, `lazy` and `total` are waiting to read `x`,
@@ -140,6 +141,24 @@ def test_a_signal_handler_may_compute_while_llvm_loads():
         print(float(state[0][0]), seen)
     """
     assert run_python(script) == "1000.0 {0.0}\n"
+
+
+def test_an_interrupt_during_work_aside_ends_the_process_by_its_signal():
+    script = """
+        import signal, threading, time
+        from shadowarray._aside import aside
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def work():
+            time.sleep(0.1)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.3)
+            eval("0")
+        aside(work)
+        time.sleep(60)
+    """
+    process = start_python(script)
+    assert output_of(process, succeeds=False).endswith("KeyboardInterrupt\n")
+    assert process.returncode == -signal.SIGINT
 
 
 def test_real_interrupts_are_neither_lost_nor_harmful():
