@@ -23,6 +23,7 @@ HEAVY = {
     "einops",
     "llvmlite",
     "ml_dtypes",
+    "opt_einsum",
     "pandas",
     "platformdirs",
     "scipy",

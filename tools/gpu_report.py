@@ -23,7 +23,7 @@ _FIRST = (
 # Some modules of tests also use these, which are too large to bring along.
 _OPTIONAL = re.compile(
     r"No module named '(IPython|array_api_extra|dask|distributed|einops|hypothesis|joblib|matplotlib|pandas|scipy"
-    r"|sklearn|threadpoolctl|xarray)[.']"
+    r"|opt_einsum|sklearn|threadpoolctl|xarray)[.']"
 )
 
 

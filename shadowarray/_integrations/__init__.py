@@ -22,7 +22,7 @@ def _connect(library: str, ours: str, function: str = "register", *arguments: st
 
 # From then on an array of bfloat16 may arrive.
 after_import("ml_dtypes", dtypes.load_bfloat16)
-for _library in ("einops", "pandas", "xarray", "threadpoolctl"):
+for _library in ("einops", "opt_einsum", "pandas", "xarray", "threadpoolctl"):
     _connect(_library, _library)
 _connect("torch._dynamo", "torch")
 _connect("dask", "dask", "register_with_schedulers")

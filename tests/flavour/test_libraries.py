@@ -5,6 +5,7 @@ import warnings
 import dask.array as da
 import einops
 import numpy as np
+import opt_einsum
 import pytest
 import xarray as xr
 
@@ -31,6 +32,24 @@ def test_xarray_keeps_our_type_and_equals_numpy(expression):
     )
     assert found.dims == expected.dims
     assert_close(found.data, np.asarray(expected.data))
+
+
+@pytest.mark.parametrize("ns", [xp, snp], ids=["standard", "flavour"])
+@pytest.mark.parametrize("pattern", ["ij,jk,kl->li", "ij,ij,ij->j", "ij,kj,kk->i"])
+def test_opt_einsum_keeps_the_class_of_its_operands(ns, pattern):
+    values = sample((5, 5))
+    x = ns.asarray(values)
+    found = opt_einsum.contract(pattern, x, x, x)
+    assert type(found) is type(x)
+    np.testing.assert_allclose(np.asarray(found), np.einsum(pattern, values, values, values), atol=1e-13)
+
+
+@pytest.mark.parametrize("use_opt_einsum", [False, True])
+def test_xarrays_dot_keeps_our_type_with_either_einsum(use_opt_einsum):
+    values = sample((12, 3))
+    a = test_xarray.labelled(snp.array(values))
+    with xr.set_options(use_opt_einsum=use_opt_einsum):
+        assert_close(xr.dot(a, a, dim="t").data, (values * values).sum(0))
 
 
 def test_a_chain_in_xarray_is_one_kernel():
