@@ -31,6 +31,7 @@ _SCALAR_SAMPLES = (True, 3, 3.0, 3j)
 _SIZES = (17, 19, 23, 29, 31, 37)
 # About as many calls through Python as a compile costs.
 _PATIENCE = 2000
+_SOUGHT = {"any": True, "max": True, "argmax": True, "all": False, "min": False, "argmin": False}
 
 
 def native(kind: str, detail: object = None) -> Callable[[_Function], _Function]:
@@ -59,6 +60,8 @@ class _Route(NamedTuple):
     axes, keepdims, positions, correction
         A bit for each reduced axis, the dtype of the positions or -1, and what the reducer's parameter is less than
         the count, or NaN if it has none.
+    seeks
+        For a reduction of a whole mask: the value whose first occurrence decides it, or else -1.
     exponent, special
         `special` leads to the routes that take this one's place if the last argument is their `exponent`.
     """
@@ -78,6 +81,7 @@ class _Route(NamedTuple):
     keepdims: bool = False
     positions: int = -1
     correction: float = math.nan
+    seeks: int = -1
     exponent: float = math.nan
     special: _Route | None = None
 
@@ -140,6 +144,8 @@ def _of_reduction(node: Node, x: Node) -> _Route | None:
         axes=sum(1 << axis for axis in axes),
         keepdims=len(node.shape) == len(x.shape),
     )
+    if x.dtype is dtypes.bool_ and not steps and not node.shape:
+        route = route._replace(seeks=_SOUGHT.get(reduction.name, -1))
     if expected == [IOTA]:
         return route._replace(positions=dtypes.ALL.index(others[0].dtype))
     if expected == [SCALAR]:

@@ -12,6 +12,7 @@ import shadowarray as xp
 import shadowarray.numpy as flavour
 from benchmarks.small import EVERYDAY, scope_of
 from shadowarray._compiler import binding
+from shadowarray._core.choice import NAME as CORE
 from shadowarray._ir.op import OPS
 from tests.interrupting import PACKAGE
 from tests.support import native_only, run_python, sample
@@ -125,3 +126,29 @@ def test_every_exact_op_is_right_in_every_layout(dtype):
                     assert_array_equal(method(*ours), op.numpy(*operands), op.name)
             tried += 1
     assert tried > 50
+
+
+@pytest.mark.parametrize("ns", [xp, flavour], ids=["standard", "flavour"])
+@pytest.mark.parametrize("name", ["any", "all", "max", "min", "argmax", "argmin"])
+@pytest.mark.parametrize("shape", [(1,), (70,), (50, 301)], ids=str)
+def test_a_search_of_a_computed_mask_needs_no_kernel(ns, name, shape):
+    for usual, position in itertools.product([0, 1], [None, 0, 0.6, 0.9999]):
+        a = np.full(shape, usual, bool)
+        if position is not None:
+            a.flat[int(position * a.size) :: 2] = not usual
+        mask = ns.asarray(a, copy=True)
+        with xp.profile() as work:
+            found = np.asarray(getattr(ns, name)(mask))
+        assert_array_equal(found, getattr(np, name)(a), strict=True)
+        assert work.kernels == 0 or CORE != "native"
+        for key in (np.s_[::-1], np.s_[..., ::2], np.s_[len(a) // 2 :]):
+            assert getattr(ns, name)(mask[key]) == getattr(np, name)(a[key])
+
+
+def test_a_search_of_a_mask_sees_the_writes_before_it_and_none_after():
+    mask = xp.asarray(np.zeros(50_000, bool))
+    before = xp.any(mask)
+    mask |= ~mask & (xp.arange(50_000) > 40_000)
+    first = xp.argmax(mask)
+    mask[3] = True
+    assert (bool(before), int(first), int(xp.argmax(mask))) == (False, 40_001, 3)

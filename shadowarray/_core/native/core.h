@@ -127,7 +127,7 @@ typedef void OnElements(const char *a, const char *b, char *out);
 typedef struct Route {
     enum { REFUSE, RETURN_OPERAND, APPLY_OP, REDUCE_AXES, SCAN_AXIS } action;
     PyObject *attr, *label;
-    int type, count, swaps, types[MAX_OPERANDS], patience, positions, small_only, no_negatives, keepdims;
+    int type, count, swaps, types[MAX_OPERANDS], patience, positions, small_only, no_negatives, keepdims, seeks;
     Loop loop;
     OnElements *on_elements;
     unsigned long long axes;
@@ -460,6 +460,7 @@ Handle *adopt_array(PyTypeObject *cls, PyObject *object);
 PyObject *lend_array(Handle *x);
 
 /* masks.c */
+PyObject *search_mask(const Route *route, const Handle *mask);
 bool masks_rows(const Handle *x, const Handle *mask);
 PyObject *read_masked(Handle *x, Handle *mask);
 int write_masked(Handle *x, Handle *mask, Operand *value);

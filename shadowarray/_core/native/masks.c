@@ -1,4 +1,4 @@
-/* Reading and writing contiguous rows through a mask, which has to be counted and so never fuses. */
+/* What a computed mask is used for without a kernel: a search, and reading and writing the rows that it chooses. */
 #include "core.h"
 
 #ifdef __SSE2__
@@ -79,6 +79,18 @@ static void move(void *job, void *unused, int64_t first, int64_t last) {
     if (masking->writes) move_rows(masking, first, last, bytes, true); \
     else move_rows(masking, first, last, bytes, false)
     EACH_SIZE(masking->row_bytes, MOVE)
+}
+
+/* `any`, `argmax` and their kin, of a whole contiguous mask. NumPy's loop stops at the element that decides. */
+PyObject *search_mask(const Route *route, const Handle *mask) {
+    double start = start_timing();
+    const PyArray_ArrFuncs *loops = PyDataType_GetArrFuncs((PyArray_Descr *)dtype_of(BOOL));
+    npy_intp first;
+    (route->seeks ? loops->argmax : loops->argmin)(address_of(mask), mask->layout->size, &first, NULL);
+    Element result = {.integer = first};
+    if (route->type == BOOL) result.bytes[0] = address_of(mask)[first] != 0;
+    if (start && report("fallback", route->label, start) == FAILED) return NULL;
+    return element_like(mask, route->type, result.bytes);
 }
 
 /* Whether a mask covers the first axes of an array, in the order of its memory. */

@@ -216,7 +216,8 @@ PyObject *reduce_route(Route *route, Handle *x) {
     PyObject *result = NULL;
     if (prepare(&(Operand){.array = x}, 1, &shared) == DONE) {
         bool is_small = is_ready(x) && x->layout->size < state.small;
-        if (!is_small || !is_patient(route)) result = array_of(x, reduction_node(route, x), is_small || shared);
+        if (route->seeks >= 0 && state.small && is_ready(x) && x->layout->contiguous) result = search_mask(route, x);
+        else if (!is_small || !is_patient(route)) result = array_of(x, reduction_node(route, x), is_small || shared);
     }
     unlock();
     return result;

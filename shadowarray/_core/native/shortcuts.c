@@ -23,9 +23,10 @@ static Route *read_route(PyObject *description) {
     PyObject *routine, *special;
     int action;
     bool is_read = PyArg_ParseTuple(
-        description, "iOOiipO&OippKpiddO", &action, &route->attr, &route->label, &route->type, &route->count,
+        description, "iOOiipO&OippKpididO", &action, &route->attr, &route->label, &route->type, &route->count,
         &route->swaps, read_types, route->types, &routine, &route->patience, &route->small_only, &route->no_negatives,
-        &route->axes, &route->keepdims, &route->positions, &route->correction, &route->exponent, &special);
+        &route->axes, &route->keepdims, &route->positions, &route->correction, &route->seeks, &route->exponent,
+        &special);
     if (!is_read || (special != Py_None && !(route->special = read_route(special)))) {
         PyMem_Free(route);
         return NULL;
