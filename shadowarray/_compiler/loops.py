@@ -10,13 +10,16 @@ from .._backends.base import Limits
 from .._ir import dtypes
 from .._ir.divisor import magic_and_shift
 from .._ir.dtypes import DType
-from .._ir.index import ZERO, IndexSpace, Linear, substitute
+from .._ir.index import ZERO, IndexSpace, Linear, combine, substitute
 from .._ir.kernel import LITERALS, Access, Kernel, Launch, Param, Step
+from .._ir.layout import dense_strides
 from .._ir.program import inputs_first
 from .._ir.reduction import Order, Walk
 
 # Leaves room for a tile that overhangs the last element.
 _INT32_LIMIT = (1 << 31) - (1 << 24)
+# A longer row is worth a loop of its own, outside which its guards are tested once.
+_FEWEST_GUARDED_COLUMNS = 32
 
 
 class Term:
@@ -60,15 +63,43 @@ def build_launch(nest: Nest, limits: Limits) -> tuple[Launch, tuple[int, ...]]:
     return _Builder(nest, terms, groups).build(transposes)
 
 
+def _are_linear(nest: Nest, terms: list[Term], outer: int, inner: int) -> bool:
+    """Whether two variables can become one, with no division to recover them."""
+    atoms = nest.space.atoms
+    forms = [form for _, form, _ in nest.stores] + [term.form for term in terms if term.form is not None]
+    forms += [atom.numerator for atom in atoms if atom.numerator is not None]
+    return all(form.coefficient(outer) == form.coefficient(inner) * atoms[inner].size for form in forms)
+
+
+def _spread_guards(nest: Nest, terms: list[Term], row: int, columns: list[int]) -> None:
+    """Have the guards on a row count its columns too, if then the two can become one axis.
+
+    For a pixel `j` with the channel `c` of 3, `0 <= j < n` holds just where `0 <= 3 * j + c < 3 * n` does.
+    """
+    guards = {
+        term: form
+        for term in terms
+        if term.kind == "guard" and (form := term.args[0].form) and abs(form.coefficient(row)) == 1
+        if not any(map(form.coefficient, columns))
+    }
+    indices = {guard.args[0] for guard in guards}
+    if not guards or not _are_linear(nest, [term for term in terms if term not in indices], row, columns[0]):
+        return
+    sizes = tuple([nest.space.atoms[atom].size for atom in columns])
+    column = combine([Linear(0, ((atom, 1),)) for atom in columns], dense_strides(sizes))
+    width = math.prod(sizes)
+    for guard, form in guards.items():
+        sign = form.coefficient(row)
+        guard.args[0].form = combine((form, column), (width, sign), 0 if sign > 0 else width - 1)
+        guard.attr *= width
+
+
 def _group_variables(nest: Nest, terms: list[Term], limits: Limits) -> tuple[list[list[int]], bool]:
     """The variables that make up each of the four axes, outermost first, and whether an input is transposed."""
     atoms = nest.space.atoms
     walk = Walk.NONE if nest.order is None else nest.order.walk
     loads = [term.form for term in terms if term.kind == "load" and term.form is not None]
-    forms = [form for _, form, _ in nest.stores] + [term.form for term in terms if term.form is not None]
-    forms += [atom.numerator for atom in atoms if atom.numerator is not None]
-
-    guide = forms[0]
+    guide = nest.stores[0][1]
     if walk is Walk.OUTER and loads:
         guide = max(loads, key=lambda form: len(form.terms))
     rows = [variable.terms[0][0] for variable in nest.kept]
@@ -77,11 +108,10 @@ def _group_variables(nest: Nest, terms: list[Term], limits: Limits) -> tuple[lis
     # Where lanes do not run along columns, or would lose their locality, short columns are left alone.
     fewest = 0 if walk in (Walk.INNER, Walk.OUTER) else limits.fewest_columns
     while rows:
-        inner_size = atoms[columns[0]].size
-        linear = all(
-            form.coefficient(rows[-1]) == form.coefficient(columns[0]) * inner_size for form in forms
-        )
-        if not linear and math.prod(atoms[atom].size for atom in columns) >= fewest:
+        width = math.prod(atoms[atom].size for atom in columns)
+        if walk is Walk.NONE and width < _FEWEST_GUARDED_COLUMNS:
+            _spread_guards(nest, terms, rows[-1], columns)
+        if not _are_linear(nest, terms, rows[-1], columns[0]) and width >= fewest:
             break
         columns.insert(0, rows.pop())
 

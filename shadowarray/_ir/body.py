@@ -15,6 +15,7 @@ Beside the primitives of `scalar`, a body has these instructions:
 from __future__ import annotations
 
 from collections.abc import Container, Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from . import casts, divisor, dtypes
@@ -57,6 +58,16 @@ class Pass(NamedTuple):
     stores: tuple[Store, ...]
 
 
+class Seam(NamedTuple):
+    """The instructions of a guard's own test, `0 <= place < limit`, whose place moves by 1 or -1 along an axis."""
+
+    place: int
+    limit: int
+    inside: int
+    axis: int
+    stride: int
+
+
 def axes_of(access: Access) -> frozenset[int]:
     return frozenset(axis for axis, stride in enumerate(access.strides) if stride != 0)
 
@@ -74,6 +85,8 @@ class Body:
         None in a map, one in a reduction or scan, several in a row kernel.
     final_stores
         The stores made once per ROW and COLUMN, after the passes.
+    seams
+        Where the pieces of concatenations meet.
     """
 
     def __init__(self, kernel: Kernel) -> None:
@@ -86,7 +99,14 @@ class Body:
             for access, step, _ in kernel.stores
         ]
         extras = [() if extra is None else parts(elements[extra]) for _, _, extra in kernel.stores]
-        program = Program([value for values, extra in zip(stored, extras) for value in (*values, *extra)])
+        guards = [step for step in kernel.steps if step.kind == "guard"]
+        indices = [kernel.steps[step.args[0]] for step in guards]
+        tests = [
+            (*_test(parts(elements[guard.args[0]])[0], guard.attr), *_flat(elements[at] for at in step.args))
+            for guard, step in zip(guards, indices)
+        ]
+        groups = [*(group for pair in zip(stored, extras) for group in pair), *tests]
+        program = Program([value for group in groups for value in group])
         self.instructions = program.instructions
         outputs = iter(program.outputs)
         stores = [
@@ -96,6 +116,14 @@ class Body:
         self.axes: list[frozenset[int]] = []
         self.stage: list[int] = []
         self._find_dependencies()
+        self.seams: list[Seam] = []
+        for step in indices:
+            index, limit, inside, *computed = islice(outputs, 3 + len(step.args))
+            self.seams += [
+                Seam(index, limit, inside, axis, stride)
+                for axis, stride in enumerate(step.attr[0])
+                if stride in (1, -1) and not any(axis in self.axes[each] for each in computed)
+            ]
         self.final_stores = tuple(store for store in stores if not self.address_axes(store) & REDUCED_AXES)
         self.passes = self._sort_into_passes([store for store in stores if store not in self.final_stores])
 
@@ -159,6 +187,12 @@ def _linear(terms: Iterable[tuple[Value, int | Param]], offset: int | Param, dty
     return constant(0, dtype) if total is None else total
 
 
+def _test(index: Value, limit: int | Param) -> tuple[Value, Value, Value]:
+    """A guard's index and limit, and whether `0 <= index < limit`."""
+    bound = _integer(limit, index.dtype)
+    return index, bound, index.unsigned() < bound.unsigned()
+
+
 def _from_memory(op: str, dtype: DType, args: tuple[Value, ...], attrs: Iterable[object]) -> Element:
     stored = [Value(op, casts.memory_dtype(dtype), args, attr) for attr in attrs]
     return from_parts(tuple(casts.from_memory(value, dtype) for value in stored))
@@ -195,7 +229,7 @@ def _expand(kernel: Kernel, step: Step, earlier: list[Element]) -> Element:
             # Checked when recorded, but another library may have overwritten the indices since.
             return select(position.unsigned() < size.unsigned(), position, 0)
         case "guard":
-            inside = values[0].unsigned() < _integer(attr, index).unsigned()
+            *_, inside = _test(values[0], attr)
             return inside & values[1] if len(values) > 1 else inside
         case "unrolled":
             reduction, count, width = attr

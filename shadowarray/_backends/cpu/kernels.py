@@ -15,6 +15,7 @@ from .abi import KERNEL_PARAMETERS, REDUCTION_LANES, Field, Needs
 from .builder import Function, Register, Target, Variable, module_text
 from .scope import Scope
 from .states import Accumulators
+from .vectors import vectors
 
 # A row kernel keeps a value for its later passes if it takes this many instructions to compute.
 _WORTH_KEEPING = 12
@@ -127,7 +128,7 @@ class _Nest:
         lanes = self.free_lanes(COLUMN)
         for row in self.rows():
             head = row.lanes_to_alignment(self.body.final_stores[0], COLUMN, "%column0", lanes)
-            for scope in row.vectors(COLUMN, "%column0", "%column1", lanes, self.wanted, head=head):
+            for scope in vectors(row, COLUMN, "%column0", "%column1", lanes, self.wanted, head=head):
                 scope.store(self.body.final_stores, in_order=True)
         return lanes
 
@@ -170,8 +171,8 @@ class _Nest:
                         run1, element1 = self.chunk_end(run0, element0)
                         variables = accumulators.variables(accumulators.initial(state_lanes))
                         with f.loop(run0, run1, runs=True) as run:
-                            for scope in output.at(RUN, run).vectors(
-                                ELEMENT, element0, element1, lanes, wanted, given=kept
+                            for scope in vectors(
+                                output.at(RUN, run), ELEMENT, element0, element1, lanes, wanted, given=kept
                             ):
                                 cell = f.i64("add", f.i64("mul", run, padded_run), scope.positions[ELEMENT])
                                 cell = f.at("%scratch", f.i64("mul", cell, 8 * len(self.kept)))
@@ -205,7 +206,7 @@ class _Nest:
         """Lanes run along COLUMN, and each makes every pass over its own few elements."""
         f, body, lanes = self.f, self.body, REDUCTION_LANES
         for row in self.rows():
-            for output in row.vectors(COLUMN, "%column0", "%column1", lanes, self.wanted):
+            for output in vectors(row, COLUMN, "%column0", "%column1", lanes, self.wanted):
                 for number, accumulators in enumerate(self.accumulators):
                     output.hoist(self.wanted)
                     variables = accumulators.variables(accumulators.initial(lanes))
@@ -229,7 +230,7 @@ class _Nest:
         wanted = self.body.inputs_of(trip)
         with f.loop(start, stop, block, runs=True) as element0:
             element1 = f.least(f.i64("add", element0, block), stop)
-            for column in row.vectors(COLUMN, "%column0", "%column1", lanes, wanted):
+            for column in vectors(row, COLUMN, "%column0", "%column1", lanes, wanted):
                 column.hoist(wanted)
                 state = self.column_state(first, column.positions[COLUMN])
                 variables = accumulators.variables(accumulators.load(state, lanes))
@@ -249,7 +250,7 @@ class _Nest:
         """Merge the chunks of each column, whose states are `spacing` bytes apart, and store the results."""
         (accumulators,), lanes = self.accumulators, REDUCTION_LANES
         with self.f.when("%finish"):
-            for output in row.vectors(COLUMN, "%column0", "%column1", lanes, self.final, once=True):
+            for output in vectors(row, COLUMN, "%column0", "%column1", lanes, self.final, once=True):
                 first = self.column_state("%scratch", output.positions[COLUMN])
                 accumulators.publish(output, accumulators.merge_chunks(first, self.chunks, spacing, lanes))
                 output.store(self.body.final_stores)
@@ -308,7 +309,7 @@ class _Nest:
                         accumulators.merged(accumulators.initial(lanes), accumulators.load(state, lanes)),
                     )
             for output in (
-                row.vectors(COLUMN, "%column0", "%column1", lanes, self.final) if self.final else ()
+                vectors(row, COLUMN, "%column0", "%column1", lanes, self.final) if self.final else ()
             ):
                 output.store(self.body.final_stores)
         return lanes

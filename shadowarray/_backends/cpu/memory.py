@@ -64,7 +64,7 @@ class Place(NamedTuple):
         return self.is_dense and self.stride == self.width == 1 and wide_enough
 
 
-def _filler(dtype: DType) -> Register:
+def filler(dtype: DType) -> Register:
     """For unused lanes: a 1 sends no function down its rare path."""
     return literal({dtypes.float32: 0x3F800000, dtypes.float64: 0x3FF << 52}.get(dtype, 1), dtype)
 
@@ -117,10 +117,10 @@ def _lane_pointers(
 
 
 def _masked_load(f: Function, place: Place, mask: Register) -> Register:
-    filler = f.splat(_filler(place.dtype), mask.lanes)
+    unused = f.splat(filler(place.dtype), mask.lanes)
     name = f"llvm.masked.load.{mangled(place.dtype, mask.lanes)}.p0"
-    return filler._replace(
-        text=f.call(filler.type, name, f"ptr {place.first(f)}", "i32 1", f"{mask}", f"{filler}")
+    return unused._replace(
+        text=f.call(unused.type, name, f"ptr {place.first(f)}", "i32 1", f"{mask}", f"{unused}")
     )
 
 
@@ -148,7 +148,7 @@ def _partial_load(f: Function, place: Place, part: int, lanes: Lanes) -> Registe
         return _masked_load(f, place, lanes.mask(f))
     scalar = scalar_type(place.dtype)
     staged = f.stack_slot(type_of(place.dtype, lanes.total), 32)
-    _write(f, staged, f.splat(_filler(place.dtype), lanes.total))
+    _write(f, staged, f.splat(filler(place.dtype), lanes.total))
     first = f.at(place.first(f), part, scalar)
     with f.loop(0, str(lanes.active), runs=True) as lane:
         source = f.at(first, f.i64("mul", lane, place.stride), place.element)
@@ -165,6 +165,11 @@ def load(
         if guard is not None:
             pointer = f.let(f"select {guard}, ptr {pointer}, ptr {place.base}")
         return _read(f, f.at(pointer, part * place.dtype.itemsize), place.dtype)
+    if guard is not None and guard.lanes == 1 and place.spread is None:
+        result = f.variable(f.splat(filler(place.dtype), lanes.total))
+        with f.when(guard.text):
+            result.set(load(f, place, part, lanes, None, index_dtype))
+        return result.get()
     if guard is not None or place.spread is not None:
         return _irregular_load(f, place, part, lanes, guard, index_dtype)
     result = f.variable(Register("poison", place.dtype, lanes.total))
@@ -189,6 +194,9 @@ def _irregular_load(
             mask = in_use if mask is None else in_use._replace(text=f.let(f"and {mask}, {in_use.text}"))
         if mask is not None and place.masks_natively(f):
             return _masked_load(f, place, mask)
+        if mask is not None and place.spread is None and place.stride == 0:
+            is_wanted = Register(primitives.any_lane(f, mask), bool_)
+            return f.splat(load(f, place, part, None, is_wanted, index_dtype), count)
         return _gather(f, place, part, count, mask, index_dtype)
 
     if guard is None or (lanes.active is not None and lanes.is_full is None):
@@ -196,7 +204,7 @@ def _irregular_load(
     # Away from the seam of a concatenation, every lane is on or every lane is off.
     bits = f.let(f"bitcast {guard} to i{guard.lanes}")
     all_on = f.let(f"and i1 {f.let(f'icmp eq i{guard.lanes} {bits}, -1')}, {lanes.is_full or 'true'}")
-    result = f.variable(f.splat(_filler(place.dtype), count))
+    result = f.variable(f.splat(filler(place.dtype), count))
     for is_on in f.either(all_on) if place.spread is None else [False]:
         if is_on:
             result.set(_whole_load(f, place, part, count, index_dtype))

@@ -79,7 +79,7 @@ def select(f: Function, condition: Register, yes: Register, no: Register) -> Reg
     return Register(f.let(f"select {operands}"), yes.dtype, lanes)
 
 
-def _any(f: Function, mask: Register) -> str:
+def any_lane(f: Function, mask: Register) -> str:
     if mask.lanes == 1:
         return mask.text
     return f.let(f"icmp ne i{mask.lanes} {f.let(f'bitcast {mask} to i{mask.lanes}')}, 0")
@@ -126,7 +126,7 @@ def _cell(f: Function, cells: str, number: int) -> str:
 def _rarely(f: Function, program: Program, args: Sequence[Register], lanes: int) -> list[Register]:
     count = len(program.inputs)
     results = [f.variable(usual) for usual in args[1 + count :]]
-    with f.when(_any(f, args[0]), likely=False):
+    with f.when(any_lane(f, args[0]), likely=False):
         cells = f.stack_slot(f"[{(count + len(results)) * _MOST_LANES} x i64]", 64)
         padded = max(lanes, _HELPER_LANES)
         for number, value in enumerate(args[1 : 1 + count]):
@@ -163,7 +163,7 @@ def _loop(f: Function, keep_going: Program, body: Program, args: Sequence[Regist
     with f.repeat() as after:
         current = [variable.get() for variable in state]
         (going,) = inline(f, keep_going, current)
-        f.leave_unless(_any(f, going), after)
+        f.leave_unless(any_lane(f, going), after)
         for variable, new, old in zip(state, inline(f, body, current), current):
             variable.set(select(f, going, new, old))
     return [variable.get() for variable in state]

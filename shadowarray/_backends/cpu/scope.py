@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Any
 
@@ -14,9 +14,6 @@ from .abi import Field
 from .builder import Function, Register, lane_numbers, scalar_type
 from .memory import Lanes, Place
 
-# A loop body up to this long is written twice, for whole vectors and for the last, partial one. A longer one
-# is written once, with a branch at each access, since it is slow to compile and does not notice them.
-_LONGEST_DUPLICATED_BODY = 40
 _AHEAD_BYTES = 2048
 # More than these keep memory busy by themselves.
 _FEW_STREAMS = 4
@@ -69,72 +66,13 @@ class Scope:
         }
         return inner
 
-    def vectors(
-        self,
-        axis: int,
-        start: str,
-        stop: str,
-        count: int,
-        wanted: Sequence[int],
-        *,
-        given: Sequence[int] = (),
-        once: bool = False,
-        head: str | None = None,
-    ) -> Iterator[Scope]:
-        """Iterate over this to write the body of a vector loop, which may be written twice unless `once`.
-
-        The body computes `wanted`, and supplies the `given` values itself. If `head` is not 0, the first
-        vector has only that many lanes in use.
-        """
-        f = self.f
-        self.hoist(wanted)
-        if count == 1:
-            with f.loop(start, stop, runs=True) as position:
-                yield self.at(axis, position)
-            return
-        needed = self.body.needed(wanted, {*self.values, *given})
-        outer = copy(self)
-        outer.widened = {
-            arg: f.splat(self.values[arg], count)
-            for arg in {arg for at in needed for arg in self.body.instructions[at].args}
-            if isinstance(self.values.get(arg), Register)
-        }
-        next_position = f.variable(Register(start, dtypes.int64))
-        next_short = f.variable(Register(head or "0", dtypes.int64))
-        with f.repeat() as after:
-            position, short = next_position.get().text, next_short.get().text
-            if once or len(needed) > _LONGEST_DUPLICATED_BODY:
-                most = (
-                    f.let(f"select i1 {f.i64('icmp eq', short, 0)}, i64 {count}, i64 {short}")
-                    if head
-                    else count
-                )
-                active = f.least(f.i64("sub", stop, position), most)
-                yield outer.at(axis, position, Lanes(axis, count, active, f.i64("icmp eq", active, count)))
-            else:
-                left = f.i64("and", f.i64("sub", stop, position), count - 1)
-                has_head = f.i64("icmp ne", short, 0) if head else "false"
-                end = f.let(f"select i1 {has_head}, i64 {position}, i64 {f.i64('sub', stop, left)}")
-                with f.loop(position, end, count) as whole:
-                    yield outer.at(axis, whole, Lanes(axis, count))
-                position, most = end, f.let(f"select i1 {has_head}, i64 {short}, i64 {count}")
-                f.leave_unless(f.i64("icmp slt", position, stop), after)
-                active = f.least(f.i64("sub", stop, position), most)
-                yield outer.at(axis, position, Lanes(axis, count, active))
-                if head is None:
-                    f.leave_unless("false", after)
-            following = f.i64("add", position, most)
-            next_position.set(Register(following, dtypes.int64))
-            next_short.set(Register("0", dtypes.int64))
-            f.leave_unless(f.i64("icmp slt", following, stop), after)
-
     def lanes_to_alignment(self, store: Store, axis: int, start: str, count: int) -> str | None:
         """How many elements a streaming store must skip to reach an aligned address."""
         access = store.access
         if access.strides[axis] != 1 or (store.extra is not None and axis in self.body.axes[store.extra]):
             return None
         f, first = self.f, self.at(axis, start)
-        place = first._place(access, None if store.extra is None else first.compute([store.extra])[0])
+        place = first.place(access, None if store.extra is None else first.compute([store.extra])[0])
         element = f.i64("udiv", f.let(f"ptrtoint ptr {place.first(f)} to i64"), access.dtype.itemsize)
         grain = min(count, memory.CACHE_LINE // access.dtype.itemsize)
         return f.let(
@@ -161,7 +99,7 @@ class Scope:
     def _varies(self, axes: frozenset[int]) -> bool:
         return self.lanes is not None and self.lanes.axis in axes
 
-    def _place(self, access: Access, extra: Register | None) -> Place:
+    def place(self, access: Access, extra: Register | None) -> Place:
         offset, spread = self.offsets[self._pattern(access)], extra
         if extra is not None and extra.lanes == 1:
             offset, spread = (
@@ -191,7 +129,7 @@ class Scope:
                 f, f.at(self.pointers[attr[0]], attr[1] * dtype.itemsize), dtype, 1
             )
         if op == "load":
-            place = self._place(attr.access, self.values[args[0]] if attr.has_extra else None)
+            place = self.place(attr.access, self.values[args[0]] if attr.has_extra else None)
             guard = self.values[args[-1]] if attr.has_guard else None
             return memory.load(f, place, attr.part, lanes, guard, self.body.kernel.index_dtype)
         known = self.values if lanes is None else self.widened
@@ -204,7 +142,7 @@ class Scope:
         accesses = dict.fromkeys(load.access for load in loads)
         for access in accesses if next_column or len(accesses) <= _FEW_STREAMS else ():
             if access.strides[ELEMENT] == 1 and (access.strides[COLUMN] != 0 or not next_column):
-                place = self._place(access, None)
+                place = self.place(access, None)
                 distance = (
                     self.integer(access.strides[COLUMN])
                     if next_column
@@ -217,7 +155,7 @@ class Scope:
         """Stores that are made `in_order`, each vector after its neighbour, may bypass the caches."""
         self.compute([at for store in stores for at in store.inputs])
         for store in stores:
-            place = self._place(store.access, None if store.extra is None else self.values[store.extra])
+            place = self.place(store.access, None if store.extra is None else self.values[store.extra])
             lanes = self.lanes if self._varies(self.body.address_axes(store)) else None
             values = [self.values[at] for at in store.values]
             if lanes is None:  # The axis has size 1, so only the first lane is in use.

@@ -70,13 +70,13 @@ def test_code_for_a_plain_x86_64_gives_the_same_bits(tmp_path):
         halves = xp.asarray(np.arange(1 << 16, dtype=np.uint16).view(np.float16))
         x = xp.asarray(np.random.default_rng(0).standard_normal((255, 257)).astype(np.float32))
         results = [halves * xp.flip(halves) + halves, xp.astype(x * 1e-5, xp.float16), xp.exp(x), xp.floor(x * 9)]
-        results += [xp.sum(xp.tanh(x), axis=1), xp.var(x, axis=0)]
+        results += [xp.sum(xp.tanh(x), axis=1), xp.var(x, axis=0), xp.pad(xp.roll(x, 9, axis=1), 20)]
         np.savez(f"{tmp_path}/{{os.environ['PLAIN']}}", *map(np.asarray, results))
     """
     for plain in "01":
         run_python(script, PLAIN=plain, SHADOWARRAY_CACHE_DIR=tmp_path / "cache" / plain)
     with np.load(tmp_path / "0.npz") as host, np.load(tmp_path / "1.npz") as plain:
-        assert len(host) == 6
+        assert len(host) == 7
         for name in host:
             assert_array_equal(plain[name], host[name])
 
