@@ -303,6 +303,8 @@ class _Lowering:
     def reduce(self, at: int, term: Term, position: Coordinates, guard: Term | None) -> None:
         entry = self.graph[at]
         reduction, axes, order, width = entry.attr
+        if reduction.ascending is not None and order.axes == tuple(sorted(order.axes)):
+            reduction = reduction.ascending
         elements, shape = entry.inputs[:width], self.graph[entry.inputs[0]].shape
         parameters = [self.read(parameter, (), None) for parameter in entry.inputs[width:]]
         used = [form for form, size in zip(position, entry.shape) if size != 1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from . import casts, dtypes, ops
 from .dtypes import KIND, DType, NDArray, Shape, bool_, complex128, float64, int64
-from .math.basic import isfinite, isnan, minimum, two_sum
+from .math.basic import isfinite, isnan, minimum, signbit, two_sum
 from .reduction import Reduction, ScalarReducer, State, trace_reducer
 from .scalar import Complex, Element, Value, constant, fma, from_parts, parts, register_dtypes, select
 
@@ -226,16 +227,30 @@ def logical(any_suffices: bool) -> Reduction:
     return trace_reducer(name, reducer, [bool_], bool_, order_free=True, numpy=ufunc.reduce)
 
 
+def _rank(x: Value, greatest: bool) -> Value:
+    """An integer or bool that is least for the wanted extreme. NaN comes first, and the two zeros are equal.
+
+    A step must wait for the comparison before it, which is quicker for integers.
+    """
+    if x.dtype.kind != "f":
+        return _flipped(x, greatest)
+    size = abs(x).bits()
+    signed = select(signbit(x), size, -size) if greatest else select(signbit(x), -size, size)
+    return select(isnan(x), np.iinfo(size.dtype).min, signed)
+
+
 @cache
 def position_of_extreme(dtype: DType, greatest: bool, position: DType) -> Reduction:
     """`argmax` or `argmin`, of elements and their positions. The first NaN wins, or else the first extreme."""
+    rank = _rank(_top(dtype), greatest).dtype
 
     def better(a: State, b: State) -> State:
-        earlier = b[1] < a[1]
-        take = (b[0] < a[0]) | ((b[0] == a[0]) & earlier)
-        if KIND[dtype] == "f":
-            take = take | (isnan(b[0]) & (earlier | (a[0] == a[0])))
+        take = (b[0] < a[0]) | ((b[0] == a[0]) & (b[1] < a[1]))
         return select(take, b[0], a[0]), select(take, b[1], a[1])
+
+    def later(state: State, x: Value, at: Value) -> State:
+        new = _rank(x, greatest)
+        return minimum(state[0], new), select(new < state[0], at, state[1])
 
     def numpy(x: NDArray, axes: Shape) -> Any:
         # ml_dtypes passes over NaN.
@@ -246,10 +261,15 @@ def position_of_extreme(dtype: DType, greatest: bool, position: DType) -> Reduct
         return state[1]
 
     reducer = ScalarReducer(
-        lambda: (_top(dtype), _top(position)),
-        lambda state, x, at: better(state, (_flipped(x, greatest), at)),
+        # This stays the best only if every element ties with it, and then the first is the answer.
+        lambda: (_top(rank), constant(0, position)),
+        lambda state, x, at: better(state, (_rank(x, greatest), at)),
         better,
         finish,
     )
     name = "argmax" if greatest else "argmin"
-    return trace_reducer(name, reducer, [dtype, position], int64, order_free=True, numpy=numpy)
+    general, ascending = (
+        trace_reducer(name, each, [dtype, position], int64, order_free=True, numpy=numpy)
+        for each in (reducer, reducer._replace(step=later))
+    )
+    return replace(general, ascending=ascending)

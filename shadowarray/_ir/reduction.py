@@ -35,7 +35,8 @@ class Reduction:
 
     `merge` is associative and commutative up to rounding, with `init` as its identity. When `order_free`,
     every order gives the same bits. `numpy(x, axes, *parameters)` serves `SHADOWARRAY_FUSION=off`; for a
-    scan it gets the one axis. Without it the programs are interpreted.
+    scan it gets the one axis. Without it the programs are interpreted. `ascending` is a quicker one
+    with the same results, for kernels that step through the elements in C order.
     """
 
     name: str = field(compare=False, repr=False)
@@ -46,6 +47,7 @@ class Reduction:
     order_free: bool
     dtype: DType = field(repr=False)
     numpy: Callable[..., Any] | None = field(compare=False, repr=False)
+    ascending: Reduction | None = field(default=None, compare=False, repr=False)
 
     @property
     def state_dtypes(self) -> tuple[DType, ...]:

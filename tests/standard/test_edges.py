@@ -173,3 +173,47 @@ def test_results_stay_on_the_device_of_their_operands():
     ]
     results += [xp.isin([1], x), xp.full(2, x[0])]
     assert {str(result.device) for result in results} == {"triton-interpreter"}
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", "float32", "float64"])
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+def test_the_first_of_tied_extremes_wins_in_any_layout(fusing_device, dtype, name):
+    rng = np.random.default_rng(0)
+    if "float" in dtype:
+        tiny = np.finfo(dtype).smallest_subnormal
+        pools = [
+            [np.inf],
+            [-np.inf],
+            [0.0, -0.0],
+            [0.0, -0.0, tiny, -tiny],
+            [np.inf, -np.inf, np.nan, -np.nan],
+        ]
+    else:
+        least, most = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        pools = [[least], [most], [least, 1, most]]
+    for pool in pools:
+        a = np.full((37, 150), pool[0], dtype)
+        a.flat[rng.integers(a.size, size=300)] = rng.choice(np.array(pool, dtype), 300)
+        x = xp.asarray(a, copy=True)
+        for view, axis in [
+            (lambda m: m, None),
+            (lambda m: m.T, None),
+            (lambda m: m[:, ::-1], 1),
+            (lambda m: m, 0),
+        ]:
+            assert_same(
+                getattr(xp, name)(view(x), axis=axis), np.asarray(getattr(np, name)(view(a), axis=axis))
+            )
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16"])
+def test_every_narrow_integer_is_divided_by_a_number_as_in_numpy(fusing_device, dtype):
+    a = np.arange(np.iinfo(dtype).min, np.iinfo(dtype).max + 1).astype(dtype)
+    x, near_powers = xp.asarray(a, copy=True), [2**bits + step for bits in range(17) for step in (-1, 0, 1)]
+    divisors = set(a.tolist()) - {0}
+    if fusing_device != "cpu" or a.size > 256:
+        divisors &= {7, -10, *near_powers, *(-each for each in near_powers)}
+    with np.errstate(over="ignore"):
+        for divisor in divisors:
+            assert_same(x // divisor, a // divisor)
+            assert_same(x % divisor, a % divisor)

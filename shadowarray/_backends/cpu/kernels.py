@@ -151,7 +151,7 @@ class _Nest:
         """Lanes run along ELEMENT, and are merged at the end of each chunk."""
         f, body = self.f, self.body
         in_any_order = all(r.order_free for each in self.accumulators for r in each.reductions)
-        widest = max(min(self.free_lanes(ELEMENT), 16), 8)
+        widest = max(min(self.free_lanes(ELEMENT), 32 if in_any_order else 16), 8)
         state_lanes = widest if in_any_order else REDUCTION_LANES
         lanes = widest if len(body.instructions) >= _LONG_CHAIN else state_lanes
         runs, starts = self.runs, self.chunk_start("%chunk0")
