@@ -21,6 +21,7 @@ from .builder import Function, Target, module_text
 
 # About 100 microseconds: the gap between the kernels of one evaluation, or of a loop.
 _SPINS = 4000
+_SPINS_PER_YIELD = 64
 _LINE = 8  # Words in a cache line.
 _MAX_HELPERS = 1023
 _METH_FASTCALL = 0x80
@@ -74,6 +75,11 @@ def _field(f: Function, config: str, field: Field) -> str:
 def _pause(f: Function) -> None:
     if f.target.is_x86:
         f.call("void", "llvm.x86.sse2.pause")
+
+
+def _yield(f: Function) -> None:
+    if os.name == "posix":
+        f.call("i32", "sched_yield")
 
 
 def _helper_line(f: Function, thread: str) -> str:
@@ -142,7 +148,7 @@ def _help(target: Target) -> Function:
     f.do(f"store i64 0, ptr {seen}")
     with f.repeat():
         next_round = f.label()
-        with f.loop(0, _SPINS, runs=True):
+        with f.loop(1, _SPINS, runs=True) as spin:
             job = _read(f, _Word.OPEN_JOB)
             with f.when(f.i64("icmp sgt", job, f.let(f"load i64, ptr {seen}"))):
                 f.do(f"store i64 {job}, ptr {seen}")
@@ -155,6 +161,9 @@ def _help(target: Target) -> Function:
                 _add(f, _Word.HELPING, -1)
                 f.leave_unless(f.let(f"xor i1 {is_wanted}, true"), next_round)
             _pause(f)
+            # A thread of BLAS's may need this core, and its caller waits for it.
+            with f.when(f.i64("icmp eq", f.i64("urem", spin, _SPINS_PER_YIELD), 0)):
+                _yield(f)
         f.do(f"store atomic i64 1, ptr {asleep} seq_cst, align 8")
         lock = f.let(f"load ptr, ptr {f.at(asleep, 8)}")
         f.call("i32", "PyThread_acquire_lock", f"ptr {lock}", "i32 1")
@@ -202,8 +211,7 @@ def _share_job(f: Function, threads: str) -> None:
         with f.loop(0, _SPINS, runs=True):
             f.leave_unless(f.i64("icmp ne", _read(f, _Word.HELPING), 0), after)
             _pause(f)
-        if os.name == "posix":  # The helper may be waiting for this very core.
-            f.call("i32", "sched_yield")
+        _yield(f)  # The helper may be waiting for this very core.
 
 
 def _run_arrays(target: Target) -> Function:
