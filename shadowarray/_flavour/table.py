@@ -16,7 +16,7 @@ from .._runtime.record import MAX_PIECES
 from .._runtime.tracking import is_tracked
 from .._standard import joining, linear_algebra
 from .._standard.manipulation import broadcast_arrays
-from .._standard.products import has_own_way
+from .._standard.products import are_long_vectors, has_own_way
 from . import composites, creation, grids, histograms
 from .rule import (
     Composite,
@@ -58,7 +58,9 @@ def _product(function: Callable[..., Any]) -> Route:
         if common_backend((a, b), "matmul") is not CPU or is_tracked(a, b):
             return function(a, b)
         are_ours = all(isinstance(x, Handle) and x._shape for x in (a, b))
-        return function(a, b) if are_ours and has_own_way(a, b) else NotImplemented
+        are_arrays = all(isinstance(x, Handle) or type(x) is np.ndarray for x in (a, b))
+        is_served = has_own_way(a, b) if are_ours else are_arrays and are_long_vectors(a, b)
+        return function(a, b) if is_served else NotImplemented
 
     return Route(served, None)
 

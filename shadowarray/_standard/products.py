@@ -7,9 +7,11 @@ from typing import Any
 from .._backends.cpu.backend import CPU
 from .._calls import checks, library
 from .._calls.operands import in_dtype, working_dtype
-from .._ir import dtypes, reducers
+from .._core import connect
+from .._ir import dtypes, ops, reducers
 from .._ir.dtypes import KIND, DType, Shape
 from .._runtime.handle import Array
+from .._runtime.run_now import may_wait
 from .._runtime.sharing import Unchanged
 from . import statistics
 from .manipulation import slice_along
@@ -24,7 +26,21 @@ _UNCACHED = 1 << 23
 # Shorter rows of a result leave a kernel's vectors part empty, and one call of BLAS is quicker.
 _FULL_ROW = 16
 
+# BLAS wakes its own threads for such vectors, and they then compete with ours. The native core has this too.
+_LONG_VECTOR = 1 << 14
+
 _LONG_ROW = 1 << 10
+
+
+def are_long_vectors(x1: Any, x2: Any) -> bool:
+    """Of two arrays, ours or NumPy's: whether their product is a kernel's sum, which `matmul.c` can record."""
+    return may_wait() and all(
+        x.dtype == dtypes.float64 and x.strides == (x.itemsize,) and x.size >= _LONG_VECTOR for x in (x1, x2)
+    )
+
+
+def _attrs_of_vector_product() -> tuple[object, object]:
+    return ops.MULTIPLY, (reducers.total(dtypes.float64, False), (0,), 1)
 
 
 def _summed(x1: Array, x2: Array, axis: int) -> Array:
@@ -39,7 +55,7 @@ def _summed(x1: Array, x2: Array, axis: int) -> Array:
         a, b = (slice_along(x, x.ndim + axis, start, stop) for x in (x1, x2))
         return a * b
 
-    if x1._dtype is not dtypes.float64 or axis != -1 or length < _LONG_ROW:
+    if x1._dtype is not dtypes.float64 or axis != -1 or length < _LONG_ROW or are_long_vectors(x1, x2):
         return add_up(x1 * x2)
     # Memory gives a core more from four places at once than from one.
     quarter = length // 4
@@ -62,6 +78,8 @@ def _fuses(x1: Array, x2: Array) -> bool:
     if x1._storage.backend is not CPU:
         # PyTorch has no integer products on a GPU.
         return kind not in "fc"
+    if are_long_vectors(x1, x2):
+        return True
     if size < _LARGE or kind == "b":
         return False
     is_from_memory = dtype is dtypes.float64 and 1 in (x1.ndim, x2.ndim) and size >= _UNCACHED
@@ -98,3 +116,6 @@ def product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
     working, routine = working_dtype(dtype), _on_numpy if x1._storage.backend is CPU else _on_torch
     result = library.call(function, routine, in_dtype(x1, working), in_dtype(x2, working), rule="matmul")
     return in_dtype(result, dtype)
+
+
+connect(vector_product=_attrs_of_vector_product)

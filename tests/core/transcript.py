@@ -205,6 +205,10 @@ def reductions_and_products():
         views = [m, m.T, m[::-1], m[:1], m[:, :1], m[0], m[:, 0], m[0, ::-1], m[:, ::2]]
         for (i, a), (j, b) in itertools.product(enumerate(views), repeat=2):
             show(f"matmul {dtype} {size} {i} {j}", operator.matmul, a, b)
+    for size in (16_383, 16_384, 70_001):
+        a, b = ns.asarray(np.random.default_rng(0).standard_normal((2, size)))
+        for number, other in enumerate([b, b * 2, b[::-1], np.array(b)]):
+            show(f"matmul of vectors {size} {number}", operator.matmul, a, other)
 
 
 def layouts_and_loans():

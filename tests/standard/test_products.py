@@ -1,5 +1,7 @@
 """Each way of taking a matrix product, chosen by its shapes."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -10,9 +12,10 @@ from tests.comparing import sample
 FUSED = [
     ((4096, 2051), (2051,), "float64"), ((4096,), (4096, 2049), "float64"), ((30_000, 3), (3, 16), "float64"),
     ((2, 2), (2, 40_000), "complex128"), ((9000, 3, 3), (9000, 3, 1), "float32"), ((30_000, 3), (3,), "float64"),
-    ((300, 250), (250, 70), "int64"), ((300, 250), (250,), "int8"),
+    ((300, 250), (250, 70), "int64"), ((300, 250), (250,), "int8"), ((16_384,), (16_384,), "float64"),
 ]  # fmt: skip
 ON_BLAS = [
+    ((16_383,), (16_383,), "float64"), ((20_000,), (20_000,), "float32"),
     ((40, 30, 1, 64), (64, 9), "float64"), ((40, 30, 64), (64,), "float32"),
     ((300, 250), (250, 70), "float64"), ((300, 250), (250,), "bool"),
     ((30_000, 3), (3, 2), "float64"), ((30_000, 4), (4, 15), "float32"), ((200, 150, 3), (3, 3), "float32"),
@@ -26,10 +29,11 @@ def test_agrees_with_numpy_whether_or_not_an_operand_waits(ns, left, right, dtyp
     x, y = ns.asarray(a, copy=True), ns.asarray(b, copy=True)
     xp.evaluate(x, y)
     with xp.profile() as work:
-        xp.evaluate(found := ns.maximum(x, x) @ y if dtype == "bool" else (x + x) @ y)
+        found = ns.maximum(x, x) @ y if dtype == "bool" else (x + x) @ y
+        np.asarray(found)
     assert ("matmul" not in str(work) and work.kernels == 1) == ((left, right, dtype) in FUSED)
     xp.evaluate(doubled := ns.asarray(a + a, copy=True))
-    assert type(found) is type(x)
+    assert type(found) is (type(x) if found.ndim or ns is xp else a.dtype.type)
     assert found.dtype == a.dtype
     np.testing.assert_array_equal(found, doubled @ y)
     if a.dtype.kind in "fc":
@@ -43,3 +47,29 @@ def test_agrees_with_numpy_whether_or_not_an_operand_waits(ns, left, right, dtyp
 def test_dot_of_a_reversed_vector_has_numpys_bits():
     a, b = sample(5000), sample(5000, seed=1)
     assert snp.dot(snp.flip(snp.array(a)), snp.array(b)) == np.dot(np.flip(a), b)
+
+
+@pytest.mark.parametrize("ns", [xp, snp])
+@pytest.mark.parametrize("size", [20_001, 100_003])
+def test_a_long_vector_product_has_the_same_bits_however_it_is_reached(ns, size):
+    a, b = sample(size) ** 5, sample(size, seed=1)
+    x, y, shared = ns.asarray(a, copy=True), ns.asarray(b, copy=True), ns.asarray(a)
+    longer = ns.asarray(np.concatenate([[9.0], a]))
+    found = [
+        x @ y,
+        y @ x,
+        x.dot(y),
+        np.dot(x, y),
+        np.matmul(x, y),
+        ns.matmul(x, y),
+        (x * 1) @ y,
+        x @ b,
+        a @ y,
+    ]
+    found += [y.dot(a), shared @ y, (longer * 1)[1:] @ y]
+    with xp.assume_unchanged():
+        found += [shared @ y, ns.matmul(shared * 1, y), shared.dot(y)]
+    exact, bound = math.fsum(a * b), 1e-15 * (abs(a) @ abs(b))
+    x[:], a[:], b[:] = 0, 0, 0
+    (value,) = set(map(float, found))
+    assert abs(value - exact) <= bound

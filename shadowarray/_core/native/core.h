@@ -149,7 +149,7 @@ typedef struct {
     X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(cpu_device) X(route) X(plan) X(enlist) \
     X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(is_library) X(taken_back) X(share) \
     X(error_state) X(errors_are_watched) X(always_shared) X(kinds) X(dtypes) X(casts) X(where) \
-    X(getitem) X(setitem) X(trace)
+    X(getitem) X(setitem) X(trace) X(vector_product)
 #define HOOK_FIELD(name) PyObject *name;
 typedef struct {
     HOOKS(HOOK_FIELD)

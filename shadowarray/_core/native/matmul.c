@@ -1,9 +1,9 @@
-/* Products of vectors and matrices, on the inner loop of NumPy's `matmul` and so with its bits. */
+/* Products of vectors and matrices, on the inner loop of NumPy's `matmul` and so with its bits, or as a kernel's sum. */
 #include "core.h"
 
 enum { RELEASES_GIL_FROM = 1 << 15 };
 /* As in `_standard/products.py`. */
-enum { LARGE = 1 << 16, SHORT_ROW = 4, UNCACHED = 1 << 23, FULL_ROW = 16 };
+enum { LARGE = 1 << 16, SHORT_ROW = 4, UNCACHED = 1 << 23, FULL_ROW = 16, LONG_VECTOR = 1 << 14 };
 
 /* As NumPy passes it, which selects the BLAS routine. An axis below 0 or past the last is one that a vector lacks. */
 static npy_intp step_along(const Handle *x, int axis) {
@@ -15,6 +15,36 @@ static bool is_pending_copy(const Handle *x) {
     const Node *node = x->storage->node;
     return node && node->attr == hooks.cast && node->count == 1 && node->inputs[0]->type == node->type &&
         node->layout->size >= LARGE;
+}
+
+static bool is_long_vector(const Handle *x) {
+    const Layout *layout = x->layout;
+    return x->type == FLOAT64 && layout->ndim == 1 && layout->contiguous && layout->size >= LONG_VECTOR;
+}
+
+/* The caller holds the lock. This never declines, since BLAS would then give other bits. */
+static PyObject *summed_product(Handle *a, Handle *b, PyObject *attrs) {
+    Operand operands[] = {{a, FLOAT64}, {b, FLOAT64}};
+    bool now;
+    int status = prepare(operands, 2, &now);
+    if (status == DECLINED) {
+        status = evaluate_storages((Storage *[]){a->storage, b->storage}, 2);
+        now = true;
+    }
+    Route multiply = {APPLY_OP, PyTuple_GET_ITEM(attrs, 0), NULL, FLOAT64, .count = 2, .types = {FLOAT64, FLOAT64}};
+    Node *terms = status == DONE ? node_of_route(&multiply, operands, a->layout) : NULL;
+    Node *total = terms ? node_new(REDUCE, FLOAT64, scalar_layout, PyTuple_GET_ITEM(attrs, 1), &terms, 1) : NULL;
+    if (total) total->strided = layout_keep(a->layout);
+    Py_XDECREF(terms);
+    return array_of(a, total, now);
+}
+
+static PyObject *vector_product(Handle *a, Handle *b) {
+    static PyObject *attrs;
+    if ((!attrs && !(attrs = PyObject_CallNoArgs(hooks.vector_product))) || lock() == FAILED) return NULL;
+    PyObject *result = summed_product(a, b, attrs);
+    unlock();
+    return result;
 }
 
 PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
@@ -29,6 +59,7 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     npy_intp rows = a_ndim == 2 ? a->layout->shape[0] : 1, columns = b_ndim == 2 ? b->layout->shape[1] : 1;
     npy_intp inner = b->layout->shape[0];
     if (a->layout->shape[a_ndim - 1] != inner || (double)rows * (double)columns > INT32_MAX) return NULL;
+    if (state.may_wait && is_long_vector(a) && is_long_vector(b)) return vector_product(a, b);
     Py_ssize_t size = Py_MAX(a->layout->size, b->layout->size);
     bool is_short = inner <= SHORT_ROW && !(1 < columns && columns < FULL_ROW);
     if (size >= LARGE && (type <= UINT64 || is_short || (size >= UNCACHED && a_ndim + b_ndim < 4))) return NULL;
