@@ -23,6 +23,7 @@ _NO_BOUND = object()
 # The greatest power of ten that a float64 holds exactly.
 _MOST_DECIMALS = 22
 _numpys_norm, _numpys_gradient, _numpys_cross = map(borrowed, (np.linalg.norm, np.gradient, np.cross))
+_numpys_average = borrowed(np.average)
 
 
 def _kind(x: Any) -> str:
@@ -44,6 +45,14 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     x = x if _kind(x) in "fc" else x.astype(float)
     squares = x * x if _kind(x) == "f" else x.real * x.real + x.imag * x.imag
     return namespace().sqrt(squares.sum(keepdims=True)) if keepdims else np.sqrt(squares.sum())
+
+
+def _average(a: Any, axis: Any = None, weights: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """NumPy checks the weights in a private function, which would compute and export both arrays."""
+    is_usual = _kind(a) == _kind(weights) == "f" and (a.dtype, a.shape) == (weights.dtype, weights.shape)
+    if is_usual and axis is None and not args and not kwargs and (total := weights.sum()) != 0:
+        return (a * weights).sum() / total
+    return _numpys_average(a, axis, weights, *args, **kwargs)
 
 
 def _clip(
@@ -171,8 +180,9 @@ RULES: dict[Any, Composite] = {
         "select stack vstack",
         Use.LARGE,
     ),
-    **_borrowed("angle average kron sinc trapezoid", Use.ALWAYS),
+    **_borrowed("angle kron sinc trapezoid", Use.ALWAYS),
     np.around: Composite(_round, Use.LARGE),
+    np.average: Composite(_average, Use.ALWAYS),
     np.clip: Composite(_clip, Use.ALWAYS),
     np.copyto: Composite(_copyto, Use.LARGE),
     np.cross: Composite(_cross, Use.LARGE),

@@ -23,6 +23,7 @@ class Calls(IntEnum):
     ALL = 0
     # Those on small, computed arrays.
     SMALL = 1
+    # Those with no element of ours.
     WITHOUT_OURS = 2
     # All, of a method of some object, unless a library is calling.
     OF_METHOD = 3
@@ -51,6 +52,7 @@ _KINDS: dict[str, tuple[str, object]] = {
     **dict.fromkeys(["array", "asanyarray", "asarray"], ("convert", None)),
     "dot": ("dot", np.matmul),
     "matmul": ("product", np.matmul),
+    **dict.fromkeys(["inner", "vdot"], ("of_vectors", None)),
     "flip": ("flip", None),
     **{
         name: ("new_array", fill)

@@ -53,14 +53,18 @@ def _take(a: Any, indices: Any, axis: Any = None) -> Any:
     return ROUTES[np.take].function(as_arrays((a, indices), "take")[0], indices, axis)
 
 
+def _of_vectors(a: Any, b: Any, /) -> Any:
+    """Either may be NumPy's."""
+    are_arrays = all(isinstance(x, Handle) or type(x) is np.ndarray for x in (a, b))
+    return linear_algebra.matmul(a, b) if are_arrays and are_long_vectors(a, b) else NotImplemented
+
+
 def _product(function: Callable[..., Any]) -> Route:
     def served(a: Any, b: Any, /) -> Any:
         if common_backend((a, b), "matmul") is not CPU or is_tracked(a, b):
             return function(a, b)
         are_ours = all(isinstance(x, Handle) and x._shape for x in (a, b))
-        are_arrays = all(isinstance(x, Handle) or type(x) is np.ndarray for x in (a, b))
-        is_served = has_own_way(a, b) if are_ours else are_arrays and are_long_vectors(a, b)
-        return function(a, b) if is_served else NotImplemented
+        return function(a, b) if are_ours and has_own_way(a, b) else _of_vectors(a, b)
 
     return Route(served, None)
 
@@ -105,6 +109,7 @@ RULES: dict[Any, Rule | Composite] = {
     **_shared("tensordot", Use.DEVICE, always_c, scalars=False),
     np.dot: Rule(_product(ROUTES[np.dot].function), Use.LARGE, _of_product),
     np.matmul: Rule(_product(linear_algebra.matmul), Use.LARGE, _of_product),
+    **dict.fromkeys([np.inner, np.vdot], Rule(Route(_of_vectors, None), Use.LARGE, None)),
     **composites.RULES,
     **creation.RULES,
     **grids.RULES,

@@ -11,6 +11,8 @@ from .evaluate import evaluate_nodes, evaluate_storages
 
 # Loads and scalars count too, so this also bounds a kernel's arguments and its compile time.
 MAX_NODES = 192
+# Each concatenation inside another adds guards to all its loads. A loop that appends or rolls would nest dozens.
+MAX_JOINS = State.max_joins = 3
 MAX_ORPHANED_BYTES = 128 << 20
 AUDIT_EVERY_BYTES = 32 << 20
 # An audit walks all pending work, so it is put off in proportion.

@@ -241,6 +241,9 @@ def concat(pieces: Sequence[H], axis: int, shape: Shape, dtype: DType) -> H:
     """Join from 1 to `MAX_PIECES` arrays, casting them to `dtype`. `writes.concat` takes any number."""
     with LOCK:
         recording = Recording(pieces[0]._storage.backend)
+        for storage in () if recording.backend.symbolic else [piece._storage for piece in pieces]:
+            if (node := storage.node) is not None and node.joins >= caps.MAX_JOINS:
+                evaluate_storages([storage])
         inputs = tuple([converted(recording.node(piece), dtype) for piece in pieces if piece._shape[axis]])
         return recording.finish(type(pieces[0]), Node(CONCAT, dtype, shape, inputs, axis), math.prod(shape))
 

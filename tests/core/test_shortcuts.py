@@ -33,6 +33,7 @@ NUMPYS = [
     "ns.concatenate((x, y))",
     "rng.random(3)",
     "x[mask] = 1",
+    "m[:, ns.flatnonzero(x > 1e9)].sum(1)",
 ]
 IN_PLACE = {
     "add": operator.iadd, "subtract": operator.isub, "multiply": operator.imul, "divide": operator.itruediv,
@@ -152,3 +153,32 @@ def test_a_search_of_a_mask_sees_the_writes_before_it_and_none_after():
     first = xp.argmax(mask)
     mask[3] = True
     assert (bool(before), int(first), int(xp.argmax(mask))) == (False, 40_001, 3)
+
+
+@pytest.mark.parametrize("size", [120, 12_000])
+def test_the_parts_of_a_split_are_views(size):
+    a = np.arange(float(size)).reshape(2, -1)
+    x = flavour.array(a)
+    before = x * 2
+    for ns, whole in ((np, a), (flavour, x)):
+        parts = ns.split(whole, 20, axis=1) + ns.split(whole, [3, 3], axis=1)
+        assert {type(part) for part in parts} == {ns.ndarray}
+        parts[7][1] = -1
+        parts[-1][0, -2:] = -2
+    assert_array_equal(x, a)
+    assert_array_equal(before, 2.0 * np.arange(size).reshape(2, -1))
+    if CORE == "native":
+        assert python_calls("np.split(x, 20, axis=1)", {"np": flavour, "x": x}) == []
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["m[:, none]", "m[:, none].sum(1)", "m[none].prod(0)", "ns.cumsum(none)", "ns.exp(m[none]).T"],
+)
+def test_an_empty_selection_gives_numpys_result(expression):
+    found, expected = (
+        eval(expression, {"ns": ns, "m": ns.ones((3, 4), "f"), "none": ns.where(ns.zeros(3))[0]})
+        for ns in (flavour, np)
+    )
+    assert type(found) is flavour.ndarray
+    assert_array_equal(np.asarray(found), expected, strict=True)

@@ -149,3 +149,13 @@ def test_the_two_flavours_convert_without_work(fusing_device):
     flavoured[0] = 7
     assert (float(standard[0]), float(back[0]), float(total)) == (7, 7, 30)
     assert float(xp.var(flavoured)) == pytest.approx(np.var([7, 2, 4, 6, 8, 10]), rel=1e-15)
+
+
+def test_a_weighted_average_stores_neither_operand():
+    a, w = np.random.default_rng(0).random((2, 50_000))
+    x, weights = snp.array(a) * 2, snp.array(w) + 1
+    found = snp.average(x, weights=weights)
+    assert xp.explain(x).kernels == 1
+    np.testing.assert_allclose(found, np.average(a * 2, weights=w + 1), rtol=1e-14, strict=True)
+    with pytest.raises(ZeroDivisionError):
+        snp.average(x, weights=weights * 0)

@@ -102,6 +102,26 @@ def test_a_stencil_loop_compiles_few_kernels(empty_cache, step):
     assert 1 <= int(run_python(script, **empty_cache)) <= 20
 
 
+@pytest.mark.parametrize("name", ["shadowarray", "shadowarray.numpy"])
+@pytest.mark.parametrize(
+    "step", ["xp.concat([u, u[-500:] + 1])", "xp.roll(u, 1)", "xp.concat([u[1:], u[:1]])"]
+)
+def test_a_loop_of_joins_nests_few_of_them(name, step):
+    def solve(ns):
+        u = ns.asarray(np.arange(70_000.0))
+        for _ in range(40):
+            u = eval(step, {"xp": ns, "u": u})
+            if ns is not np:
+                guards = [
+                    [each.kind for each in launch.kernel.steps].count("guard")
+                    for launch in xp.explain(u)._launches
+                ]
+                assert 1 <= sum(guards) <= 14
+        return np.asarray(u)
+
+    assert_array_equal(solve(sys.modules[name]), solve(np))
+
+
 def test_sizes_and_scalars_are_not_compiled_in(empty_cache):
     script = """
         import numpy as np, shadowarray as xp
@@ -120,11 +140,13 @@ def test_sizes_and_scalars_are_not_compiled_in(empty_cache):
 def test_memory_is_flat_over_a_long_run_and_the_pool_can_be_released():
     def work(rounds):
         for n in range(rounds):
-            x = xp.asarray(np.ones(20_000 + 997 * (n % 50)))
+            # The native core has blocks of its own up to 1 MiB, and takes only larger ones from the pool.
+            x = xp.asarray(np.ones(20_000 + 997 * (n % 50) if n % 49 else 140_000))
             x[1:] += xp.exp(x[:-1]) / xp.sum(x)
             np.asarray(x * 2)
         return sys.getallocatedblocks()
 
+    xp.release_memory()
     settled = work(200)
     assert work(2000) - settled < 2000
     assert 0 < pool.free_bytes() < 32 * MB

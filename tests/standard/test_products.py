@@ -67,6 +67,7 @@ def test_a_long_vector_product_has_the_same_bits_however_it_is_reached(ns, size)
         a @ y,
     ]
     found += [y.dot(a), shared @ y, (longer * 1)[1:] @ y]
+    found += [snp.inner(x, y), snp.vdot(x * 1, y), snp.vdot(a, y)] if ns is snp else []
     with xp.assume_unchanged():
         found += [shared @ y, ns.matmul(shared * 1, y), shared.dot(y)]
     exact, bound = math.fsum(a * b), 1e-15 * (abs(a) @ abs(b))

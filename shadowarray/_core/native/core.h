@@ -88,7 +88,7 @@ struct Node {
     Memory memory;
     Storage *storage;      /* Not a reference: the storage clears it. */
     Node *previous, *next; /* Among its readers. */
-    Py_ssize_t offset, weight, uses, pinned;
+    Py_ssize_t offset, weight, joins, uses, pinned;
     double runs;
     Element value;
 };
@@ -138,7 +138,7 @@ typedef struct Route {
 typedef struct {
     PyObject_HEAD
     Py_ssize_t pinned, changes, pending, small, small_alone, piecemeal, max_nodes, audit_bytes, audit_delay, tapes;
-    Py_ssize_t middling, threads, most_threads;
+    Py_ssize_t middling, max_joins, threads, most_threads;
     char shared_reads, may_wait, creates_on_cpu, has_profiled;
     Storage *postponed, *oldest, *newest;
     uint64_t walks;
@@ -488,6 +488,7 @@ PyObject *create_range(PyTypeObject *cls, PyObject *const *args, Py_ssize_t coun
 PyObject *create_from(PyTypeObject *cls, PyObject *const *args, Py_ssize_t count, PyObject *names);
 
 /* matmul.c */
+PyObject *vector_product(PyObject *left, PyObject *right);
 PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right);
 
 /* shortcuts.c */

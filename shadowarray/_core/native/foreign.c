@@ -31,13 +31,23 @@ static Handle *array_on(PyTypeObject *cls, PyObject *object, PyObject *sharers) 
 /* An operand for the length of one operation, which therefore runs at once. */
 Handle *borrow_array(PyTypeObject *cls, PyObject *object) { return array_on(cls, object, hooks.always_shared); }
 
+static Handle *empty_like(PyTypeObject *cls, PyObject *object) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    int type = type_named(OBJECT(PyArray_DESCR(array)));
+    Layout *layout = type < 0 ? NULL : layout_new(PyArray_NDIM(array), PyArray_DIMS(array), NULL);
+    Handle *x = layout ? handle_allocate(cls, layout, type) : NULL;
+    layout_drop(layout);
+    return x;
+}
+
 /* A result of NumPy's as our own, if nobody else has it or its memory. The caller has the one reference. */
 Handle *adopt_array(PyTypeObject *cls, PyObject *object) {
     for (PyArrayObject *array = (PyArrayObject *)object; array; array = (PyArrayObject *)PyArray_BASE(array)) {
         if (!PyArray_CheckExact(array) || Py_REFCNT(array) > 1 || ((PyArrayObject_fields *)array)->weakreflist) break;
         if (!PyArray_ISWRITEABLE(array) || !PyArray_ISONESEGMENT(array)) break;
-        if (!PyArray_BASE(array))
-            return PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA) ? array_on(cls, object, NULL) : NULL;
+        if (PyArray_BASE(array)) continue;
+        if (!PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA)) break;
+        return PyArray_SIZE((PyArrayObject *)object) ? array_on(cls, object, NULL) : empty_like(cls, object);
     }
     return NULL;
 }

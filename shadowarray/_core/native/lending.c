@@ -27,7 +27,7 @@ static bool is_lent(const Loan *loan, Handle *x) {
     const Storage *storage = x->storage;
     if (storage->on_write || (x->type >= COMPLEX64 && !loan->takes_complex)) return false;
     switch (loan->calls) {
-    case CALLS_WITHOUT_OURS: return false;
+    case CALLS_WITHOUT_OURS: return !x->layout->size && is_ready(x);
     case SMALL_CALLS: return is_ready(x) && x->layout->size < state.small && is_quiet(storage);
     case VIEWING_CALLS: return is_ready(x);
     case READING_CALLS: return make_ready(x) == DONE;
@@ -92,12 +92,13 @@ static PyObject *taken_back(const Loan *loan, PyObject *result) {
         }
         return OBJECT(adopt_array(flavour_class, result));
     }
-    if (!PyTuple_CheckExact(result) || Py_REFCNT(result) > 1 || PyTuple_GET_SIZE(result) > MOST_LENT)
-        return PyArray_CheckExact(result) || PyTuple_Check(result) || PyList_Check(result) ? NULL : Py_NewRef(result);
-    PyObject *parts = PyTuple_New(PyTuple_GET_SIZE(result));
-    for (Py_ssize_t at = 0; parts && at < PyTuple_GET_SIZE(result); at++) {
-        PyObject *part = taken_back(loan, PyTuple_GET_ITEM(result, at));
-        if (part) PyTuple_SET_ITEM(parts, at, part);
+    if (!PyTuple_Check(result) && !PyList_Check(result)) return Py_NewRef(result);
+    bool is_list = PyList_CheckExact(result) && Py_SIZE(result) && PyArray_CheckExact(PyList_GET_ITEM(result, 0));
+    if (!(is_list || (PyTuple_CheckExact(result) && Py_SIZE(result) <= MOST_LENT)) || Py_REFCNT(result) > 1) return NULL;
+    PyObject *parts = is_list ? PyList_New(Py_SIZE(result)) : PyTuple_New(Py_SIZE(result));
+    for (Py_ssize_t at = 0; parts && at < Py_SIZE(parts); at++) {
+        PyObject *part = taken_back(loan, PySequence_Fast_GET_ITEM(result, at));
+        if (part) PySequence_Fast_ITEMS(parts)[at] = part;
         else Py_CLEAR(parts);
     }
     return parts;

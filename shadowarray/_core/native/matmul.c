@@ -17,9 +17,10 @@ static bool is_pending_copy(const Handle *x) {
         node->layout->size >= LARGE;
 }
 
-static bool is_long_vector(const Handle *x) {
-    const Layout *layout = x->layout;
-    return x->type == FLOAT64 && layout->ndim == 1 && layout->contiguous && layout->size >= LONG_VECTOR;
+static bool is_long_vector(PyObject *object) {
+    const Handle *x = (Handle *)object;
+    return is_plain(object) && x->layout->size >= LONG_VECTOR && x->type == FLOAT64 && x->layout->ndim == 1 &&
+           x->layout->contiguous && x->storage->on_cpu;
 }
 
 /* The caller holds the lock. This never declines, since BLAS would then give other bits. */
@@ -39,8 +40,12 @@ static PyObject *summed_product(Handle *a, Handle *b, PyObject *attrs) {
     return array_of(a, total, now);
 }
 
-static PyObject *vector_product(Handle *a, Handle *b) {
+/* It declines all but two long vectors. */
+PyObject *vector_product(PyObject *left, PyObject *right) {
     static PyObject *attrs;
+    Handle *a = (Handle *)left, *b = (Handle *)right;
+    if (!state.may_wait || !is_long_vector(left) || !is_long_vector(right) || a->layout->size != b->layout->size)
+        return NULL;
     if ((!attrs && !(attrs = PyObject_CallNoArgs(hooks.vector_product))) || lock() == FAILED) return NULL;
     PyObject *result = summed_product(a, b, attrs);
     unlock();
@@ -59,7 +64,8 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     npy_intp rows = a_ndim == 2 ? a->layout->shape[0] : 1, columns = b_ndim == 2 ? b->layout->shape[1] : 1;
     npy_intp inner = b->layout->shape[0];
     if (a->layout->shape[a_ndim - 1] != inner || (double)rows * (double)columns > INT32_MAX) return NULL;
-    if (state.may_wait && is_long_vector(a) && is_long_vector(b)) return vector_product(a, b);
+    PyObject *summed = vector_product(left, right);
+    if (summed || PyErr_Occurred()) return summed;
     Py_ssize_t size = Py_MAX(a->layout->size, b->layout->size);
     bool is_short = inner <= SHORT_ROW && !(1 < columns && columns < FULL_ROW);
     if (size >= LARGE && (type <= UINT64 || is_short || (size >= UNCACHED && a_ndim + b_ndim < 4))) return NULL;

@@ -24,12 +24,13 @@ Node *node_new(int kind, int type, Layout *layout, PyObject *attr, Node *const *
     node->data = node->backend = node->weak_references = NULL;
     node->memory = (Memory){NULL, NULL};
     node->storage = NULL;
-    node->offset = node->uses = node->pinned = 0;
+    node->offset = node->joins = node->uses = node->pinned = 0;
     node->runs = 0;
     node->weight = 1;
     for (int at = 0; at < count; at++) {
         node->inputs[at] = (Node *)Py_NewRef(inputs[at]);
         node->weight = Py_MIN(node->weight + inputs[at]->weight, PY_SSIZE_T_MAX / 2);
+        node->joins = Py_MAX(node->joins, inputs[at]->joins + (kind == CONCAT));
         inputs[at]->uses++;
     }
     return node;
@@ -75,7 +76,7 @@ void become_load(Node *node, Memory memory) {
     state.changes++;
     node->kind = LOAD;
     node->weight = 1;
-    node->offset = 0;
+    node->offset = node->joins = 0;
     node->pinned = bytes_of(node->layout, node->type);
     node->memory = (Memory){Py_NewRef(memory.owner), memory.address};
     if (!memory.address) node->data = Py_NewRef(memory.owner);
@@ -264,6 +265,7 @@ static PyObject *read_copy(Node *node, PyObject *args) {
 static PyMemberDef members[] = {
     {"attr", T_OBJECT, offsetof(Node, attr), READONLY},
     {"storage", T_OBJECT, offsetof(Node, storage), READONLY},
+    {"joins", T_PYSSIZET, offsetof(Node, joins), READONLY},
     {"weight", T_PYSSIZET, offsetof(Node, weight), READONLY},
     {"uses", T_PYSSIZET, offsetof(Node, uses)},
     {"pinned", T_PYSSIZET, offsetof(Node, pinned), READONLY},

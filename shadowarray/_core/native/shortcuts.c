@@ -241,6 +241,11 @@ static PyObject *dot(Shortcut *self, PyObject *const *args, Py_ssize_t count, Py
     return product(self, args, count, names);
 }
 
+static PyObject *of_vectors(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    PyObject *result = count == 2 && !names ? vector_product(args[0], args[1]) : NULL;
+    return result ? result : borrowing(self, args, count, names);
+}
+
 static PyObject *flip(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return count == 1 && !names && is_plain(args[0]) ? flipped((Handle *)args[0]) : NULL;
 }
@@ -279,7 +284,7 @@ static const struct {
     KIND(elementwise), KIND(in_place), KIND(ufunc),    KIND(with_options), KIND(evaluate),
     KIND(item),        KIND(reshape),  KIND(product),  KIND(new_array),    KIND(new_like),
     KIND(new_range),   KIND(convert),  KIND(on_numpy), KIND(nothing),      KIND(from_template),
-    KIND(dot),         KIND(flip),     {NULL},
+    KIND(dot),         KIND(flip),     KIND(of_vectors), {NULL},
 };
 
 /* An elementwise result of transposed matrices is the transpose of their transposes' result. */

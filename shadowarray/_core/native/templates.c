@@ -4,7 +4,7 @@
 
 enum { MOST_ARRAYS = 8, MOST_WORDS = 128, MOST_TEMPLATES = 512, MOST_STEPS = 64 };
 /* Tracing is paid for by the calls that a template answers, so that arguments which never repeat soon cost nothing. */
-enum { TRACE_COST = 64, FIRST_CREDIT = 64 * TRACE_COST, MOST_CREDIT = 256 * TRACE_COST };
+enum { TRACE_COST = 1024, FIRST_CREDIT = 64 * TRACE_COST, MOST_CREDIT = 256 * TRACE_COST };
 /* Python has NumPy do small work, with no compile. That goes on until one would have paid. */
 enum { PATIENCE = 200 };
 
@@ -96,10 +96,24 @@ static Node *copy_of(PyObject *step, const Call *call, Node **made) {
     return node;
 }
 
+/* As `concat` in `_runtime/record.py` does. */
+static int cap_joins(PyObject *steps, const Call *call) {
+    bool joins = false;
+    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(steps); at++) {
+        Node *like = (Node *)PyTuple_GET_ITEM(PyTuple_GET_ITEM(steps, at), 0);
+        joins |= Py_IS_TYPE(like, &NodeType) && like->kind == CONCAT;
+    }
+    for (int at = 0; joins && at < call->count; at++) {
+        Handle *x = call->arrays[at].array;
+        if (x->storage->node && x->storage->node->joins >= state.max_joins && make_ready(x) == FAILED) return FAILED;
+    }
+    return DONE;
+}
+
 /* The array that a template's steps give. The caller holds the lock. */
 static PyObject *follow(Shortcut *self, PyObject *steps, Py_ssize_t elements, const Call *call) {
     bool shared, is_small = elements < state.small;
-    if (prepare(call->arrays, call->count, &shared) != DONE) return NULL;
+    if (cap_joins(steps, call) == FAILED || prepare(call->arrays, call->count, &shared) != DONE) return NULL;
     for (int at = 0; at < call->count; at++) is_small &= is_ready(call->arrays[at].array);
     if (is_small && self->small_calls++ < PATIENCE) return NULL;
     Node *made[MOST_STEPS];

@@ -10,7 +10,7 @@ from weakref import ref
 
 from ..._backends.base import Data
 from ..._ir.dtypes import DType, Shape
-from ..._ir.kinds import LOAD
+from ..._ir.kinds import CONCAT, LOAD
 from ..._ir.layout import c_strides
 from ..._ir.program import inputs_first
 from .storage import PENDING, State, Storage
@@ -44,13 +44,15 @@ class Node:
         The bytes that a load keeps alive.
     weight
         At least the number of nodes in the graph under this one.
+    joins
+        At least the most concatenations on one way down from this node.
     uses, runs
         How many nodes were built on this one, and how many times over it was computed without being stored.
     """
 
     __slots__ = (
-        "__weakref__", "attr", "data", "dtype", "inputs", "kind", "offset", "owner", "pinned", "runs", "shape",
-        "strides", "uses", "weight",
+        "__weakref__", "attr", "data", "dtype", "inputs", "joins", "kind", "offset", "owner", "pinned", "runs",
+        "shape", "strides", "uses", "weight",
     )  # fmt: skip
     data: Data
     pinned: int
@@ -76,11 +78,13 @@ class Node:
         self.owner: ref[Storage] | None = None
         self.uses = 0
         self.runs = 0.0
-        weight = 1
+        weight, joins = 1, 0
         for node in inputs:
             weight += node.weight
+            joins = node.joins if node.joins > joins else joins
             node.uses += 1
         self.weight: int = weight
+        self.joins: int = joins + (kind is CONCAT)
 
     @property
     def nbytes(self) -> int:
@@ -100,6 +104,7 @@ class Node:
         owner, loaded = self.owner, (LOAD, (), None, c_strides(self.shape), 0, 1)
         self.pinned = nbytes = math.prod(self.shape) * self.dtype.itemsize
         storage = None if owner is None else owner()
+        self.joins = 0
         State.changes += 1
         State.pinned += nbytes
         if storage is None or owner is None or storage.node is not self:
