@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import defaultdict
 
 from .._backends.base import Limits
 from .._ir.dtypes import Shape
@@ -96,24 +96,24 @@ class _Planner:
         return len(self.reasons) > count
 
     def store_repeated(self, kernels: list[Lowered]) -> bool:
-        """Store the costly values that several kernels compute, but not yet those that these are made from."""
+        """Store the costly values that several kernels compute, unless storing one made from them may end that."""
         costs, count = self.costs(), len(self.reasons)
-        evaluations: Counter[int] = Counter()
-        for kernel in kernels:
-            evaluations.update(
-                {at: min(n, math.prod(self.graph[at].shape)) for at, n in kernel.inlined.items()}
-            )
+        evaluations: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        for number, kernel in enumerate(kernels):
+            for at, n in kernel.inlined.items():
+                evaluations[at][number] = min(n, math.prod(self.graph[at].shape))
         largest = max(math.prod(self.graph[at].shape) for kernel in kernels for at in kernel.arguments)
-        beneath: set[int] = set()
-        for at in sorted(evaluations, reverse=True):
+        # The kernels that may no longer compute an entry, since they will load a value that is made from it.
+        spared: defaultdict[int, set[int]] = defaultdict(set)
+        for at in sorted(evaluations.keys() - self.reasons.keys(), reverse=True):
             entry, size = self.graph[at], math.prod(self.graph[at].shape)
             costly = self.is_pass(at) or (costs[at] >= Cost.HEAVY and size <= largest)
-            storable = costly and at not in self.reasons and entry.kind != VIEW
-            if at in beneath:
-                beneath.update(entry.inputs)
-            elif storable and is_repeated(evaluations[at], size):
+            left = [n for number, n in evaluations[at].items() if number not in spared[at]]
+            if costly and entry.kind != VIEW and is_repeated(sum(left, size if spared[at] else 0), size):
                 self.reasons[at] = "it is costly and several kernels need it"
-                beneath.update(entry.inputs)
+                spared[at].update(evaluations[at])
+            for operand in entry.inputs:
+                spared[operand] |= spared[at]
         return len(self.reasons) > count
 
     def merged(self) -> list[Lowered]:

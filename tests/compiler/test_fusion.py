@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import shadowarray as xp
 from benchmarks.workloads import WORKLOADS
+from shadowarray._compiler import planner
 from tests.support import kernels_of, peak_memory, sample
 
 SEVERAL_KERNELS = {"column_zscore": 2, "nearest_distance": 2}
@@ -211,3 +212,15 @@ def test_every_tail_length_touches_only_its_own_elements(dtype, step):
         for array in (a, x):
             array[4:-4][::step][:size] += array[4:-4][::step][:size]
         assert_array_equal(x, a)
+
+
+def test_a_loop_of_normalisations_is_planned_in_few_rounds(monkeypatch):
+    rounds, merged = [], planner._Planner.merged
+    monkeypatch.setattr(planner._Planner, "merged", lambda self: rounds.append(self) or merged(self))
+    a = sample(70, 90)[0] ** 2
+    x = xp.asarray(a, copy=True)
+    for axis in [0, 1] * 11:
+        a, x = a / a.sum(axis, keepdims=True), x / xp.sum(x, axis=axis, keepdims=True)
+    assert kernels_of(x) <= 23
+    assert 1 <= len(rounds) <= 3
+    np.testing.assert_allclose(np.asarray(x), a, rtol=1e-13)
