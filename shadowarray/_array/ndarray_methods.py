@@ -20,6 +20,7 @@ from .._ir import dtypes
 from .._runtime import sharing
 from .._runtime.handle import strides_of, view
 from .._runtime.tracking import refuse_tracked
+from .._standard import elementwise
 from .export import Exports
 from .ndarray_attributes import FlatIterator, FullFlags
 
@@ -143,12 +144,17 @@ def _to_device(x: Any, device: Any, /, *, stream: Any = None) -> Any:
     return x if moved._storage is x._storage else left(moved, scalars=False)
 
 
-def _attribute(function: Callable[..., Any], name: str) -> Any:
+def _attribute(function: Callable[..., Any], name: str, part: Callable[..., Any] | None = None) -> Any:
+    """`part` is a short way to the same view of a complex array."""
+
     def get(self: Any) -> Any:
+        if part is not None and self._dtype in dtypes.COMPONENT:
+            return left(part(entered(self)), scalars=False)
         result = attempt(function, (self,), {})
         return run(f"numpy.ndarray.{name}", getattr, (self, name), {}) if result is NotImplemented else result
 
-    get = shortcuts.lending(get, operator.attrgetter(name), shortcuts.Calls.SMALL)
+    calls = shortcuts.Calls.SMALL | shortcuts.Calls.WITHOUT_COMPLEX * (part is not None)
+    get = shortcuts.lending(get, operator.attrgetter(name), calls)
 
     def assign(self: Any, value: Any) -> None:
         run(f"numpy.ndarray.{name}", setattr, (self, name, value), {})
@@ -191,8 +197,8 @@ class Methods(Exports):
     transpose = _method("transpose", _transpose)
     view = _method("view", _view)
     real, imag, mT = (
-        _attribute(np.real, "real"),
-        _attribute(np.imag, "imag"),
+        _attribute(np.real, "real", elementwise.real),
+        _attribute(np.imag, "imag", elementwise.imag),
         _attribute(np.matrix_transpose, "mT"),
     )
     __copy__ = _method("__copy__", lambda x: x.copy("K"))

@@ -6,12 +6,14 @@ or would leave Python.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from .._core import Handle
 from .._ir.dtypes import KIND
+from .._runtime.run_now import is_middling
 from .._runtime.tracking import is_tracked
 from .._standard.elementwise import clip
 from .borrowing import borrowed, namespace
@@ -34,6 +36,9 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     if not _kind(x):
         return NotImplemented
     is_plain = ord is None or (ord, x.ndim) in ((2, 1), ("fro", 2))
+    if axis is None and ord == np.inf and x.ndim == 1 and _kind(x) in "fc":
+        # NumPy's `initial=0` would be one more step, which no template takes.
+        return abs(x).max(keepdims=keepdims)
     if axis is not None or not is_plain:
         return _numpys_norm(x, ord, axis, keepdims)
     if is_tracked(x):
@@ -142,6 +147,10 @@ def _outer(a: Any, b: Any) -> Any:
 def _meshgrid(*axes: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
     xp = namespace()
     if sparse or not copy or not all(map(_kind, axes)) or len(axes) < 2 or indexing not in ("xy", "ij"):
+        return NotImplemented
+    if all(
+        is_middling(x._storage.backend, math.prod([y.size for y in axes])) for x in axes
+    ) and not is_tracked(*axes):
         return NotImplemented
     places = [1, 0, *range(2, len(axes))] if indexing == "xy" else range(len(axes))
     shape = tuple([axes[k].size for k in places])

@@ -35,6 +35,8 @@ class Calls(IntEnum):
     MIDDLING = 6
     # Added to another, it keeps complex arrays from NumPy.
     WITHOUT_COMPLEX = 8
+    # Added to another, it takes only calls with `where=`.
+    WITH_WHERE = 16
 
 
 _CALLS = {
@@ -62,7 +64,8 @@ _KINDS: dict[str, tuple[str, object]] = {
         f"{name}_like": ("new_like", fill)
         for name, fill in [("empty", None), ("zeros", 0), ("ones", 1), ("full", ...)]
     },
-    "arange": ("new_range", None),
+    "arange": ("new_range", np.arange),
+    "linspace": ("spaced", np.linspace),
     "item": ("item", None),
     "ravel": ("reshape", 0),
     "reshape": ("reshape", 1),
@@ -70,15 +73,20 @@ _KINDS: dict[str, tuple[str, object]] = {
 }
 # These record the same graph whenever their arguments are alike, and never warn.
 _TRACED = frozenset(
-    "angle append around clip column_stack concatenate cross diff dstack gradient hstack isclose kron "  # noqa: SIM905
-    "linalg.norm linalg.vector_norm nan_to_num outer pad ptp ravel repeat reshape roll round select sinc stack "
-    "tile trapezoid tril triu vstack".split()
+    "angle append around average clip column_stack concatenate cross cumulative_prod cumulative_sum diff "  # noqa: SIM905
+    "dstack gradient hstack isclose kron linalg.norm linalg.vector_norm nan_to_num nancumprod nancumsum nanmax "
+    "nanmean nanmin nanprod nanstd nansum nanvar outer pad ptp ravel repeat reshape roll round select sinc "
+    "stack tile trapezoid tril triu vstack".split()
 )
 # These views may be copies, have another dtype, or refuse a write that NumPy's take.
 _UNUSUAL_VIEWS = (np.ravel, np.reshape, np.real, np.imag, np.broadcast_arrays)
 # The engine rounds complex products and magnitudes in its own way.
 _INEXACT_IF_COMPLEX = (np.allclose, np.cross, np.gradient, np.isclose, np.polyval, np.around, np.round)
-_EXACT_METHODS = {"view", "astype", "copy", "flatten", "fill", "conj", "conjugate"}
+_EXACT_UFUNCS = (np.add, np.divide, np.multiply, np.negative, np.sqrt, np.subtract)
+_EXACT_METHODS = {
+    **dict.fromkeys(["astype", "conj", "conjugate", "fill", "view"], Calls.SMALL),
+    **dict.fromkeys(["copy", "flatten"], Calls.MIDDLING),
+}
 
 
 def lending(ours: Any, theirs: Any, calls: int) -> Any:
@@ -105,7 +113,7 @@ def _by_rule(ours: Any, theirs: Any, function: Any, name: str) -> Any:
 def of_function(ours: Any, theirs: Any, name: str) -> Any:
     """For one of NumPy's functions, whose full name is given."""
     short = name.removeprefix("numpy.")
-    if theirs is np.array:
+    if theirs in (np.array, np.ascontiguousarray, np.asfortranarray, np.copy):
         ours = lending(ours, theirs, Calls.SMALL)
     elif (threaded := in_threads(theirs, name)) is not theirs:
         ours = lending(lending(ours, threaded, Calls.ALL), theirs, Calls.MIDDLING)
@@ -125,7 +133,7 @@ def of_method(ours: Any, name: str, is_numpys: bool) -> Any:
     elif (function := getattr(np, name, None)) in RULES and name not in ("astype", "copy"):
         ours = _by_rule(ours, getattr(np.ndarray, name), function, name)
     elif name in _EXACT_METHODS:
-        ours = lending(ours, getattr(np.ndarray, name), Calls.SMALL)
+        ours = lending(ours, getattr(np.ndarray, name), _EXACT_METHODS[name])
     return shortcut(ours, "reshape", MAX_AXES, True) if name == "reshape" else _routed(ours, name)
 
 
@@ -134,6 +142,8 @@ def of_ufunc(ours: Any, theirs: np.ufunc, fuses: bool) -> Any:
         return _routed(ours, "matmul")
     if not fuses:
         return lending(ours, theirs, Calls.WITHOUT_OURS if theirs in RULES else Calls.ALL)
+    if theirs in _EXACT_UFUNCS:
+        ours = lending(ours, theirs, Calls.MIDDLING | Calls.WITHOUT_COMPLEX | Calls.WITH_WHERE)
     return shortcut(lending(ours, theirs, Calls.WITHOUT_OURS), "elementwise", theirs.nin, True)
 
 

@@ -89,10 +89,10 @@ RULES: dict[Any, Rule | Composite] = {
     **_shared("flip unstack", Use.VIEW, None),
     _WINDOWS: Rule(ROUTES[_WINDOWS], Use.VIEW, None),
     **_shared(
-        "all amax amin any count_nonzero max mean min nanmax nanmean nanmin nanprod nanstd nansum nanvar prod ptp "
-        "std sum var",
+        "amax amin max mean min nanmax nanmean nanmin nanprod nanstd nansum nanvar prod ptp std sum var",
         Use.ALWAYS, of_kept_axes,
     ),
+    **_shared("all any count_nonzero", Use.LARGE, of_kept_axes),
     **_shared("argmax argmin nanargmax nanargmin", Use.LARGE, always_c),
     **_shared("cumprod cumsum nancumprod nancumsum", Use.ALWAYS, along_axis),
     **_shared("cumulative_prod cumulative_sum", Use.ALWAYS, c_from_c),

@@ -37,6 +37,11 @@ def is_small(backend: Backend, size: int) -> bool:
     return backend is CPU and size < State.small
 
 
+def is_middling(backend: Backend, size: float) -> bool:
+    """Whether NumPy makes this many elements sooner than Python records how to."""
+    return backend is CPU and size < State.middling
+
+
 def small_values(x: Handle) -> NDArray | None:
     """The values of an array, if it is computed and not tracked, and work on it skips the graph."""
     storage = x._storage

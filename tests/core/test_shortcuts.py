@@ -34,6 +34,13 @@ NUMPYS = [
     "rng.random(3)",
     "x[mask] = 1",
     "m[:, ns.flatnonzero(x > 1e9)].sum(1)",
+    "ns.arange(0, 50, np.float64(0.01))",
+    "ns.linspace(0, 1, num=5000)",
+    "ns.nanmean(x) + ns.nanmax(x) + ns.nanstd(m, axis=0)",
+    "ns.average(x) + ns.linalg.norm(x, np.inf)",
+    "ns.divide(x, y, out=ns.zeros(100), where=mask)",
+    "ns.ascontiguousarray(m.T)",
+    "ns.ones((70, 70)).T.copy()",
 ]
 IN_PLACE = {
     "add": operator.iadd, "subtract": operator.isub, "multiply": operator.imul, "divide": operator.itruediv,

@@ -1,5 +1,7 @@
 """A repeated call of several operations gives what the first did, on whichever arrays it has now."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from shadowarray._core import pending_count
 from shadowarray._flavour import templates
 from tests.comparing import sample
 from tests.flavour.comparing import assert_agrees, assert_alike
+from tests.programs.reference import assert_same_bits
 from tests.support import native_only
 
 EXACT = [
@@ -19,6 +22,9 @@ EXACT = [
     "np.append(a, 1)", "np.append(a, [1, 2])", "np.diff(a, prepend=0)", "np.select([a > 0], [b], 2)",
     "np.round(a, 2)", "np.flip(a)", "np.flip(a * b, 1)", "np.swapaxes(a + b, 0, 1)", "np.ravel(a.T)",
     "v = np.flip(a, 0); v[0] = 5; v", "r = np.roll(a, 1); a[:] = 0; r", "np.gradient(a, 0.5, axis=1)",
+    "np.nanmax(a, 0)", "np.nanmin(np.where(a > 0, np.nan, b), 1)", "np.linalg.norm(a[0], np.inf)",
+    "np.linalg.norm(a[0], np.inf, keepdims=True)", "np.cumulative_sum(a > 0, axis=1, include_initial=True)",
+    "np.nancumsum(np.where(a > 0, np.nan, 1), 0)",
 ]  # fmt: skip
 OPERANDS = [
     "a, b = x[0], x[1]",
@@ -43,6 +49,24 @@ def test_a_small_call_keeps_its_bits_however_often_it_is_made(code):
     first, *later = [eval(compiled, {"np": snp, "a": snp.array(values)}) for _ in range(300)]
     assert_alike(first, eval(code, {"np": np, "a": values}), exact=False)
     assert {each.tobytes() for each in later} == {first.tobytes()}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16", "complex128"])
+@pytest.mark.parametrize("options", ["", "axis=0", "axis=1, keepdims=True"])
+@pytest.mark.parametrize(
+    "name", ["nansum", "nanprod", "nanmean", "nanvar", "nanstd", "nanmax", "nanmin", "average"]
+)
+def test_a_repeated_reduction_sees_the_nans_that_each_array_has(name, options, dtype):
+    code, whole = f"np.{name}(a, {options})", (sample((4, 3)) * 2).astype(dtype)
+    holed, blank = whole.copy(), whole.copy()
+    if dtype != "int16":
+        holed[1], holed[:, 2], blank[:] = np.nan, np.nan, np.nan
+    compiled, cases = compile(code, "<call>", "eval"), [whole, holed, blank]
+    with warnings.catch_warnings(action="ignore"):
+        found = [eval(compiled, {"np": snp, "a": snp.array(a)}) for a in cases * 70]
+        for a, first, last in zip(cases, found, found[-3:]):
+            assert_alike(last, eval(code, {"np": np, "a": a}), exact=False)
+            assert_same_bits(last, first)
 
 
 @native_only

@@ -6,6 +6,7 @@ import pytest
 import shadowarray as xp
 import shadowarray.numpy as snp
 from tests.comparing import ran_on_numpy, sample
+from tests.flavour.comparing import assert_agrees
 from tests.programs.reference import assert_same_bits
 from tests.support import kernels_of
 
@@ -41,6 +42,28 @@ def test_a_large_product_of_small_vectors_fuses(code):
     total = found.sum(0)
     assert kernels_of(total) == 1
     np.testing.assert_allclose(total, eval(code, {"np": np, "v": values}).sum(0), rtol=1e-12)
+
+
+@pytest.mark.parametrize("size", [50, 5000, 70_000])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "np.arange(-1, 2, 3 / n)", "np.arange(n / 7, 0, -1 / 7, dtype='f')", "np.arange(0.5, step=0.5 / n)",
+        "np.linspace(-3, 0.7, n)", "np.linspace(1, 1e5, num=n, endpoint=False, dtype='f')",
+        "np.linspace(a[:2], 1, n, retstep=True)", "np.meshgrid(a[:3], a[: n // 3] * 2)", "np.indices((2, n // 2))",
+        "r = a * 2; np.divide(1, a, out=a, where=a > 0), r", "np.subtract(a[1:], a[:-1], out=a[:-1], where=a[1:] > 0)",
+        "r = a.reshape(10, -1).T.copy(); a[:] = 0; r", "(a * 2).reshape(10, -1).T.flatten()",
+        "np.ascontiguousarray(a)[1] = 5; np.asfortranarray(a.reshape(10, -1))", "z = a + 1j; z.imag[::2] = 3; z, z.real",
+        "np.count_nonzero(a.reshape(10, -1).T > 0, 1), (a > 9).any(where=a > 0)",
+    ],
+)  # fmt: skip
+def test_exact_work_is_numpys_whichever_of_us_does_it(code, size):
+    assert_agrees(f"n = len(a); {code}", {"a": sample(size)})
+
+
+@pytest.mark.parametrize("code", ["np.arange(0, 1e5, 1e-6)", "np.linspace(0, 1e5, 10**11, endpoint=False)"])
+def test_a_long_range_takes_no_memory(code):
+    assert eval(code, {"np": snp})[3] == 3 * 1e-6
 
 
 def test_a_large_grid_takes_no_memory():

@@ -138,15 +138,20 @@ static bool is_apart(const Handle *x, PyObject *object, int depth) {
     return true;
 }
 
+static bool has_name(PyObject *names, const char *name) {
+    for (Py_ssize_t at = 0; names && at < PyTuple_GET_SIZE(names); at++)
+        if (!PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, at), name)) return true;
+    return false;
+}
+
 PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     Loan loan;
-    loan.calls = calls & ~WITHOUT_COMPLEX;
+    loan.calls = calls & ~(WITHOUT_COMPLEX | WITH_WHERE);
     loan.takes_complex = !(calls & WITHOUT_COMPLEX);
     loan.count = 0;
     Py_ssize_t all = count + (names ? PyTuple_GET_SIZE(names) : 0), done = 0;
     if (all > MOST_ARGUMENTS || !state.creates_on_cpu || start_timing()) return NULL;
-    for (Py_ssize_t at = 0; at < all - count; at++)
-        if (!PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, at), "device")) return NULL;
+    if (has_name(names, "device") || (calls & WITH_WHERE && !has_name(names, "where"))) return NULL;
     if (function == hooks.setitem && count == 3 && is_plain(args[0]))
         if (!is_apart((Handle *)args[0], args[1], 1) || !is_apart((Handle *)args[0], args[2], 0)) return NULL;
     static Verdicts verdicts;

@@ -258,8 +258,29 @@ static PyObject *new_like(Shortcut *self, PyObject *const *args, Py_ssize_t coun
     return create(class_of(self), self->detail, true, args, count, names);
 }
 
+/* NaN for all but an int64 or a float64. */
+static double number_of(PyObject *object) {
+    Operand number;
+    if (is_plain(object) || PyArray_Check(object) || !read_scalar(object, &number)) return NAN;
+    if (number.type == WEAK_INT || number.type == INT64) return (double)number.value.integer;
+    return number.type == WEAK_FLOAT || number.type == FLOAT64 ? number.value.parts[0] : NAN;
+}
+
+/* The detail is NumPy's function, which makes the ranges that `_flavour/grids.py` would leave to it. */
 static PyObject *new_range(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    return create_range(class_of(self), args, count, names);
+    PyObject *result = create_range(class_of(self), args, count, names);
+    if (result || PyErr_Occurred() || !self->is_flavoured || !count) return result;
+    double span = count > 1 ? number_of(args[1]) - number_of(args[0]) : number_of(args[0]);
+    bool is_short = span / (count > 2 ? number_of(args[2]) : 1) < (double)state.middling;
+    return is_short ? call_numpy(self->detail, ALL_CALLS, args, count, names) : NULL;
+}
+
+/* The same for `linspace`, whose only number after its bounds is its length. */
+static PyObject *spaced(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    double length = 0;
+    for (Py_ssize_t at = 2; at < count + (names ? PyTuple_GET_SIZE(names) : 0); at++)
+        length = fmax(length, number_of(args[at]));
+    return length < (double)state.middling ? call_numpy(self->detail, ALL_CALLS, args, count, names) : NULL;
 }
 
 /* `asarray`, of one of ours or of some numbers. */
@@ -284,7 +305,8 @@ static const struct {
     KIND(elementwise), KIND(in_place), KIND(ufunc),    KIND(with_options), KIND(evaluate),
     KIND(item),        KIND(reshape),  KIND(product),  KIND(new_array),    KIND(new_like),
     KIND(new_range),   KIND(convert),  KIND(on_numpy), KIND(nothing),      KIND(from_template),
-    KIND(dot),         KIND(flip),     KIND(of_vectors), {NULL},
+    KIND(dot),         KIND(flip),     KIND(of_vectors), KIND(spaced),
+    {NULL},
 };
 
 /* An elementwise result of transposed matrices is the transpose of their transposes' result. */
