@@ -37,6 +37,8 @@ class Calls(IntEnum):
     WITHOUT_COMPLEX = 8
     # Added to another, it takes only calls with `where=`.
     WITH_WHERE = 16
+    # Added to another, it takes only a reduction of bools or integers with no more than an axis, which is exact.
+    OF_INTEGERS = 32
 
 
 _CALLS = {
@@ -82,6 +84,7 @@ _TRACED = frozenset(
 _UNUSUAL_VIEWS = (np.ravel, np.reshape, np.real, np.imag, np.broadcast_arrays)
 # The engine rounds complex products and magnitudes in its own way.
 _INEXACT_IF_COMPLEX = (np.allclose, np.cross, np.gradient, np.isclose, np.polyval, np.around, np.round)
+_EXACT_ON_INTEGERS = ("amax", "amin", "cumprod", "cumsum", "max", "min", "prod", "ptp", "sum")
 _EXACT_UFUNCS = (np.add, np.divide, np.multiply, np.negative, np.sqrt, np.subtract)
 _EXACT_METHODS = {
     **dict.fromkeys(["astype", "conj", "conjugate", "fill", "view"], Calls.SMALL),
@@ -103,6 +106,8 @@ def _by_rule(ours: Any, theirs: Any, function: Any, name: str) -> Any:
     kinds = Calls.WITHOUT_COMPLEX * (function in _INEXACT_IF_COMPLEX)
     if use is Use.LARGE:
         ours = lending(ours, theirs, Calls.MIDDLING | kinds)
+    if name in _EXACT_ON_INTEGERS:
+        ours = lending(ours, theirs, Calls.SMALL | Calls.OF_INTEGERS)
     # A stand-in's complex parts are copies, where an array's are views.
     if name in _TRACED or (use is Use.VIEW and function not in (np.real, np.imag)):
         ours = shortcut(ours, "from_template", python, True)

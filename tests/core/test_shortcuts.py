@@ -14,6 +14,7 @@ from benchmarks.small import EVERYDAY, scope_of
 from shadowarray._compiler import binding
 from shadowarray._core.choice import NAME as CORE
 from shadowarray._ir.op import OPS
+from tests.flavour.comparing import assert_alike
 from tests.interrupting import PACKAGE
 from tests.support import native_only, run_python, sample
 
@@ -75,6 +76,22 @@ def test_a_seen_case_does_not_enter_python(ns, statement):
         exec(code, scope)
     assert python_calls(code, scope) == []
     assert python_calls("xp.explain(x)", scope)
+
+
+@native_only
+@pytest.mark.parametrize(
+    "code", ["(n > 3).sum(1)", "np.prod(n, axis=0)", "n.cumsum()", "np.max(n)", "np.count_nonzero(n)"]
+)
+def test_a_small_reduction_of_integers_is_numpys_from_its_second_call(code):
+    values = np.arange(-6, 14, dtype=np.int8).reshape(4, 5)
+    scope = {"np": flavour, "n": flavour.array(values)}
+    assert_alike(eval(code, scope), eval(code, {"np": np, "n": values}))
+    assert python_calls(code, scope) == []
+
+
+def test_a_small_sum_of_integers_as_floats_is_still_accurate():
+    n = flavour.array([2**60, 1, -(2**60)])
+    assert n.sum(dtype=float) == n.sum(0, float) == flavour.sum(n, dtype=float, axis=0) == 1
 
 
 def test_small_exact_work_needs_no_compiler():

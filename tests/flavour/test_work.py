@@ -53,7 +53,8 @@ def test_a_large_product_of_small_vectors_fuses(code):
         "np.linspace(a[:2], 1, n, retstep=True)", "np.meshgrid(a[:3], a[: n // 3] * 2)", "np.indices((2, n // 2))",
         "r = a * 2; np.divide(1, a, out=a, where=a > 0), r", "np.subtract(a[1:], a[:-1], out=a[:-1], where=a[1:] > 0)",
         "r = a.reshape(10, -1).T.copy(); a[:] = 0; r", "(a * 2).reshape(10, -1).T.flatten()",
-        "np.ascontiguousarray(a)[1] = 5; np.asfortranarray(a.reshape(10, -1))", "z = a + 1j; z.imag[::2] = 3; z, z.real",
+        "np.ascontiguousarray(a)[1] = 5; np.asfortranarray(a.reshape(10, -1))",
+        "z = a + 1j; z.imag[::2] = 3; z, z.real",
         "np.count_nonzero(a.reshape(10, -1).T > 0, 1), (a > 9).any(where=a > 0)",
     ],
 )  # fmt: skip

@@ -472,7 +472,7 @@ int assign_items(Handle *x, PyObject *key, PyObject *value);
 /* lending.c */
 /* Which calls are NumPy's, as `_flavour/shortcuts.py` numbers and describes them. */
 enum { ALL_CALLS, SMALL_CALLS, CALLS_WITHOUT_OURS, METHOD_CALLS, READING_CALLS, VIEWING_CALLS, MIDDLING_CALLS };
-enum { WITHOUT_COMPLEX = 8, WITH_WHERE = 16 };
+enum { WITHOUT_COMPLEX = 8, WITH_WHERE = 16, OF_INTEGERS = 32 };
 PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_ssize_t count, PyObject *names);
 
 /* flavour.c */

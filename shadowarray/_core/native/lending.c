@@ -146,12 +146,14 @@ static bool has_name(PyObject *names, const char *name) {
 
 PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     Loan loan;
-    loan.calls = calls & ~(WITHOUT_COMPLEX | WITH_WHERE);
+    loan.calls = calls & ~(WITHOUT_COMPLEX | WITH_WHERE | OF_INTEGERS);
     loan.takes_complex = !(calls & WITHOUT_COMPLEX);
     loan.count = 0;
     Py_ssize_t all = count + (names ? PyTuple_GET_SIZE(names) : 0), done = 0;
     if (all > MOST_ARGUMENTS || !state.creates_on_cpu || start_timing()) return NULL;
     if (has_name(names, "device") || (calls & WITH_WHERE && !has_name(names, "where"))) return NULL;
+    bool has_only_axis = count && count <= 2 && all - count == has_name(names, "axis");
+    if (calls & OF_INTEGERS && !(has_only_axis && is_plain(args[0]) && ((Handle *)args[0])->type <= UINT64)) return NULL;
     if (function == hooks.setitem && count == 3 && is_plain(args[0]))
         if (!is_apart((Handle *)args[0], args[1], 1) || !is_apart((Handle *)args[0], args[2], 0)) return NULL;
     static Verdicts verdicts;
