@@ -7,7 +7,7 @@ from typing import Any
 from .._backends.cpu.backend import CPU
 from .._calls import checks, library
 from .._calls.operands import in_dtype, working_dtype
-from .._core import connect
+from .._core import State, connect
 from .._ir import dtypes, ops, reducers
 from .._ir.dtypes import KIND, DType, Shape
 from .._runtime.handle import Array
@@ -16,18 +16,16 @@ from .._runtime.sharing import Unchanged
 from . import statistics
 from .manipulation import slice_along
 
-# `_core/native/matmul.c` declines the products that these four select.
 # Below this many elements in both operands, no other way repays the choice.
-_LARGE = 1 << 16
+State.large_factor = 1 << 16
 # BLAS spends more on packing such short rows than on multiplying them.
-_SHORT_ROW = 4
+State.short_row = 4
 # A matrix this large comes from memory, which sets the pace however it is multiplied.
-_UNCACHED = 1 << 23
+State.uncached = 1 << 23
 # Shorter rows of a result leave a kernel's vectors part empty, and one call of BLAS is quicker.
-_FULL_ROW = 16
-
-# BLAS wakes its own threads for such vectors, and they then compete with ours. The native core has this too.
-_LONG_VECTOR = 1 << 14
+State.full_row = 16
+# BLAS wakes its own threads for such vectors, and they then compete with ours.
+State.long_vector = 1 << 14
 
 _LONG_ROW = 1 << 10
 
@@ -35,7 +33,8 @@ _LONG_ROW = 1 << 10
 def are_long_vectors(x1: Any, x2: Any) -> bool:
     """Of two arrays, ours or NumPy's: whether their product is a kernel's sum, which `matmul.c` can record."""
     return may_wait() and all(
-        x.dtype == dtypes.float64 and x.strides == (x.itemsize,) and x.size >= _LONG_VECTOR for x in (x1, x2)
+        x.dtype == dtypes.float64 and x.strides == (x.itemsize,) and x.size >= State.long_vector
+        for x in (x1, x2)
     )
 
 
@@ -80,16 +79,16 @@ def _fuses(x1: Array, x2: Array) -> bool:
         return kind not in "fc"
     if are_long_vectors(x1, x2):
         return True
-    if size < _LARGE or kind == "b":
+    if size < State.large_factor or kind == "b":
         return False
-    is_from_memory = dtype is dtypes.float64 and 1 in (x1.ndim, x2.ndim) and size >= _UNCACHED
-    is_narrow = x2.ndim == 2 and 1 < x2._shape[1] < _FULL_ROW
-    return kind in "iu" or (x1._shape[-1] <= _SHORT_ROW and not is_narrow) or is_from_memory
+    is_from_memory = dtype is dtypes.float64 and 1 in (x1.ndim, x2.ndim) and size >= State.uncached
+    is_narrow = x2.ndim == 2 and 1 < x2._shape[1] < State.full_row
+    return kind in "iu" or (x1._shape[-1] <= State.short_row and not is_narrow) or is_from_memory
 
 
 def _is_one_matrix(x1: Any, x2: Any) -> bool:
     """Whether a stack can be multiplied in one call, as the matrix of all its rows."""
-    return bool(x1.ndim > 2 >= x2.ndim and x1.size >= _LARGE)
+    return bool(x1.ndim > 2 >= x2.ndim and x1.size >= State.large_factor)
 
 
 def has_own_way(x1: Array, x2: Array) -> bool:

@@ -139,6 +139,7 @@ typedef struct {
     PyObject_HEAD
     Py_ssize_t pinned, changes, pending, small, small_alone, piecemeal, max_nodes, audit_bytes, audit_delay, tapes;
     Py_ssize_t middling, max_joins, threads, most_threads;
+    Py_ssize_t large_factor, short_row, uncached, full_row, long_vector;
     char shared_reads, may_wait, creates_on_cpu, has_profiled;
     Storage *postponed, *oldest, *newest;
     uint64_t walks;

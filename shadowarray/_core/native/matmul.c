@@ -2,8 +2,6 @@
 #include "core.h"
 
 enum { RELEASES_GIL_FROM = 1 << 15 };
-/* As in `_standard/products.py`. */
-enum { LARGE = 1 << 16, SHORT_ROW = 4, UNCACHED = 1 << 23, FULL_ROW = 16, LONG_VECTOR = 1 << 14 };
 
 /* As NumPy passes it, which selects the BLAS routine. An axis below 0 or past the last is one that a vector lacks. */
 static npy_intp step_along(const Handle *x, int axis) {
@@ -14,12 +12,12 @@ static npy_intp step_along(const Handle *x, int axis) {
 static bool is_pending_copy(const Handle *x) {
     const Node *node = x->storage->node;
     return node && node->attr == hooks.cast && node->count == 1 && node->inputs[0]->type == node->type &&
-        node->layout->size >= LARGE;
+        node->layout->size >= state.large_factor;
 }
 
 static bool is_long_vector(PyObject *object) {
     const Handle *x = (Handle *)object;
-    return is_plain(object) && x->layout->size >= LONG_VECTOR && x->type == FLOAT64 && x->layout->ndim == 1 &&
+    return is_plain(object) && x->layout->size >= state.long_vector && x->type == FLOAT64 && x->layout->ndim == 1 &&
            x->layout->contiguous && x->storage->on_cpu;
 }
 
@@ -67,8 +65,9 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     PyObject *summed = vector_product(left, right);
     if (summed || PyErr_Occurred()) return summed;
     Py_ssize_t size = Py_MAX(a->layout->size, b->layout->size);
-    bool is_short = inner <= SHORT_ROW && !(1 < columns && columns < FULL_ROW);
-    if (size >= LARGE && (type <= UINT64 || is_short || (size >= UNCACHED && a_ndim + b_ndim < 4))) return NULL;
+    bool is_short = inner <= state.short_row && !(1 < columns && columns < state.full_row);
+    bool is_from_memory = size >= state.uncached && a_ndim + b_ndim < 4;
+    if (size >= state.large_factor && (type <= UINT64 || is_short || is_from_memory)) return NULL;
     if (is_pending_copy(a) || is_pending_copy(b)) return NULL;
     if (!loops[type].function) loops[type] = loop_of(ufunc, 2, (int[]){type, type}, type);
     if (!label && !(label = PyUnicode_InternFromString("matmul"))) return NULL;
