@@ -199,6 +199,14 @@ class Unchanged:
     __exit__ = _Leaving()
 
     def leave(self, *_: object) -> None:
+        try:
+            self._close()
+        except BaseException:
+            # `ExitStack` takes `__exit__` from the class, so nothing watches it.
+            self._close()
+            raise
+
+    def _close(self) -> None:
         self.is_open = False
         if self._readers:
             with LOCK:
