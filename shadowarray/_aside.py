@@ -10,6 +10,7 @@ import _thread
 import atexit
 import contextvars
 import ctypes
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -55,12 +56,19 @@ def aside(function: Callable[..., _Result], *arguments: Any) -> _Result:
     is_wanted = True
 
     def work() -> None:
+        # A collection here would run the program's finalisers, which may need a lock that the caller holds.
+        # So nothing is allocated while the collector is on, not even by a `with`.
+        _BUSY.acquire()
+        was_collecting = gc.isenabled()
+        gc.disable()
         try:
-            with _BUSY:
-                if is_wanted:
-                    results.append(context.run(function, *arguments))
+            if is_wanted:
+                results.append(context.run(function, *arguments))
         except BaseException as error:
             errors.append(error)
+        if was_collecting:
+            gc.enable()
+        _BUSY.release()
         done.release()
 
     done.acquire()

@@ -7,7 +7,7 @@ from tests.support import run_python
 
 # Each way starts in a fork of one process. The real import is slow, so it is done once and hidden again.
 SCRIPT = """
-import ctypes, importlib.machinery, os, pickle, sys, traceback, types
+import ctypes, importlib.machinery, os, pickle, sys, traceback, types, warnings
 import ml_dtypes as real
 import numpy as np
 
@@ -26,7 +26,8 @@ class Finder:
 sys.meta_path.insert(0, Finder())
 import shadowarray as xp, shadowarray.numpy as flavour
 
-xp.set_num_threads(1)  # From 3.12, Python warns of a fork beside a helper thread.
+# From 3.12, Python warns of a fork beside any thread, even the one that has just finished a compile.
+warnings.filterwarnings("ignore", ".*multi-threaded.*fork", DeprecationWarning)
 floats = xp.asarray([1.5, 2.0], dtype=xp.float16)
 assert (floats * floats + 1).tolist() == [3.25, 5.0] and xp.finfo(xp.float16).bits == 16
 assert len(xp.__array_namespace_info__().dtypes()) == 13 and "bfloat16" in dir(xp)

@@ -1,5 +1,6 @@
 """An interrupt, a failed allocation or a signal handler's read, at each line of the main paths in turn."""
 
+import contextlib
 import itertools
 import signal
 
@@ -105,6 +106,29 @@ def test_an_error_at_any_line_leaves_a_statement_done_or_not_done(code_and_outco
     assert number > 3 or (CORE == "native" and xp.get_fusion() == "auto") or statement in PLANLESS
 
 
+@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
+def test_an_error_at_any_line_still_ends_a_block_on_an_exit_stack(error):
+    xp.set_fusion("always")
+
+    def fail():
+        raise error
+
+    # An error before line 1 is one in the stack's own code, which then leaves no block.
+    for number in itertools.count(1):
+        scope, stack = started_cold(), contextlib.ExitStack()
+        stack.enter_context(xp.assume_unchanged())
+        result = scope["shared"] * 2
+        happened = True
+        with contextlib.suppress(error):
+            happened = run_with(fail, number, "stack.close()", {"stack": stack})
+        later = scope["shared"] * 2
+        scope["source"][:] = -1
+        assert result.tolist() == later.tolist() == (2 * VALUES + 1).tolist(), number
+        if not happened:
+            break
+    assert number > 10
+
+
 def without_r(arrays):
     return {name: each for name, each in arrays.items() if name != "r"}
 
@@ -141,6 +165,31 @@ def test_a_signal_handler_may_compute_while_llvm_loads():
         print(float(state[0][0]), seen)
     """
     assert run_python(script) == "1000.0 {0.0}\n"
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_a_finaliser_that_uses_arrays_runs_on_the_programs_own_thread(collects):
+    script = f"""
+        import faulthandler, gc, threading, shadowarray as xp
+        faulthandler.dump_traceback_later(120, exit=True)
+        xp.set_cache_dir(None)
+        seen = []
+        class Cycle:
+            def __init__(self):
+                self.me, self.x = self, xp.ones(3)
+            def __del__(self):
+                self.x += 1
+                seen.append((threading.current_thread() is threading.main_thread(), float(self.x[0])))
+        if not {collects}:
+            gc.disable()
+        for function in (xp.exp, xp.log, xp.tanh):
+            y = function(xp.ones(100_000))
+            Cycle()
+            xp.evaluate(y)
+        gc.collect()
+        print(gc.isenabled(), seen)
+    """
+    assert run_python(script) == f"{collects} {[(True, 2.0)] * 3}\n"
 
 
 def test_an_interrupt_during_work_aside_ends_the_process_by_its_signal():
