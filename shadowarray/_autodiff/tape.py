@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 from weakref import ref
 
 import numpy as np
@@ -27,11 +27,12 @@ from .values import RECOMPUTED, Read, Variable, Version, copy_of_storage, copy_o
 _MOST_DEPTH = 48
 _NUMBERS = itertools.count()
 _ndarray = np.ndarray
+_Result = TypeVar("_Result")
 OPEN: dict[int, Tape] = {}
 
 
 class Tape:
-    """Inside a `with` block, it follows the arrays that it has been told to watch.
+    """During `follow`, it follows the arrays that it has been told to watch.
 
     Attributes
     ----------
@@ -49,13 +50,20 @@ class Tape:
         self.constants: dict[Storage, Version] = {}
         self.storages: list[ref[Storage]] = []
 
-    def __enter__(self) -> Tape:
-        with LOCK:
-            OPEN[self.number] = self
-            State.tapes = len(OPEN)
-        return self
+    def follow(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
+        """An interrupt in the `__enter__` or `__exit__` of a `with` block would leave the tape open for good."""
+        try:
+            with LOCK:
+                OPEN[self.number] = self
+                State.tapes = len(OPEN)
+            result = work(*arguments)
+            self._close()
+        except BaseException:
+            self._close()
+            raise
+        return result
 
-    def __exit__(self, *_: object) -> None:
+    def _close(self) -> None:
         with LOCK:
             OPEN.pop(self.number, None)
             for each in self.storages:

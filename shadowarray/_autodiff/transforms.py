@@ -55,21 +55,24 @@ class _Trace:
                     f"{function}: cannot take a gradient by an argument of dtype {x._dtype}. Convert it to a float, "
                     "or leave it out of the arguments that the gradient is taken by."
                 )
-        with Tape() as self.tape:
-            watched = [self.tape.argument(x) for x in self.arrays]
-            self.variables, self.turns = [each[1] for each in watched], [each[2] for each in watched]
-            copies = [as_class(cls, each[0]) for cls, each in zip(self.classes, watched)]
-            self.value = f(*self._as_arguments(copies))
-            self.aux = None
-            if has_aux:
-                if not isinstance(self.value, tuple | list) or len(self.value) != 2:
-                    raise TypeError(f"{function}: with has_aux=True, the function must return a pair.")
-                self.value, self.aux = self.value
-            self.results: list[Any] = []
-            self.result_outline = trees.flatten(self.value, self.results)
-            self.places = [self._place(each) for each in self.results]
-        self.value = self._finished(self.value)
-        self.aux = self._finished(self.aux)
+        self.tape = Tape()
+        self.tape.follow(self._call, f, has_aux)
+        self.value: Any = self._finished(self.value)
+        self.aux: Any = self._finished(self.aux)
+
+    def _call(self, f: Callable[..., Any], has_aux: bool) -> None:
+        watched = [self.tape.argument(x) for x in self.arrays]
+        self.variables, self.turns = [each[1] for each in watched], [each[2] for each in watched]
+        copies = [as_class(cls, each[0]) for cls, each in zip(self.classes, watched)]
+        self.value = f(*self._as_arguments(copies))
+        self.aux = None
+        if has_aux:
+            if not isinstance(self.value, tuple | list) or len(self.value) != 2:
+                raise TypeError(f"{self.function}: with has_aux=True, the function must return a pair.")
+            self.value, self.aux = self.value
+        self.results: list[Any] = []
+        self.result_outline = trees.flatten(self.value, self.results)
+        self.places = [self._place(each) for each in self.results]
 
     def _as_arguments(self, arrays: list[Any]) -> Any:
         remaining = iter(arrays)

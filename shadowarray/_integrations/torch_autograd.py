@@ -86,7 +86,11 @@ class Run:
         with Borrowed() as borrowed:
             if not any(self.wanted):
                 return borrowed.as_tensors(f(list(map(borrowed.whole, tensors)))), []
-            results = self._on_tape(f, list(map(borrowed.whole, tensors)))
+            try:
+                results = self.tape.follow(self._on_tape, f, list(map(borrowed.whole, tensors)))
+            finally:
+                for version in self.versions:
+                    version.array = None
             kept = [
                 each for watch in self.tape.kept if (each := watch()) is not None and each.array is not None
             ]
@@ -108,27 +112,18 @@ class Run:
 
     def _on_tape(self, f: Callable[[list[Array]], list[Array]], arrays: list[Array]) -> list[Array]:
         tape, versions = self.tape, self.versions
-        try:
-            with tape:
-                for x, version in zip(arrays, versions):
-                    version.array = x
-                    track(x, version)
-                for x, is_wanted in list(zip(arrays, self.wanted))[len(versions) :]:
-                    versions.append(
-                        tape.watch(x, x) if is_wanted else Version(Variable(x._shape, x._dtype), (), x)
-                    )
-                tape.constants = {x._storage: each for x, each in zip(arrays, versions) if not each.tapes}
-                results = f(arrays)
-                for x in results:
-                    version = x._storage.version
-                    is_followed = version is not None and tape.number in version.tapes and 0 not in x._shape
-                    self.places.append(
-                        (version.variable, geometry_of(x, version.variable)) if is_followed else None
-                    )
-                return results
-        finally:
-            for version in versions:
-                version.array = None
+        for x, version in zip(arrays, versions):
+            version.array = x
+            track(x, version)
+        for x, is_wanted in list(zip(arrays, self.wanted))[len(versions) :]:
+            versions.append(tape.watch(x, x) if is_wanted else Version(Variable(x._shape, x._dtype), (), x))
+        tape.constants = {x._storage: each for x, each in zip(arrays, versions) if not each.tapes}
+        results = f(arrays)
+        for x in results:
+            version = x._storage.version
+            is_followed = version is not None and tape.number in version.tapes and 0 not in x._shape
+            self.places.append((version.variable, geometry_of(x, version.variable)) if is_followed else None)
+        return results
 
     def pull_back(self, saved: Sequence[Array], cotangents: Sequence[Array | None]) -> list[Array]:
         """The gradient of each wanted input."""

@@ -1,7 +1,9 @@
 """`grad`, `value_and_grad` and `vjp`: their arguments, their errors, and the work that they do."""
 
+import contextlib
 import copy
 import gc
+import itertools
 import pickle
 import threading
 from typing import NamedTuple
@@ -12,6 +14,7 @@ import pytest
 import shadowarray as xp
 import shadowarray.numpy as snp
 from shadowarray._core import State
+from tests.interrupting import run_with
 from tests.support import kernels_of, peak_memory, run_python, sample
 
 SIZE = 1 << 18
@@ -177,6 +180,21 @@ def test_what_would_lose_the_gradient_raises_and_names_itself(name, fusion_mode)
     with pytest.raises(TypeError, match=f"{name}.*: a gradient is being taken"):
         xp.grad(LOSSES[name])(xp.asarray([1.0, 2.0, 3.0]))
     assert State.tapes == 0
+
+
+def test_an_interrupt_at_any_line_closes_the_tape():
+    def interrupt():
+        raise KeyboardInterrupt
+
+    scope = {"gradient": xp.grad(lambda x: xp.sum(x * x)), "x": xp.asarray([1.0, 2.0])}
+    scope["gradient"](scope["x"])
+    for number in itertools.count():
+        with contextlib.suppress(KeyboardInterrupt):
+            assert not run_with(interrupt, number, "found = gradient(x)", scope)
+            break
+        assert State.tapes == 0, number
+    assert number > 100
+    close(scope["found"], [2, 4])
 
 
 def test_looking_at_values_and_copying_them_lose_nothing():
