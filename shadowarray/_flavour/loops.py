@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from .._calls import dispatch
+from .._calls.operands import promoted_dtype
 from .._core import Handle
 from .._ir import flavour_ops, ops
-from .._ir.dtypes import KIND
+from .._ir.dtypes import KIND, float16
 from .._ir.op import Op
 from .._numpy.ufuncs import OURS
 
@@ -48,6 +49,12 @@ def _reciprocal(x: Any) -> Any:
     return dispatch.unary(ops.RECIPROCAL, x) if _kind((x,)) in "fc" else NotImplemented
 
 
+def _nextafter(*values: Any) -> Any:
+    # Of two equal zeros, NumPy's float16 loop returns the first.
+    is_half = promoted_dtype(values) is float16
+    return NotImplemented if is_half else dispatch.binary(ops.NEXTAFTER, *values)
+
+
 LOOPS: dict[np.ufunc, Callable[..., Any]] = {
     **{ufunc: function for ufunc, function in OURS.items() if not ufunc.signature},
     np.deg2rad: partial(dispatch.unary, flavour_ops.RADIANS),
@@ -60,6 +67,7 @@ LOOPS: dict[np.ufunc, Callable[..., Any]] = {
     np.fmin: partial(_by_kind, flavour_ops.FMIN, ops.MINIMUM),
     np.fmod: partial(_by_kind, flavour_ops.FMOD, None),
     np.heaviside: partial(_by_kind, flavour_ops.HEAVISIDE, None),
+    np.nextafter: _nextafter,
     np.power: _power,
     np.rad2deg: partial(dispatch.unary, flavour_ops.DEGREES),
     np.radians: partial(dispatch.unary, flavour_ops.RADIANS),

@@ -152,5 +152,6 @@ def test_numpys_rules_hold_at_the_edges(dtype, fusing_device):
         f"x.astype(np.{name})" for name in ["int8", "uint8", "int16", "uint16", "int32", "int64", "uint64"]
     )
     assert_agrees(casts, {"x": x})
+    assert_agrees("np.nextafter(x[:, None], x), np.nextafter(x, -0.0), np.nextafter(0, x)", {"x": x})
     pairs = "x[:, None] // x, np.fmod(x[:, None], x), np.heaviside(x[:, None], x), np.fmax(x[:, None], x) + 0"
     assert_agrees(f"x ** 0.5, np.degrees(x), np.deg2rad(x), {pairs}, np.fmin(x[:, None], x) + 0", {"x": x})

@@ -109,6 +109,11 @@ class Reference:
             return np.where(wide >= float(limits.max), np.array(limits.max, dtype), inside)
         return x.astype(dtype)
 
+    def nextafter(self, x, toward):
+        # The standard's rule for two equal zeros, which NumPy's float16 loop lacks.
+        stepped = np.nextafter(x, toward)
+        return np.where(np.equal(x, toward), np.asarray(toward, stepped.dtype), stepped)
+
     def evaluate(self, *arrays):
         pass
 

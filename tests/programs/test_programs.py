@@ -47,6 +47,16 @@ def test_a_wrong_layout_or_type_is_a_failure_in_the_flavour():
         assert message in str(failure_of(program, FlavouredMachine))
 
 
+@pytest.mark.parametrize("machine", [Machine, FlavouredMachine])
+def test_each_namespace_has_its_own_rule_for_the_neighbour_of_a_half_zero(machine, fusion_mode):
+    program = [
+        "v1 = xp.zeros(3, dtype=xp.float16)",
+        "v2 = xp.nextafter(-v1, v1)",
+        "v3 = xp.nextafter(v1, -0.0)",
+    ]
+    assert failure_of(program, machine) is None
+
+
 def test_numpy_accepts_what_is_generated():
     """A program that it refuses would pass untried."""
     for seed in range(100):
