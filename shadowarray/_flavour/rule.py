@@ -6,9 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._core import Handle
+from .._ir.dtypes import KIND
 from .._numpy.route import Route
-from .order import Order, joined_order, operands_order
+from .order import Order, joined_order, named_order, operands_order
 
 
 class Use(Enum):
@@ -43,9 +46,16 @@ def of_operands(arrays: Sequence[Handle], given: Mapping[str, Any]) -> Order:
     return operands_order(arrays)
 
 
-def of_kept_axes(arrays: Sequence[Handle], given: Mapping[str, Any]) -> Order:
+def _after_copying(kinds: str, arrays: Sequence[Handle]) -> Order:
+    """The order if NumPy first copies an operand of these kinds, which makes a broadcast axis the fastest."""
+    if len(arrays) == 1 and KIND[arrays[0]._dtype] in kinds:
+        return named_order("K", arrays[0], len(arrays[0]._shape))
+    return operands_order(arrays)
+
+
+def of_kept_axes(arrays: Sequence[Handle], given: Mapping[str, Any], copied: str = "") -> Order:
     """A reduction leaves the other axes in their order."""
-    order, axis = operands_order(arrays), given.get("axis")
+    order, axis = _after_copying(copied, arrays), given.get("axis")
     if order is None or axis is None:
         return None
     if given.get("keepdims"):
@@ -60,9 +70,19 @@ def of_pieces(arrays: Sequence[Handle], given: Mapping[str, Any]) -> Order:
     return None if axis is None else joined_order(arrays, axis)
 
 
-def along_axis(arrays: Sequence[Handle], given: Mapping[str, Any]) -> Order:
+def along_axis(arrays: Sequence[Handle], given: Mapping[str, Any], copied: str = "") -> Order:
     """A scan keeps the order, unless it flattens."""
-    return None if given.get("axis") is None else operands_order(arrays)
+    return None if given.get("axis") is None else _after_copying(copied, arrays)
+
+
+def of_roll(arrays: Sequence[Handle], given: Mapping[str, Any]) -> Any:
+    return along_axis(arrays, given, "biufc") if c_from_c(arrays, given) is None else NotImplemented
+
+
+def of_tile(arrays: Sequence[Handle], given: Mapping[str, Any]) -> Any:
+    """With nothing to repeat it is a plain copy, which NumPy lays out."""
+    is_copy = _after_copying("biufc", arrays) is not None and np.all(np.equal(given["reps"], 1))
+    return NotImplemented if is_copy else c_from_c(arrays, given)
 
 
 class Rule(NamedTuple):

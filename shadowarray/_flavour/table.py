@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ from .rule import (
     of_kept_axes,
     of_operands,
     of_pieces,
+    of_roll,
+    of_tile,
 )
 
 
@@ -88,20 +91,22 @@ RULES: dict[Any, Rule | Composite] = {
     ),
     **_shared("flip unstack", Use.VIEW, None),
     _WINDOWS: Rule(ROUTES[_WINDOWS], Use.VIEW, None),
-    **_shared(
-        "amax amin max mean min nanmax nanmean nanmin nanprod nanstd nansum nanvar prod ptp std sum var",
-        Use.ALWAYS, of_kept_axes,
-    ),
-    **_shared("all any count_nonzero", Use.LARGE, of_kept_axes),
+    **_shared("amax amin max mean min nanmax nanmin prod ptp std sum var", Use.ALWAYS, of_kept_axes),
+    **_shared("nanmean nanprod nanstd nansum nanvar", Use.ALWAYS, partial(of_kept_axes, copied="fc")),
+    **_shared("all any", Use.LARGE, of_kept_axes),
+    **_shared("count_nonzero", Use.LARGE, partial(of_kept_axes, copied="iufc")),
     **_shared("argmax argmin nanargmax nanargmin", Use.LARGE, always_c),
-    **_shared("cumprod cumsum nancumprod nancumsum", Use.ALWAYS, along_axis),
+    **_shared("cumprod cumsum", Use.ALWAYS, along_axis),
+    **_shared("nancumprod nancumsum", Use.ALWAYS, partial(along_axis, copied="fc")),
     **_shared("cumulative_prod cumulative_sum", Use.ALWAYS, c_from_c),
     np.concatenate: Rule(Route(_concatenate, None), Use.LARGE, of_pieces),
     **_shared("where", Use.LARGE, of_operands, scalars=False),
     **_shared("repeat", Use.LARGE, always_c),
     np.take: Rule(Route(_take, None), Use.LARGE, always_c),
     np.broadcast_arrays: Rule(Route(_broadcast_arrays, None), Use.VIEW, None, scalars=False),
-    **_shared("diff pad roll take_along_axis tile tril triu", Use.LARGE, c_from_c),
+    **_shared("diff pad take_along_axis tril triu", Use.LARGE, c_from_c),
+    **_shared("roll", Use.LARGE, of_roll),
+    **_shared("tile", Use.LARGE, of_tile),
     **_shared(
         "argsort bincount diag einsum median nanmedian nonzero put_along_axis searchsorted sort",
         Use.DEVICE, c_from_c,

@@ -1,11 +1,13 @@
-"""A conversion lays its result out as NumPy does."""
+"""Conversions, and functions that NumPy begins with a copy, lay their results out as NumPy does."""
 
 import itertools
 
 import numpy as np
 import pytest
 
+import shadowarray as xp
 import shadowarray.numpy as snp
+from tests.flavour.comparing import assert_agrees
 
 
 @pytest.mark.parametrize("order", "CFAaK")
@@ -19,3 +21,26 @@ def test_a_conversion_has_numpys_strides(call, order):
         )
         assert got.strides == want.strides, (view, dtype)
         np.testing.assert_array_equal(got, want)
+
+
+FOLDS = [
+    "count_nonzero",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
+]
+
+
+@pytest.mark.parametrize(
+    "call", [*(f"{name}(x, 1)" for name in FOLDS), "roll(x, 1, 1)", "roll(x, 1)", "tile(x, 1)", "tile(x, 2)"]
+)
+def test_a_result_of_a_broadcast_array_has_numpys_strides(call):
+    xp.set_fusion("always")
+    for key, dtype in itertools.product(["None", ":, None"], "?id"):
+        values = (np.arange(27).reshape(3, 3, 3) % 4).astype(dtype)
+        assert_agrees(f"x = np.broadcast_to(v[{key}], (3, 3, 3, 3)); np.{call}", {"v": values}, exact=False)

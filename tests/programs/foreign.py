@@ -19,7 +19,9 @@ class Metres(np.ndarray):
     def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
         if kwargs:
             return NotImplemented
-        return np.asarray(getattr(ufunc, method)(*map(np.array, inputs))).view(Metres)
+        # NumPy does this arithmetic, so a warning from it would not be ours.
+        with np.errstate(all="ignore"):
+            return np.asarray(getattr(ufunc, method)(*map(np.array, inputs))).view(Metres)
 
 
 class Aloof:
