@@ -111,7 +111,10 @@ def _served(rule: Rule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if out is None:
             order = rule.layout([*arrays, *[shared(each, CPU) for each in theirs]], given)
         if order is NotImplemented:
-            return order
+            if not is_tracked(*arrays):
+                return order
+            # NumPy would lose the gradient, which matters more than the layout.
+            order = None
     with Unchanged():
         result = rule.route.function(*args, **kwargs)
         if id(result) in originals and (rule.use is not Use.VIEW or rule is RULES[np.real]):

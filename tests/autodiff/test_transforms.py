@@ -152,6 +152,19 @@ def test_the_flavour_keeps_its_class_scalars_and_layouts():
     close(gradient, x.T @ ((2 * y + [1, 0]) * (1 - y * y)))
 
 
+@pytest.mark.parametrize(
+    "call", ["roll(x, 1, 1)", "diff(x)", "pad(x, 1)", "tile(x, 2)", "tril(x)", "diag(x[0])", "matmul(x, x)"]
+)
+def test_the_flavour_keeps_a_gradient_through_an_operand_that_is_not_in_c_order(call, fusion_mode):
+    def loss(ns, v):
+        return (eval(f"ns.{call}", {"ns": ns, "x": v.T}) ** 2).sum()
+
+    # NumPy's own derivative, by a complex step.
+    values, step = np.arange(27.0).reshape(3, 3, 3), 2.0**-100
+    want = [loss(np, values + 1j * step * unit).imag / step for unit in np.eye(27).reshape(27, 3, 3, 3)]
+    close(xp.grad(lambda v: loss(snp, v))(snp.array(values)).ravel(), want)
+
+
 def _write_to_numpys(x):
     held = np.zeros(3)
     xp.asarray(held)[...] = x
