@@ -13,15 +13,18 @@ class Tagged(np.ndarray):
     """A subclass that only wants to be kept."""
 
 
+# NumPy does the arithmetic of these classes, so a warning from it would not be ours.
+unwarned = np.errstate(all="ignore")
+
+
 class Metres(np.ndarray):
     """Takes over every ufunc, as a library of units does."""
 
+    @unwarned
     def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
         if kwargs:
             return NotImplemented
-        # NumPy does this arithmetic, so a warning from it would not be ours.
-        with np.errstate(all="ignore"):
-            return np.asarray(getattr(ufunc, method)(*map(np.array, inputs))).view(Metres)
+        return np.asarray(getattr(ufunc, method)(*map(np.array, inputs))).view(Metres)
 
 
 class Aloof:
@@ -32,9 +35,11 @@ class Aloof:
     def __init__(self, values):
         self.values = values
 
+    @unwarned
     def __add__(self, other):
         return Aloof(np.array(other) * 2 + self.values)
 
+    @unwarned
     def __radd__(self, other):
         return Aloof(np.array(other) * 3 + self.values)
 
