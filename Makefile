@@ -14,7 +14,7 @@ WARNINGS = -Wall -Wextra -Wshadow -Werror -Wno-unused-parameter -Wno-missing-fie
 SANITISERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g
 CORE_SOURCES = setup.py $(wildcard shadowarray/_core/native/*)
 BUILD_CORE = $(RUN) setup.py -q build_ext --inplace --force
-CORE_TESTS = tests/core tests/runtime tests/subscript tests/flavour/test_work.py tests/runner/test_edge.py -k "not triton"
+CORE_TESTS = tests/core tests/runtime tests/subscript tests/namespace/test_work.py tests/runner/test_edge.py -k "not triton"
 
 .PHONY: demo core sanitise test test-versions test-oldest test-newest lint bench soak docs gpu-check
 

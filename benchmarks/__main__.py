@@ -70,7 +70,7 @@ def main() -> None:
         "sizes": throughput.sizes,
         "single-calls": single_calls.single_calls,
         "small": small.everyday,
-        "middling": small.middling,
+        "worth_recording": small.worth_recording,
         "npbench": lambda: unedited(options.npbench, options.output),
         "programs": whole_programs.programs,
         "start-up": whole_programs.start_up,

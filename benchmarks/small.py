@@ -1,4 +1,4 @@
-"""Small and middling arrays beside NumPy, where the cost of a call decides."""
+"""Small and worth_recording arrays beside NumPy, where the cost of a call decides."""
 
 import itertools
 import json
@@ -102,7 +102,7 @@ def everyday() -> str:
     )
 
 
-def middling() -> str:
+def worth_recording() -> str:
     rows = []
     for power in CHAIN_POWERS:
         statements = {np: "(x * y + x) * 0.5", xp: "ns.evaluate((x * y + x) * 0.5)"}

@@ -12,7 +12,7 @@ try:
     import numpy  # noqa: F401
 
     from . import _array, _integrations  # noqa: F401  They connect themselves.
-    from ._aside import imported
+    from ._uninterrupted import imported
 finally:
     # This makes all objects old, and so spares two passes over ours. It would undo a freeze of the program's.
     if not gc.get_freeze_count():

@@ -9,8 +9,8 @@ import pytest
 
 import shadowarray as xp
 from shadowarray import _start
-from shadowarray._aside import aside, imported
 from shadowarray._backends.cpu import elf
+from shadowarray._uninterrupted import imported, uninterrupted
 from tests.support import run_python
 
 # Each takes a millisecond or more.
@@ -67,7 +67,7 @@ def test_the_standards_arrays_work_without_numpys_flavour():
 
 
 def test_a_late_import_may_come_from_within_another():
-    assert aside(imported.__wrapped__, "shadowarray.fft") is xp.fft
+    assert uninterrupted(imported.__wrapped__, "shadowarray.fft") is xp.fft
 
 
 def test_type_checkers_see_the_names_that_are_put_off_where_they_are():

@@ -14,7 +14,7 @@ PACKAGE = Path(xp.__file__).parent
 LAYERS = [
     "_start", "_runner", "_integrations", "_array", "_autodiff", "_controls", "_flavour", "_numpy",
     "_extensions", "_subscript", "_standard", "_calls", "_runtime", "_core", "_compiler", "_backends", "_ir",
-    "triton_kernels", "_aside", "_version",
+    "triton_kernels", "_uninterrupted", "_version",
 ]  # fmt: skip
 HEAVY = {
     "IPython",

@@ -18,7 +18,7 @@ _FIRST = (
         "conformance/test_linalg",
         "conformance/test_fft",
     ),
-    *("tests/flavour", "tests/compiler", "tests/runtime", "tests/subscript", ""),
+    *("tests/namespace", "tests/compiler", "tests/runtime", "tests/subscript", ""),
 )
 # Some modules of tests also use these, which are too large to bring along.
 _OPTIONAL = re.compile(

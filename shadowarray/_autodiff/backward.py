@@ -19,7 +19,7 @@ from .._standard import elementwise, searching, statistics, utility
 from .._standard.manipulation import broadcast_view, reshape
 from . import tape, vocabulary
 from .cotangents import Cotangent
-from .step import RESULT, WRITE, Source, Step
+from .step import RESULT, WRITE, Operation, Source
 from .values import Geometry, Values, Variable, seen_as
 
 Seed = tuple[Variable, Geometry, Array]
@@ -28,7 +28,7 @@ _LEAST_MASKED_WRITE = 8
 
 
 def gradients(
-    steps: list[Step], seeds: Iterable[Seed], wanted: Sequence[Variable], given: dict[Variable, Array]
+    steps: list[Operation], seeds: Iterable[Seed], wanted: Sequence[Variable], given: dict[Variable, Array]
 ) -> list[Array | None]:
     """The gradients of some variables, or None where nothing depends on one. It empties `steps` as it goes."""
     walk = _Walk(Values(given, tape.track if State.tapes else None))
@@ -77,7 +77,7 @@ class _Walk:
             found = self.cotangents[variable] = Cotangent(variable)
         return found
 
-    def take(self, step: Step) -> None:
+    def take(self, step: Operation) -> None:
         results = step.results
         if len(results) > 1:
             several = [self.cotangents.pop(each, None) for each in results]
@@ -94,7 +94,7 @@ class _Walk:
         for each in results:
             self.values.arrays.pop(each, None)
 
-    def _operands(self, step: Step, source: Source) -> list[Any]:
+    def _operands(self, step: Operation, source: Source) -> list[Any]:
         found = []
         for position, read in source.reads:
             x = self.values.of(read)
@@ -119,7 +119,7 @@ class _Walk:
         target = self.cotangent(variable)
         target.add(g, geometry, None if live is None or target.reach is None else _fitted_mask(live, shape))
 
-    def _apply_op(self, step: Step, g: Array, live: Array | None) -> None:
+    def _apply_op(self, step: Operation, g: Array, live: Array | None) -> None:
         for source in step.sources:
             if not source.reads:
                 self._give(source, source.function(vocabulary, g), live)
@@ -141,7 +141,7 @@ class _Walk:
                 found = found if live is None else searching.where(live, found, 0)
             self._give(source, found if found._shape == g._shape else broadcast_view(found, g._shape), mask)
 
-    def _apply(self, step: Step, g: Any, live: Array | None) -> None:
+    def _apply(self, step: Operation, g: Any, live: Array | None) -> None:
         step.shared, spread = None, step.rule.spread
         for source in step.sources:
             step.position, operands = source.position, self._operands(step, source)
@@ -152,7 +152,7 @@ class _Walk:
             self._give(source, found, mask)
         step.shared = None
 
-    def _undo_write(self, step: Step, reached: Cotangent) -> None:
+    def _undo_write(self, step: Operation, reached: Cotangent) -> None:
         """The value gets the gradient of what was written, and the earlier version gets the rest."""
         (shape, strides, offset, dtype), earlier = step.attr
         g, live = reached.own_value(), reached.live()

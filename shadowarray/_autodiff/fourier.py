@@ -9,31 +9,31 @@ from .._ir.dtypes import int64
 from .._runtime.handle import Array
 from .._standard import fourier, ranges
 from .._standard.manipulation import reshape
-from .step import Rule, Step
+from .step import Operation, Rule
 from .vocabulary import where
 
 
-def _resized(g: Array, step: Step) -> Array:
+def _resized(g: Array, step: Operation) -> Array:
     """The transform cut its input or padded it, and this does the reverse."""
     shape = step.shapes[0]
     g = g[tuple([slice(size) for size in shape])]
     return g if g._shape == shape else pad(g, [(0, size - own) for size, own in zip(shape, g._shape)])
 
 
-def _opposite(transform: Callable[..., Array], step: Step, g: Array) -> Array:
+def _opposite(transform: Callable[..., Array], step: Operation, g: Array) -> Array:
     lengths, axes, norm = step.attr
     return transform(g, s=lengths, axes=axes, norm=fourier.MIRRORED[norm])
 
 
-def _through_inverse(step: Step, g: Array) -> Array:
+def _through_inverse(step: Operation, g: Array) -> Array:
     return _resized(_opposite(fourier.ifftn, step, g), step)
 
 
-def _through_forward(step: Step, g: Array) -> Array:
+def _through_forward(step: Operation, g: Array) -> Array:
     return _resized(_opposite(fourier.fftn, step, g), step)
 
 
-def _irfftn(step: Step, g: Array) -> Array:
+def _irfftn(step: Operation, g: Array) -> Array:
     """Each frequency between the two ends stands for its mirror image too."""
     (*_, length), (*_, axis), _ = step.attr
     spectrum = _opposite(fourier.rfftn, step, g)

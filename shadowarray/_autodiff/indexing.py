@@ -15,11 +15,11 @@ from .._runtime import record
 from .._runtime.handle import Array
 from .._standard.indexing import gather_along
 from .._standard.manipulation import permute_dims, reshape, slice_along
-from .step import Rule, Step
+from .step import Operation, Rule
 from .vocabulary import where
 
 
-def _piece(step: Step, g: Array) -> Array:
+def _piece(step: Operation, g: Array) -> Array:
     axis = step.attr
     start = sum(shape[axis] for shape in step.shapes[: step.position])
     return slice_along(g, axis, start, start + step.shapes[step.position][axis])
@@ -52,7 +52,7 @@ def _row_sums(count: int, lib: Any, rows: Any, targets: Any) -> Any:
     return parts.view(rows.dtype)[..., 0]
 
 
-def _scattered(step: Step, g: Array, *indices: Array) -> Array:
+def _scattered(step: Operation, g: Array, *indices: Array) -> Array:
     """The axes that are copied whole become columns. Each position along the others is added to one row."""
     shape, sources = step.shapes[0], step.attr
     indices = tuple([reshape(each, (1,) * (g.ndim - each.ndim) + each._shape) for each in indices])
@@ -80,7 +80,7 @@ def _scattered(step: Step, g: Array, *indices: Array) -> Array:
     )
 
 
-def _gathered_from(step: Step, live: Array, *indices: Array) -> Array:
+def _gathered_from(step: Operation, live: Array, *indices: Array) -> Array:
     return _scattered(step, record.cast(live, float32), *indices) != 0
 
 

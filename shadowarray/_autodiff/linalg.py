@@ -19,7 +19,7 @@ from .._standard.joining import concat
 from .._standard.linalg_fused import diagonal
 from .._standard.manipulation import reshape
 from .reductions import products_of_others
-from .step import Rule, Step
+from .step import Operation, Rule
 from .views import zeros_beside
 from .vocabulary import conj, is_complex, where
 
@@ -44,13 +44,13 @@ def _rows(x: Array) -> Array:
     return reshape(x, (math.prod(x._shape[:-1]), x._shape[-1]))
 
 
-def _matmul_left(step: Step, g: Array, b: Array) -> Array:
+def _matmul_left(step: Operation, g: Array, b: Array) -> Array:
     if b.ndim == 1:
         return g[..., None] * conj(b)
     return (g[..., None, :] @ _h(b))[..., 0, :] if len(step.shapes[0]) == 1 else g @ _h(b)
 
 
-def _matmul_right(step: Step, g: Array, a: Array) -> Array:
+def _matmul_right(step: Operation, g: Array, a: Array) -> Array:
     is_vector = len(step.shapes[1]) == 1
     if a.ndim == 1:
         return conj(a) * g if is_vector else conj(a)[:, None] * g[..., None, :]
@@ -60,33 +60,33 @@ def _matmul_right(step: Step, g: Array, a: Array) -> Array:
     return _h(_rows(a)) @ _rows(g) if len(step.shapes[1]) == 2 else _h(a) @ g
 
 
-def _inv(step: Step, g: Array, y: Array) -> Array:
+def _inv(step: Operation, g: Array, y: Array) -> Array:
     return -(_h(y) @ g @ _h(y))
 
 
-def _solved(step: Step, g: Array, a: Array) -> Array:
+def _solved(step: Operation, g: Array, a: Array) -> Array:
     if step.shared is None:
         step.shared = factors.solve(_h(a), g[..., None] if len(step.shapes[1]) == 1 else g)
     solved: Array = step.shared
     return solved
 
 
-def _solve_matrix(step: Step, g: Array, a: Array, y: Array) -> Array:
+def _solve_matrix(step: Operation, g: Array, a: Array, y: Array) -> Array:
     return -(_solved(step, g, a) @ _h(y[..., None] if len(step.shapes[1]) == 1 else y))
 
 
-def _solve_right_side(step: Step, g: Array, a: Array) -> Array:
+def _solve_right_side(step: Operation, g: Array, a: Array) -> Array:
     return _solved(step, g, a)[..., 0] if len(step.shapes[1]) == 1 else _solved(step, g, a)
 
 
-def _cholesky(step: Step, g: Array, y: Array) -> Array:
+def _cholesky(step: Operation, g: Array, y: Array) -> Array:
     g, lower = (_h(g), _h(y)) if step.attr else (g, y)
     inner = tril(_h(lower) @ g)
     inner = 0.5 * (inner + _h(tril(inner, k=-1)))
     return _h(factors.solve(_h(lower), _h(factors.solve(_h(lower), inner))))
 
 
-def _det(step: Step, g: Array, x: Array, y: Array) -> Array:
+def _det(step: Operation, g: Array, x: Array, y: Array) -> Array:
     if utility.all(y != 0):
         return (g * conj(y))[..., None, None] * _h(factors.inv(x))
     u, values, vh = factors.svd(x)
@@ -94,7 +94,7 @@ def _det(step: Step, g: Array, x: Array, y: Array) -> Array:
     return scale[..., None, None] * (_scaled(u, products_of_others(values)) @ vh)
 
 
-def _slogdet(step: Step, g: list[Any], x: Array, y: list[Array]) -> Array:
+def _slogdet(step: Operation, g: list[Any], x: Array, y: list[Array]) -> Array:
     by_sign, by_logarithm = g
     scale = zeros_beside(y[1], y[1]._shape) if by_logarithm is None else by_logarithm
     if by_sign is not None and is_complex(x):
@@ -110,7 +110,7 @@ def _over_gaps(numerators: Array, values: Array) -> Array:
     return where(_on_diagonal(values, values._shape[-1]), 0, numerators / gaps)
 
 
-def _eigh(step: Step, g: list[Any], y: list[Array]) -> Array:
+def _eigh(step: Operation, g: list[Any], y: list[Array]) -> Array:
     (by_values, by_vectors), (values, vectors) = g, y
     if by_vectors is None:
         return _scaled(vectors, by_values) @ _h(vectors)
@@ -119,11 +119,11 @@ def _eigh(step: Step, g: list[Any], y: list[Array]) -> Array:
     return vectors @ (inner if by_values is None else inner + _diagonal_matrix(by_values)) @ _h(vectors)
 
 
-def _eigvalsh(step: Step, g: Array, x: Array) -> Array:
+def _eigvalsh(step: Operation, g: Array, x: Array) -> Array:
     return _eigh(step, [g, None], list(factors.eigh(x)))
 
 
-def _eig(step: Step, g: list[Any], y: list[Array]) -> Array:
+def _eig(step: Operation, g: list[Any], y: list[Array]) -> Array:
     (by_values, by_vectors), (values, vectors) = g, y
     inner = None if by_values is None else _diagonal_matrix(by_values)
     if by_vectors is not None:
@@ -135,7 +135,7 @@ def _eig(step: Step, g: list[Any], y: list[Array]) -> Array:
     return factors.solve(_h(vectors), inner @ _h(vectors))
 
 
-def _eigvals(step: Step, g: Array, x: Array, y: Array) -> Array:
+def _eigvals(step: Operation, g: Array, x: Array, y: Array) -> Array:
     """With its vectors, the routine may give the values in another order."""
     values, vectors = factors.eig(x)
     distances = abs(values[..., :, None] - y[..., None, :])
@@ -144,7 +144,7 @@ def _eigvals(step: Step, g: Array, x: Array, y: Array) -> Array:
     return _eig(step, [shares / statistics.sum(is_nearest, axis=-1, dtype=g._dtype), None], [values, vectors])
 
 
-def _svd(step: Step, g: list[Any], y: list[Array]) -> Array:
+def _svd(step: Operation, g: list[Any], y: list[Array]) -> Array:
     (by_u, by_values, by_vh), (u, values, vh) = g, y
     size, (rows, columns) = values._shape[-1], step.shapes[0][-2:]
     if (by_u is not None and utility.any(by_u[..., size:] != 0)) or (
@@ -173,11 +173,11 @@ def _svd(step: Step, g: list[Any], y: list[Array]) -> Array:
     return result
 
 
-def _svdvals(step: Step, g: Array, x: Array) -> Array:
+def _svdvals(step: Operation, g: Array, x: Array) -> Array:
     return _svd(step, [None, g, None], list(factors.svd(x, full_matrices=False)))
 
 
-def _pinv(step: Step, g: Array, x: Array, y: Array) -> Array:
+def _pinv(step: Operation, g: Array, x: Array, y: Array) -> Array:
     """At a constant rank."""
     outside_range, outside_rows = _h(g) - x @ (y @ _h(g)), _h(g) - (_h(g) @ y) @ x
     return outside_range @ (y @ _h(y)) + _h(y) @ (y @ outside_rows - g @ _h(y))
@@ -189,7 +189,7 @@ def _qr_of_tall(by_q: Array, by_r: Array, q: Array, r: Array) -> Array:
     return _h(factors.solve(r, _h(by_q + q @ inner)))
 
 
-def _qr(step: Step, g: list[Any], x: Array, y: list[Array]) -> Array:
+def _qr(step: Operation, g: list[Any], x: Array, y: list[Array]) -> Array:
     q, r = y
     by_q, by_r = (zeros_beside(factor, factor._shape) if each is None else each for each, factor in zip(g, y))
     size = min(x._shape[-2:])

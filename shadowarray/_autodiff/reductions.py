@@ -13,49 +13,49 @@ from .._standard import statistics, utility
 from .._standard.creation import position_dtype
 from .._standard.joining import joined
 from .._standard.manipulation import broadcast_view, flip, permute_dims, reshape, slice_along, with_size
-from .step import Rule, Step
+from .step import Operation, Rule
 from .views import zeros_beside
 from .vocabulary import conj, like, where
 
 
-def _axes(step: Step) -> Shape:
+def _axes(step: Operation) -> Shape:
     axes: Shape = step.attr[1]
     return axes
 
 
-def _count(step: Step) -> int:
+def _count(step: Operation) -> int:
     return math.prod([step.shapes[0][axis] for axis in _axes(step)])
 
 
-def _kept(step: Step, y: Array, *_: Any) -> Array:
+def _kept(step: Operation, y: Array, *_: Any) -> Array:
     """An array of the result's shape, with the reduced axes."""
     return reshape(y, statistics.reduced_shape(step.shapes[0], _axes(step), True))
 
 
-def _sum(step: Step, g: Array) -> Array:
+def _sum(step: Operation, g: Array) -> Array:
     return broadcast_view(_kept(step, g), step.shapes[0])
 
 
-def _mean(step: Step, g: Array) -> Array:
+def _mean(step: Operation, g: Array) -> Array:
     return _sum(step, g / _count(step))
 
 
-def _extreme(step: Step, g: Array, x: Array, y: Array) -> Array:
+def _extreme(step: Operation, g: Array, x: Array, y: Array) -> Array:
     """Ties share the gradient equally."""
     wins = x == _kept(step, y)
     ties = statistics.sum(wins, axis=_axes(step), dtype=position_dtype(_count(step)), keepdims=True)
     return _kept(step, g) / in_dtype(ties, g._dtype) * wins
 
 
-def _deviations(step: Step, x: Array) -> Array:
+def _deviations(step: Operation, x: Array) -> Array:
     return x - statistics.mean(x, axis=_axes(step), keepdims=True)
 
 
-def _var(step: Step, g: Array, x: Array, b: float) -> Array:
+def _var(step: Operation, g: Array, x: Array, b: float) -> Array:
     return _kept(step, g * (2 / b)) * _deviations(step, x)
 
 
-def _std(step: Step, g: Array, x: Array, b: float, y: Array) -> Array:
+def _std(step: Operation, g: Array, x: Array, b: float, y: Array) -> Array:
     return _kept(step, where(y == 0, 0, g / (y * b))) * _deviations(step, x)
 
 
@@ -70,7 +70,7 @@ def products_of_others(x: Array) -> Array:
     return _products_before(x, last) * flip(_products_before(flip(x, axis=last), last), axis=last)
 
 
-def _prod(step: Step, g: Array, x: Array) -> Array:
+def _prod(step: Operation, g: Array, x: Array) -> Array:
     axes = _axes(step)
     order = (*[axis for axis in range(x.ndim) if axis not in axes], *axes)
     turned = permute_dims(x, order)
@@ -78,12 +78,12 @@ def _prod(step: Step, g: Array, x: Array) -> Array:
     return _kept(step, g) * conj(permute_dims(others, tuple(map(order.index, range(x.ndim)))))
 
 
-def _cumulative_sum(step: Step, g: Array) -> Array:
+def _cumulative_sum(step: Operation, g: Array) -> Array:
     axis = step.attr[1]
     return flip(statistics.cumulative_sum(flip(g, axis=axis), axis=axis), axis=axis)
 
 
-def _cumulative_prod(step: Step, g: Array, x: Array, y: Array) -> Array:
+def _cumulative_prod(step: Operation, g: Array, x: Array, y: Array) -> Array:
     axis, x, y = step.attr[1], conj(x), conj(y)
     if utility.all(y != 0):
         return _cumulative_sum(step, g * y) / x
@@ -105,7 +105,7 @@ def _cumulative_prod(step: Step, g: Array, x: Array, y: Array) -> Array:
     return g * joined([ones, slice_along(y, axis, 0, size - 1)], axis, "grad")
 
 
-def _before_live(step: Step, live: Array, *_: Any) -> Array:
+def _before_live(step: Operation, live: Array, *_: Any) -> Array:
     return _cumulative_sum(step, record.cast(live, position_dtype(live.size))) != 0
 
 

@@ -58,7 +58,7 @@ class Source(NamedTuple):
     reads: Sequence[tuple[int, Read]]
 
 
-class Step:
+class Operation:
     """An operation on the tape.
 
     Attributes

@@ -20,7 +20,7 @@ from .._runtime import record
 from .._runtime.handle import Array, Default, Handle
 from .._runtime.tracking import LIBRARY, Hooks
 from . import rules
-from .step import RESULT, WRITE, Rule, Source, Step
+from .step import RESULT, WRITE, Operation, Rule, Source
 from .values import RECOMPUTED, Read, Variable, Version, copy_of_storage, copy_of_view, geometry_of
 
 # A longer chain of cheap operations is cut by a kept value, so that the backward pass repeats one stretch at a time.
@@ -45,7 +45,7 @@ class Tape:
     def __init__(self, earlier: Tape | None = None) -> None:
         """With `earlier`, it goes on from where that ended, so that its backward pass can be followed too."""
         self.number: int = next(_NUMBERS) if earlier is None else earlier.number
-        self.steps: list[Step] = [] if earlier is None else earlier.steps.copy()
+        self.steps: list[Operation] = [] if earlier is None else earlier.steps.copy()
         self.kept: list[ref[Version]] = []
         self.constants: dict[Storage, Version] = {}
         self.storages: list[ref[Storage]] = []
@@ -181,7 +181,7 @@ def _add_steps(
                     [(at, reads[at]) for at in needs],
                 )
             )
-        OPEN[number].steps.append(Step(kind, rule, attr, shapes, dtypes, sources, variables))
+        OPEN[number].steps.append(Operation(kind, rule, attr, shapes, dtypes, sources, variables))
 
 
 def _give_recipe(

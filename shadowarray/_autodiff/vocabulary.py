@@ -8,7 +8,7 @@ from typing import Any
 from .._calls import dispatch, operands
 from .._extensions.special import digamma, expit
 from .._ir.dtypes import COMPONENT, float64
-from .._ir.flavour_ops import FLOORED_QUOTIENT
+from .._ir.numpy_ops import FLOORED_QUOTIENT
 from .._runtime import record
 from .._runtime.handle import Array
 from .._standard import elementwise, searching

@@ -43,7 +43,7 @@ def native(kind: str, detail: object = None) -> Callable[[_Function], _Function]
     return lambda function: shortcut(function, kind, detail)
 
 
-class _Route(NamedTuple):
+class Route(NamedTuple):
     """Dtypes are given by their numbers.
 
     Attributes
@@ -83,7 +83,7 @@ class _Route(NamedTuple):
     correction: float = math.nan
     seeks: int = -1
     exponent: float = math.nan
-    special: _Route | None = None
+    special: Route | None = None
 
 
 def _uncast(node: Node) -> tuple[Node, list[DType]]:
@@ -101,7 +101,7 @@ def _routine(op: Op, dtype: DType) -> object:
     return ufunc if is_direct or op is ops.WHERE else None
 
 
-def _of_op(node: Node, arguments: Sequence[Any]) -> _Route | None:
+def _of_op(node: Node, arguments: Sequence[Any]) -> Route | None:
     scalars = [at for at, each in enumerate(arguments) if not isinstance(each, Node)]
     order = []
     for operand in node.inputs:
@@ -122,12 +122,12 @@ def _of_op(node: Node, arguments: Sequence[Any]) -> _Route | None:
     casts = tuple([dtypes.ALL.index(operand.dtype) for operand in node.inputs])
     patience = _PATIENCE if op is CAST or KIND[last] in op.numpy_exact else 0
     dtype = dtypes.ALL.index(node.dtype)
-    return _Route(
+    return Route(
         _APPLY_OP, op, op.name, dtype, len(order), order == [1, 0], casts, _routine(op, last), patience
     )
 
 
-def _of_reduction(node: Node, x: Node) -> _Route | None:
+def _of_reduction(node: Node, x: Node) -> Route | None:
     (reduction, axes, width), (elements, *others) = node.attr, node.inputs
     source, steps = _uncast(elements)
     expected = [IOTA] * (width - 1) + [SCALAR] * (len(others) - width + 1)
@@ -135,9 +135,7 @@ def _of_reduction(node: Node, x: Node) -> _Route | None:
         return None
     if [each.kind for each in others] != expected:
         return None
-    route = _Route(
-        _REDUCE_AXES, node.attr, reduction.name, dtypes.ALL.index(node.dtype), len(steps)
-    )._replace(
+    route = Route(_REDUCE_AXES, node.attr, reduction.name, dtypes.ALL.index(node.dtype), len(steps))._replace(
         casts=tuple(map(dtypes.ALL.index, steps)),
         patience=_PATIENCE
         * (reduction.order_free and reduction.numpy is not None and KIND[node.dtype] != "f"),
@@ -155,11 +153,11 @@ def _of_reduction(node: Node, x: Node) -> _Route | None:
     return route
 
 
-def _of_scan(node: Node, x: Node) -> _Route | None:
+def _of_scan(node: Node, x: Node) -> Route | None:
     (reduction, axis), (source, steps) = node.attr, _uncast(node.inputs[0])
     if source is not x or len(steps) > 3:
         return None
-    route = _Route(
+    route = Route(
         _SCAN_AXIS, node.attr, reduction.name, dtypes.ALL.index(node.dtype), len(steps), axes=1 << axis
     )
     return route._replace(
@@ -169,7 +167,7 @@ def _of_scan(node: Node, x: Node) -> _Route | None:
 
 def _tried(
     function: Callable[..., Any], cls: type[Array], samples: Sequence[Any], ndim: int
-) -> tuple[_Route | None, Any]:
+) -> tuple[Route | None, Any]:
     """The route for arrays of some dtypes and for scalars, and the attr that was recorded."""
     backend = Symbolic("cpu")
     nodes = [
@@ -181,7 +179,7 @@ def _tried(
     except (TypeError, ValueError, IndexError, OverflowError):
         return None, None
     if result is arguments[0] and result._storage.node is nodes[0]:
-        return _Route(_RETURN_OPERAND), None
+        return Route(_RETURN_OPERAND), None
     node = result._storage.node if isinstance(result, Array) and result._strides is None else None
     if node is None or node.shape != result._shape or node.kind not in (APPLY, REDUCE, SCAN):
         return None, None
@@ -197,7 +195,7 @@ def _route_for(
     ndim: int,
     options: tuple[Any, ...] | None,
     names: Sequence[str] | None,
-) -> _Route | None:
+) -> Route | None:
     """The arguments are operands of some types, and then options, of which the last have names."""
     numbered: list[Any] = [*dtypes.ALL.copy(), *_SCALAR_SAMPLES]
     *leading, last = samples = [numbered[each] for each in types]
@@ -219,13 +217,13 @@ def _route_for(
         kind = None if route.swaps or type(last) not in (int, float) else type(last)
         # Python refuses the negative powers of signed integers.
         if KIND[dtypes.ALL[route.dtype]] == "i":
-            route = route._replace(no_negatives=True) if kind is int else _Route(_REFUSE)
+            route = route._replace(no_negatives=True) if kind is int else Route(_REFUSE)
         for exponent in [kind(each) for each in POWERS if kind and kind(each) == each]:
             special, special_op = _tried(call, cls, [*leading, exponent], ndim)
             if special_op is ops.POW:
                 continue
             route = route._replace(
-                special=(special or _Route(_REFUSE))._replace(exponent=exponent, special=route.special)
+                special=(special or Route(_REFUSE))._replace(exponent=exponent, special=route.special)
             )
     return route
 

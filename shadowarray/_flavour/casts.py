@@ -10,7 +10,7 @@ import numpy as np
 
 from .._ir import dtypes
 from .._ir.dtypes import KIND, DType
-from .._ir.flavour_ops import WRAPPING, wrapped_number
+from .._ir.numpy_ops import WRAPPING, wrapped_number
 from .._runtime import record
 from .._runtime.handle import Array
 from .order import Order, permuted, restored

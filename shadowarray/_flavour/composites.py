@@ -13,7 +13,7 @@ import numpy as np
 
 from .._core import Handle
 from .._ir.dtypes import KIND
-from .._runtime.run_now import is_middling
+from .._runtime.run_now import numpy_is_quicker
 from .._runtime.tracking import is_tracked
 from .._standard.elementwise import clip
 from .borrowing import borrowed, namespace
@@ -149,7 +149,7 @@ def _meshgrid(*axes: Any, copy: bool = True, sparse: bool = False, indexing: str
     if sparse or not copy or not all(map(_kind, axes)) or len(axes) < 2 or indexing not in ("xy", "ij"):
         return NotImplemented
     if all(
-        is_middling(x._storage.backend, math.prod([y.size for y in axes])) for x in axes
+        numpy_is_quicker(x._storage.backend, math.prod([y.size for y in axes])) for x in axes
     ) and not is_tracked(*axes):
         return NotImplemented
     places = [1, 0, *range(2, len(axes))] if indexing == "xy" else range(len(axes))

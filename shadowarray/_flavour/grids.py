@@ -12,7 +12,7 @@ from .._backends.devices import backend_for
 from .._calls import operands
 from .._ir.dtypes import NDArray
 from .._runtime.record import MAX_PIECES
-from .._runtime.run_now import is_middling
+from .._runtime.run_now import numpy_is_quicker
 from .._standard import joining, manipulation, ranges
 from .adoption import our_dtype
 from .creation import Unchecked, chosen_dtype
@@ -27,7 +27,7 @@ def _are_plain(*numbers: Any) -> bool:
 
 
 def _is_large(size: float, device: Any = None) -> bool:
-    return size > 0 and not is_middling(backend_for(device, "numpy"), size)
+    return size > 0 and not numpy_is_quicker(backend_for(device, "numpy"), size)
 
 
 def _arange(*bounds: Any, dtype: Any = None, device: Any = None) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 from .._calls import dispatch
 from .._calls.operands import promoted_dtype
 from .._core import Handle
-from .._ir import flavour_ops, ops
+from .._ir import numpy_ops, ops
 from .._ir.dtypes import KIND, float16
 from .._ir.op import Op
 from .._numpy.ufuncs import OURS
@@ -31,7 +31,7 @@ def _by_kind(of_floats: Op, of_integers: Op | None, *values: Any) -> Any:
     return NotImplemented if of_integers is None or kind == "c" else dispatch.binary(of_integers, *values)
 
 
-_floor_divide = partial(_by_kind, flavour_ops.FLOORED_QUOTIENT, ops.FLOOR_DIVIDE)
+_floor_divide = partial(_by_kind, numpy_ops.FLOORED_QUOTIENT, ops.FLOOR_DIVIDE)
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -41,7 +41,7 @@ def _power(base: Any, exponent: Any) -> Any:
 
 
 def _exp2(x: Any) -> Any:
-    return dispatch.unary(flavour_ops.EXP2, x) if _kind((x,)) == "f" else dispatch.binary(ops.POW, 2.0, x)
+    return dispatch.unary(numpy_ops.EXP2, x) if _kind((x,)) == "f" else dispatch.binary(ops.POW, 2.0, x)
 
 
 def _reciprocal(x: Any) -> Any:
@@ -57,19 +57,19 @@ def _nextafter(*values: Any) -> Any:
 
 LOOPS: dict[np.ufunc, Callable[..., Any]] = {
     **{ufunc: function for ufunc, function in OURS.items() if not ufunc.signature},
-    np.deg2rad: partial(dispatch.unary, flavour_ops.RADIANS),
-    np.degrees: partial(dispatch.unary, flavour_ops.DEGREES),
+    np.deg2rad: partial(dispatch.unary, numpy_ops.RADIANS),
+    np.degrees: partial(dispatch.unary, numpy_ops.DEGREES),
     np.divmod: lambda a, b: (_floor_divide(a, b), dispatch.binary(ops.REMAINDER, a, b)),
     np.exp2: _exp2,
     np.float_power: partial(dispatch.binary, ops.POW),
     np.floor_divide: _floor_divide,
-    np.fmax: partial(_by_kind, flavour_ops.FMAX, ops.MAXIMUM),
-    np.fmin: partial(_by_kind, flavour_ops.FMIN, ops.MINIMUM),
-    np.fmod: partial(_by_kind, flavour_ops.FMOD, None),
-    np.heaviside: partial(_by_kind, flavour_ops.HEAVISIDE, None),
+    np.fmax: partial(_by_kind, numpy_ops.FMAX, ops.MAXIMUM),
+    np.fmin: partial(_by_kind, numpy_ops.FMIN, ops.MINIMUM),
+    np.fmod: partial(_by_kind, numpy_ops.FMOD, None),
+    np.heaviside: partial(_by_kind, numpy_ops.HEAVISIDE, None),
     np.nextafter: _nextafter,
     np.power: _power,
-    np.rad2deg: partial(dispatch.unary, flavour_ops.DEGREES),
-    np.radians: partial(dispatch.unary, flavour_ops.RADIANS),
+    np.rad2deg: partial(dispatch.unary, numpy_ops.DEGREES),
+    np.radians: partial(dispatch.unary, numpy_ops.RADIANS),
     np.reciprocal: _reciprocal,
 }

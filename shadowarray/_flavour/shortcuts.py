@@ -32,7 +32,7 @@ class Calls(IntEnum):
     # Those on computed arrays, of which they only make views.
     VIEWING = 5
     # Those on arrays too small to repay a way through Python.
-    MIDDLING = 6
+    NOT_WORTH_RECORDING = 6
     # Added to another, it keeps complex arrays from NumPy.
     WITHOUT_COMPLEX = 8
     # Added to another, it takes only calls with `where=`.
@@ -88,7 +88,7 @@ _EXACT_ON_INTEGERS = ("amax", "amin", "cumprod", "cumsum", "max", "min", "prod",
 _EXACT_UFUNCS = (np.add, np.divide, np.multiply, np.negative, np.sqrt, np.subtract)
 _EXACT_METHODS = {
     **dict.fromkeys(["astype", "conj", "conjugate", "fill", "view"], Calls.SMALL),
-    **dict.fromkeys(["copy", "flatten"], Calls.MIDDLING),
+    **dict.fromkeys(["copy", "flatten"], Calls.NOT_WORTH_RECORDING),
 }
 
 
@@ -105,7 +105,7 @@ def _by_rule(ours: Any, theirs: Any, function: Any, name: str) -> Any:
     use, python = RULES[function].use, ours
     kinds = Calls.WITHOUT_COMPLEX * (function in _INEXACT_IF_COMPLEX)
     if use is Use.LARGE:
-        ours = lending(ours, theirs, Calls.MIDDLING | kinds)
+        ours = lending(ours, theirs, Calls.NOT_WORTH_RECORDING | kinds)
     if name in _EXACT_ON_INTEGERS:
         ours = lending(ours, theirs, Calls.SMALL | Calls.OF_INTEGERS)
     # A stand-in's complex parts are copies, where an array's are views.
@@ -121,7 +121,7 @@ def of_function(ours: Any, theirs: Any, name: str) -> Any:
     if theirs in (np.array, np.ascontiguousarray, np.asfortranarray, np.copy):
         ours = lending(ours, theirs, Calls.SMALL)
     elif (threaded := in_threads(theirs, name)) is not theirs:
-        ours = lending(lending(ours, threaded, Calls.ALL), theirs, Calls.MIDDLING)
+        ours = lending(lending(ours, threaded, Calls.ALL), theirs, Calls.NOT_WORTH_RECORDING)
     elif theirs in RULES:
         ours = _by_rule(ours, theirs, theirs, short)
     elif not name.startswith(KEEP_RESULTS):
@@ -148,7 +148,7 @@ def of_ufunc(ours: Any, theirs: np.ufunc, fuses: bool) -> Any:
     if not fuses:
         return lending(ours, theirs, Calls.WITHOUT_OURS if theirs in RULES else Calls.ALL)
     if theirs in _EXACT_UFUNCS:
-        ours = lending(ours, theirs, Calls.MIDDLING | Calls.WITHOUT_COMPLEX | Calls.WITH_WHERE)
+        ours = lending(ours, theirs, Calls.NOT_WORTH_RECORDING | Calls.WITHOUT_COMPLEX | Calls.WITH_WHERE)
     return shortcut(lending(ours, theirs, Calls.WITHOUT_OURS), "elementwise", theirs.nin, True)
 
 

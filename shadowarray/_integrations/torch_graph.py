@@ -98,13 +98,13 @@ def _predicted(key: str, tensors: Sequence[Tensor], integers: Sequence[Any]) -> 
     remaining = iter(hints)
     elements = sum(math.prod(itertools.islice(remaining, x.ndim)) for x in tensors)
     # The modes that make tensors fake belong to this thread.
-    with ThreadPoolExecutor(1) as aside:
+    with ThreadPoolExecutor(1) as pool:
 
         def tried(others: tuple[int, ...]) -> Outcome | None:
-            trial = aside.submit(site.outcome_of, kinds, others)
+            trial = pool.submit(site.outcome_of, kinds, others)
             return None if trial.exception() else trial.result()
 
-        usual = aside.submit(site.outcome_of, kinds, tuple(hints)).result()
+        usual = pool.submit(site.outcome_of, kinds, tuple(hints)).result()
         described, form = usual.kinds
         setattr(FORMS, key, form)
         return described, predict(sizes, hints, elements, tried, usual)

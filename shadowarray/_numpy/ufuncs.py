@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from .._aside import imported
 from .._backends.cpu.numpy import silently
 from .._calls import checks, dispatch, operands, outputs
 from .._calls.fallback import call_numpy
@@ -21,6 +20,7 @@ from .._ir.op import OPS
 from .._runtime.handle import Array
 from .._runtime.sharing import Unchanged
 from .._standard import elementwise, linear_algebra
+from .._uninterrupted import imported
 from . import others, table
 from .route import is_mask
 

@@ -21,7 +21,7 @@ from .._ir.kinds import APPLY, IOTA, LOAD, REDUCE, SCALAR
 from .._ir.layout import c_strides
 from .._ir.op import CAST, Op
 from .._ir.reduction import Reduction
-from .evaluate import Step, steps_for
+from .evaluate import ReadyKernel, steps_for
 from .handle import H, Handle, from_data, strides_of
 from .run_now import small_values, uses_kernels
 
@@ -37,7 +37,7 @@ def _single_step(
     shape: Shape,
     attr: Any,
     strides: Shape | None = None,
-) -> Step:
+) -> ReadyKernel:
     """The kernel of one node. It picks its arguments from the result and then the inputs."""
     structure = ((kind, dtype, shape, strides, 0, attr), *range(1, len(inputs) + 1), *inputs)
     (step,) = steps_for(CPU, structure, 1, None)
@@ -45,7 +45,7 @@ def _single_step(
 
 
 @lru_cache(maxsize=4096)
-def _op_step(op: Op, shape: Shape, dtype: DType, *layouts: tuple[DType, Shape, Shape]) -> Step:
+def _op_step(op: Op, shape: Shape, dtype: DType, *layouts: tuple[DType, Shape, Shape]) -> ReadyKernel:
     inputs = [
         _leaf(LOAD, each, sizes, tuple([stride // each.itemsize for stride in strides]))
         for each, sizes, strides in layouts
@@ -98,7 +98,7 @@ def _reduce_step(
     axes: Shape,
     shape: Shape,
     *scalars: DType,
-) -> Step:
+) -> ReadyKernel:
     inputs = [_leaf(LOAD, dtype, sizes, strides), *(_leaf(SCALAR, each, (), None) for each in scalars)]
     return _single_step(inputs, REDUCE, reduction.dtype, shape, (reduction, axes, 1), strides)
 
@@ -129,7 +129,7 @@ def reduce(
 
 
 @lru_cache(maxsize=1024)
-def _whole_step(reducer: Callable[..., Reduction], dtype: DType, shape: Shape, *options: Any) -> Step:
+def _whole_step(reducer: Callable[..., Reduction], dtype: DType, shape: Shape, *options: Any) -> ReadyKernel:
     return _reduce_step(
         reducer(dtype, *options), dtype, shape, c_strides(shape), tuple(range(len(shape))), ()
     )

@@ -60,7 +60,7 @@ def describe(roots: Sequence[Node]) -> tuple[Structure, list[Any], list[Data]]:
             return tuple(structure), nodes, data
 
 
-class Step:
+class ReadyKernel:
     """A planned kernel, ready to launch. Its numbers are positions among the nodes that `describe` gives."""
 
     def __init__(self, backend: Backend, bound: Bound) -> None:
@@ -96,11 +96,11 @@ class Step:
 
 
 @lru_cache(maxsize=2048)
-def steps_for(backend: Backend, structure: Structure, roots: int, target: Shape | None) -> list[Step]:
-    return [Step(backend, bound) for bound in bound_plan(backend.limits, structure, roots, target)]
+def steps_for(backend: Backend, structure: Structure, roots: int, target: Shape | None) -> list[ReadyKernel]:
+    return [ReadyKernel(backend, bound) for bound in bound_plan(backend.limits, structure, roots, target)]
 
 
-def run_steps(steps: Sequence[Step], nodes: list[Any], data: list[Data]) -> None:
+def run_steps(steps: Sequence[ReadyKernel], nodes: list[Any], data: list[Data]) -> None:
     """Launch kernels into fresh buffers. A node counts as computed only once its kernel has succeeded."""
     for step in steps:
         for at in step.outputs:

@@ -13,7 +13,7 @@ from .._compiler.binding import Bound, bound_plan
 from .._compiler.sizes import EQUAL
 from .._compiler.structure import Structure
 from .._ir.dtypes import DType, Shape
-from .evaluate import Step
+from .evaluate import ReadyKernel
 
 _REMAINDERS_KEPT = 16
 
@@ -49,7 +49,7 @@ def _packed(numbers: Iterable[int], kind: str = "q") -> bytes:
 
 
 def _kernel(backend: Any, bound: Bound, results: Sequence[tuple[Shape, DType]]) -> _GpuKernel:
-    step = Step(backend, bound)
+    step = ReadyKernel(backend, bound)
     runner: Any = step.runner
 
     @lru_cache(maxsize=_REMAINDERS_KEPT)

@@ -17,12 +17,12 @@ SMALL = 1 << 14 if NAME == "python" else 1 << 11
 # An operation that cannot wait saves no pass, so up to here it is not worth a compile.
 _SMALL_ALONE = 1 << 14
 # Recording a call in Python takes as long as NumPy's pass over this many elements.
-_MIDDLING = 1 << 16
+_WORTH_RECORDING = 1 << 16
 
 
 def _follow_settings() -> None:
-    limits = {"auto": (SMALL, _SMALL_ALONE, _MIDDLING), "always": (0, 0, 0), "off": (sys.maxsize,) * 3}
-    State.small, State.small_alone, State.middling = limits[settings.fusion]
+    limits = {"auto": (SMALL, _SMALL_ALONE, _WORTH_RECORDING), "always": (0, 0, 0), "off": (sys.maxsize,) * 3}
+    State.small, State.small_alone, State.worth_recording = limits[settings.fusion]
     State.most_threads = 0 if settings.host_threads and not settings.chosen_threads else settings.num_threads
     State.may_wait = settings.fusion != "off"
     State.creates_on_cpu = settings.device == CPU.name
@@ -37,9 +37,9 @@ def is_small(backend: Backend, size: int) -> bool:
     return backend is CPU and size < State.small
 
 
-def is_middling(backend: Backend, size: float) -> bool:
+def numpy_is_quicker(backend: Backend, size: float) -> bool:
     """Whether NumPy makes this many elements sooner than Python records how to."""
-    return backend is CPU and size < State.middling
+    return backend is CPU and size < State.worth_recording
 
 
 def small_values(x: Handle) -> NDArray | None:

@@ -19,7 +19,7 @@ from .._ir.kinds import APPLY, LOAD, TASK
 from .._ir.op import CAST
 from . import caps, hazards, record, sharing
 from .evaluate import (
-    Step,
+    ReadyKernel,
     data_of,
     data_off_tape,
     describe,
@@ -173,7 +173,7 @@ def _copy_on_numpy(target: Handle, value: Operand) -> None:
     fallback("assign", destination.__setitem__, ..., source)
 
 
-def _last_launch(target: Handle, root: Node) -> tuple[Step, Callable[[], object]]:
+def _last_launch(target: Handle, root: Node) -> tuple[ReadyKernel, Callable[[], object]]:
     """Run all but the kernel that writes a value into the target, and get that one ready."""
     backend = target._storage.backend
     while True:

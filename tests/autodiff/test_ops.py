@@ -9,7 +9,7 @@ import torch
 
 import shadowarray as xp
 import shadowarray.numpy as snp
-from shadowarray._ir import flavour_ops, toolbox_ops  # noqa: F401  They enter the table.
+from shadowarray._ir import numpy_ops, toolbox_ops  # noqa: F401  They enter the table.
 from shadowarray._ir.dtypes import KIND
 from shadowarray._ir.op import OPS, Gives
 from tests.autodiff.support import assert_agrees, values
@@ -52,7 +52,7 @@ def test_the_entries_without_a_derivative_give_no_float_from_a_float():
 
     lacking = {op.name for op in OPS.values() if gives_floats(op) and not op.derivative}
     # Their callers name an integer dtype for the result.
-    assert lacking == {op.name for op in flavour_ops.WRAPPING.values()}
+    assert lacking == {op.name for op in numpy_ops.WRAPPING.values()}
     assert [op for op in OPS.values() if op.derivative and len(op.derivative) != op.arity] == []
 
 

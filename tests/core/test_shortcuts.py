@@ -14,8 +14,8 @@ from benchmarks.small import EVERYDAY, scope_of
 from shadowarray._compiler import binding
 from shadowarray._core.choice import NAME as CORE
 from shadowarray._ir.op import OPS
-from tests.flavour.comparing import assert_alike
 from tests.interrupting import PACKAGE
+from tests.namespace.comparing import assert_alike
 from tests.support import native_only, run_python, sample
 
 CHAINS = [

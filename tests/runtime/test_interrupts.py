@@ -195,14 +195,14 @@ def test_a_finaliser_that_uses_arrays_runs_on_the_programs_own_thread(collects):
 def test_an_interrupt_during_work_aside_ends_the_process_by_its_signal():
     script = """
         import signal, threading, time
-        from shadowarray._aside import aside
+        from shadowarray._uninterrupted import uninterrupted
         signal.signal(signal.SIGINT, signal.default_int_handler)
         def work():
             time.sleep(0.1)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             time.sleep(0.3)
             eval("0")
-        aside(work)
+        uninterrupted(work)
         time.sleep(60)
     """
     process = start_python(script)

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._aside import aside
 from ..._ir.dtypes import DType, NDArray, Shape
 from ..._ir.kernel import Launch
+from ..._uninterrupted import uninterrupted
 from ..base import Backend, Limits, Runner
 from . import pool
 
@@ -37,7 +37,7 @@ class CpuBackend(Backend):
     def compiles(self) -> bool:
         """Whether llvmlite works here. If not, NumPy runs everything."""
         try:
-            aside(_start_driver)
+            uninterrupted(_start_driver)
         except (ImportError, OSError, RuntimeError) as error:
             warnings.warn(
                 f"shadowarray cannot load llvmlite ({error}), so the CPU runs one NumPy operation at a time, "

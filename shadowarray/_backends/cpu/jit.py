@@ -11,7 +11,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from ..._aside import keep_forever
+from ..._uninterrupted import keep_forever
 from .builder import Target
 
 # JITLink keeps an object's code and constants together, but llvmlite refuses it on Windows. The older linker

@@ -8,8 +8,8 @@ from functools import lru_cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..._aside import aside, keep_forever
 from ..._ir.kernel import Kernel
+from ..._uninterrupted import keep_forever, uninterrupted
 from . import cache as disk
 from . import elf
 from .abi import NEEDS_FORMAT, Needs
@@ -74,4 +74,4 @@ def _load(kernel: Kernel) -> Compiled:
 
 @lru_cache(maxsize=1024)
 def compiled(kernel: Kernel) -> Compiled:
-    return aside(_load, kernel)
+    return uninterrupted(_load, kernel)

@@ -14,7 +14,7 @@ from enum import IntEnum
 from functools import cache
 from typing import Any
 
-from ..._aside import keep_forever
+from ..._uninterrupted import keep_forever
 from . import loading
 from .abi import KERNEL_PARAMETERS, Field
 from .builder import Function, Target, module_text

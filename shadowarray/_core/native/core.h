@@ -138,7 +138,7 @@ typedef struct Route {
 typedef struct {
     PyObject_HEAD
     Py_ssize_t pinned, changes, pending, small, small_alone, piecemeal, max_nodes, audit_bytes, audit_delay, tapes;
-    Py_ssize_t middling, max_joins, threads, most_threads;
+    Py_ssize_t worth_recording, max_joins, threads, most_threads;
     Py_ssize_t large_factor, short_row, uncached, full_row, long_vector;
     char shared_reads, may_wait, creates_on_cpu, has_profiled;
     Storage *postponed, *oldest, *newest;
@@ -470,15 +470,15 @@ int write_masked(Handle *x, Handle *mask, Operand *value);
 PyObject *select_items(Handle *x, PyObject *key);
 int assign_items(Handle *x, PyObject *key, PyObject *value);
 
-/* lending.c */
+/* call_numpy.c */
 /* Which calls are NumPy's, as `_flavour/shortcuts.py` numbers and describes them. */
-enum { ALL_CALLS, SMALL_CALLS, CALLS_WITHOUT_OURS, METHOD_CALLS, READING_CALLS, VIEWING_CALLS, MIDDLING_CALLS };
+enum { ALL_CALLS, SMALL_CALLS, CALLS_WITHOUT_OURS, METHOD_CALLS, READING_CALLS, VIEWING_CALLS, CALLS_NOT_WORTH_RECORDING };
 enum { WITHOUT_COMPLEX = 8, WITH_WHERE = 16, OF_INTEGERS = 32 };
 PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_ssize_t count, PyObject *names);
 
-/* flavour.c */
+/* ndarray.c */
 enum { NOT_USUAL, C_ORDER, TRANSPOSED_MATRICES, OTHER_ORDER };
-extern PyTypeObject *flavour_class;
+extern PyTypeObject *ndarray_class;
 int errors_are_watched(void);
 PyObject *as_scalar(PyObject *result);
 int order_of_result(PyObject *const *args, Py_ssize_t count);
@@ -501,7 +501,7 @@ struct Shortcut {
     PyObject_HEAD
     vectorcallfunc call;
     Answer *answer;
-    bool is_flavoured;
+    bool is_ndarray;
     PyObject *function, *detail, *dict, *weak_references;
     Route **by_types;
     PyObject *by_options, *last_key;
@@ -510,7 +510,7 @@ struct Shortcut {
     Py_ssize_t debt, small_calls; /* Of templates. */
 };
 
-PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail, bool is_flavoured);
+PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail, bool is_ndarray);
 PyObject *shortcut_call(PyObject *self, PyObject *const *args, size_t flags, PyObject *names);
 FAST_FUNCTION(shortcut);
 

@@ -70,17 +70,17 @@ static Handle *view(Handle *x, int ndim, const Py_ssize_t *shape, const Py_ssize
 /* A single element is a copy. */
 static PyObject *element_at(Handle *x, Py_ssize_t offset) {
     if (state.tapes) return NULL;
-    bool is_flavoured = Py_IS_TYPE(x, flavour_class);
-    if (is_direct(x) || (is_flavoured && is_ready(x))) {
+    bool is_ndarray = Py_IS_TYPE(x, ndarray_class);
+    if (is_direct(x) || (is_ndarray && is_ready(x))) {
         char *address = x->storage->memory.address + offset * ITEMSIZE[x->type];
-        return is_flavoured ? scalar_at(address, x->type) : element_like(x, x->type, address);
+        return is_ndarray ? scalar_at(address, x->type) : element_like(x, x->type, address);
     }
-    if (is_flavoured && !x->storage->on_cpu) return NULL;
+    if (is_ndarray && !x->storage->on_cpu) return NULL;
     Operand operand = {view(x, 0, NULL, NULL, offset), x->type};
     Route route = cast_route(x->type, x->type);
     PyObject *result = operand.array ? apply_route(&route, &operand) : NULL;
     Py_XDECREF(operand.array);
-    return is_flavoured ? as_scalar(result) : result;
+    return is_ndarray ? as_scalar(result) : result;
 }
 
 PyObject *get_item(Handle *x, PyObject *key) {
@@ -95,7 +95,7 @@ int set_item(Handle *x, PyObject *key, PyObject *object) {
     Operand value;
     if (state.tapes || !x->writable) return DECLINED;
     int is_watched =
-        Py_IS_TYPE(x, flavour_class) && x->type != FLOAT64 && x->type > UINT64 ? errors_are_watched() : false;
+        Py_IS_TYPE(x, ndarray_class) && x->type != FLOAT64 && x->type > UINT64 ? errors_are_watched() : false;
     if (is_watched) return is_watched < 0 ? FAILED : DECLINED;
     if (!select_by(x, key, &selection)) return assign_items(x, key, object);
     if (!read_operand(object, &value)) {

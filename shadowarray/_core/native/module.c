@@ -69,7 +69,7 @@ static PyMemberDef state_members[] = {
     NUMBER(piecemeal),  NUMBER(max_nodes), NUMBER(audit_bytes),  NUMBER(audit_delay),
     NUMBER(max_joins),  NUMBER(full_row),
     FLAG(shared_reads), FLAG(may_wait),    FLAG(creates_on_cpu), FLAG(has_profiled),
-    NUMBER(tapes),      NUMBER(middling),  NUMBER(threads),      NUMBER(most_threads),
+    NUMBER(tapes),      NUMBER(worth_recording),  NUMBER(threads),      NUMBER(most_threads),
     NUMBER(short_row),  NUMBER(uncached),  NUMBER(large_factor), NUMBER(long_vector),
     {NULL},
 };

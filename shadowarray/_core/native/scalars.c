@@ -127,7 +127,7 @@ bool read_any_index(PyObject *object, Py_ssize_t *index) {
     if (!read_operand(object, &operand) || PyArray_CheckExact(object)) return false;
     if (operand.type != WEAK_INT && (operand.type < INT8 || operand.type > UINT64)) return false;
     Handle *x = operand.array;
-    if (x && (x->layout->ndim || !is_ready(x) || Py_IS_TYPE(x, flavour_class))) return false;
+    if (x && (x->layout->ndim || !is_ready(x) || Py_IS_TYPE(x, ndarray_class))) return false;
     int64_t value = integer_at(x ? address_of(x) : operand.value.bytes, operand.type);
     *index = (Py_ssize_t)value;
     return *index == value && (operand.type != UINT64 || value >= 0);

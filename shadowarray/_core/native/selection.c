@@ -66,8 +66,8 @@ static int make_both_ready(Handle *a, Handle *b) {
 static PyObject *read_through(Handle *x, Handle *key) {
     bool is_mask = masks_rows(x, key);
     if (!is_mask) {
-        if (!takes_rows(x, key) || (!is_ready(x) && x->storage->layout->size >= state.middling)) return NULL;
-        if ((double)key->layout->size * (double)(x->layout->size / x->layout->shape[0]) >= (double)state.middling)
+        if (!takes_rows(x, key) || (!is_ready(x) && x->storage->layout->size >= state.worth_recording)) return NULL;
+        if ((double)key->layout->size * (double)(x->layout->size / x->layout->shape[0]) >= (double)state.worth_recording)
             return NULL;
     }
     if (lock() == FAILED) return NULL;
@@ -92,10 +92,10 @@ static bool is_numpys_work(const Handle *x, PyObject *key) {
             continue;
         }
         has_array = true;
-        is_long |= size >= state.middling;
+        is_long |= size >= state.worth_recording;
     }
-    bool is_cheap = is_ready(x) || x->storage->layout->size < state.middling;
-    return Py_IS_TYPE(x, flavour_class) && has_array && (has_mask || (is_cheap && !is_long));
+    bool is_cheap = is_ready(x) || x->storage->layout->size < state.worth_recording;
+    return Py_IS_TYPE(x, ndarray_class) && has_array && (has_mask || (is_cheap && !is_long));
 }
 
 static bool is_ours_to_select(const Handle *x) { return !state.tapes && x->storage->on_cpu && !start_timing(); }
@@ -143,7 +143,7 @@ int assign_items(Handle *x, PyObject *key, PyObject *value) {
     /* Python has a `where` for more masks than we do, and its casts give no warnings. */
     Operand given;
     if (!read_operand(value, &given) || !round_scalar(&given, x->type) || given.type != x->type) return DECLINED;
-    if (!given.array && !is_ready(x) && x->layout->size >= state.middling) return DECLINED;
+    if (!given.array && !is_ready(x) && x->layout->size >= state.worth_recording) return DECLINED;
     PyObject *result = call_numpy(hooks.setitem, ALL_CALLS, (PyObject *[]){OBJECT(x), key, value}, 3, NULL);
     return result || PyErr_Occurred() ? status_of(result) : DECLINED;
 }

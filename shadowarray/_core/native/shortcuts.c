@@ -7,7 +7,7 @@ static Route refused;
 static bool is_shortcut(PyObject *object) {
     return Py_IS_TYPE(object, &ShortcutType) || Py_IS_TYPE(object, &UnboundType);
 }
-static PyTypeObject *class_of(const Shortcut *self) { return self->is_flavoured ? flavour_class : default_class; }
+static PyTypeObject *class_of(const Shortcut *self) { return self->is_ndarray ? ndarray_class : default_class; }
 
 static int read_types(PyObject *tuple, int *numbers) {
     if (!is_a(tuple, &PyTuple_Type) || !takes(PyTuple_GET_SIZE(tuple), 0, MAX_OPERANDS)) return false;
@@ -85,7 +85,7 @@ static Route *route_for(Shortcut *self, PyObject *const *args, Py_ssize_t count,
 }
 
 /* Try a call again with NumPy's arrays among its arguments borrowed. */
-static PyObject *borrowing(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *with_numpys_arrays(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     PyTypeObject *cls = NULL;
     bool has_theirs = false;
     if (names || count > MAX_OPERANDS || PyErr_Occurred()) return NULL;
@@ -125,7 +125,7 @@ static PyObject *elementwise(Shortcut *self, PyObject *const *args, Py_ssize_t c
     if (PyLong_CheckExact(self->detail) && count == PyLong_AsLong(self->detail) + 1)
         return is_plain(args[count - 1]) ? written(self, args, count - 1, args[count - 1]) : NULL;
     Route *route = route_for(self, args, count, names, operands);
-    return route ? apply_route(route, operands) : borrowing(self, args, count, names);
+    return route ? apply_route(route, operands) : with_numpys_arrays(self, args, count, names);
 }
 
 static PyObject *in_place(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -133,7 +133,7 @@ static PyObject *in_place(Shortcut *self, PyObject *const *args, Py_ssize_t coun
     if (!count || !is_plain(args[0])) return NULL;
     Route *route = route_for(self, args, count, names, operands);
     Handle *x = (Handle *)args[0];
-    if (!route) return borrowing(self, args, count, names);
+    if (!route) return with_numpys_arrays(self, args, count, names);
     return route->type == x->type && write_route(x, route, operands) == DONE ? Py_NewRef(x) : NULL;
 }
 
@@ -229,7 +229,7 @@ static PyObject *reshape(Shortcut *self, PyObject *const *args, Py_ssize_t count
 
 static PyObject *product(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     PyObject *result = count == 2 && !names ? matmul(self->detail, args[0], args[1]) : NULL;
-    return result ? result : borrowing(self, args, count, names);
+    return result ? result : with_numpys_arrays(self, args, count, names);
 }
 
 /* It differs from `matmul` on a reversed vector, which it copies for BLAS. */
@@ -243,7 +243,7 @@ static PyObject *dot(Shortcut *self, PyObject *const *args, Py_ssize_t count, Py
 
 static PyObject *of_vectors(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     PyObject *result = count == 2 && !names ? vector_product(args[0], args[1]) : NULL;
-    return result ? result : borrowing(self, args, count, names);
+    return result ? result : with_numpys_arrays(self, args, count, names);
 }
 
 static PyObject *flip(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
@@ -269,9 +269,9 @@ static double number_of(PyObject *object) {
 /* The detail is NumPy's function, which makes the ranges that `_flavour/grids.py` would leave to it. */
 static PyObject *new_range(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     PyObject *result = create_range(class_of(self), args, count, names);
-    if (result || PyErr_Occurred() || !self->is_flavoured || !count) return result;
+    if (result || PyErr_Occurred() || !self->is_ndarray || !count) return result;
     double span = count > 1 ? number_of(args[1]) - number_of(args[0]) : number_of(args[0]);
-    bool is_short = span / (count > 2 ? number_of(args[2]) : 1) < (double)state.middling;
+    bool is_short = span / (count > 2 ? number_of(args[2]) : 1) < (double)state.worth_recording;
     return is_short ? call_numpy(self->detail, ALL_CALLS, args, count, names) : NULL;
 }
 
@@ -280,7 +280,7 @@ static PyObject *spaced(Shortcut *self, PyObject *const *args, Py_ssize_t count,
     double length = 0;
     for (Py_ssize_t at = 2; at < count + (names ? PyTuple_GET_SIZE(names) : 0); at++)
         length = fmax(length, number_of(args[at]));
-    return length < (double)state.middling ? call_numpy(self->detail, ALL_CALLS, args, count, names) : NULL;
+    return length < (double)state.worth_recording ? call_numpy(self->detail, ALL_CALLS, args, count, names) : NULL;
 }
 
 /* `asarray`, of one of ours or of some numbers. */
@@ -321,7 +321,7 @@ static PyObject *answer_transposed(Shortcut *self, PyObject *const *args, Py_ssi
     return result;
 }
 
-static PyObject *answer_in_flavour(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *answer_for_ndarray(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     static PyObject *just_dtype;
     Answer *kind = self->answer;
     int order = order_of_result(args, count);
@@ -344,10 +344,10 @@ static PyObject *answer_in_flavour(Shortcut *self, PyObject *const *args, Py_ssi
 
 static PyObject *answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     if (state.tapes) return NULL;
-    if (self->is_flavoured) return answer_in_flavour(self, args, count, names);
+    if (self->is_ndarray) return answer_for_ndarray(self, args, count, names);
     /* Python converts the flavour's arrays for the standard's functions. */
     for (Py_ssize_t at = 0; at < count; at++)
-        if (Py_IS_TYPE(args[at], flavour_class) && self->answer != on_numpy && self->answer != evaluate &&
+        if (Py_IS_TYPE(args[at], ndarray_class) && self->answer != on_numpy && self->answer != evaluate &&
             self->answer != ufunc)
             return NULL;
     return self->answer(self, args, count, names);
@@ -359,7 +359,7 @@ PyObject *shortcut_call(PyObject *object, PyObject *const *args, size_t flags, P
     return result || PyErr_Occurred() ? result : PyObject_Vectorcall(self->function, args, flags, names);
 }
 
-PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail, bool is_flavoured) {
+PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail, bool is_ndarray) {
     int at = 0;
     while (KINDS_OF_SHORTCUT[at].name && strcmp(KINDS_OF_SHORTCUT[at].name, kind)) at++;
     if (!KINDS_OF_SHORTCUT[at].name) return PyErr_Format(PyExc_ValueError, "no shortcut of the kind %s", kind);
@@ -367,7 +367,7 @@ PyObject *shortcut_new(PyObject *function, const char *kind, PyObject *detail, b
     if (!self || !(self->by_options = PyDict_New())) return NULL;
     self->call = shortcut_call;
     self->answer = KINDS_OF_SHORTCUT[at].answer;
-    self->is_flavoured = is_flavoured;
+    self->is_ndarray = is_ndarray;
     self->function = Py_NewRef(function);
     self->detail = Py_NewRef(detail);
     PyObject *functools = PyImport_ImportModule("functools");

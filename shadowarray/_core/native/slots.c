@@ -148,7 +148,7 @@ static int wrap_method(PyObject *cls, int at) {
     if (!methods[at].interned && !(methods[at].interned = PyUnicode_InternFromString(methods[at].name))) return FAILED;
     if (!methods[at].kind) return DONE;
     PyObject *function = PyObject_GetAttr(cls, methods[at].interned);
-    if (function) Py_SETREF(function, shortcut_new(function, methods[at].kind, Py_None, cls == OBJECT(flavour_class)));
+    if (function) Py_SETREF(function, shortcut_new(function, methods[at].kind, Py_None, cls == OBJECT(ndarray_class)));
     bool is_set = function && !PyObject_SetAttr(cls, methods[at].interned, function);
     Py_XDECREF(function);
     return is_set ? DONE : FAILED;
@@ -177,7 +177,7 @@ FAST_FUNCTION(with_slots) {
     PyTypeObject *cls = (PyTypeObject *)args[0];
     if (!PyType_IsSubtype(cls, HandleType) || cls->tp_basicsize != sizeof(Handle) || cls->tp_dictoffset)
         return PyErr_Format(PyExc_TypeError, "%s must be an array class with empty __slots__", cls->tp_name);
-    *(default_class ? &flavour_class : &default_class) = (PyTypeObject *)Py_NewRef(cls);
+    *(default_class ? &ndarray_class : &default_class) = (PyTypeObject *)Py_NewRef(cls);
     for (int at = 0; at < METHOD_COUNT; at++)
         if (wrap_method(args[0], at) == FAILED) return NULL;
     for (PyGetSetDef *attribute = attributes; attribute->name; attribute++)

@@ -29,7 +29,7 @@ static bool put(Call *call, int tag, const void *bytes, Py_ssize_t size) {
 static bool describe(Call *call, PyObject *value, int depth) {
     enum { ARRAY = TYPES, NONE = ARRAY + DTYPES, TEXT, LIST, TUPLE };
     Operand operand = {NULL};
-    if (Py_IS_TYPE(value, flavour_class)) {
+    if (Py_IS_TYPE(value, ndarray_class)) {
         Handle *x = (Handle *)value;
         if (call->count == MOST_ARRAYS || !x->storage->on_cpu || !x->layout->size || !x->layout->ndim) return false;
         call->arrays[call->count++] = (Operand){x, x->type};
@@ -71,7 +71,7 @@ static Py_ssize_t number_in(PyObject *tuple, Py_ssize_t at) { return PyLong_AsSs
 static Handle *view_like(const Handle *x, PyObject *view) {
     Handle *like = (Handle *)PyTuple_GET_ITEM(view, 0);
     return handle_view(
-        flavour_class, x->storage, layout_keep(like->layout), x->offset + number_in(view, 1), x->type,
+        ndarray_class, x->storage, layout_keep(like->layout), x->offset + number_in(view, 1), x->type,
         x->writable && like->writable);
 }
 

@@ -199,7 +199,7 @@ int assign(Handle *target, Operand *value) {
         return DECLINED;
     if (value->type >= COMPLEX64 && target->type < COMPLEX64) return DECLINED;
     /* NumPy's flavour does not saturate. */
-    if (Py_IS_TYPE(target, flavour_class) && value->type > UINT64 && target->type <= UINT64) return DECLINED;
+    if (Py_IS_TYPE(target, ndarray_class) && value->type > UINT64 && target->type <= UINT64) return DECLINED;
     static PyObject *label;
     if (!label && !(label = PyUnicode_InternFromString("assign"))) return FAILED;
     Route route = cast_route(value->type, target->type);

@@ -29,7 +29,7 @@ def connect(**hooks: object) -> None:
     """Name what the native core calls when it meets a new case."""
 
 
-def shortcut(function: _Function, kind: str, detail: object = None, is_flavoured: bool = False) -> _Function:
+def shortcut(function: _Function, kind: str, detail: object = None, is_ndarray: bool = False) -> _Function:
     """A function whose usual calls the native core answers. `shortcuts.c` lists the kinds."""
     return function
 

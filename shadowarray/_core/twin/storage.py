@@ -131,15 +131,17 @@ class _State:
         How many gradients are being taken. Unless it is 0, the native core makes views and declines all else.
     threads, most_threads
         How many have been started, and how many a launch may have, or 0 if that depends on the caller.
-    small, small_alone, middling, piecemeal, may_wait, creates_on_cpu, max_nodes, max_joins, audit_bytes, audit_delay
-        The limits that `run_now`, `record` and `caps` have set, where the native core can read them.
+    small, small_alone, worth_recording, piecemeal, may_wait, creates_on_cpu
+        When an operation waits, from `run_now` and `record`, where the native core can read it.
+    max_nodes, max_joins, audit_bytes, audit_delay
+        The same for `caps`.
     large_factor, short_row, uncached, full_row, long_vector
         The same for `products`.
     """
 
     def __init__(self) -> None:
         self.pinned = self.changes = self.tapes = self.threads = self.most_threads = 0
-        self.small = self.small_alone = self.middling = self.piecemeal = 0
+        self.small = self.small_alone = self.worth_recording = self.piecemeal = 0
         self.max_nodes = self.max_joins = self.audit_bytes = self.audit_delay = 0
         self.large_factor = self.short_row = self.uncached = self.full_row = self.long_vector = 0
         self.shared_reads = self.has_profiled = self.may_wait = self.creates_on_cpu = False

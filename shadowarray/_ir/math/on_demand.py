@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ..._aside import imported
+from ..._uninterrupted import imported
 from ..dtypes import float64
 from ..scalar import Complex, Value
 

@@ -6,7 +6,7 @@ import torch
 import shadowarray as xp
 from shadowarray._backends.triton.backend import INTERPRETER, TritonBackend
 from shadowarray._calls import dispatch
-from shadowarray._ir import dtypes, flavour_ops, ops, philox, toolbox_ops
+from shadowarray._ir import dtypes, numpy_ops, ops, philox, toolbox_ops
 from shadowarray._ir.op import CAST, OPS
 from tests.ir.support import identical
 
@@ -77,7 +77,7 @@ def op_calls(dtype):
         toolbox_ops.FIXED_REMAINDER: (integers, lambda x, y: x % 7),
         **{op: ([half], xp.nextafter) for half, op in ops.NEXTAFTER_HALF.items()},
         **{op: ([dtypes.uint16], _into(op, half)) for half, op in toolbox_ops.HALF_FROM_BITS.items()},
-        **{op: (dtypes.FLOATS, _into(op, result)) for result, op in flavour_ops.WRAPPING.items()},
+        **{op: (dtypes.FLOATS, _into(op, result)) for result, op in numpy_ops.WRAPPING.items()},
         **{op: ([dtypes.uint64], _drawn(op, result)) for result, op in draws},
     }
     calls = {op.name: call for op, (takes, call) in special.items() if dtype in takes}

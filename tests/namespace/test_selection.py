@@ -6,7 +6,7 @@ import pytest
 import shadowarray as xp
 import shadowarray.numpy as snp
 from tests.comparing import sample
-from tests.flavour.comparing import assert_agrees
+from tests.namespace.comparing import assert_agrees
 
 MASKED = [
     "x[m]", "(x + x)[m]", "x[x > 1]", "x[m] = 1; x", "x[x > 1] = 0; x", "y = x * x; y[m] = 1; y", "x[m] = y[m]; x",

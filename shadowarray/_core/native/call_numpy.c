@@ -31,8 +31,8 @@ static bool is_lent(const Loan *loan, Handle *x) {
     case SMALL_CALLS: return is_ready(x) && x->layout->size < state.small && is_quiet(storage);
     case VIEWING_CALLS: return is_ready(x);
     case READING_CALLS: return make_ready(x) == DONE;
-    case MIDDLING_CALLS:
-        if (Py_MAX(x->layout->size, storage->node ? storage->layout->size : 0) >= state.middling) return false;
+    case CALLS_NOT_WORTH_RECORDING:
+        if (Py_MAX(x->layout->size, storage->node ? storage->layout->size : 0) >= state.worth_recording) return false;
     }
     return (is_ready(x) && is_quiet(storage)) || make_writable(x) == DONE;
 }
@@ -79,7 +79,7 @@ static PyObject *same_view(Handle *x, PyArrayObject *array) {
             return NULL;
     }
     Layout *layout = layout_new(PyArray_NDIM(array), PyArray_DIMS(array), strides);
-    return OBJECT(handle_view(flavour_class, x->storage, layout, x->offset + moved / itemsize, x->type, is_writable));
+    return OBJECT(handle_view(ndarray_class, x->storage, layout, x->offset + moved / itemsize, x->type, is_writable));
 }
 
 /* What the user gets for a result, to which the caller has the one reference. */
@@ -90,7 +90,7 @@ static PyObject *taken_back(const Loan *loan, PyObject *result) {
             if (PyArray_BASE((PyArrayObject *)result) == loan->lent[at])
                 return same_view(loan->ours[at], (PyArrayObject *)result);
         }
-        return OBJECT(adopt_array(flavour_class, result));
+        return OBJECT(adopt_array(ndarray_class, result));
     }
     if (!PyTuple_Check(result) && !PyList_Check(result)) return Py_NewRef(result);
     bool is_list = PyList_CheckExact(result) && Py_SIZE(result) && PyArray_CheckExact(PyList_GET_ITEM(result, 0));

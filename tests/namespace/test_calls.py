@@ -5,8 +5,8 @@ import pytest
 
 import shadowarray as xp
 from tests.comparing import sample
-from tests.flavour.comparing import assert_agrees
 from tests.ir.support import edge_values
+from tests.namespace.comparing import assert_agrees
 
 INPUTS = {
     "a": sample((4, 3)),

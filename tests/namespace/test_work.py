@@ -6,7 +6,7 @@ import pytest
 import shadowarray as xp
 import shadowarray.numpy as snp
 from tests.comparing import ran_on_numpy, sample
-from tests.flavour.comparing import assert_agrees
+from tests.namespace.comparing import assert_agrees
 from tests.programs.reference import assert_same_bits
 from tests.support import kernels_of
 

@@ -46,7 +46,7 @@ def _start(work: Callable[[], None]) -> None:
         work()
 
 
-def aside(function: Callable[..., _Result], *arguments: Any) -> _Result:
+def uninterrupted(function: Callable[..., _Result], *arguments: Any) -> _Result:
     # In either case a new thread would wait for ever.
     if sys.is_finalizing() or _BUSY._is_owned():  # type: ignore[attr-defined]
         return function(*arguments)
@@ -88,4 +88,4 @@ def aside(function: Callable[..., _Result], *arguments: Any) -> _Result:
 @cache
 def imported(name: str) -> ModuleType:
     """One of our modules. A second try after an interrupt would define its ops twice."""
-    return aside(import_module, name)
+    return uninterrupted(import_module, name)

@@ -10,7 +10,7 @@ import shadowarray.numpy as snp
 from shadowarray._core import pending_count
 from shadowarray._flavour import templates
 from tests.comparing import sample
-from tests.flavour.comparing import assert_agrees, assert_alike
+from tests.namespace.comparing import assert_agrees, assert_alike
 from tests.programs.reference import assert_same_bits
 from tests.support import native_only
 

@@ -1,7 +1,7 @@
 /* Where NumPy's flavour differs from the standard: scalars, the layout of results, and `errstate`. */
 #include "core.h"
 
-PyTypeObject *flavour_class;
+PyTypeObject *ndarray_class;
 
 /* Whether `errstate` asks for what only NumPy can give. It holds a new object after every change. */
 int errors_are_watched(void) {
@@ -42,7 +42,7 @@ int order_of_result(PyObject *const *args, Py_ssize_t count) {
         int ndim = 0;
         if (is_plain(args[at])) {
             const Handle *x = (Handle *)args[at];
-            if (!Py_IS_TYPE(x, flavour_class) || !x->layout->ndim) return NOT_USUAL;
+            if (!Py_IS_TYPE(x, ndarray_class) || !x->layout->ndim) return NOT_USUAL;
             if (!x->whole && distinct_elements(x->layout) != x->layout->size) return NOT_USUAL;
             vote(ndim = x->layout->ndim, x->layout->shape, x->layout->strides, &in_order, &reversed);
             matrices += ndim == 2;

@@ -11,7 +11,7 @@ import pytest
 
 import shadowarray as xp
 import shadowarray.numpy as snp
-from tests.flavour.comparing import assert_agrees, assert_alike
+from tests.namespace.comparing import assert_agrees, assert_alike
 from tests.support import run_python
 
 MODULES = [

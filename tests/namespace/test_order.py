@@ -7,7 +7,7 @@ import pytest
 
 import shadowarray as xp
 import shadowarray.numpy as snp
-from tests.flavour.comparing import assert_agrees
+from tests.namespace.comparing import assert_agrees
 
 
 @pytest.mark.parametrize("order", "CFAaK")

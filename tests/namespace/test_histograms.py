@@ -6,7 +6,7 @@ import pytest
 import shadowarray as xp
 import shadowarray.numpy as snp
 from tests.comparing import sample
-from tests.flavour.comparing import assert_agrees
+from tests.namespace.comparing import assert_agrees
 
 CALLS = [
     "np.histogram(x)", "np.histogram(x, 1000)", "np.histogram(x, 1)", "np.histogram(x, 70, (-1, 2.5))",
