@@ -6,11 +6,9 @@ import math
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from .._calls import library
 from .._calls.operands import in_dtype
-from .._ir.dtypes import NDArray, float32, int64
+from .._ir.dtypes import float32, int64
 from .._runtime import record
 from .._runtime.handle import Array
 from .._standard.indexing import gather_along
@@ -25,31 +23,11 @@ def _piece(step: Operation, g: Array) -> Array:
     return slice_along(g, axis, start, start + step.shapes[step.position][axis])
 
 
-def _sums_on_numpy(rows: NDArray, targets: NDArray, count: int) -> NDArray:
-    width = rows.shape[1]
-    if width == 1:
-        return np.bincount(targets, rows[:, 0], count).astype(rows.dtype, copy=False)[:, None]
-    # Sums are float64, so only the rows that get any are given room.
-    used, numbers = np.unique(targets, return_inverse=True)
-    places = numbers[:, None] * width + np.arange(width)
-    sums = np.zeros((count, width), rows.dtype)
-    sums[used] = np.bincount(places.ravel(), rows.ravel()).reshape(-1, width)
-    return sums
-
-
-def _sums_on_torch(lib: Any, rows: Any, targets: Any, count: int) -> Any:
-    """Sorted, each sum is one stretch, where `index_add` would race on atomics."""
-    order = lib.argsort(targets, stable=True)
-    offsets = lib.searchsorted(targets[order], lib.arange(count + 1, device=targets.device))
-    return lib.segment_reduce(rows[order].double(), "sum", offsets=offsets, unsafe=True).to(rows.dtype)
-
-
 def _row_sums(count: int, lib: Any, rows: Any, targets: Any) -> Any:
-    sums = _sums_on_numpy if isinstance(rows, np.ndarray) else partial(_sums_on_torch, lib)
     if not lib.isdtype(rows.dtype, "complex floating"):
-        return sums(rows, targets, count)
-    parts = lib.stack([sums(rows.real, targets, count), sums(rows.imag, targets, count)], axis=-1)
-    return parts.view(rows.dtype)[..., 0]
+        return lib.row_sums(rows, targets, count)
+    parts = [lib.row_sums(part, targets, count) for part in (rows.real, rows.imag)]
+    return lib.stack(parts, axis=-1).view(rows.dtype)[..., 0]
 
 
 def _scattered(step: Operation, g: Array, *indices: Array) -> Array:

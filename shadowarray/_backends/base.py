@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from .._ir.dtypes import DType, NDArray, Shape
@@ -43,6 +43,10 @@ class Backend(ABC):
     shares_host_memory: bool
     # True for the stand-in that user functions are traced on, whose nodes are never computed.
     symbolic = False
+    # Whether kernels beat the library at some matrix products of floats. They always do those of integers.
+    rivals_blas = False
+    # Whether `Data` can be indexed as NumPy's arrays are, so that a key need not be turned into positions.
+    takes_numpy_keys = False
 
     @abstractmethod
     def allocate(self, shape: Shape, dtype: DType) -> Data:
@@ -75,6 +79,26 @@ class Backend(ABC):
     @abstractmethod
     def synchronize(self) -> None:
         """Wait for the kernels launched so far."""
+
+    @abstractmethod
+    def to_library(self, data: Data) -> Any:
+        """An operand for the device's routines. It is a view, unless an axis runs backwards."""
+
+    @abstractmethod
+    def from_library(self, result: Any, others: Sequence[Any]) -> Data:
+        """A routine's result in C-contiguous memory of its own, even if it is a view of one of `others`."""
+
+    @abstractmethod
+    def run_routine(self, name: str, function: Callable[..., Any], *operands: Any) -> Any:
+        """Call `function(lib, *operands)`, and count it under the name of the public function.
+
+        `lib` is an Array API namespace that sorts and searches in NumPy's order. It also has:
+
+        - `transform(name, x, sizes, axes, norm)`: NumPy's "fftn", "ifftn", "rfftn" or "irfftn".
+        - `row_sums(rows, targets, count)`: `count` sums, each of the real rows with that target, in a fixed order.
+        - `scatter(target, place, positions, source, repeats)`: a write at positions along the axes from `place` on.
+          If one `repeats`, the last value wins.
+        """
 
     def claim(self, data: Data) -> None:  # noqa: B027
         """On a device with streams, put a write by another library to this memory on the current one."""

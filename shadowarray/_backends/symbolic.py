@@ -24,7 +24,7 @@ class Symbolic(Backend):
         )
 
     allocate = view = address = upload = download = prepare = source = _refuse
-    synchronize = release_memory = _refuse
+    synchronize = release_memory = to_library = from_library = run_routine = _refuse
 
     @property
     def limits(self) -> Limits:  # type: ignore[override]

@@ -1,4 +1,4 @@
-"""The `linalg` functions that rest on a factorisation, which NumPy or PyTorch computes.
+"""The `linalg` functions that rest on a factorisation, which is a library call.
 
 Integers and bool compute in float64. Halves compute in float32 and are rounded once.
 """

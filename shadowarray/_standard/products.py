@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._backends.cpu.backend import CPU
 from .._calls import checks, library
 from .._calls.operands import in_dtype, working_dtype
 from .._core import State, connect
 from .._ir import dtypes, ops, reducers
 from .._ir.dtypes import KIND, DType, Shape
-from .._runtime.handle import Array
+from .._ir.layout import is_c_contiguous
+from .._runtime.handle import Array, strides_of
 from .._runtime.run_now import may_wait
 from .._runtime.sharing import Unchanged
 from . import statistics
@@ -74,8 +74,7 @@ def _fused(x1: Array, x2: Array, dtype: DType) -> Array:
 def _fuses(x1: Array, x2: Array) -> bool:
     dtype, size = dtypes.promote(x1._dtype, x2._dtype), max(x1.size, x2.size)
     kind = KIND[dtype]
-    if x1._storage.backend is not CPU:
-        # PyTorch has no integer products on a GPU.
+    if not x1._storage.backend.rivals_blas:
         return kind not in "fc"
     if are_long_vectors(x1, x2):
         return True
@@ -86,24 +85,14 @@ def _fuses(x1: Array, x2: Array) -> bool:
     return kind in "iu" or (x1._shape[-1] <= State.short_row and not is_narrow) or is_from_memory
 
 
-def _is_one_matrix(x1: Any, x2: Any) -> bool:
+def _is_one_matrix(x1: Array, x2: Array) -> bool:
     """Whether a stack can be multiplied in one call, as the matrix of all its rows."""
-    return bool(x1.ndim > 2 >= x2.ndim and x1.size >= State.large_factor)
+    return x1.ndim > 2 >= x2.ndim and x1.size >= State.large_factor
 
 
 def has_own_way(x1: Array, x2: Array) -> bool:
     """Whether `product` does more on the CPU than one call of NumPy's."""
     return _fuses(x1, x2) or _is_one_matrix(x1, x2)
-
-
-def _on_numpy(_: Any, x1: Any, x2: Any) -> Any:
-    if _is_one_matrix(x1, x2) and x1.flags.c_contiguous:
-        return (x1.reshape(-1, len(x2)) @ x2).reshape(x1.shape[:-1] + x2.shape[1:])
-    return x1 @ x2
-
-
-def _on_torch(_: Any, x1: Any, x2: Any) -> Any:
-    return x1 @ x2
 
 
 def product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
@@ -112,9 +101,13 @@ def product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
     checks.check_storable(shape, dtype, function)
     if _fuses(x1, x2):
         return _fused(x1, x2, dtype)
-    working, routine = working_dtype(dtype), _on_numpy if x1._storage.backend is CPU else _on_torch
-    result = library.call(function, routine, in_dtype(x1, working), in_dtype(x2, working), rule="matmul")
-    return in_dtype(result, dtype)
+    x1, x2 = (in_dtype(x, working_dtype(dtype)) for x in (x1, x2))
+    is_flat = _is_one_matrix(x1, x2) and is_c_contiguous(x1._shape, strides_of(x1))
+
+    def multiply(_: Any, a: Any, b: Any) -> Any:
+        return (a.reshape(-1, len(b)) @ b).reshape(shape) if is_flat else a @ b
+
+    return in_dtype(library.call(function, multiply, x1, x2, rule="matmul"), dtype)
 
 
 connect(vector_product=_attrs_of_vector_product)

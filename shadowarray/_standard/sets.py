@@ -17,7 +17,7 @@ from .indexing import gather_along
 from .joining import concat
 from .manipulation import reshape
 from .searching import nonzero
-from .sorting import argsort, comparable, sort, sort_keys
+from .sorting import argsort, comparable, sort
 from .statistics import cumulative_sum
 
 
@@ -107,7 +107,7 @@ def isin(x1: Array | int, x2: Array | int, /, *, invert: bool = False) -> Array:
 def _is_member(x: Array, members: Array) -> Array:
     dtype = dtypes.promote(x._dtype, members._dtype)
     if KIND[dtype] == "c":
-        # PyTorch cannot order complex numbers, so they are replaced by their ranks.
+        # Not every library can order complex numbers, so they are replaced by their ranks.
         ranks = unique_all(concat([x, members], axis=None)).inverse_indices
         return _is_member(reshape(ranks[: x.size], x._shape), ranks[x.size :])
     if dtype is not x._dtype and KIND[x._dtype] in "iu" and KIND[members._dtype] in "iu":
@@ -115,9 +115,6 @@ def _is_member(x: Array, members: Array) -> Array:
         dtype, limits = x._dtype, np.iinfo(x._dtype)
         members = members[(members >= limits.min) & (members <= limits.max)]
     found: Array = library.call(
-        "isin",
-        lambda lib, a, b: lib.isin(sort_keys(lib, a), sort_keys(lib, b)),
-        comparable(x, dtype),
-        comparable(members, dtype),
+        "isin", lambda lib, a, b: lib.isin(a, b), comparable(x, dtype), comparable(members, dtype)
     )
     return found & (x == x) if KIND[dtype] == "f" else found

@@ -2,63 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from .._backends.cpu.backend import CPU
-from .._backends.cpu.lines import in_threads
 from .._calls import checks, dispatch, library, operands
-from .._calls.operands import as_array
-from .._ir import dtypes
-from .._ir.dtypes import KIND, DType, NDArray
-from .._runtime import record
+from .._calls.operands import as_array, in_dtype
+from .._ir.dtypes import KIND, DType
 from .._runtime.handle import Array
 from .._runtime.tracking import is_tracked
 from .indexing import gather_along, gather_lines, value_range
 from .manipulation import reshape
 
-_numpy_sort: Callable[..., NDArray] = in_threads(np.sort, "numpy.sort")
-
 
 def comparable(x: Array, dtype: DType) -> Array:
     """`x` in a dtype, and then in float32 if that is a half: NumPy cannot order bfloat16's NaN."""
-    for each in (dtype, dtypes.float32) if dtype in dtypes.HALVES else (dtype,):
-        x = x if x._dtype is each else record.cast(x, each)
-    return x
-
-
-def sort_keys(lib: Any, values: Any) -> Any:
-    """Real values in a form that their library orders as NumPy does.
-
-    PyTorch lacks most unsigned routines, and its treatment of NaN varies, so it gets signed integers.
-    """
-    if isinstance(values, np.ndarray):
-        return values
-    if values.dtype in (lib.bool, lib.uint8):
-        return values.view(lib.uint8).contiguous()
-    signed = getattr(lib, f"int{8 * values.element_size()}")
-    bits, top = values.view(signed).contiguous(), lib.iinfo(signed).max
-    if values.is_floating_point():
-        magnitude = bits & top
-        return lib.where(bits < 0, -magnitude, magnitude).masked_fill_(values.isnan(), top)
-    return bits if values.dtype == signed else bits ^ ~top
+    return in_dtype(in_dtype(x, dtype), operands.working_dtype(dtype))
 
 
 def _argsort(x: Array, axis: int, descending: bool, stable: bool) -> Array:
-    def order_of(lib: Any, values: Any) -> Any:
-        if isinstance(values, np.ndarray):
-            return lib.argsort(values, axis=axis, descending=descending, stable=stable)
-        if not values.is_complex():
-            return lib.argsort(sort_keys(lib, values), axis=axis, descending=descending, stable=True)
-        # Stable passes, from the least significant key to the most.
-        order = order_of(lib, values.imag)
-        for key in (values.real, 2 * values.real.isnan() + values.imag.isnan()):
-            order = order.gather(axis, order_of(lib, key.gather(axis, order)))
-        return order
-
-    order: Array = library.call("argsort", order_of, comparable(x, x._dtype))
+    order: Array = library.call(
+        "argsort",
+        lambda lib, values: lib.argsort(values, axis=axis, descending=descending, stable=stable),
+        comparable(x, x._dtype),
+    )
     return order
 
 
@@ -78,24 +45,15 @@ def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bo
     return _argsort(*_along(x, axis, "argsort"), bool(descending), bool(stable))
 
 
-def _sorted_on_numpy(values: NDArray, axis: int, descending: bool) -> NDArray:
-    # The unstable sort is vectorised, and only a signed zero could show that it was used.
-    kind = KIND[values.dtype]
-    shows = kind == "c" or (kind == "f" and np.signbit(values[values == 0]).any())
-    if not descending:
-        return _numpy_sort(values, axis, stable=bool(shows))
-    return np.flip(_numpy_sort(np.flip(values, axis), axis, stable=bool(shows)), axis)
-
-
 def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
     """A copy sorted along an axis. It is always stable. Complex numbers go by real, then imaginary part."""
     x, axis = _along(x, axis, "sort")
-    if x._storage.backend is not CPU or is_tracked(x):
+    if is_tracked(x):
         return gather_lines(x, _argsort(x, axis, bool(descending), True), axis)
-    result: Array = library.call(
-        "sort", lambda _, values: _sorted_on_numpy(values, axis, descending), comparable(x, x._dtype)
+    result = library.call(
+        "sort", lambda lib, values: lib.sort(values, axis, descending), comparable(x, x._dtype)
     )
-    return result if result._dtype is x._dtype else record.cast(result, x._dtype)
+    return in_dtype(result, x._dtype)
 
 
 def _in_order(x: Array, sorter: Array) -> Array:
@@ -156,7 +114,7 @@ def _search(x: Array, wanted: Array | float, dtype: DType, side: str) -> Array:
         )
     found: Array = library.call(
         "searchsorted",
-        lambda lib, a, b: lib.searchsorted(sort_keys(lib, a), sort_keys(lib, b), side=side),
+        lambda lib, a, b: lib.searchsorted(a, b, side=side),
         comparable(x, dtype),
         comparable(wanted, dtype),
     )

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .._backends.cpu import numpy as numpy_backend
-from .._backends.cpu.backend import CPU
 from .._backends.profiling import fallback
 from .._calls import checks, dispatch, operands
 from .._calls.library import on_numpy
@@ -27,10 +26,11 @@ _GREATEST_INDEX = (1 << 63) - 1
 _REFUSALS = (IndexError, ValueError, TypeError, OverflowError)
 
 
-def _is_on_host(keys: tuple[Any, ...]) -> bool:
-    """Whether NumPy can read a key as it is meant."""
-    return not any(
-        key._storage.backend is not CPU if isinstance(key, Handle) else operands.is_masked(type(key))
+def _takes_as_is(x: Array, keys: tuple[Any, ...]) -> bool:
+    """Whether an array's data can be indexed by a key, which is then read as it is meant."""
+    backend = x._storage.backend
+    return backend.takes_numpy_keys and not any(
+        key._storage.backend is not backend if isinstance(key, Handle) else operands.is_masked(type(key))
         for key in keys
     )
 
@@ -58,8 +58,8 @@ def _is_mask(key: Any) -> bool:
 
 def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
     """A copy of what a key selects. A read through integers is checked now, and then fuses."""
-    is_lone_mask = x._storage.backend is CPU and len(keys) == 1 and _is_mask(keys[0])
-    if (is_lone_mask or small_values(x) is not None) and _is_on_host(keys):
+    is_lone_mask = len(keys) == 1 and _is_mask(keys[0])
+    if (is_lone_mask or small_values(x) is not None) and _takes_as_is(x, keys):
         try:
             return on_numpy(x, "indexing", data_of(x).__getitem__, tuple(map(_numpy_key, keys)))
         except _REFUSALS:
@@ -80,8 +80,8 @@ def gathered(chosen: selection.Selection) -> Array:
 
 def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:
     """Write a value from `operands.assignable`. Where a position repeats, the last value wins."""
-    on_host = x._storage.backend is CPU and _is_on_host(keys)
-    if on_host and small_values(x) is not None:
+    is_direct = _takes_as_is(x, keys)
+    if is_direct and small_values(x) is not None:
         _write_on_numpy(x, keys, value)
         return
     chosen = _checked_selection(x, keys, value)
@@ -89,7 +89,7 @@ def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:
         assign_to_view(chosen.view, value)
     elif _written_as_where(chosen, value):
         pass
-    elif on_host:
+    elif is_direct:
         _write_on_numpy(x, keys, value)
     else:
         indices, index_shape = _checked_positions(chosen, value)

@@ -1,14 +1,11 @@
 """Calls into PyTorch are independent of the settings of the program around them."""
 
-from types import SimpleNamespace
-
 import pytest
 import torch
 
 import shadowarray as xp
-from shadowarray._calls import library_torch
+from shadowarray._backends.triton.precision import run
 
-GPU = SimpleNamespace(torch_device=torch.device("cuda", 0))
 SETTING = torch.backends.cuda.matmul
 
 
@@ -24,9 +21,9 @@ def _default_precision():
 
 def test_tf32_is_off_during_a_call_and_back_after_even_a_failed_one():
     SETTING.allow_tf32 = True
-    assert library_torch.run(GPU, "matmul", lambda: SETTING.fp32_precision) == "ieee"
+    assert run("cuda", lambda: SETTING.fp32_precision) == "ieee"
     with pytest.raises(ZeroDivisionError):
-        library_torch.run(GPU, "matmul", lambda: 1 / 0)
+        run("cuda", lambda: 1 / 0)
     assert SETTING.allow_tf32
 
 
@@ -38,14 +35,14 @@ def test_the_older_settings_can_be_read_during_a_call_and_come_back(device, prec
         return SETTING.allow_tf32, torch.get_float32_matmul_precision(), *newer
 
     torch.set_float32_matmul_precision(precision)
-    before, backend = settings(), SimpleNamespace(torch_device=torch.device(device))
-    assert library_torch.run(backend, "matmul", settings) == (False, "highest", "ieee", "ieee")
+    before = settings()
+    assert run(device, settings) == (False, "highest", "ieee", "ieee")
     assert settings() == before
 
 
 def test_an_inherited_precision_stays_inherited():
     torch.backends.fp32_precision = "tf32"
-    assert library_torch.run(GPU, "matmul", lambda: SETTING.fp32_precision) == "ieee"
+    assert run("cuda", lambda: SETTING.fp32_precision) == "ieee"
     assert SETTING.fp32_precision == "tf32"
     torch.backends.fp32_precision = "ieee"
     assert SETTING.fp32_precision == "ieee"
@@ -63,6 +60,6 @@ def test_out_of_memory_is_retried_once(monkeypatch, failures):
     monkeypatch.setattr("array_api_compat.torch.linalg.inv", failing)
     x = xp.asarray([[4.0]], device="triton-interpreter")
     if failures == 2:
-        with pytest.raises(MemoryError, match=r"^inv: "):
+        with pytest.raises(MemoryError, match="no room for the work of inv"):
             xp.linalg.inv(x)
     assert float(xp.linalg.inv(x)[0, 0]) == 0.25

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..._ir.dtypes import DType, NDArray, Shape
 from ..._ir.kernel import Launch
 from ..._uninterrupted import uninterrupted
+from .. import profiling
 from ..base import Backend, Limits, Runner
-from . import pool
+from . import pool, routines
+from .numpy import silently
 
 
 def _start_driver() -> None:
@@ -22,7 +26,7 @@ def _start_driver() -> None:
 
 class CpuBackend(Backend):
     name = "cpu"
-    shares_host_memory = True
+    shares_host_memory = rivals_blas = takes_numpy_keys = True
     # A longer row falls out of the second-level cache between passes.
     limits = Limits(
         longest_row=1 << 17,
@@ -68,6 +72,16 @@ class CpuBackend(Backend):
 
     def download(self, data: NDArray) -> NDArray:
         return data
+
+    to_library = download
+
+    def from_library(self, result: Any, others: Sequence[NDArray]) -> NDArray:
+        dense = np.asarray(result, order="C")
+        is_own = dense.flags.writeable and not any(np.may_share_memory(dense, each) for each in others)
+        return dense if is_own else dense.copy()
+
+    def run_routine(self, name: str, function: Callable[..., Any], *operands: Any) -> Any:
+        return profiling.fallback(name, silently, function, routines, *operands)
 
     def prepare(self, launch: Launch) -> Runner:
         from . import launcher

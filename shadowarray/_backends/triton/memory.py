@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from ..._ir.dtypes import DType, NDArray, Shape
 from ..._ir.layout import c_strides
 from .. import profiling
 from ..base import Backend
+from . import precision, routines
 from .streams import Streams
 
 TORCH_DTYPES: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for dtype in dtypes.ALL}
@@ -165,18 +166,43 @@ class TorchMemory(Backend):
         return profiling.on_device("transfer", label, self.synchronize, self._copy_out, data)
 
     def _copy_out(self, data: Data) -> NDArray:
-        itemsize = data.dtype.itemsize
-        # PyTorch has no negative strides and a limit on axes, so copy the long axes as they lie in memory.
-        axes = [(size, stride) for size, stride in zip(data.shape, data.strides) if size != 1]
-        lowest = data.address + itemsize * sum((size - 1) * stride for size, stride in axes if stride < 0)
-        shape, strides = tuple(size for size, _ in axes), tuple(abs(stride) for _, stride in axes)
-        ascending = self.to_torch(Data(data.owner, lowest, _CARRIERS[itemsize], shape, strides))
+        # PyTorch has a limit on axes, so those of one element are left out.
+        long = [axis for axis, size in enumerate(data.shape) if size != 1]
+        shape, strides = (tuple([each[axis] for axis in long]) for each in (data.shape, data.strides))
+        carrier = _CARRIERS[data.dtype.itemsize]
+        ascending, flipped = self._ascending(Data(data.owner, data.address, carrier, shape, strides))
         if not ascending.is_contiguous():
-            ascending = self.to_torch(self.allocate(shape, _CARRIERS[itemsize])).copy_(ascending)
-        host = np.empty(shape, _CARRIERS[itemsize])
+            ascending = self.to_torch(self.allocate(shape, carrier)).copy_(ascending)
+        host = np.empty(shape, carrier)
         torch.from_numpy(host).copy_(ascending)
-        flipped = tuple(axis for axis, (_, stride) in enumerate(axes) if stride < 0)
         return (np.flip(host, flipped).copy() if flipped else host).view(data.dtype).reshape(data.shape)
+
+    def _ascending(self, data: Data) -> tuple[torch.Tensor, Shape]:
+        """PyTorch has no negative strides. This gives the elements as they lie in memory, and the axes to flip."""
+        flipped = tuple([k for k, stride in enumerate(data.strides) if stride < 0 and data.shape[k] > 1])
+        lowest = data.address + data.dtype.itemsize * sum(
+            (data.shape[k] - 1) * data.strides[k] for k in flipped
+        )
+        strides = tuple(map(abs, data.strides))
+        return self.to_torch(Data(data.owner, lowest, data.dtype, data.shape, strides)), flipped
+
+    def to_library(self, data: Data) -> torch.Tensor:
+        tensor, flipped = self._ascending(data)
+        if not flipped:
+            return tensor
+        return self.making_room(lambda: routines.as_bits(tensor).flip(flipped), "a copy").view(tensor.dtype)
+
+    def from_library(self, result: torch.Tensor, others: Sequence[torch.Tensor]) -> Data:
+        result = result.resolve_conj().resolve_neg().contiguous()
+        start = result.untyped_storage().data_ptr()
+        is_view = any(start == each.untyped_storage().data_ptr() for each in others)
+        return self.from_torch(result.clone() if is_view else result)
+
+    def run_routine(self, name: str, function: Callable[..., Any], *operands: Any) -> Any:
+        run = partial(precision.run, self.torch_device.type, function, routines, *operands)
+        return profiling.on_device(
+            "library", name, self.synchronize, self.making_room, run, f"the work of {name}"
+        )
 
     def to_torch(self, data: Data) -> torch.Tensor:
         """A tensor over the same memory, for the current stream. No axis longer than 1 may have a negative stride."""

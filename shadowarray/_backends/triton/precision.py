@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from threading import RLock
 from typing import Any
 
 import numpy as np
 import torch
 
-from .._core import LOCK
-
+_LOCK = RLock()
 _PRODUCT_SETTINGS: dict[str, Any] = {"cuda": torch.backends.cuda.matmul, "cpu": torch.backends.mkldnn.matmul}  # type: ignore[attr-defined]
 
 
@@ -32,7 +31,7 @@ def _ieee_products(device_type: str) -> Iterator[None]:
     PyTorch has an old and a new setting, both for the whole process. They move together, since reading
     `allow_tf32` raises while they disagree.
     """
-    with LOCK:
+    with _LOCK:
         if _PRODUCT_SETTINGS[device_type].fp32_precision in ("none", "ieee"):
             yield
             return
@@ -51,24 +50,11 @@ def _ieee_products(device_type: str) -> Iterator[None]:
                         setting.fp32_precision = value
 
 
-def run(backend: Any, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function for the public one called `name`, and raise what NumPy would."""
-    kind = backend.torch_device.type
+def run(kind: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function on one kind of device, and raise what NumPy would."""
     no_autocast = torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else nullcontext()
     with _ieee_products(kind), no_autocast:
-        for last_try in (False, True):
-            try:
-                return function(*arguments)
-            except torch.linalg.LinAlgError as error:  # type: ignore[attr-defined]
-                raise np.linalg.LinAlgError(str(error).split(": ", 1)[-1]) from None
-            except RuntimeError as error:
-                # The host's allocator has no error class of its own.
-                if not isinstance(error, torch.OutOfMemoryError) and "allocate memory" not in str(error):
-                    raise
-            if not last_try:
-                gc.collect()
-                backend.release_memory()
-    raise MemoryError(
-        f"{name}: {backend.name} has run out of memory. Delete arrays that you no longer need, "
-        "or work in smaller pieces."
-    )
+        try:
+            return function(*arguments)
+        except torch.linalg.LinAlgError as error:  # type: ignore[attr-defined]
+            raise np.linalg.LinAlgError(str(error).split(": ", 1)[-1]) from None
