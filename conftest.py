@@ -7,7 +7,6 @@ import pytest
 
 import shadowarray as xp
 import shadowarray.numpy
-from shadowarray._backends.devices import backend_for
 from shadowarray._backends.settings import settings
 
 # The op table gets some entries from the flavour and when a name is first used. Tests are parametrised by it.
@@ -16,6 +15,7 @@ for _name in xp.__all__:
 
 # `tools/gpu_check.py` sets this to "cuda".
 GPU_DEVICES = os.environ.get("SHADOWARRAY_TEST_DEVICES", "triton-interpreter").split(",")
+SEPARATE_MEMORY = next((device for device in GPU_DEVICES if "cuda" in device), "simulated-gpu")
 FUSING = [("cpu", "always"), *((device, "always") for device in GPU_DEVICES)]
 ALL_ROUTES = [("cpu", "auto"), ("cpu", "off"), *FUSING]
 NEEDS_TORCH = re.compile(r"No module named '(torch|triton)'")
@@ -98,11 +98,9 @@ def fusion_mode(request, _default_settings):
     return request.param
 
 
-@pytest.fixture(params=["cpu", "gpu"], ids=["cpu", GPU_DEVICES[0]])
-def any_memory(request, monkeypatch, _default_settings):
-    """Memory that NumPy can reach, and the GPU back end's, which is made to act as if it could not."""
+@pytest.fixture(params=["cpu", "gpu"], ids=["cpu", SEPARATE_MEMORY])
+def any_memory(request, _default_settings):
+    """Memory that NumPy can reach, and a GPU's, which it cannot."""
     if request.param == "gpu":
-        name = GPU_DEVICES[0]
-        monkeypatch.setattr(backend_for(name, "any_memory"), "shares_host_memory", False)
-        xp.set_default_device(name)
+        xp.set_default_device(SEPARATE_MEMORY)
     return request.param

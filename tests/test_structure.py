@@ -36,6 +36,7 @@ PUT_OFF = {
     "shadowarray._autodiff.tape",
     "shadowarray._backends.cpu.launcher",
     "shadowarray._backends.cpu.threads",
+    "shadowarray._backends.simulated",
     "shadowarray._demo",
     "shadowarray._flavour.tracked",
     "shadowarray._runner.lines",

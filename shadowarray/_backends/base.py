@@ -16,6 +16,19 @@ Data: TypeAlias = Any
 Runner: TypeAlias = Callable[[tuple[Any, ...]], Callable[[], object]]
 
 
+class DeviceData:
+    """The `Data` of every device but the CPU: a view of the memory that `owner` keeps alive."""
+
+    __slots__ = ("address", "dtype", "owner", "shape", "strides")
+
+    def __init__(self, owner: Any, address: int, dtype: DType, shape: Shape, strides: Shape) -> None:
+        self.owner = owner
+        self.address = address
+        self.dtype = dtype
+        self.shape = shape
+        self.strides = strides
+
+
 class Limits(NamedTuple):
     """What a device's kernels do well. The planner reads these and makes the decisions.
 
@@ -52,13 +65,13 @@ class Backend(ABC):
     def allocate(self, shape: Shape, dtype: DType) -> Data:
         """Uninitialised C-contiguous memory, aligned to 64 bytes unless small. May raise `MemoryError`."""
 
-    @abstractmethod
     def view(self, base: Data, dtype: DType, shape: Shape, strides: Shape, offset: int) -> Data:
         """A view that starts `offset` elements of `dtype` after the first element of C-contiguous `base`."""
+        return DeviceData(base.owner, base.address + offset * dtype.itemsize, dtype, shape, strides)
 
-    @abstractmethod
     def address(self, data: Data) -> int:
         """The address of the element whose indices are all 0."""
+        return int(data.address)
 
     @abstractmethod
     def upload(self, array: NDArray) -> Data:

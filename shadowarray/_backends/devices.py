@@ -9,13 +9,13 @@ from .base import Backend
 from .cpu.backend import CPU
 from .settings import settings
 
-INTERPRETER = "triton-interpreter"
-_NAME = re.compile(rf"cpu(:0)?|{INTERPRETER}|cuda(:[0-9]{{1,4}})?")
+INTERPRETER, SIMULATED = "triton-interpreter", "simulated-gpu"
+_NAME = re.compile(rf"cpu(:0)?|{INTERPRETER}|{SIMULATED}|cuda(:[0-9]{{1,4}})?")
 _opened: dict[str, Backend] = {"cpu": CPU}
 
 
 class Device(str):
-    """Where an array lives. It equals its name: `"cpu"`, `"cuda:0"` or `"triton-interpreter"`.
+    """Where an array lives. It equals its name: `"cpu"`, `"cuda:0"`, `"simulated-gpu"` or `"triton-interpreter"`.
 
     The current CUDA device also equals `"cuda"`.
     """
@@ -56,9 +56,15 @@ def backend_for(device: object, function: str) -> Backend:
     is_torch_device = type(device).__module__ == "torch" and type(device).__name__ == "device"
     name = str(device).strip().lower()
     if not (isinstance(device, str) or is_torch_device) or not _NAME.fullmatch(name):
-        raise ValueError(f"{function}: no device {device!r}. Use 'cpu', 'cuda', 'cuda:N' or '{INTERPRETER}'.")
+        raise ValueError(
+            f"{function}: no device {device!r}. Use 'cpu', 'cuda', 'cuda:N', '{SIMULATED}' or '{INTERPRETER}'."
+        )
     if name.startswith("cpu"):
         return CPU
+    if name == SIMULATED:
+        from .simulated import SimulatedGpu
+
+        return _opened.setdefault(name, SimulatedGpu(name))
     gpu = _gpu_module(name, function)
     if name != INTERPRETER:
         name = f"cuda:{gpu.current_cuda_index() if name == 'cuda' else int(name[5:])}"
@@ -72,12 +78,12 @@ def opened_backends() -> list[Backend]:
 
 
 def available_devices() -> tuple[Device, ...]:
-    """The CPU, each usable GPU, and the interpreter if it is the default."""
+    """The CPU, each usable GPU, and a stand-in for one if that is the default."""
     try:
         gpus = _gpu_module("cuda", "devices").cuda_device_count()
     except RuntimeError:
         gpus = 0
     names = ["cpu", *(f"cuda:{index}" for index in range(gpus))]
-    if backend_for(None, "devices").name == INTERPRETER:
-        names.append(INTERPRETER)
+    if (default := backend_for(None, "devices").name) in (INTERPRETER, SIMULATED):
+        names.append(default)
     return tuple(map(Device, names))

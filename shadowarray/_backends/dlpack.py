@@ -28,10 +28,13 @@ class DeviceType(IntEnum):
     CUDA_HOST = 3
     ROCM = 10
     ROCM_HOST = 11
+    EXTENSION = 12
     CUDA_MANAGED = 13
 
 
 HOST = (DeviceType.CPU, 0)
+# Other accelerators are extensions too, but none has this number.
+SIMULATED_GPU = (DeviceType.EXTENSION, 0x5AD0)
 HOST_TYPES = (DeviceType.CPU, DeviceType.CUDA_HOST, DeviceType.ROCM_HOST)
 GPU_TYPES = (DeviceType.CUDA, DeviceType.CUDA_MANAGED, DeviceType.ROCM)
 

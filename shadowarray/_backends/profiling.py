@@ -19,6 +19,9 @@ class Tally:
     """How often each piece of work ran and for how many seconds, by its kind and label."""
 
     rows: dict[tuple[str, str], tuple[int, float]] = field(default_factory=dict)
+    waits: int = 0
+    uploaded_bytes: int = 0
+    downloaded_bytes: int = 0
 
     def add(self, kind: str, label: str, seconds: float) -> None:
         calls, total = self.rows.get((kind, label), (0, 0.0))
@@ -58,4 +61,25 @@ def on_device(
     result = function(*arguments)
     wait()
     report(kind, label, perf_counter() - start)
+    return result
+
+
+def count_wait() -> None:
+    """Count that the host waits for a device with separate memory."""
+    for tally in ACTIVE.get():
+        tally.waits += 1
+
+
+def upload(nbytes: int, wait: Callable[[], None], copy: Callable[..., _Result], *arguments: Any) -> _Result:
+    result = on_device("transfer", UPLOAD, wait, copy, *arguments)
+    for tally in ACTIVE.get():
+        tally.uploaded_bytes += nbytes
+    return result
+
+
+def download(size: int, itemsize: int, copy: Callable[[], _Result]) -> _Result:
+    """Count a copy to the host, which itself waits for the device."""
+    result = on_device("transfer", ELEMENT_READ if size == 1 else DOWNLOAD, count_wait, copy)
+    for tally in ACTIVE.get():
+        tally.downloaded_bytes += size * itemsize
     return result

@@ -6,8 +6,8 @@ from typing import Any
 
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
-from .._backends.devices import backend_for
-from .._backends.dlpack import GPU_TYPES, HOST, HOST_TYPES, DeviceType
+from .._backends.devices import SIMULATED, backend_for
+from .._backends.dlpack import GPU_TYPES, HOST, HOST_TYPES, SIMULATED_GPU, DeviceType
 from .._runtime.handle import Array, Handle
 from . import operands
 
@@ -28,6 +28,8 @@ def gpu_support() -> Any:
 
 
 def dlpack_device(backend: Backend) -> tuple[DeviceType, int]:
+    if backend.name == SIMULATED:
+        return SIMULATED_GPU
     kind, _, index = backend.name.partition(":")
     return (gpu_support().device_type(), int(index)) if kind == "cuda" else HOST
 
@@ -37,6 +39,8 @@ def backend_at(device: Any, function: str) -> Backend:
     kind, index = device
     if kind in HOST_TYPES:
         return CPU
+    if (kind, index) == SIMULATED_GPU:
+        return backend_for(SIMULATED, function)
     if kind in GPU_TYPES:
         try:
             backend = backend_for(f"cuda:{index}", function)

@@ -1,4 +1,4 @@
-"""What exchanging GPU memory needs from PyTorch: ordering streams, and holding foreign memory.
+"""What exchanging GPU memory needs from PyTorch: ordering streams, and finding where foreign memory is.
 
 All our work joins PyTorch's current stream. The protocols name a stream by its address, or a default one by
 a small number.
@@ -12,13 +12,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._backends import dlpack
+from .._backends import dlpack, profiling
+from .._backends.devices import SIMULATED
 from .._backends.dlpack import DeviceType, Memory
 from .._ir import dtypes
-from .._ir.layout import c_strides, reach
-from .._runtime import record, sharing
-from .._runtime.evaluate import data_of
-from .._runtime.handle import H, from_data
 from . import checks
 
 _NO_WAIT, _LEGACY_STREAM, _PER_THREAD_STREAM = -1, 1, 2
@@ -51,12 +48,15 @@ def _checked_stream(stream: Any, function: str) -> int:
 
 def order_streams(backend: Any, stream: Any, function: str, *, ours_first: bool) -> None:
     """Make later work on another library's stream wait for the work now on ours, or the other way round."""
+    if backend.name == SIMULATED:
+        return
     number, device = _checked_stream(stream, function), backend.torch_device
     if number in (_NO_WAIT, stream_number(backend)):
         return
     if number == _PER_THREAD_STREAM:
         # PyTorch cannot name this stream, so the host waits instead.
         torch.cuda.synchronize(device)
+        profiling.count_wait()
         return
     ours = torch.cuda.current_stream(device)
     if number == _default_stream_number():
@@ -104,35 +104,3 @@ def described_memory(obj: object, interface: dict[str, Any]) -> Memory:
     return Memory(
         obj, (device_type(), index), address, dtypes.CANONICAL[found], shape, strides, not read_only
     )
-
-
-def is_aligned(memory: Memory) -> bool:
-    steps = [stride for size, stride in zip(memory.shape, memory.strides) if size > 1]
-    return 0 in memory.shape or not any(each % memory.dtype.itemsize for each in (memory.address, *steps))
-
-
-def adopt(cls: type[H], backend: Any, memory: Memory) -> H:
-    """An array on a GPU's memory that passes `is_aligned`."""
-    dtype, shape = memory.dtype, memory.shape
-    if 0 in shape:
-        return from_data(cls, backend, backend.allocate(shape, dtype), shape, dtype)
-    strides = tuple([stride // dtype.itemsize for stride in memory.strides])
-    low, high = reach(shape, strides)
-    # PyTorch gets the whole range as a vector, since negative strides would abort it.
-    covering = memory._replace(
-        device=(device_type(), memory.device[1]),
-        address=memory.address + low * dtype.itemsize,
-        shape=(high - low,),
-        strides=(dtype.itemsize,),
-    )
-    capsule = dlpack.pack(covering, versioned=True, copied=False)
-    base = backend.from_torch(torch.from_dlpack(capsule))  # type: ignore[attr-defined]
-    return sharing.adopt_memory(cls, backend, base, dtype, shape, strides, -low, writable=memory.writable)
-
-
-def aligned_copy(cls: type[H], backend: Any, memory: Memory) -> H:
-    """A copy, made byte by byte, of a GPU's memory that kernels cannot read as elements."""
-    dtype, shape = memory.dtype, memory.shape
-    raw = memory._replace(dtype=dtypes.uint8, shape=(*shape, dtype.itemsize), strides=(*memory.strides, 1))
-    copied = data_of(record.cast(adopt(cls, backend, raw), dtypes.uint8))
-    return from_data(cls, backend, backend.view(copied, dtype, shape, c_strides(shape), 0), shape, dtype)

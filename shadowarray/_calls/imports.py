@@ -12,12 +12,15 @@ from .._backends import dlpack
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.devices import Device, backend_for
-from .._backends.dlpack import GPU_TYPES, HOST, HOST_TYPES, DeviceType, Memory
+from .._backends.dlpack import GPU_TYPES, HOST, HOST_TYPES, SIMULATED_GPU, DeviceType, Memory
+from .._ir import dtypes
 from .._ir.dtypes import NDArray
+from .._ir.layout import c_strides, reach
 from .._runtime import record, sharing
-from .._runtime.handle import Array, Default, strides_of, view
+from .._runtime.evaluate import data_of
+from .._runtime.handle import Array, Default, from_data, strides_of, view
 from . import operands
-from .exchange import allow_copy, backend_at, gpu_support, moved
+from .exchange import allow_copy, backend_at, dlpack_device, gpu_support, moved
 
 
 def _is_tensor(obj: object) -> bool:
@@ -34,7 +37,10 @@ def prefers_dlpack(obj: Any) -> bool:
     if not hasattr(obj, "__dlpack__"):
         return False
     try:
-        return not hasattr(obj, "__array__") or obj.__dlpack_device__()[0] in GPU_TYPES
+        return not hasattr(obj, "__array__") or obj.__dlpack_device__()[0] in (
+            *GPU_TYPES,
+            DeviceType.EXTENSION,
+        )
     except (AttributeError, BufferError, RuntimeError, TypeError, ValueError):
         return False
 
@@ -68,7 +74,7 @@ def _ask_for_memory(x: Any, copy: bool | None, **request: Any) -> Memory:
 
 def _dlpack_memory(x: Any, target: Backend | None, copy: bool | None) -> Memory:
     kind, index = x.__dlpack_device__()
-    if kind in HOST_TYPES:
+    if kind in HOST_TYPES or (kind, index) == SIMULATED_GPU:
         return _ask_for_memory(x, copy)
     try:
         backend = backend_at((kind, index), "from_dlpack")
@@ -101,12 +107,47 @@ def _from_host(values: NDArray, backend: Backend | None, copy: bool | None) -> A
     return operands.from_host(backend, values, "from_dlpack", copy=copy)
 
 
+def _is_aligned(memory: Memory) -> bool:
+    steps = [stride for size, stride in zip(memory.shape, memory.strides) if size > 1]
+    return 0 in memory.shape or not any(each % memory.dtype.itemsize for each in (memory.address, *steps))
+
+
+def _sharing(backend: Any, memory: Memory) -> Array:
+    """An array on a GPU's memory that passes `_is_aligned`."""
+    dtype, shape = memory.dtype, memory.shape
+    if 0 in shape:
+        return from_data(Default.cls, backend, backend.allocate(shape, dtype), shape, dtype)
+    strides = tuple([stride // dtype.itemsize for stride in memory.strides])
+    low, high = reach(shape, strides)
+    # The back end gets the whole range as a vector, since negative strides would abort PyTorch.
+    covering = memory._replace(
+        device=dlpack_device(backend),
+        address=memory.address + low * dtype.itemsize,
+        shape=(high - low,),
+        strides=(dtype.itemsize,),
+    )
+    base = backend.from_dlpack(covering)
+    return sharing.adopt_memory(
+        Default.cls, backend, base, dtype, shape, strides, -low, writable=memory.writable
+    )
+
+
+def _aligned_copy(backend: Any, memory: Memory) -> Array:
+    """A copy, made byte by byte, of a GPU's memory that kernels cannot read as elements."""
+    dtype, shape = memory.dtype, memory.shape
+    raw = memory._replace(dtype=dtypes.uint8, shape=(*shape, dtype.itemsize), strides=(*memory.strides, 1))
+    copied = data_of(record.cast(_sharing(backend, raw), dtypes.uint8))
+    return from_data(
+        Default.cls, backend, backend.view(copied, dtype, shape, c_strides(shape), 0), shape, dtype
+    )
+
+
 def _from_gpu(memory: Memory, copy: bool | None) -> Array:
-    backend, gpu = backend_at(memory.device, "from_dlpack"), gpu_support()
-    if not gpu.is_aligned(memory):
-        allow_copy(copy, "from_dlpack", "the array is misaligned")
-    result: Array = (gpu.adopt if gpu.is_aligned(memory) else gpu.aligned_copy)(Default.cls, backend, memory)
-    return result
+    backend = backend_at(memory.device, "from_dlpack")
+    if _is_aligned(memory):
+        return _sharing(backend, memory)
+    allow_copy(copy, "from_dlpack", "the array is misaligned")
+    return _aligned_copy(backend, memory)
 
 
 def _watched(x: Array, source: Any) -> Array:

@@ -21,13 +21,22 @@ def _array_like(like: Array, data: Data) -> Array:
     return from_data(type(like), like._storage.backend, data, data.shape, dtypes.CANONICAL[data.dtype])
 
 
-def call(name: str, function: Callable[..., Any], *arrays: Array, rule: str = "", detail: Any = None) -> Any:
+def call(
+    name: str,
+    function: Callable[..., Any],
+    *arrays: Array,
+    rule: str = "",
+    detail: Any = None,
+    waits: bool = False,
+) -> Any:
     """`Backend.run_routine` for arrays on one device. It gives an array or a tuple of them.
 
     `rule` names the routine's derivative, which is given `detail`. Without one, a tracked array is refused unless
-    the results are integers.
+    the results are integers. A routine `waits` for a GPU if the values decide its result's size, or an error.
     """
     like, backend, given = arrays[0], arrays[0]._storage.backend, operands_of(arrays)
+    if waits and not backend.shares_host_memory:
+        profiling.count_wait()
     result = backend.run_routine(name, function, *given)
     if isinstance(result, tuple | list):
         parts = [backend.from_library(each, [*given, *result[:at]]) for at, each in enumerate(result)]

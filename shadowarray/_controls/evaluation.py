@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 
 from .. import _core
+from .._backends import profiling
 from .._backends.devices import opened_backends
 from .._calls.routes import native
 from .._runtime import sharing
@@ -32,8 +33,10 @@ def evaluate(*arrays: Array | tuple[Array, ...] | list[Array]) -> None:
                 raise TypeError(f"evaluate: expected arrays, got {type(x).__name__}.")
             storages.append(x._storage)
     evaluate_storages(storages)
-    for storage in storages:
-        storage.backend.synchronize()
+    for backend in {storage.backend for storage in storages}:
+        backend.synchronize()
+        if not backend.shares_host_memory:
+            profiling.count_wait()
 
 
 def assume_unchanged() -> AbstractContextManager[None]:

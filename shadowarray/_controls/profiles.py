@@ -46,8 +46,27 @@ class Profile:
         """Operations that NumPy ran."""
         return self._tally.count("fallback")
 
+    @property
+    def waits(self) -> int:
+        """How often the host waited for a GPU's results. The waits that only time a kernel do not count."""
+        return self._tally.waits
+
+    @property
+    def uploaded_bytes(self) -> int:
+        """Bytes copied from the host to a GPU."""
+        return self._tally.uploaded_bytes
+
+    @property
+    def downloaded_bytes(self) -> int:
+        """Bytes copied from a GPU to the host."""
+        return self._tally.downloaded_bytes
+
     def __repr__(self) -> str:
         lines = [f"kernels: {self.kernels}, compiles: {self.compiles}, fallbacks: {self.fallbacks}"]
+        if self.waits or self.uploaded_bytes:
+            lines.append(
+                f"waits: {self.waits}, uploaded bytes: {self.uploaded_bytes}, downloaded bytes: {self.downloaded_bytes}"
+            )
         rows = sorted(self._tally.rows.items(), key=lambda row: -row[1][1])
         if rows:
             lines.append(f"{'ms':>10} {'calls':>7}  {'kind':<9} what")
@@ -59,6 +78,7 @@ class Profile:
 def profile() -> Profile:
     """Count the kernels, compiles and NumPy fallbacks of a `with` block, in this thread or task.
 
-    Work counts where it runs, not where it is recorded. On a GPU, each kernel is waited for, to time it.
+    Work counts where it runs, not where it is recorded. On a GPU, `waits`, `uploaded_bytes` and
+    `downloaded_bytes` count too, and each kernel is waited for, to time it.
     """
     return Profile()

@@ -18,7 +18,7 @@ usage: python -m shadowarray [--device D] [--profile] (FILE | -m MODULE) [ARGS]
 Run a NumPy program, unedited, on fused kernels. With no program, list the devices and run a check.
 
   FILE, -m MODULE  the program, as for python; all that follows is its own
-  --device D       where its arrays live: cpu, cuda, cuda:N or triton-interpreter
+  --device D       where its arrays live: cpu, cuda, cuda:N, simulated-gpu or triton-interpreter
   --profile        end with a table of the array work by source line, on standard error
   --version        print the version
   -h, --help       print this text"""

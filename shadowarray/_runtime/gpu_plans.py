@@ -1,4 +1,4 @@
-"""Plans as the native core runs them on a Triton device. Sizes choose the blocks, so each serves one set of them."""
+"""Plans as the native core runs them off the CPU. Sizes choose the blocks, so each serves one set of them."""
 
 from __future__ import annotations
 
@@ -59,12 +59,11 @@ def _kernel(backend: Any, bound: Bound, results: Sequence[tuple[Shape, DType]]) 
             return None
         return _packed(chain(*[(1 + len(phase.direct), *phase.direct) for phase in phases])), phases
 
-    partials = [((runner.states,), dtype) for dtype in runner.source.partials]
     buffers = bound.launch.kernel.buffers
     return _GpuKernel(
         backend,
         backend.direct_stream,
-        tuple(backend.allocator(*each) for each in (*results, *partials)),
+        tuple(backend.allocator(*each) for each in (*results, *runner.partials)),
         launches,
         step.launch,
         _packed(bound.outputs),

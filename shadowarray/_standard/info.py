@@ -31,7 +31,7 @@ class Info:
         }
 
     def devices(self) -> tuple[Device, ...]:
-        """The CPU, each usable GPU, and the Triton interpreter if it is the default."""
+        """The CPU, each usable GPU, and a stand-in for one if that is the default."""
         return available_devices()
 
     def dtypes(

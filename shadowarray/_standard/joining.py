@@ -174,6 +174,7 @@ def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Arr
             "repeat",
             lambda lib, each: lib.repeat(lib.arange(each.shape[0], device=each.device), each),
             record.cast(counts, dtypes.int64),
+            waits=True,
         )
         return gather_along(x, sources, axis)
 

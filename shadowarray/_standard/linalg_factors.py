@@ -78,9 +78,11 @@ def _call(
     function: str, routine: Callable[..., Any], *arrays: Array, rule: str = "", detail: Any = None
 ) -> Any:
     """`library.call` for arrays of one dtype, which may be any."""
-    x = arrays[0]
+    x, can_fail = arrays[0], function not in ("det", "slogdet", "qr")
     try:
-        result = library.call(function, routine, *map(widened, arrays), rule=rule or function, detail=detail)
+        result = library.call(
+            function, routine, *map(widened, arrays), rule=rule or function, detail=detail, waits=can_fail
+        )
     except LinAlgError as error:
         reason = str(error).rstrip(".")
         raise LinAlgError(

@@ -66,7 +66,9 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
     x = as_array(x, "nonzero")
     if x.ndim == 0:
         raise ValueError("nonzero: a 0-d array has no positions. Give it an axis with x[None].")
-    found: tuple[Array, ...] = library.call("nonzero", lambda lib, mask: lib.nonzero(mask), _as_truth(x))
+    found: tuple[Array, ...] = library.call(
+        "nonzero", lambda lib, mask: lib.nonzero(mask), _as_truth(x), waits=True
+    )
     return found
 
 

@@ -115,6 +115,6 @@ def _is_member(x: Array, members: Array) -> Array:
         dtype, limits = x._dtype, np.iinfo(x._dtype)
         members = members[(members >= limits.min) & (members <= limits.max)]
     found: Array = library.call(
-        "isin", lambda lib, a, b: lib.isin(a, b), comparable(x, dtype), comparable(members, dtype)
+        "isin", lambda lib, a, b: lib.isin(a, b), comparable(x, dtype), comparable(members, dtype), waits=True
     )
     return found & (x == x) if KIND[dtype] == "f" else found

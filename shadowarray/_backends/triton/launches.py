@@ -34,7 +34,8 @@ class Launches:
 
     def __init__(self, memory: TorchMemory, engine: Engine, geometry: Geometry, launch: Launch) -> None:
         self._memory, self._buffers = memory, launch.kernel.buffers
-        self.source, self._phases, self.pointers, self.states = schedule(launch, geometry)
+        self.source, self._phases, self.pointers, states = schedule(launch, geometry)
+        self.partials = [((states,), dtype) for dtype in self.source.partials]
         self._written = [access.buffer for access, _, _ in launch.kernel.stores]
         self._readers = [_SCALAR_BITS[dtype].unpack for dtype in launch.kernel.arguments[self._buffers :]]
         self._vector_pointers = self._phases[0].vector_pointers
@@ -54,7 +55,7 @@ class Launches:
         shared = [arguments[buffer].address + offset for buffer, offset in self.pointers]
         phases = self.loaded(shared)
         # Freed after the launch, which is safe: PyTorch gives memory out again only to later work on its stream.
-        partials = [self._memory.allocate((self.states,), dtype) for dtype in self.source.partials]
+        partials = [self._memory.allocate(*each) for each in self.partials]
         shared += [each.address for each in partials]
         for read, scalar in zip(self._readers, arguments[self._buffers :]):
             shared += read(scalar.tobytes())

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -16,7 +16,8 @@ from ..._ir import dtypes
 from ..._ir.dtypes import DType, NDArray, Shape
 from ..._ir.layout import c_strides
 from .. import profiling
-from ..base import Backend
+from ..base import Backend, DeviceData
+from ..dlpack import Memory, pack
 from . import precision, routines
 from .streams import Streams
 
@@ -31,25 +32,13 @@ _MOST_BYTES = 1 << 62
 # Up to here an upload goes through pinned memory, and so waits for nothing.
 _MOST_STAGED_BYTES = 1 << 20
 
+Data: TypeAlias = DeviceData
 _Result = TypeVar("_Result")
 
 
 def _is_out_of_memory(error: RuntimeError) -> bool:
     # Neither the host's allocator nor Triton's driver has an error class for it.
     return isinstance(error, torch.OutOfMemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
-
-
-class Data:
-    """A view of the storage of the tensor `owner`. Unlike a tensor, it may have negative strides."""
-
-    __slots__ = ("address", "dtype", "owner", "shape", "strides")
-
-    def __init__(self, owner: torch.Tensor, address: int, dtype: DType, shape: Shape, strides: Shape) -> None:
-        self.owner = owner
-        self.address = address
-        self.dtype = dtype
-        self.shape = shape
-        self.strides = strides
 
 
 class _HostBytes:
@@ -131,12 +120,6 @@ class TorchMemory(Backend):
             "or work in smaller pieces."
         ) from None
 
-    def view(self, base: Data, dtype: DType, shape: Shape, strides: Shape, offset: int) -> Data:
-        return Data(base.owner, base.address + offset * dtype.itemsize, dtype, shape, strides)
-
-    def address(self, data: Data) -> int:
-        return data.address
-
     def upload(self, array: NDArray) -> Data:
         if array.size == 0:
             return self.allocate(array.shape, array.dtype)
@@ -144,7 +127,7 @@ class TorchMemory(Backend):
         raw = _HostBytes(array, array.__array_interface__["data"][0], 1, (array.nbytes,), (1,))
         owner = torch.from_numpy(np.asarray(raw))
         if not self.shares_host_memory:
-            owner = profiling.on_device("transfer", profiling.UPLOAD, self.synchronize, self._copy_in, owner)
+            owner = profiling.upload(array.nbytes, self.synchronize, self._copy_in, owner)
         dtype = dtypes.CANONICAL[array.dtype]
         return Data(owner, owner.data_ptr(), dtype, array.shape, c_strides(array.shape))
 
@@ -162,8 +145,7 @@ class TorchMemory(Backend):
             return np.asarray(
                 _HostBytes(data, data.address, data.dtype.itemsize, data.shape, data.strides)
             ).view(data.dtype)
-        label = profiling.ELEMENT_READ if math.prod(data.shape) == 1 else profiling.DOWNLOAD
-        return profiling.on_device("transfer", label, self.synchronize, self._copy_out, data)
+        return profiling.download(math.prod(data.shape), data.dtype.itemsize, partial(self._copy_out, data))
 
     def _copy_out(self, data: Data) -> NDArray:
         # PyTorch has a limit on axes, so those of one element are left out.
@@ -222,6 +204,10 @@ class TorchMemory(Backend):
         return Data(
             tensor, tensor.data_ptr(), _OUR_DTYPES[tensor.dtype], tuple(tensor.shape), tensor.stride()
         )
+
+    def from_dlpack(self, vector: Memory) -> Data:
+        """A view of contiguous memory on this device."""
+        return self.from_torch(torch.from_dlpack(pack(vector, versioned=True, copied=False)))  # type: ignore[attr-defined]
 
     def stream_handle(self) -> int:
         """PyTorch's current stream on this device, which all our work joins. The host has only 0."""
