@@ -23,9 +23,11 @@ SHARED_READERS: defaultdict[Backend, list[ref[Node]]] = defaultdict(list)
 
 _SMALL_BYTES = 1 << 16
 # Searching one pending array for readers takes as long as copying this much. A few are always searched.
-_BYTES_PER_SEARCH, _FEW_PENDING = 4096, 64
+_BYTES_PER_SEARCH, State.few_pending = 4096, 64
 # More readers than this are all released by one write, so that the next need not go through them again.
-_MANY_READERS = 32
+State.many_readers = 32
+# Readers' input is copied if their results are more than this many times its size. A copy both reads and writes.
+State.copy_ratio = 2
 
 
 def byte_range(backend: Backend, data: Data, shape: Shape, strides: Shape, dtype: DType) -> range:
@@ -84,12 +86,14 @@ def release(backend: Backend, loads: Sequence[Node], sparing: Storage | None = N
     """
     if not loads or not (pending := pending_count()):
         return
-    copy_is_quicker = pending > _FEW_PENDING and sum(map(copied_bytes, loads)) < _BYTES_PER_SEARCH * pending
+    copy_is_quicker = (
+        pending > State.few_pending and sum(map(copied_bytes, loads)) < _BYTES_PER_SEARCH * pending
+    )
     if sparing or not copy_is_quicker:
         dependents, roots = dependents_of(loads, sparing)
         reached = set(map(id, graph_under(roots)))
         loads = [load for load in loads if id(load) in reached]
-        if sparing or sum(root.nbytes for root in roots) <= 2 * sum(map(copied_bytes, loads)):
+        if sparing or sum(root.nbytes for root in roots) <= State.copy_ratio * sum(map(copied_bytes, loads)):
             evaluate_values(dependents, roots)
             return
     for load in loads:
@@ -106,7 +110,7 @@ def reads_from(backend: Backend, load: Node, span: range) -> bool:
 
 
 def _endangered(backend: Backend, loads: list[Node], x: Handle) -> list[Node]:
-    if len(loads) > _MANY_READERS:
+    if len(loads) > State.many_readers:
         return loads
     span = span_of(x)
     return [load for load in loads if reads_from(backend, load, span)]

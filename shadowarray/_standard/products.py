@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from math import prod
 from typing import Any
 
 from .._calls import checks, library
@@ -16,30 +18,37 @@ from .._runtime.sharing import Unchanged
 from . import statistics
 from .manipulation import slice_along
 
-# Below this many elements in both operands, no other way repays the choice.
+# Below this many elements in both operands, no other way repays the choice. Two vectors have their own limit.
 State.large_factor = 1 << 16
 # BLAS spends more on packing such short rows than on multiplying them.
-State.short_row = 4
+_SHORT_ROW = 4
 # A matrix this large comes from memory, which sets the pace however it is multiplied.
-State.uncached = 1 << 23
+_UNCACHED = 1 << 23
 # Shorter rows of a result leave a kernel's vectors part empty, and one call of BLAS is quicker.
-State.full_row = 16
+_FULL_ROW = 16
 # BLAS wakes its own threads for such vectors, and they then compete with ours.
 State.long_vector = 1 << 14
 
 _LONG_ROW = 1 << 10
 
 
+@lru_cache(maxsize=256)
+def _way(dtype: DType, first: Shape, second: Shape, are_dense: bool) -> object:
+    """Whether a kernel rivals BLAS. For long vectors it gives the attributes of the nodes that `matmul.c` records."""
+    size = max(prod(first), prod(second))
+    if are_dense and dtype == dtypes.float64 and first == second == (size,) and size >= State.long_vector:
+        return ops.MULTIPLY, (reducers.total(dtypes.float64, False), (0,), 1)
+    if size < State.large_factor or KIND[dtype] == "b":
+        return False
+    is_from_memory = dtype == dtypes.float64 and 1 in (len(first), len(second)) and size >= _UNCACHED
+    is_narrow = len(second) == 2 and 1 < second[1] < _FULL_ROW
+    return KIND[dtype] in "iu" or (first[-1] <= _SHORT_ROW and not is_narrow) or is_from_memory
+
+
 def are_long_vectors(x1: Any, x2: Any) -> bool:
     """Of two arrays, ours or NumPy's: whether their product is a kernel's sum, which `matmul.c` can record."""
-    return may_wait() and all(
-        x.dtype == dtypes.float64 and x.strides == (x.itemsize,) and x.size >= State.long_vector
-        for x in (x1, x2)
-    )
-
-
-def _attrs_of_vector_product() -> tuple[object, object]:
-    return ops.MULTIPLY, (reducers.total(dtypes.float64, False), (0,), 1)
+    are_dense = may_wait() and all(x.dtype == dtypes.float64 and x.strides == (x.itemsize,) for x in (x1, x2))
+    return are_dense and type(_way(dtypes.float64, x1.shape, x2.shape, True)) is tuple
 
 
 def _summed(x1: Array, x2: Array, axis: int) -> Array:
@@ -72,17 +81,10 @@ def _fused(x1: Array, x2: Array, dtype: DType) -> Array:
 
 
 def _fuses(x1: Array, x2: Array) -> bool:
-    dtype, size = dtypes.promote(x1._dtype, x2._dtype), max(x1.size, x2.size)
-    kind = KIND[dtype]
+    dtype = dtypes.promote(x1._dtype, x2._dtype)
     if not x1._storage.backend.rivals_blas:
-        return kind not in "fc"
-    if are_long_vectors(x1, x2):
-        return True
-    if size < State.large_factor or kind == "b":
-        return False
-    is_from_memory = dtype is dtypes.float64 and 1 in (x1.ndim, x2.ndim) and size >= State.uncached
-    is_narrow = x2.ndim == 2 and 1 < x2._shape[1] < State.full_row
-    return kind in "iu" or (x1._shape[-1] <= State.short_row and not is_narrow) or is_from_memory
+        return KIND[dtype] not in "fc"
+    return are_long_vectors(x1, x2) or bool(_way(dtype, x1._shape, x2._shape, False))
 
 
 def _is_one_matrix(x1: Array, x2: Array) -> bool:
@@ -110,4 +112,4 @@ def product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
     return in_dtype(library.call(function, multiply, x1, x2, rule="matmul"), dtype)
 
 
-connect(vector_product=_attrs_of_vector_product)
+connect(product_way=_way)

@@ -139,7 +139,7 @@ typedef struct {
     PyObject_HEAD
     Py_ssize_t pinned, changes, pending, small, small_alone, piecemeal, max_nodes, audit_bytes, audit_delay, tapes;
     Py_ssize_t worth_recording, max_joins, threads, most_threads;
-    Py_ssize_t large_factor, short_row, uncached, full_row, long_vector;
+    Py_ssize_t large_factor, long_vector, many_readers, few_pending, copy_ratio;
     char shared_reads, may_wait, creates_on_cpu, has_profiled;
     Storage *postponed, *oldest, *newest;
     uint64_t walks;
@@ -150,7 +150,7 @@ typedef struct {
     X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(cpu_device) X(route) X(plan) X(enlist) \
     X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(is_library) X(taken_back) X(share) \
     X(error_state) X(errors_are_watched) X(always_shared) X(kinds) X(dtypes) X(casts) X(where) \
-    X(getitem) X(setitem) X(trace) X(vector_product)
+    X(getitem) X(setitem) X(trace) X(product_way)
 #define HOOK_FIELD(name) PyObject *name;
 typedef struct {
     HOOKS(HOOK_FIELD)

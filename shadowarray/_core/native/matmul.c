@@ -15,59 +15,74 @@ static bool is_pending_copy(const Handle *x) {
         node->layout->size >= state.large_factor;
 }
 
-static bool is_long_vector(PyObject *object) {
-    const Handle *x = (Handle *)object;
-    return is_plain(object) && x->layout->size >= state.long_vector && x->type == FLOAT64 && x->layout->ndim == 1 &&
-           x->layout->contiguous && x->storage->on_cpu;
+/* From `_standard/products.py`: False for NumPy's loop, True for Python, or the attributes of a kernel's sum. */
+static PyObject *way_of(Handle *a, Handle *b) {
+    Layout *left = a->layout, *right = b->layout;
+    if (Py_MAX(left->size, right->size) < (left->ndim + right->ndim == 2 ? state.long_vector : state.large_factor))
+        Py_RETURN_FALSE;
+    PyObject *first = layout_shape(left), *second = first ? layout_shape(right) : NULL;
+    PyObject *are_dense = left->contiguous && right->contiguous && state.may_wait ? Py_True : Py_False;
+    PyObject *way = second ? CALL(hooks.product_way, dtype_of(a->type), first, second, are_dense) : NULL;
+    Py_XDECREF(first);
+    Py_XDECREF(second);
+    return way;
 }
 
-/* The caller holds the lock. This never declines, since BLAS would then give other bits. */
+static bool can_multiply(PyObject *left, PyObject *right, int most_axes) {
+    if (!is_plain(left) || !is_plain(right)) return false;
+    Handle *a = (Handle *)left, *b = (Handle *)right;
+    int type = a->type, a_ndim = a->layout->ndim, b_ndim = b->layout->ndim;
+    return type == b->type && type != FLOAT16 && type != BFLOAT16 && a->storage->on_cpu && b->storage->on_cpu &&
+           a_ndim && a_ndim <= most_axes && b_ndim && b_ndim <= most_axes &&
+           a->layout->shape[a_ndim - 1] == b->layout->shape[0];
+}
+
+/* This never declines, since BLAS would then give other bits. */
 static PyObject *summed_product(Handle *a, Handle *b, PyObject *attrs) {
-    Operand operands[] = {{a, FLOAT64}, {b, FLOAT64}};
+    if (lock() == FAILED) return NULL;
+    int type = a->type;
+    Operand operands[] = {{a, type}, {b, type}};
     bool now;
     int status = prepare(operands, 2, &now);
     if (status == DECLINED) {
         status = evaluate_storages((Storage *[]){a->storage, b->storage}, 2);
         now = true;
     }
-    Route multiply = {APPLY_OP, PyTuple_GET_ITEM(attrs, 0), NULL, FLOAT64, .count = 2, .types = {FLOAT64, FLOAT64}};
+    Route multiply = {APPLY_OP, PyTuple_GET_ITEM(attrs, 0), NULL, type, .count = 2, .types = {type, type}};
     Node *terms = status == DONE ? node_of_route(&multiply, operands, a->layout) : NULL;
-    Node *total = terms ? node_new(REDUCE, FLOAT64, scalar_layout, PyTuple_GET_ITEM(attrs, 1), &terms, 1) : NULL;
+    Node *total = terms ? node_new(REDUCE, type, scalar_layout, PyTuple_GET_ITEM(attrs, 1), &terms, 1) : NULL;
     if (total) total->strided = layout_keep(a->layout);
     Py_XDECREF(terms);
-    return array_of(a, total, now);
-}
-
-/* It declines all but two long vectors. */
-PyObject *vector_product(PyObject *left, PyObject *right) {
-    static PyObject *attrs;
-    Handle *a = (Handle *)left, *b = (Handle *)right;
-    if (!state.may_wait || !is_long_vector(left) || !is_long_vector(right) || a->layout->size != b->layout->size)
-        return NULL;
-    if ((!attrs && !(attrs = PyObject_CallNoArgs(hooks.vector_product))) || lock() == FAILED) return NULL;
-    PyObject *result = summed_product(a, b, attrs);
+    PyObject *result = array_of(a, total, now);
     unlock();
     return result;
+}
+
+/* A product that Python's rule does not leave to NumPy's loop. It declines all but a kernel's sum. */
+static PyObject *own_product(Handle *a, Handle *b, bool *is_numpys) {
+    PyObject *way = way_of(a, b), *result = way && PyTuple_Check(way) ? summed_product(a, b, way) : NULL;
+    *is_numpys = way == Py_False;
+    Py_XDECREF(way);
+    return result;
+}
+
+PyObject *vector_product(PyObject *left, PyObject *right) {
+    bool is_numpys;
+    return can_multiply(left, right, 1) ? own_product((Handle *)left, (Handle *)right, &is_numpys) : NULL;
 }
 
 PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     static Loop loops[DTYPES];
     static PyObject *label;
-    if (!is_plain(left) || !is_plain(right)) return NULL;
+    if (!can_multiply(left, right, 2)) return NULL;
     Handle *a = (Handle *)left, *b = (Handle *)right;
     int type = a->type, a_ndim = a->layout->ndim, b_ndim = b->layout->ndim, ndim = 0;
-    if (type != b->type || type == FLOAT16 || type == BFLOAT16 || !a->storage->on_cpu || !b->storage->on_cpu)
-        return NULL;
-    if (!a_ndim || a_ndim > 2 || !b_ndim || b_ndim > 2) return NULL;
     npy_intp rows = a_ndim == 2 ? a->layout->shape[0] : 1, columns = b_ndim == 2 ? b->layout->shape[1] : 1;
     npy_intp inner = b->layout->shape[0];
-    if (a->layout->shape[a_ndim - 1] != inner || (double)rows * (double)columns > INT32_MAX) return NULL;
-    PyObject *summed = vector_product(left, right);
-    if (summed || PyErr_Occurred()) return summed;
-    Py_ssize_t size = Py_MAX(a->layout->size, b->layout->size);
-    bool is_short = inner <= state.short_row && !(1 < columns && columns < state.full_row);
-    bool is_from_memory = size >= state.uncached && a_ndim + b_ndim < 4;
-    if (size >= state.large_factor && (type <= UINT64 || is_short || is_from_memory)) return NULL;
+    if ((double)rows * (double)columns > INT32_MAX) return NULL;
+    bool is_numpys;
+    PyObject *own = own_product(a, b, &is_numpys);
+    if (!is_numpys) return own;
     if (is_pending_copy(a) || is_pending_copy(b)) return NULL;
     if (!loops[type].function) loops[type] = loop_of(ufunc, 2, (int[]){type, type}, type);
     if (!label && !(label = PyUnicode_InternFromString("matmul"))) return NULL;

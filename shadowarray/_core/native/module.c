@@ -67,10 +67,10 @@ static int set_postponed(PyObject *self, PyObject *storage, void *unused) {
 static PyMemberDef state_members[] = {
     NUMBER(pinned),     NUMBER(changes),   NUMBER(small),        NUMBER(small_alone),
     NUMBER(piecemeal),  NUMBER(max_nodes), NUMBER(audit_bytes),  NUMBER(audit_delay),
-    NUMBER(max_joins),  NUMBER(full_row),
+    NUMBER(max_joins),  NUMBER(copy_ratio),
     FLAG(shared_reads), FLAG(may_wait),    FLAG(creates_on_cpu), FLAG(has_profiled),
     NUMBER(tapes),      NUMBER(worth_recording),  NUMBER(threads),      NUMBER(most_threads),
-    NUMBER(short_row),  NUMBER(uncached),  NUMBER(large_factor), NUMBER(long_vector),
+    NUMBER(many_readers), NUMBER(few_pending), NUMBER(large_factor), NUMBER(long_vector),
     {NULL},
 };
 static PyGetSetDef state_attributes[] = {{"postponed", get_postponed, set_postponed}, {NULL}};

@@ -125,7 +125,7 @@ static bool prefers_copies(const Route *route, const Operand *operands, const La
         const Handle *x = operands[at].array;
         if (x && has_sharers(x->storage)) bytes += distinct_elements(x->layout) * ITEMSIZE[x->type];
     }
-    return 2 * bytes < bytes_of(layout, route->type);
+    return state.copy_ratio * bytes < bytes_of(layout, route->type);
 }
 
 static PyObject *record(Route *route, Operand *operands, Handle *like, Layout *layout) {

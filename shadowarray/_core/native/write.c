@@ -1,9 +1,6 @@
 /* Assignment, as `_runtime/writes.py` and `_runtime/hazards.py` do it. Where a copy is called for, they do. */
 #include "core.h"
 
-/* Beyond these, Python releases all readers at once, and copies rather than searching. */
-enum { MANY_READERS = 32, FEW_PENDING = 64 };
-
 static bool is_endangered(const Node *load, const Handle *target) {
     return load->storage == target->storage &&
            overlap((Strided){load->memory.address, load->layout, load->type}, strided_of(target));
@@ -33,13 +30,13 @@ static int protect_readers(Handle *target, const Node *root, bool is_postponed) 
     Py_ssize_t read_bytes = 0, result_bytes = 0;
     int count = 0;
     for (const Node *load = storage->readers; load; load = load->next) {
-        if (++count > MANY_READERS) return DECLINED;
+        if (++count > state.many_readers) return DECLINED;
         if (!is_only_for(load, root) && is_endangered(load, target))
             read_bytes += distinct_elements(load->layout) * ITEMSIZE[load->type];
     }
     if (!read_bytes) return DONE;
-    if (state.pending > FEW_PENDING) return DECLINED;
-    Node *dependents[FEW_PENDING];
+    if (state.pending > state.few_pending) return DECLINED;
+    Node *dependents[state.pending + 1];
     uint64_t walk = ++state.walks;
     bool has_task = false;
     count = 0;
@@ -50,7 +47,7 @@ static int protect_readers(Handle *target, const Node *root, bool is_postponed) 
         has_task |= other->node->kind == TASK;
     }
     int status = DONE;
-    if (has_task || (!is_postponed && result_bytes > 2 * read_bytes)) status = DECLINED;
+    if (has_task || (!is_postponed && result_bytes > state.copy_ratio * read_bytes)) status = DECLINED;
     else if (count) status = evaluate_nodes(hooks.cpu, dependents, count);
     while (count--) Py_DECREF(dependents[count]);
     return status;

@@ -135,15 +135,17 @@ class _State:
         When an operation waits, from `run_now` and `record`, where the native core can read it.
     max_nodes, max_joins, audit_bytes, audit_delay
         The same for `caps`.
-    large_factor, short_row, uncached, full_row, long_vector
+    large_factor, long_vector
         The same for `products`.
+    many_readers, few_pending, copy_ratio
+        The same for `hazards`.
     """
 
     def __init__(self) -> None:
         self.pinned = self.changes = self.tapes = self.threads = self.most_threads = 0
         self.small = self.small_alone = self.worth_recording = self.piecemeal = 0
         self.max_nodes = self.max_joins = self.audit_bytes = self.audit_delay = 0
-        self.large_factor = self.short_row = self.uncached = self.full_row = self.long_vector = 0
+        self.large_factor = self.long_vector = self.many_readers = self.few_pending = self.copy_ratio = 0
         self.shared_reads = self.has_profiled = self.may_wait = self.creates_on_cpu = False
         self._postponed: ref[Storage] | None = None
 
