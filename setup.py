@@ -1,9 +1,9 @@
-"""Builds the native core where that is possible. Everything else is in pyproject.toml."""
+"""Lists the packages, and builds the native core where that is possible. Everything else is in pyproject.toml."""
 
 from glob import glob
 
 import numpy
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 
 core = Extension(
     "shadowarray._core._native",
@@ -13,4 +13,4 @@ core = Extension(
     extra_compile_args=["-std=gnu11", "-O3", "-fno-strict-aliasing", "-fvisibility=hidden"],
     optional=True,
 )
-setup(ext_modules=[core])
+setup(packages=[*find_packages(include=["shadowarray*"]), "shadowarray.triton_kernels"], ext_modules=[core])

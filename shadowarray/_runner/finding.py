@@ -22,7 +22,10 @@ def _installed_in(folder: Path) -> frozenset[str]:
 
 
 def _is_users(name: str, origin: str) -> bool:
-    if origin.startswith((PACKAGE, STANDARD_LIBRARY + os.sep)) or name.partition(".")[0] == "numpy":
+    if origin.startswith((PACKAGE, STANDARD_LIBRARY + os.sep)) or name.partition(".")[0] in (
+        "numpy",
+        "shadowarray",
+    ):
         return False
     path = Path(origin)
     if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
