@@ -18,6 +18,7 @@ from .base import Backend, DeviceData
 from .cpu import routines
 from .cpu.backend import CPU
 from .cpu.numpy import silently
+from .cpu.pool import ALIGNMENT
 
 
 def _owning(dense: NDArray) -> DeviceData:
@@ -59,7 +60,10 @@ class SimulatedGpu(Backend):
         self.name = name
 
     def allocate(self, shape: Shape, dtype: DType) -> DeviceData:
-        return _owning(CPU.allocate(shape, dtype))
+        # A GPU aligns memory of every size.
+        raw = CPU.allocate((math.prod(shape) * dtype.itemsize + 2 * ALIGNMENT,), dtypes.uint8)
+        start = CPU.address(raw)
+        return DeviceData((raw, start), start + -start % ALIGNMENT, dtype, shape, c_strides(shape))
 
     def allocator(self, shape: Shape, dtype: DType) -> Callable[[], DeviceData]:
         return partial(self.allocate, shape, dtype)
