@@ -14,7 +14,7 @@ for _name in xp.__all__:
     getattr(xp, _name)
 
 # `tools/gpu_check.py` sets this to "cuda".
-GPU_DEVICES = os.environ.get("SHADOWARRAY_TEST_DEVICES", "triton-interpreter").split(",")
+GPU_DEVICES = os.environ.get("SHADOWARRAY_TEST_DEVICES", "triton-interpreter,simulated-gpu").split(",")
 SEPARATE_MEMORY = next((device for device in GPU_DEVICES if "cuda" in device), "simulated-gpu")
 FUSING = [("cpu", "always"), *((device, "always") for device in GPU_DEVICES)]
 ALL_ROUTES = [("cpu", "auto"), ("cpu", "off"), *FUSING]
@@ -26,6 +26,14 @@ def pytest_addoption(parser):
         "--without-torch", action="store_true", help="skip what fails to import PyTorch or Triton"
     )
     parser.addoption("--other-python", help="an interpreter of another version that has our dependencies")
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [
+        item
+        for item in items
+        if not (item.get_closest_marker("shares_with_torch") and "simulated-gpu" in item.name)
+    ]
 
 
 def _skipping_torch(config):
@@ -81,7 +89,7 @@ def _take_route(device, mode):
 
 @pytest.fixture(params=ALL_ROUTES, ids="-".join)
 def device(request, _default_settings):
-    """Every way to run: the CPU in each fusion mode, and the GPU back end. It is the default device."""
+    """Every way to run: the CPU in each fusion mode, and each GPU device. It is the default device."""
     return _take_route(*request.param)
 
 
@@ -96,6 +104,12 @@ def fusion_mode(request, _default_settings):
     """The CPU in each fusion mode."""
     xp.set_fusion(request.param)
     return request.param
+
+
+@pytest.fixture(params=[SEPARATE_MEMORY])
+def separate_memory(request, _default_settings):
+    """A GPU whose memory NumPy cannot reach. It is the default device."""
+    return _take_route(request.param, "auto")
 
 
 @pytest.fixture(params=["cpu", "gpu"], ids=["cpu", SEPARATE_MEMORY])

@@ -123,4 +123,9 @@ def test_nothing_loads_bfloat16_only_to_compare_with_it():
 
 
 def test_the_package_has_no_links():
-    assert [path for path in PACKAGE.rglob("*") if path.is_symlink()] == []
+    assert [
+        path
+        for top in (PACKAGE, PACKAGE.parent / "triton_kernels")
+        for path in (top, *top.rglob("*"))
+        if path.is_symlink()
+    ] == []

@@ -122,7 +122,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--resume", action="store_true", help="leave out the tests that the report shows passed"
     )
-    parser.add_argument("--device", default="cuda", help='"triton-interpreter" only tries out this script')
+    parser.add_argument("--device", default="cuda", help="a stand-in for a GPU only tries out this script")
     options, more = parser.parse_known_args(arguments)
     if options.step == "bundle":
         return bundle(options.packages, more)

@@ -13,6 +13,7 @@ def legacy_tensor(x):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.shares_with_torch
 def test_tensors_share_a_strided_view(device, dtype):
     x = xp.asarray([[0, 1, 1], [1, 0, 1]], dtype=getattr(xp, dtype))
     for convert in (torch.from_dlpack, torch.asarray, legacy_tensor):
@@ -40,6 +41,7 @@ def test_numpy_conversions_respect_copy():
         np.asarray(x, np.int8, copy=False)
 
 
+@pytest.mark.shares_with_torch
 def test_parts_scalars_and_empty_arrays(device):
     z = xp.asarray([1 + 2j, 3 + 4j])
     torch.from_dlpack(xp.imag(z))[1] = 0
@@ -48,6 +50,7 @@ def test_parts_scalars_and_empty_arrays(device):
     assert torch.from_dlpack(xp.flip(xp.ones((3, 0))), copy=False).shape == (3, 0)
 
 
+@pytest.mark.shares_with_torch
 def test_a_consumer_s_write_never_changes_an_earlier_result(device):
     x = xp.asarray([1.0, 2.0])
     before = x * 2
@@ -58,6 +61,7 @@ def test_a_consumer_s_write_never_changes_an_earlier_result(device):
 
 
 @pytest.mark.parametrize("convert", [lambda x: torch.from_dlpack(x), legacy_tensor])
+@pytest.mark.shares_with_torch
 def test_memory_is_shared_exactly_while_the_consumer_has_it(fusing_device, convert):
     x = xp.asarray([1.0, 2.0])
     part = convert(x)[1:]
@@ -66,6 +70,7 @@ def test_memory_is_shared_exactly_while_the_consumer_has_it(fusing_device, conve
     assert is_deferred(x)
 
 
+@pytest.mark.shares_with_torch
 def test_an_unused_capsule_and_a_copy_leave_the_memory_private(fusing_device):
     x = xp.asarray([1.0, 2.0])
     capsule = x.__dlpack__(max_version=(1, 0))
@@ -82,6 +87,7 @@ def test_a_tensor_keeps_pooled_memory_from_being_reused():
     assert torch.equal(t, torch.arange(100_000) + 1)
 
 
+@pytest.mark.shares_with_torch
 def test_flipped_views_are_copied(device):
     x = xp.asarray([[1, 2, 3]])
     for convert in (torch.from_dlpack, torch.asarray, legacy_tensor):
@@ -95,6 +101,7 @@ def test_flipped_views_are_copied(device):
 @pytest.mark.parametrize(
     "convert", [lambda x: torch.from_dlpack(x), lambda x: torch.asarray(x), legacy_tensor]
 )
+@pytest.mark.shares_with_torch
 def test_pytorch_cannot_write_read_only_memory(device, convert):
     frozen = np.ones(2)
     frozen.flags.writeable = False
@@ -106,6 +113,7 @@ def test_pytorch_cannot_write_read_only_memory(device, convert):
         torch.from_dlpack(xp.broadcast_to(base, (3, 2)), copy=False)
 
 
+@pytest.mark.shares_with_torch
 def test_a_broadcast_is_exported_without_its_repeats(device):
     t = torch.from_dlpack(xp.broadcast_to(xp.asarray([1, 2])[::-1], (1 << 40, 2)))
     assert (t.stride(), t[-1].tolist()) == ((0, 1), [2, 1])

@@ -16,6 +16,7 @@ from tests.pytorch import torch
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("convert", [xp.from_dlpack, xp.asarray])
+@pytest.mark.shares_with_torch
 def test_tensors_are_shared_both_ways(device, dtype, convert):
     t = tensor([[0, 1, 1], [1, 0, 1]], dtype)
     x = convert(t.T[1:], copy=False)

@@ -114,7 +114,7 @@ def test_explain_shows_traffic_and_source(fusing_device):
     plan = xp.explain(xp.sum(x * x, axis=0))
 
     assert (plan.bytes_read, plan.bytes_written) == (12_000, 120)
-    assert ("fmul" if fusing_device == "cpu" else "tl.load") in plan.source
+    assert ("fmul" if fusing_device in ("cpu", "simulated-gpu") else "tl.load") in plan.source
     assert "<table>" in plan._repr_html_()
     assert xp.explain(x).kernels == 0
 

@@ -28,12 +28,13 @@ def test_scaled_sum_equals_the_loop(device, count):
 
 def test_sixteen_shared_inputs_are_one_kernel_whatever_the_scales(fusing_device):
     hosts = random_arrays(16, 40)
-    xp.scaled_sum(hosts, range(16), out=xp.asarray(hosts[3]))
-    want = sum(2.5 * host for host in hosts)
+    arrays = [xp.asarray(host) for host in hosts]
+    xp.scaled_sum(arrays, range(16), out=arrays[3])
+    want = sum(2.5 * np.array(x) for x in arrays)
     with xp.profile() as work:
-        xp.scaled_sum(hosts, [2.5] * 16, out=xp.asarray(hosts[3]))
+        xp.scaled_sum(arrays, [2.5] * 16, out=arrays[3])
     assert (work.kernels, work.compiles, work.fallbacks) == (1, 0, 0)
-    assert_array_equal(hosts[3], want)
+    assert_array_equal(arrays[3], want)
 
 
 def test_layouts_dtypes_and_shapes_mix(device):
@@ -136,6 +137,7 @@ def test_convert_layout_refuses_other_layouts(source, target, message):
         ((2, 9), xp.complex128, 192),
     ],
 )
+@pytest.mark.shares_with_torch
 def test_padded_rows_start_on_cache_lines(fusing_device, shape, dtype, pitch):
     x = xp.empty_padded(shape, dtype=dtype)
     assert (x.shape, x.dtype) == (shape, dtype)

@@ -358,10 +358,10 @@ class Generator:
         if roll < 0.2:
             return f"{self.new('n')} = {self.data(self.shape(), self.rng.choice(DTYPES))}"
         if roll < 0.45:
-            return f"{self.new('n')} = np.asarray({self.pick()[0]})"
+            return f"{self.new('n')} = crossed(np.asarray({self.pick()[0]}))"
         name, x = self.pick(prefix="n")
         if roll < 0.7:
-            return f"{self.new()} = xp.asarray({name}[{self.key(x)}])"
+            return f"{self.new()} = xp.asarray(crossed({name}[{self.key(x)}]))"
         return f"block.close(); {name}[{self.key(x)}] = {self.rng.randint(0, 5)}"
 
     def control(self):

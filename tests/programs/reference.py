@@ -11,6 +11,7 @@ import numpy as np
 import scipy.special
 
 import shadowarray as xp
+from shadowarray._backends.devices import backend_for
 from tests.interrupting import run_with
 from tests.programs.foreign import foreign, parts_of
 
@@ -144,7 +145,10 @@ def _target_of(statement):
 
 
 class Machine:
-    """Runs statements. `fresh` marks a new result, and `before` a value that is read before a write."""
+    """Runs statements. `fresh` marks a new result, and `before` a value that is read before a write.
+
+    `crossed` marks what passes between NumPy and our device, which is a copy if its memory is separate.
+    """
 
     expected_warnings = ()
 
@@ -157,6 +161,8 @@ class Machine:
         copy = (lambda x: np.array(x, order="C")) if on_numpy else (lambda x: x)
         self.scope = {"xp": namespace, "np": np, "data": data, "positions": positions, "block": self.block}
         self.scope |= {"fresh": copy, "before": copy, "foreign": foreign, "disturbed": self.disturbed}
+        is_separate = not backend_for(None, "Machine").shares_host_memory
+        self.scope["crossed"] = copy if is_separate else lambda x: x
 
     def disturbed(self, event, line, statement):
         """Run a statement with an error or a signal handler's "read" at some line, and again if that stopped it."""

@@ -26,6 +26,11 @@ def test_generated_programs_equal_numpy_on_each_back_end(fusing_device):
         assert report_of(seed, large=False) is None
 
 
+def test_large_generated_programs_equal_numpy_in_separate_memory(separate_memory):
+    for seed in range(20):
+        assert report_of(seed, large=True) is None
+
+
 @pytest.mark.parametrize(
     ("mode", "large", "count"),
     [("auto", False, 60), ("auto", True, 12), ("always", False, 16), ("off", True, 8)],

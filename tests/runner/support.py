@@ -20,7 +20,7 @@ def write(folder, files):
 
 def start(folder, *words, path=(), **environment):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTHONDONTWRITE")}
-    search = os.pathsep.join([ROOT, *map(str, path)])
+    search = os.pathsep.join([ROOT, *map(str, path), *filter(None, [os.environ.get("PYTHONPATH")])])
     return subprocess.Popen(
         [sys.executable, *map(str, words)],
         cwd=folder,

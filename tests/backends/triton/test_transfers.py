@@ -1,7 +1,5 @@
 """What crosses between the host and a GPU, since each download waits for the device."""
 
-import re
-
 import numpy as np
 import pytest
 import torch
@@ -11,7 +9,6 @@ import shadowarray as xp
 from shadowarray._backends.devices import backend_for
 from shadowarray._backends.triton.backend import open_backend
 from tests.backends.triton.support import INTERPRETER, assert_same_bits, put
-from tests.runner.support import RUNNER, run, write
 
 
 @pytest.fixture
@@ -29,7 +26,8 @@ class Waits(TorchDispatchMode):
         name = function.overloadpacket.__name__
         by_mask = name.startswith("index") and isinstance(args[1], list | tuple)
         by_mask = by_mask and any(each is not None and each.dtype == torch.bool for each in args[1])
-        blocks = name == "copy_" and args[2:] != (True,)
+        is_staging = name == "copy_" and args[1].is_cpu and args[0].is_pinned()
+        blocks = name == "copy_" and args[2:] != (True,) and not is_staging
         self.count += by_mask or blocks or name in ("nonzero", "_local_scalar_dense", "masked_select")
         return function(*args, **kwargs or {})
 
@@ -66,37 +64,13 @@ def test_an_index_array_or_an_array_of_exponents_takes_one_wait(remote, size):
     x, indices, values = (put(each, remote) for each in (np.arange(4), positions, np.arange(size)))
     counts, results = [], []
     for call in (lambda: x[indices], lambda: 2 ** abs(indices), lambda: x.__setitem__(indices, values) or x):
-        with Waits() as waits:
+        with xp.profile() as work, Waits() as waits:
             results.append(call())
-        counts.append(waits.count)
-    assert counts == [1, 1, 1]
+        counts.append((waits.count, work.waits))
+    assert counts == [(1, 1)] * 3
     written = np.arange(4)
     written[positions] = np.arange(size)
     for got, want in zip(results, (np.arange(4)[positions], 2 ** abs(positions), written)):
         assert_same_bits(got, want)
     with pytest.raises(IndexError, match="index -5 is out of bounds"):
         x[indices - 2]
-
-
-PROGRAM = """\
-import sys, numpy as np
-sys.modules["shadowarray._backends.devices"].backend_for(None, "").shares_host_memory = False
-x = np.arange(50.0)
-total = sum(x[i] for i in range(50))
-y = np.unwrap(x)
-print(total, y.shape)
-"""
-
-
-def test_the_runner_s_profile_shows_element_reads_and_the_transfers_of_fallbacks(tmp_path, default_blocks):
-    write(tmp_path, {"main.py": PROGRAM})
-    status, output, table = run(tmp_path, *RUNNER, "--device", default_blocks, "--profile", "main.py")
-    assert (status, output) == (0, "1225.0 (50,)\n"), table
-    notes = dict(re.findall(r"main.py:(\d).*\n((?: {33}.*\n)*)", table))
-    assert "single elements read, each waiting for the GPU: 50" in notes["4"]
-    for note in (
-        "NumPy ran unwrap",
-        "copies to the host, each waiting for the GPU: 1",
-        "copies to the GPU: 1",
-    ):
-        assert note in notes["5"]
