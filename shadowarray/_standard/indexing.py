@@ -21,12 +21,10 @@ _MOST_DOWNLOADED = 1 << 13
 
 def value_range(x: Array) -> tuple[int, int]:
     """The least and the greatest of some integers. This evaluates them."""
-    data = data_of(x)
-    if small_values(x) is not None:
-        return int(data.min()), int(data.max())
+    data_of(x)
     # Each download from a GPU waits for it, so there is only one.
     is_remote = not x._storage.backend.shares_host_memory
-    if is_remote and x.size <= _MOST_DOWNLOADED:
+    if small_values(x) is not None or (is_remote and x.size <= _MOST_DOWNLOADED):
         values = operands.to_host(x)
         return int(values.min()), int(values.max())
     with Unchanged():

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from .._calls import checks, library, operands
-from .._calls.library import on_numpy
 from .._calls.operands import as_array
 from .._ir import dtypes
 from .._ir.dtypes import Shape
@@ -45,7 +44,7 @@ def joined(pieces: Sequence[Array], axis: int, function: str) -> Array:
     checks.check_storable(shape, dtype, function)
     small = is_small(pieces[0]._storage.backend, math.prod(shape)) and not is_tracked(*pieces)
     if small and all(piece._dtype is dtype and piece._storage.node is None for piece in pieces):
-        return on_numpy(pieces[0], function, np.concatenate, list(map(data_of, pieces)), axis)
+        return library.on_numpy(pieces[0], function, np.concatenate, list(map(data_of, pieces)), axis)
     return writes.concat(pieces, axis, shape, dtype)
 
 

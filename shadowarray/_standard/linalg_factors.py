@@ -5,7 +5,6 @@ Integers and bool compute in float64. Halves compute in float32 and are rounded 
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from numpy.linalg import LinAlgError
@@ -74,30 +73,33 @@ def widened(x: Array) -> Array:
     return in_dtype(x, working_dtype(floating_dtype(x._dtype)))
 
 
-def _call(
-    function: str, routine: Callable[..., Any], *arrays: Array, rule: str = "", detail: Any = None
-) -> Any:
-    """`library.call` for arrays of one dtype, which may be any."""
-    x, can_fail = arrays[0], function not in ("det", "slogdet", "qr")
+def _call(name: str, *arrays: Array, function: str = "", detail: Any = None, **options: Any) -> list[Array]:
+    """The results of a `linalg` routine for arrays of one dtype, which may be any. Errors name `function`."""
+    x, function, can_fail = arrays[0], function or name, name not in ("det", "slogdet", "qr")
+
+    def routine(lib: Any, a: Any, *others: Any) -> Any:
+        # LAPACK's iterations can hang or crash on anything else.
+        if name in ("eig", "eigvals", "svd", "svdvals") and not lib.all(lib.isfinite(a)):
+            raise LinAlgError("Array must not contain infs or NaNs")
+        if name == "cholesky" and detail:
+            return lib.linalg.cholesky(a.mT).mT
+        result = getattr(lib.linalg, name)(a, *others, **options)
+        if name not in ("eig", "eigvals"):
+            return result
+        # Older versions of array-api-compat let NumPy give real arrays where it can.
+        dtype = lib.result_type(a.dtype, lib.complex64)
+        return [lib.astype(each, dtype) for each in result] if name == "eig" else lib.astype(result, dtype)
+
     try:
         result = library.call(
-            function, routine, *map(widened, arrays), rule=rule or function, detail=detail, waits=can_fail
+            function, routine, *map(widened, arrays), rule=name, detail=detail, waits=can_fail
         )
     except LinAlgError as error:
         reason = str(error).rstrip(".")
         raise LinAlgError(
             f"{function}: failed on the {x._dtype} array of shape {x.shape}: {reason}."
         ) from None
-    if isinstance(result, tuple):
-        return [rounded(each, x._dtype) for each in result]
-    return rounded(result, x._dtype)
-
-
-def _finite(lib: Any, values: Any) -> Any:
-    """LAPACK's iterations can hang or crash on anything else."""
-    if not lib.all(lib.isfinite(values)):
-        raise LinAlgError("Array must not contain infs or NaNs")
-    return values
+    return [rounded(each, x._dtype) for each in (result if isinstance(result, tuple) else [result])]
 
 
 def cholesky(x: Array, /, *, upper: bool = False) -> Array:
@@ -111,18 +113,12 @@ def cholesky(x: Array, /, *, upper: bool = False) -> Array:
     Array([[2., 0.],
            [1., 3.]], dtype=float64)
     """
-
-    def factor(lib: Any, a: Any) -> Any:
-        return lib.linalg.cholesky(a.mT).mT if upper else lib.linalg.cholesky(a)
-
-    result: Array = _call("cholesky", factor, _as_squares(x, "cholesky"), detail=upper)
-    return result
+    return _call("cholesky", _as_squares(x, "cholesky"), detail=upper)[0]
 
 
 def det(x: Array, /) -> Array:
     """The determinant of each square matrix. Where it may overflow, use `slogdet`."""
-    result: Array = _call("det", lambda lib, a: lib.linalg.det(a), _as_squares(x, "det"))
-    return result
+    return _call("det", _as_squares(x, "det"))[0]
 
 
 def eig(x: Array, /) -> EigResult:
@@ -130,23 +126,12 @@ def eig(x: Array, /) -> EigResult:
 
     Both are always complex. For Hermitian matrices `eigh` is faster and more accurate.
     """
-    return EigResult(*_call("eig", lambda lib, a: _complex_eig(lib, a, "eig"), _as_squares(x, "eig")))
+    return EigResult(*_call("eig", _as_squares(x, "eig")))
 
 
 def eigvals(x: Array, /) -> Array:
     """The eigenvalues of each square matrix, as complex numbers in no set order."""
-    x = _as_squares(x, "eigvals")
-    result: Array = _call("eigvals", lambda lib, a: _complex_eig(lib, a, "eigvals"), x)
-    return result
-
-
-def _complex_eig(lib: Any, values: Any, name: str) -> Any:
-    """Older versions of array-api-compat let NumPy give real arrays where it can."""
-    dtype = lib.result_type(values.dtype, lib.complex64)
-    result = getattr(lib.linalg, name)(_finite(lib, values))
-    if isinstance(result, tuple):
-        return [lib.astype(each, dtype, copy=False) for each in result]
-    return lib.astype(result, dtype, copy=False)
+    return _call("eigvals", _as_squares(x, "eigvals"))[0]
 
 
 def eigh(x: Array, /) -> EighResult:
@@ -154,23 +139,17 @@ def eigh(x: Array, /) -> EighResult:
 
     Only the lower triangle is read.
     """
-    return EighResult(*_call("eigh", lambda lib, a: lib.linalg.eigh(a), _as_squares(x, "eigh")))
+    return EighResult(*_call("eigh", _as_squares(x, "eigh")))
 
 
 def eigvalsh(x: Array, /) -> Array:
     """The ascending real eigenvalues of each Hermitian matrix, from its lower triangle."""
-    result: Array = _call("eigvalsh", lambda lib, a: lib.linalg.eigvalsh(a), _as_squares(x, "eigvalsh"))
-    return result
-
-
-def _inverse(x: Array, function: str) -> Array:
-    result: Array = _call(function, lambda lib, a: lib.linalg.inv(a), x, rule="inv")
-    return result
+    return _call("eigvalsh", _as_squares(x, "eigvalsh"))[0]
 
 
 def inv(x: Array, /) -> Array:
     """The inverse of each square matrix. An exactly singular one raises `LinAlgError`."""
-    return _inverse(_as_squares(x, "inv"), "inv")
+    return _call("inv", _as_squares(x, "inv"))[0]
 
 
 def matrix_power(x: Array, n: int, /) -> Array:
@@ -189,8 +168,11 @@ def matrix_power(x: Array, n: int, /) -> Array:
         return record.cast(manipulation.broadcast_to(identity, x._shape), x._dtype)
     if n == 1:
         return record.cast(x, x._dtype)
-    base = _inverse(widened(x), "matrix_power") if n < 0 else in_dtype(x, working_dtype(x._dtype))
-    result = base
+    result = base = (
+        _call("inv", widened(x), function="matrix_power")[0]
+        if n < 0
+        else in_dtype(x, working_dtype(x._dtype))
+    )
     for bit in f"{abs(n):b}"[1:]:
         result = product(result, result, x._shape, "matrix_power")
         if bit == "1":
@@ -199,19 +181,7 @@ def matrix_power(x: Array, n: int, /) -> Array:
 
 
 def singular_values(x: Array, function: str) -> Array:
-    result: Array = _call(function, lambda lib, a: lib.linalg.svdvals(_finite(lib, a)), x, rule="svdvals")
-    return result
-
-
-def _svd(x: Array, full_matrices: bool, function: str) -> SVDResult:
-    return SVDResult(
-        *_call(
-            function,
-            lambda lib, a: lib.linalg.svd(_finite(lib, a), full_matrices=full_matrices),
-            x,
-            rule="svd",
-        )
-    )
+    return _call("svdvals", x, function=function)[0]
 
 
 def _eps(dtype: DType) -> float:
@@ -254,7 +224,7 @@ def pinv(x: Array, /, *, rtol: float | Array | None = None) -> Array:
     x = as_matrices(x, "pinv")
     tolerance = _as_tolerance(x, rtol, "pinv")
     matrices = widened(x)
-    u, values, vh = _svd(matrices, False, "pinv")
+    u, values, vh = _call("svd", matrices, function="pinv", full_matrices=False)
     scaled = (
         elementwise.conj(u) * dispatch.where(_significant(values, tolerance), 1 / values, 0)[..., None, :]
     )
@@ -273,12 +243,12 @@ def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRRe
     x = as_matrices(x, "qr")
     if mode not in ("reduced", "complete"):
         raise ValueError(f"qr: mode must be 'reduced' or 'complete', got {mode!r}.")
-    return QRResult(*_call("qr", lambda lib, a: lib.linalg.qr(a, mode=mode), x))
+    return QRResult(*_call("qr", x, mode=mode))
 
 
 def slogdet(x: Array, /) -> SlogdetResult:
     """Each determinant as a sign, of modulus 1, and the logarithm of its modulus. Zero gives 0 and -inf."""
-    return SlogdetResult(*_call("slogdet", lambda lib, a: lib.linalg.slogdet(a), _as_squares(x, "slogdet")))
+    return SlogdetResult(*_call("slogdet", _as_squares(x, "slogdet")))
 
 
 def solve(x1: Array, x2: Array, /) -> Array:
@@ -300,10 +270,7 @@ def solve(x1: Array, x2: Array, /) -> Array:
         )
     checks.broadcast_shape((x1._shape[:-2], x2._shape[:-2]), "solve")
     dtype = dtypes.promote(floating_dtype(x1._dtype), floating_dtype(x2._dtype))
-    result: Array = _call(
-        "solve", lambda lib, a, b: lib.linalg.solve(a, b), in_dtype(x1, dtype), in_dtype(x2, dtype)
-    )
-    return result
+    return _call("solve", in_dtype(x1, dtype), in_dtype(x2, dtype))[0]
 
 
 def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:
@@ -312,7 +279,7 @@ def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:
     With `full_matrices`, `U` and `Vh` are square. Without, `(U * S[..., None, :]) @ Vh` is `x`. An infinity
     or a NaN raises `LinAlgError`.
     """
-    return _svd(as_matrices(x, "svd"), bool(full_matrices), "svd")
+    return SVDResult(*_call("svd", as_matrices(x, "svd"), full_matrices=bool(full_matrices)))
 
 
 def svdvals(x: Array, /) -> Array:

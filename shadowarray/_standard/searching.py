@@ -6,7 +6,7 @@ from typing import Any, overload
 
 from .._calls import checks, dispatch, library
 from .._calls.checks import Axes
-from .._calls.operands import as_array
+from .._calls.operands import as_array, in_dtype
 from .._calls.routes import native
 from .._ir import dtypes, reducers
 from .._runtime import record
@@ -40,10 +40,6 @@ def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> A
     return _position_of_extreme(x, axis, keepdims, "argmin")
 
 
-def _as_truth(x: Array) -> Array:
-    return x if x._dtype is dtypes.bool_ else record.cast(x, dtypes.bool_)
-
-
 @native("with_options")
 def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """How many elements along some axes, by default all, are not zero."""
@@ -51,7 +47,7 @@ def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> 
     axes = reduced_axes(x, axis, "count_nonzero")
     with Unchanged():
         return reduce_with(
-            reducers.total(dtypes.int64), record.cast(_as_truth(x), dtypes.int64), axes, keepdims
+            reducers.total(dtypes.int64), record.cast(in_dtype(x, dtypes.bool_), dtypes.int64), axes, keepdims
         )
 
 
@@ -67,7 +63,7 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
     if x.ndim == 0:
         raise ValueError("nonzero: a 0-d array has no positions. Give it an axis with x[None].")
     found: tuple[Array, ...] = library.call(
-        "nonzero", lambda lib, mask: lib.nonzero(mask), _as_truth(x), waits=True
+        "nonzero", lambda lib, mask: lib.nonzero(mask), in_dtype(x, dtypes.bool_), waits=True
     )
     return found
 

@@ -9,17 +9,16 @@ import numpy as np
 
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.profiling import fallback
-from .._calls import checks, dispatch, operands
-from .._calls.library import on_numpy
+from .._calls import checks, dispatch, library, operands
 from .._core import LOCK
 from .._ir import dtypes
 from .._ir.dtypes import NDArray, Shape
 from .._runtime import record, writes
-from .._runtime.evaluate import data_of
-from .._runtime.handle import Array, Handle
+from .._runtime.evaluate import data_of, evaluate_storages
+from .._runtime.handle import Array, Handle, strides_of
 from .._runtime.run_now import small_values
-from .._standard.manipulation import reshape, with_size
-from . import scatter, selection
+from .._standard.manipulation import flip, reshape, with_size
+from . import selection
 from .basic import assign_to_view
 
 _GREATEST_INDEX = (1 << 63) - 1
@@ -61,7 +60,7 @@ def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
     is_lone_mask = len(keys) == 1 and _is_mask(keys[0])
     if (is_lone_mask or small_values(x) is not None) and _takes_as_is(x, keys):
         try:
-            return on_numpy(x, "indexing", data_of(x).__getitem__, tuple(map(_numpy_key, keys)))
+            return library.on_numpy(x, "indexing", data_of(x).__getitem__, tuple(map(_numpy_key, keys)))
         except _REFUSALS:
             # Our own checks say better what is wrong.
             selection.checked_indices(selection.select(x, keys))
@@ -96,9 +95,7 @@ def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:
         whole = chosen.before + index_shape + chosen.after
         if 0 not in whole:
             source = operands.as_array(value, "assignment", x._storage.backend)
-            scatter.scatter(
-                chosen, indices, index_shape, reshape(source, _aligned(source._shape, len(whole)))
-            )
+            _scatter(chosen, indices, index_shape, reshape(source, _aligned(source._shape, len(whole))))
 
 
 def _shape_of(value: record.Operand) -> Shape:
@@ -149,6 +146,29 @@ def _written_as_where(chosen: selection.Selection, value: record.Operand) -> boo
         value = reshape(value, with_size(shape, place, *(1,) * mask.ndim))
     dispatch.write_where(view, reshape(mask, mask._shape + (1,) * len(chosen.after)), value)
     return True
+
+
+def _scatter(chosen: selection.Selection, indices: list[Array], shape: Shape, value: Array) -> None:
+    """Write at checked `indices`, which broadcast to `shape`. `value` has every axis of the selection."""
+    view, place, backend = chosen.view, chosen.place, chosen.view._storage.backend
+    end = place + len(indices)
+    # A routine can write only where strides ascend, so the other axes are reversed on both sides.
+    backwards = [axis for axis, stride in enumerate(strides_of(view)) if stride < 0]
+    shift = len(shape) - len(indices)
+    value = flip(
+        value, axis=tuple([axis + shift * (axis >= end) for axis in backwards if not place <= axis < end])
+    )
+    # Copies, which cannot overlap the target.
+    copies = [record.cast(value, view._dtype), *(record.cast(each, dtypes.int64) for each in indices)]
+    evaluate_storages([each._storage for each in copies])
+    source, *positions = library.operands_of(copies)
+    positions = [~each if axis in backwards else each for axis, each in enumerate(positions, place)]
+    repeats = any(array._dtype is not dtypes.bool_ for array in chosen.arrays)
+    with LOCK:
+        data = writes.writable_data(flip(view, axis=tuple(backwards)))
+        backend.claim(data)
+        target = backend.to_library(data)
+        backend.run_routine("assignment", lambda lib: lib.scatter(target, place, positions, source, repeats))
 
 
 def _write_on_numpy(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:

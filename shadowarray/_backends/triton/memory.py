@@ -17,7 +17,7 @@ from ..._ir.dtypes import DType, NDArray, Shape
 from ..._ir.layout import c_strides
 from .. import profiling
 from ..base import Backend, DeviceData
-from ..dlpack import Memory, pack
+from ..dlpack import HOST, Memory, as_numpy, pack
 from . import precision, routines
 from .streams import Streams
 
@@ -39,20 +39,6 @@ _Result = TypeVar("_Result")
 def _is_out_of_memory(error: RuntimeError) -> bool:
     # Neither the host's allocator nor Triton's driver has an error class for it.
     return isinstance(error, torch.OutOfMemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
-
-
-class _HostBytes:
-    """Shows host memory to NumPy as writable, and keeps whatever owns it alive."""
-
-    def __init__(self, owner: object, address: int, itemsize: int, shape: Shape, strides: Shape) -> None:
-        self.owner = owner
-        self.__array_interface__: dict[str, Any] = {
-            "version": 3,
-            "data": (address, False),
-            "typestr": _CARRIERS[itemsize].str,
-            "shape": shape,
-            "strides": tuple(stride * itemsize for stride in strides),
-        }
 
 
 class TorchMemory(Backend):
@@ -124,8 +110,8 @@ class TorchMemory(Backend):
         if array.size == 0:
             return self.allocate(array.shape, array.dtype)
         # As plain writable bytes, because PyTorch takes neither read-only nor bfloat16 arrays.
-        raw = _HostBytes(array, array.__array_interface__["data"][0], 1, (array.nbytes,), (1,))
-        owner = torch.from_numpy(np.asarray(raw))
+        raw = Memory(array, HOST, array.ctypes.data, dtypes.uint8, (array.nbytes,), (1,), writable=True)
+        owner = torch.from_numpy(as_numpy(raw))
         if not self.shares_host_memory:
             owner = profiling.upload(array.nbytes, self.synchronize, self._copy_in, owner)
         dtype = dtypes.CANONICAL[array.dtype]
@@ -142,9 +128,8 @@ class TorchMemory(Backend):
         if 0 in data.shape:
             return np.empty(data.shape, data.dtype)
         if self.shares_host_memory:
-            return np.asarray(
-                _HostBytes(data, data.address, data.dtype.itemsize, data.shape, data.strides)
-            ).view(data.dtype)
+            strides = tuple([stride * data.dtype.itemsize for stride in data.strides])
+            return as_numpy(Memory(data, HOST, data.address, data.dtype, data.shape, strides, writable=True))
         return profiling.download(math.prod(data.shape), data.dtype.itemsize, partial(self._copy_out, data))
 
     def _copy_out(self, data: Data) -> NDArray:
