@@ -1,6 +1,6 @@
 """Measures the greatest error of each inexact function, in shadowarray, NumPy and PyTorch.
 
-Run `python benchmarks/accuracy.py [samples]` for the table in docs/accuracy.md. The reference is NumPy's
+Run `python benchmarks/accuracy.py [samples]` for the tables in docs/accuracy.md. The reference is NumPy's
 `longdouble`, so it needs a platform where that is wider than float64, such as Linux.
 """
 
@@ -17,6 +17,31 @@ REAL_AND_COMPLEX = (
 REAL = (*REAL_AND_COMPLEX, "atan2", "hypot", "logaddexp")
 COMPLEX = (*REAL_AND_COMPLEX, "sqrt", "abs", "sign", "multiply", "square", "divide", "reciprocal")
 BINARY = {"pow", "atan2", "hypot", "logaddexp", "multiply", "divide"}
+
+# The ranges of each operand over which the share of correctly rounded float64 results is measured. A range of whole
+# numbers holds the exponents of powers of two.
+_POSITIVE = [(0.0, 1.0), (0.95, 1.05), (1.0, 100.0), (-1070, 1023)]
+_ANGLES = [(-0.2, 0.2), (-7.0, 7.0), (0.0, 1e4), (0.0, 1e12), (-30, 1023)]
+_UNARY_RANGES = {
+    "exp": [(-0.05, 0.05), (-1.0, 1.0), (-20.0, 20.0), (-700.0, 700.0)],
+    **dict.fromkeys(["log", "log2", "log10"], _POSITIVE),
+    **dict.fromkeys(["sin", "cos"], _ANGLES),
+    "atan": [(0.0, 0.2), (-1.0, 1.0), (-5.0, 5.0), (0.0, 100.0), (-30, 70)],
+}
+RANGES = {name: [(each,) for each in ranges] for name, ranges in _UNARY_RANGES.items()} | {
+    "pow": [
+        ((0.0, 2.0), (-3.0, 3.0)),
+        ((0.0, 100.0), (-100.0, 100.0)),
+        ((0.95, 1.05), (-13e3, 13e3)),
+        *(((-9.0, 9.0), (whole, whole)) for whole in (3.0, 4.0, -7.0, 11.0)),
+    ]
+}
+
+
+def drawn_from(ranges, count):
+    rng = np.random.default_rng(0)
+    values = [rng.uniform(*each, count) for each in ranges]
+    return tuple(np.exp2(x) if isinstance(low, int) else x for x, (low, _) in zip(values, ranges))
 
 
 def _real_families(rng, dtype, count):
@@ -142,6 +167,11 @@ def _cell(name, dtype, count, libraries):
     return " / ".join(f"{error:.2f}" if error < 100 else ">100" for error in worst)
 
 
+def _least_share(name, count, library):
+    samples = [drawn_from(ranges, count) for ranges in RANGES[name]]
+    return min(np.mean(ulp_errors(name, args, library(name, args)) <= 0.5) for args in samples)
+
+
 def main():
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
     libraries = _libraries()
@@ -153,6 +183,10 @@ def main():
             _cell(name, dtype, count, libraries) if name in has else "" for dtype, has in columns.items()
         ]
         print(f"| `{name}` |", " | ".join(cells), "|", flush=True)
+    print("\n| function | correctly rounded, % |\n| --- | --- |")
+    for name in RANGES:
+        shares = [f"{100 * _least_share(name, count, library):.2f}" for library in libraries]
+        print(f"| `{name}` |", " / ".join(shares), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Derive the polynomials and constants of `shadowarray/_ir/math/coefficients.py`, and write that file.
+"""Derive the polynomials, tables and constants of `shadowarray/_ir/math/coefficients.py`, and write that file.
 
 Each polynomial minimises the greatest relative error that it causes in its function, by Lawson's iteration
 of weighted least squares. Coefficients are rounded to the dtype lowest first, and the rest are fitted again
@@ -16,6 +16,12 @@ PRECISION = {"float32": 24, "float64": 53}
 NODES = 80
 ITERATIONS = 10
 INVERSE_PI_BITS = 1216
+STEPS = range(16)
+# What a table's entry lost fits in the high word of a float64, which halves the cost of finding it with AVX2.
+LOW_BITS = 21
+# With no bits below this, a logarithm can be added exactly to any exponent's multiple of log 2.
+LOG_GRAIN = mp.ldexp(1, -42)
+LOG_REACH = 0.0372
 
 
 class Fit(NamedTuple):
@@ -56,7 +62,18 @@ FITS = [
         1,
         -0.3467,
         0.3467,
-        {"float32": 5, "float64": 10},
+        {"float32": 5},
+    ),
+    Fit(
+        "EXP_STEP",
+        "exp(x) = 1 + x + x^2 P(x)",
+        mp.exp,
+        lambda x: 1 + x,
+        lambda x: x**2,
+        1,
+        -0.0217,
+        0.0217,
+        {"float64": 6},
     ),
     quadratic("EXPM1", "expm1", -0.3467, 0.3467, float32=5, float64=11),
     odd("TANH", "tanh", 0.1734, float32=3, float64=6),
@@ -82,7 +99,29 @@ FITS = [
         2,
         0,
         0.3432,
-        {"float32": 3, "float64": 7},
+        {"float32": 3},
+    ),
+    Fit(
+        "LOG_STEP",
+        "log1p(x) = x - x^2 / 2 + x^3 P(x)",
+        mp.log1p,
+        lambda x: x - x**2 / 2,
+        lambda x: x**3,
+        1,
+        -LOG_REACH,
+        LOG_REACH,
+        {"float64": 9},
+    ),
+    Fit(
+        "LONG_LOG_STEP",
+        "log1p(x) = x - x^2 / 2 + x^3 / 3 + x^4 P(x)",
+        mp.log1p,
+        lambda x: x - x**2 / 2 + x**3 / 3,
+        lambda x: x**4,
+        1,
+        -LOG_REACH,
+        LOG_REACH,
+        {"float64": 10},
     ),
     # With this much room past pi / 2, no float32 result rounds to above 1.
     odd("SIN", "sin", 1.64, float32=4, float64=8),
@@ -97,6 +136,19 @@ FITS = [
         0.8,
         {"float32": 3, "float64": 6},
     ),
+    odd("SIN_STEP", "sin", 0.0992, float64=4),
+    Fit(
+        "COS_STEP",
+        "cos(x) = 1 + x^2 P(x^2)",
+        mp.cos,
+        lambda x: 1,
+        lambda x: x**2,
+        2,
+        0,
+        0.0992,
+        {"float64": 4},
+    ),
+    odd("ATAN_STEP", "atan", 0.1112, float64=6),
     odd("ASIN", "asin", 0.5, float32=5, float64=12),
     odd("ATAN", "atan", 1, float32=8, float64=19),
 ]
@@ -155,6 +207,62 @@ def table(fit):
     yield "}"
 
 
+def log_inverse(step):
+    """A number whose product with each significand of a step is so near 1 that the difference is a float64.
+
+    The steps divide the bit patterns from 47 / 64 up to twice that evenly, which puts 1 inside one of them.
+    """
+    edges = [mp.mpf(47 + 2 * each) / 64 for each in (step, step + 1)]
+    low, high = (edge if edge < 1 else 2 * edge - 1 for edge in edges)
+    if low < 1 < high:
+        return mp.mpf(1)
+
+    def reach(inverse):
+        return max(abs(low * inverse - 1), abs(high * inverse - 1))
+
+    ulp = mp.ldexp(1, -53 if low < 1 else -52)
+    candidates = [(mp.nint(2**bits * 2 / (low + high)) / 2**bits, bits) for bits in range(4, 8)]
+    best = min((each for each, bits in candidates if reach(each) <= ulp * 2 ** (53 - bits)), key=reach)
+    assert reach(best) <= LOG_REACH, reach(best)
+    return best
+
+
+def atan_point(step):
+    """The floats of two bits from 1 / 8 to 16, and zero, each where the bits around its exponent's last lead."""
+    place = (step - 7) % 16
+    return mp.ldexp(3 - place % 2, (place - 9) // 2) if place else mp.mpf(0)
+
+
+def column(name, values):
+    return [f"{name} = (", *(f"    {float(value)!r}," for value in values), ")"]
+
+
+def in_two_parts(name, values, grain=None):
+    """A first part that is cut to a `grain` leaves more for the second."""
+    highs = [mp.nint(value / grain) * grain if grain else mp.mpf(float(value)) for value in values]
+    lows = [mp.fsub(value, high, prec=53 if grain else LOW_BITS) for value, high in zip(values, highs)]
+    return [*column(name, highs), *column(f"{name}_LOW", lows)]
+
+
+def lookup_tables():
+    powers = [mp.mpf(2) ** (mp.mpf(step) / 16) for step in STEPS]
+    inverses, points = [log_inverse(step) for step in STEPS], [atan_point(step) for step in STEPS]
+    return [
+        "\n# 2^(k / 16), and what rounding took from it as a share of it",
+        *column("POWERS_OF_TWO", powers),
+        *column("POWERS_OF_TWO_RATIO", [mp.fsub(each / float(each), 1, prec=LOW_BITS) for each in powers]),
+        "\n# Short inverses of 16 significands, and minus their logarithms",
+        *column("INVERSES", inverses),
+        *in_two_parts("LOGARITHMS", [-mp.log(inverse) for inverse in inverses], LOG_GRAIN),
+        "\n# sin(k pi / 16) and cos(k pi / 16)",
+        *in_two_parts("SINES", [mp.sinpi(mp.mpf(step) / 16) for step in STEPS]),
+        *in_two_parts("COSINES", [mp.cospi(mp.mpf(step) / 16) for step in STEPS]),
+        "\n# Slopes of two bits, and their angles",
+        *column("SLOPES", points),
+        *in_two_parts("ANGLES", [mp.atan(point) for point in points]),
+    ]
+
+
 def source():
     lines = [
         '"""Constants and polynomials, lowest term first. Written by tools/derive_coefficients.py."""',
@@ -168,6 +276,7 @@ def source():
     lines += [*(f'    "{digits[start : start + 80]}"' for start in range(0, len(digits), 80)), ")"]
     with mp.workprec(320):
         lines += [line for fit in FITS for line in table(fit)]
+        lines += lookup_tables()
     return "\n".join(lines) + "\n"
 
 

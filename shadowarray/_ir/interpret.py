@@ -102,6 +102,8 @@ def _execute(instruction: Instruction, args: list[Any], inputs: Sequence[NDArray
             return args[0].astype(dtype)
         case "bitcast":
             return args[0].view(dtype)
+        case "lookup":
+            return np.asarray(np.array(attr)[args[0] % len(attr)])
         case "result":
             return args[0][attr]
         case "rarely":

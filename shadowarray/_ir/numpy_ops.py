@@ -3,15 +3,16 @@
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from . import dtypes
+from . import dtypes, ops
 from .dtypes import DType, NDArray, int32, int64, uint64
 from .math import basic
-from .math.on_demand import exact, exponential
+from .math.on_demand import complex_arithmetic, exact, exponential
 from .op import Cost, Op, Widen, passed_on
 from .scalar import Value, select
 
@@ -52,6 +53,7 @@ EXP2 = _of_floats(
     numpy_exact="",
     cost=Cost.HEAVY,
     max_ulp=2,
+    nearly_rounded=True,
     derivative=[lambda xp, g, y: g * y * math.log(2)],
 )
 HEAVISIDE = _of_floats(
@@ -83,6 +85,23 @@ FMAX, FMIN = (
         derivative=_to_winner(wins),
     )
     for ufunc, choose, wins in ((np.fmax, basic.maximum, operator.ge), (np.fmin, basic.minimum, operator.le))
+)
+# For complex operands. They give NumPy's bits, which are less accurate than those of the standard's functions.
+COMPLEX_ABS = replace(
+    ops.ABS,
+    name="complex_abs",
+    expand={"c": complex_arithmetic.abs_as_numpy},
+    numpy_exact="",
+    complex_max_ulp=3,
+    why="it has NumPy's roundings",
+)
+COMPLEX_DIVIDE = replace(
+    ops.DIVIDE,
+    name="complex_divide",
+    expand={"c": complex_arithmetic.divide_as_numpy},
+    numpy_exact="",
+    complex_max_ulp=5,
+    why="it has NumPy's roundings, and like it loses more near the ends of the range",
 )
 
 

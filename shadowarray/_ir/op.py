@@ -63,6 +63,8 @@ class Op:
         False when the result of half operands is always a half already.
     max_ulp, complex_max_ulp, why
         The error bounds (the complex one normwise), and the reason for any above 2.
+    nearly_rounded
+        Whether float64 results are within 1 ULP, and correctly rounded for 99% of random arguments.
     derivative
         For each operand, its gradient from the result's, or None if the result is flat in it. A rule takes the
         functions of `_autodiff/vocabulary.py`, the result's gradient, and then by name the values that it needs:
@@ -83,6 +85,7 @@ class Op:
     max_ulp: float = 0
     complex_max_ulp: float = 0
     why: str = ""
+    nearly_rounded: bool = False
     derivative: Sequence[Callable[..., Any] | None] = ()
 
     def __post_init__(self) -> None:

@@ -96,7 +96,7 @@ MULTIPLY = Op(
     2,
     {"b": operator.and_, "iuf": operator.mul, "c": complex_arithmetic.multiply},
     np.multiply,
-    numpy_exact="biuf",  # NumPy's complex product is fused on some processors.
+    numpy_exact="biuf",  # NumPy's complex product has our bits only on some processors and strides.
     complex_max_ulp=2.5,
     why=_SEVERAL_STEPS,
     derivative=[lambda xp, g, b: g * b, lambda xp, g, a: g * a],
@@ -178,7 +178,14 @@ POW_HALF = _exact(
 
 # Transcendental functions
 
-EXP = _inexact("exp", exponential.exp, complex_functions.exp, 2.5, derivative=[lambda xp, g, y: g * y])
+EXP = _inexact(
+    "exp",
+    exponential.exp,
+    complex_functions.exp,
+    2.5,
+    nearly_rounded=True,
+    derivative=[lambda xp, g, y: g * y],
+)
 EXPM1 = _inexact(
     "expm1",
     exponential.expm1,
@@ -201,15 +208,27 @@ TANH = _inexact(
     numpy_wrong="c",
     derivative=[lambda xp, g, y: g * (1 - y * y)],
 )
-LOG = _inexact("log", logarithm.log, complex_functions.log, 2.5, derivative=[lambda xp, g, x: g / x])
+LOG = _inexact(
+    "log", logarithm.log, complex_functions.log, 2.5, nearly_rounded=True, derivative=[lambda xp, g, x: g / x]
+)
 LOG1P = _inexact(
     "log1p", logarithm.log1p, complex_functions.log1p, 3, derivative=[lambda xp, g, x: g / (x + 1)]
 )
 LOG2 = _inexact(
-    "log2", logarithm.log2, complex_functions.log2, 3, derivative=[lambda xp, g, x: g / (x * math.log(2))]
+    "log2",
+    logarithm.log2,
+    complex_functions.log2,
+    3,
+    nearly_rounded=True,
+    derivative=[lambda xp, g, x: g / (x * math.log(2))],
 )
 LOG10 = _inexact(
-    "log10", logarithm.log10, complex_functions.log10, 3, derivative=[lambda xp, g, x: g / (x * math.log(10))]
+    "log10",
+    logarithm.log10,
+    complex_functions.log10,
+    3,
+    nearly_rounded=True,
+    derivative=[lambda xp, g, x: g / (x * math.log(10))],
 )
 ASINH = _inexact(
     "asinh",
@@ -230,10 +249,20 @@ ATANH = _inexact(
     "atanh", logarithm.atanh, complex_functions.atanh, 4, derivative=[lambda xp, g, x: g / (1 - x * x)]
 )
 SIN = _inexact(
-    "sin", trigonometric.sin, complex_functions.sin, 3, derivative=[lambda xp, g, x: g * xp.cos(x)]
+    "sin",
+    trigonometric.sin,
+    complex_functions.sin,
+    3,
+    nearly_rounded=True,
+    derivative=[lambda xp, g, x: g * xp.cos(x)],
 )
 COS = _inexact(
-    "cos", trigonometric.cos, complex_functions.cos, 3, derivative=[lambda xp, g, x: -g * xp.sin(x)]
+    "cos",
+    trigonometric.cos,
+    complex_functions.cos,
+    3,
+    nearly_rounded=True,
+    derivative=[lambda xp, g, x: -g * xp.sin(x)],
 )
 TAN = _inexact(
     "tan",
@@ -258,7 +287,12 @@ ACOS = _inexact(
     derivative=[lambda xp, g, x: -g / xp.sqrt(1 - x * x)],
 )
 ATAN = _inexact(
-    "atan", trigonometric.atan, complex_functions.atan, 4, derivative=[lambda xp, g, x: g / (1 + x * x)]
+    "atan",
+    trigonometric.atan,
+    complex_functions.atan,
+    4,
+    nearly_rounded=True,
+    derivative=[lambda xp, g, x: g / (1 + x * x)],
 )
 ATAN2 = Op(
     "atan2",
@@ -303,6 +337,7 @@ POW = Op(
     widen=Widen.BOOL_TO_INT8,
     cost=Cost.HEAVY,
     max_ulp=2,
+    nearly_rounded=True,
     complex_max_ulp=4,
     why="a complex z ** w magnifies the error of log z, so its bound is times 1 + |w| (1 + |log z|)",
     derivative=[lambda xp, g, a, b: xp.by_base(g, a, b), lambda xp, g, a, b, y: xp.by_exponent(g, a, b, y)],

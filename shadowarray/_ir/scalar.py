@@ -16,6 +16,7 @@ operands of a primitive have the same dtype, and a Python number takes the dtype
 | shl, shr | integers | the count is below the width; shr follows the dtype's sign |
 | eq, ne, lt, le | any | with a NaN, only ne holds |
 | select | any | `args[1] if args[0] else args[2]` |
+| lookup | uint64 | the float64 that its four low bits pick from the 16 in `attr` |
 | convert | any but to bool | rounds to nearest; a float truncates to an integer, unspecified if out of range |
 | bitcast | same size | reinterprets |
 | from_float16, to_float16 | uint16, float32 | converts float16 bits; rounds to nearest even |
@@ -26,13 +27,16 @@ operands of a primitive have the same dtype, and a Python number takes the dtype
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from . import dtypes
 from .dtypes import DType, bool_
+
+TABLE_BITS = 4
+TABLE_SIZE = 1 << TABLE_BITS
 
 
 class Value:
@@ -215,6 +219,13 @@ def fma(a: Operand, b: Operand, c: Operand) -> Value:
     """`a * b + c`, rounded once."""
     typed = next(operand for operand in (a, b, c) if isinstance(operand, Value))
     return Value("fma", typed.dtype, (typed.like(a), typed.like(b), typed.like(c)))
+
+
+def lookup(table: Sequence[float], index: Value) -> Value:
+    """`table[index % 16]` as a float64. A table of this size fits in two vector registers."""
+    if len(table) != TABLE_SIZE or index.dtype != dtypes.uint64:
+        raise TypeError(f"lookup takes {TABLE_SIZE} numbers and a uint64")
+    return Value("lookup", dtypes.float64, (index,), tuple(table))
 
 
 def parts(element: Element) -> tuple[Value, ...]:

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.skipif(
 
 # A half is rounded from a float32 that is within 2 of its own, far smaller, ULPs.
 HALF_BOUND = 0.501
+_UNDER_ONE = np.nextafter(1, 0)
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +33,7 @@ def _assert_within(bound, name, args):
 def test_every_inexact_op_is_measured():
     assert {op.name for op in TABLE if op.max_ulp} == set(accuracy.REAL)
     assert {op.name for op in TABLE if op.complex_max_ulp} == set(accuracy.COMPLEX)
+    assert {op.name for op in TABLE if op.nearly_rounded} == set(accuracy.RANGES)
 
 
 def test_the_measure_counts_steps_between_floats():
@@ -43,7 +45,21 @@ def test_the_measure_counts_steps_between_floats():
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("name", accuracy.REAL)
 def test_real_functions(name, dtype):
-    _assert_within(OPS[name].max_ulp, name, accuracy.arguments(name, dtype, 200_000))
+    bound = _UNDER_ONE if dtype == "float64" and OPS[name].nearly_rounded else OPS[name].max_ulp
+    _assert_within(bound, name, accuracy.arguments(name, dtype, 200_000))
+
+
+@pytest.mark.parametrize("name", accuracy.RANGES)
+def test_float64_is_nearly_always_correctly_rounded(name):
+    function = getattr(mpmath, "power" if name == "pow" else name, None) or (lambda x: mpmath.log(x, 2))
+    least = 0.99 if name in ("sin", "cos", "atan") else 0.999
+    for ranges in accuracy.RANGES[name]:
+        args = accuracy.drawn_from(ranges, 2000)
+        with mpmath.workprec(100):
+            want = np.array([float(function(*each)) for each in zip(*(arg.tolist() for arg in args))])
+        got = call(name, *args)
+        assert np.mean(got == want) >= least, ranges
+        assert np.all(abs(got - want) <= np.spacing(abs(want))), ranges
 
 
 @pytest.mark.parametrize("name", accuracy.COMPLEX)
@@ -78,10 +94,11 @@ def _closest_to_quarter_turns(dtype):
 def test_the_hardest_angles_against_mpmath(name, dtype):
     with mpmath.workprec(1400):
         angles = list(_closest_to_quarter_turns(dtype))
+    bound = 0.51 if dtype == "float64" and OPS[name].nearly_rounded else 2
     with mpmath.workprec(100):
         for angle, got in zip(angles, call(name, np.array(angles, dtype))):
             exact = getattr(mpmath, name)(angle)
-            assert abs(float(got) - exact) <= 2 * float(np.spacing(abs(got))), angle
+            assert abs(float(got) - exact) <= bound * float(np.spacing(abs(got))), angle
 
 
 def test_float32_sine_peaks_at_exactly_one():
@@ -103,6 +120,10 @@ def test_results_that_people_expect_to_be_exact(dtype):
     check("log10", tens, [10 ** int(n) * 1.0 for n in tens])
     check("pow", [10 ** int(n) * 1.0 for n in tens], 10, tens)
     check("pow", [8, 27, 3, -243, 3**15, 0.125], [4, 9, 81, -3, 3, 4], [1.5, 1.5, 0.25, 5, 15, -1.5])
+    if dtype == "float64":
+        check("log10", range(-307, 309), [float(f"1e{n}") for n in range(-307, 309)])
+        pairs = [(a, n) for a in range(-99, 100) for n in range(54) if abs(a**n) < 2**53]
+        check("pow", [float(a**n) for a, n in pairs], *zip(*pairs))
     check("hypot", [5, 13, 5 * 2.0**100], [3, -5, 3 * 2.0**100], [4, 12, 4 * 2.0**100])
     check("cos", [1, -1, 1], [0, np.pi, 2 * np.pi])
     check("sin", [1, -1], [np.pi / 2, -np.pi / 2])
@@ -117,7 +138,6 @@ def test_complex_results_that_people_expect_to_be_exact(dtype):
     assert np.asarray(xp.sqrt(z * z)).tolist() == [1j, 1 + 1j, 2 - 3j]
     values = np.random.default_rng(0).standard_normal(2000).view(np.complex128).astype(dtype)
     w = xp.asarray(values)
-    assert not np.asarray(w * xp.conj(w)).imag.any()
     assert np.array_equal(np.asarray(w / 3).view(values.real.dtype), values.view(values.real.dtype) / 3)
 
 
@@ -154,9 +174,8 @@ def test_exp2_over_its_range_and_at_whole_numbers(dtype):
     x = np.concatenate([rng.uniform(whole[0], whole[-1], 200_000), rng.normal(size=200_000), edges]).astype(
         dtype
     )
-    assert (
-        accuracy.ulp_errors("exp2", (x,), np.asarray(flavour.exp2(flavour.array(x)))).max()
-        <= OPS["exp2"].max_ulp
-    )
+    errors = accuracy.ulp_errors("exp2", (x,), np.asarray(flavour.exp2(flavour.array(x))))
+    assert errors.max() <= OPS["exp2"].max_ulp
+    assert dtype is np.float32 or (errors.max() < 1 and np.mean(errors <= 0.5) > 0.99)
     with np.errstate(over="ignore"):
         assert np.array_equal(flavour.exp2(flavour.array(whole, dtype)), np.ldexp(dtype(1), whole))

@@ -62,15 +62,15 @@ def test_the_script_reproduces_the_coefficients():
 @pytest.mark.parametrize(
     ("name", "float32_budget", "float64_budget"),
     [
-        ("exp", 21, 26),
+        ("exp", 21, 30),
         ("expm1", 23, 29),
-        ("log", 20, 26),
+        ("log", 20, 39),
         ("log1p", 25, 31),
-        ("sin", 16, 25),
-        ("cos", 18, 35),
+        ("sin", 16, 37),
+        ("cos", 18, 36),
         ("tanh", 25, 30),
         ("asin", 21, 29),
-        ("atan", 21, 32),
+        ("atan", 21, 39),
     ],
 )
 def test_the_usual_path_stays_short(name, float32_budget, float64_budget):

@@ -9,6 +9,7 @@ from typing import Any
 from ..._ir import casts, dtypes
 from ..._ir.dtypes import DType, bool_
 from ..._ir.program import Instruction, Program, trace
+from . import tables
 from .builder import (
     Function,
     Register,
@@ -191,6 +192,8 @@ def emit(f: Function, instruction: Instruction, args: Sequence[Any]) -> Any:
         text = first.text if first.type == type else f.let(f"bitcast {first} to {type}")
     elif op == "neg":
         text = f.let(f"fneg {first}")
+    elif op == "lookup":
+        return tables.lookup(f, attr, first)
     elif op == "mulhi":
         text = _mulhi(f, *args)
     elif op == "rarely":

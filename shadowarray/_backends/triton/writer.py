@@ -6,12 +6,14 @@ import math
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from ..._ir import dtypes
 from ..._ir.dtypes import DType
 from ..._ir.interpret import constant_array
-from ..._ir.program import Program
+from ..._ir.program import Program, trace
+from ..._ir.scalar import TABLE_BITS, Value, constant, select
 
 # The hand-written functions that generated code calls, by their file in `triton_kernels`.
 DEVICE_FUNCTIONS = {
@@ -80,6 +82,20 @@ def _literal(bits: int, dtype: DType) -> str:
         carrier = triton_type(dtypes.UNSIGNED_OF_SIZE[dtype.itemsize])
         return f"tl.full([], {bits:#x}, {carrier}).to({triton_type(dtype)}, bitcast=True)"
     return f"tl.full([], {number!r}, {triton_type(dtype)})"
+
+
+@cache
+def _as_selects(table: tuple[float, ...]) -> Program:
+    """A kernel has no memory of its own for a table, so each bit of the index halves it."""
+
+    def chosen(index: Value) -> Value:
+        entries, bits = [constant(entry, dtypes.float64) for entry in table], index.to(dtypes.uint32)
+        for bit in range(TABLE_BITS):
+            is_set = (bits & 1 << bit) != 0
+            entries = [select(is_set, odd, even) for even, odd in zip(entries[::2], entries[1::2])]
+        return entries[0]
+
+    return trace(chosen, [dtypes.uint64])
 
 
 def with_imports(definitions: str) -> str:
@@ -182,6 +198,8 @@ class Function:
                 return self.constant(attr, dtype)
             case "result":
                 return args[0][attr]
+            case "lookup":
+                return self.call("lookup", _as_selects(attr), args)[0]
             case "rarely":
                 split = 1 + len(attr.inputs)
                 return self._rarely(args[0], attr, args[1:split], args[split:])

@@ -1,11 +1,12 @@
 """Reduces an angle by a multiple of pi or pi / 2, however large it is."""
 
+from fractions import Fraction
 from itertools import pairwise
 
 from ..program import rarely
-from ..scalar import Value, fma, select
+from ..scalar import TABLE_BITS, TABLE_SIZE, Value, fma, select
 from .approximation import rounder, split
-from .basic import by_width, fast_two_sum, flip_sign, format_of, sign_of, two_product
+from .basic import by_width, fast_two_sum, flip_sign, format_of, sign_of
 from .coefficients import INVERSE_PI, PI
 
 
@@ -81,6 +82,10 @@ def _large_quarter_turns(x: Value) -> tuple[Value, Value, Value]:
     return _reduce_turns(x, 2)
 
 
+def _large_steps(x: Value) -> tuple[Value, Value, Value]:
+    return _reduce_turns(x, TABLE_BITS + 1)
+
+
 def _subtract_half_turns(x: Value, count: Value, biased: Value) -> Value:
     for term in split(PI, x, 3):
         x = fma(count, -term, x)
@@ -101,24 +106,25 @@ def with_sine_of_cosine(x: Value) -> Value:
     return rarely(_is_large(x), _large_for_cos, (x,), (usual,))[0]
 
 
-def rounded_quarter_turns(x: Value) -> tuple[Value, Value]:
-    """`quarter_turns` with the rest in one float."""
-    biased = fma(abs(x), float(2 / PI), rounder(x))
-    rest = abs(x)
-    for term in split(PI / 2, x, 3):
-        rest = fma(biased - rounder(x), -term, rest)
-    turns, rest, _ = rarely(_is_large(x), _large_quarter_turns, (x,), (biased.unsigned(), rest, rest))
-    return turns, rest
+def _count_and_rest(x: Value, unit: Fraction) -> tuple[Value, Value, Value]:
+    """For an angle that is not large. The rest's second part is tiny, but may exceed a ULP of the first."""
+    biased = fma(abs(x), float(1 / unit), rounder(x))
+    count = biased - rounder(x)
+    first, second, third = split(unit, x, 3)
+    head = fma(count, -first, abs(x))
+    rest = head - count * second
+    # The head may be the smaller, but has no bits below the product's, so the difference is still exact.
+    return biased.unsigned(), rest, fma(count, -third, fma(count, -second, head - rest))
 
 
 def quarter_turns(x: Value) -> tuple[Value, Value, Value]:
     """`|x|` as a count of pi / 2, right in its two low bits, and a rest within about pi / 4 in two floats."""
-    biased = fma(abs(x), float(2 / PI), rounder(x))
-    count = biased - rounder(x)
-    first, second, third = split(PI / 2, x, 3)
-    product, product_low = two_product(count, x.like(-second))
-    # The first operand may be the smaller, but has no bits below the product's, so the sum is still exact.
-    rest, low = fast_two_sum(fma(count, -first, abs(x)), product)
-    rest, low = fast_two_sum(rest, low + fma(count, -third, product_low))
-    turns, rest, low = rarely(_is_large(x), _large_quarter_turns, (x,), (biased.unsigned(), rest, low))
+    turns, rest, low = _count_and_rest(x, PI / 2)
+    turns, rest, low = rarely(_is_large(x), _large_quarter_turns, (x,), (turns, *fast_two_sum(rest, low)))
     return turns, rest, low
+
+
+def steps(x: Value) -> tuple[Value, Value, Value]:
+    """`|x|` as a count of pi / 16, right in its five low bits, and a rest within about pi / 32 in two floats."""
+    count, rest, low = rarely(_is_large(x), _large_steps, (x,), _count_and_rest(x, PI / TABLE_SIZE))
+    return count, rest, low

@@ -62,6 +62,12 @@ def two_product(a: Value, b: Value) -> tuple[Value, Value]:
     return product, fma(a, b, -product)
 
 
+def two_fma(a: Value, b: Operand, larger: Value) -> tuple[Value, Value]:
+    """`a * b + larger` and what its rounding lost, if `larger` is zero or within a factor of 2 of the sum."""
+    total = fma(a, b, larger)
+    return total, fma(a, b, larger - total)
+
+
 def lesser(a: Operand, b: Value) -> Value:
     """`minimum` in one instruction: it gives `b` if either is NaN."""
     return select(b.like(a) < b, a, b)

@@ -4,7 +4,7 @@ import math
 
 from ..program import rarely
 from ..scalar import Complex, Operand, Value, fma, select
-from .basic import copysign, format_of, greater, isfinite, isinf, isnan
+from .basic import copysign, format_of, greater, isfinite, isinf, isnan, lesser
 from .power import safe_scale, sum_of_squares
 
 
@@ -21,8 +21,8 @@ def conj(z: Complex) -> Complex:
 
 
 def multiply(z: Complex, w: Complex) -> Complex:
-    """Without `fma`, so that it commutes and `z * conj(z)` is real."""
-    return Complex(z.re * w.re - z.im * w.im, z.re * w.im + z.im * w.re)
+    """With the roundings of NumPy's vector loop, on a processor that has FMA."""
+    return Complex(fma(z.re, w.re, -(z.im * w.im)), fma(z.re, w.im, z.im * w.re))
 
 
 def larger_part(z: Complex) -> Value:
@@ -45,10 +45,15 @@ def scaled(z: Complex, factor: Operand) -> Complex:
     return Complex(z.re * factor, z.im * factor)
 
 
+def _with_larger_real_part(z: Complex, w: Complex) -> tuple[Complex, Complex]:
+    """Both operands of a quotient, divided by i if that makes the real part of `w` its larger one."""
+    turn = abs(w.re) < abs(w.im)
+    return choose(turn, Complex(z.im, -z.re), z), choose(turn, Complex(w.im, -w.re), w)
+
+
 def _smith_quotient(z: Complex, w: Complex) -> Complex:
     """Divides through by the larger part of `w`, so nothing is squared and a real divisor rounds once."""
-    turn = abs(w.re) < abs(w.im)
-    (a, b), (c, d) = (choose(turn, Complex(v.im, -v.re), v) for v in (z, w))
+    (a, b), (c, d) = _with_larger_real_part(z, w)
     slope = d / c
     norm = fma(d, slope, c)
     return Complex(fma(b, slope, a) / norm, fma(-a, slope, b) / norm)
@@ -73,6 +78,23 @@ def divide(z: Complex, w: Complex) -> Complex:
     least = layout.least_normal * 2.0**10
     extreme = (greater(top, bottom) > layout.greatest / 4) | (bottom < least) | ((top < least) & (top != 0))
     return Complex(*rarely(extreme, _extreme_quotient, (*z, *w), _smith_quotient(z, w)))
+
+
+def divide_as_numpy(z: Complex, w: Complex) -> Complex:
+    """Smith's method with a reciprocal, which rounds more often than `divide` and may overflow sooner."""
+    (a, b), (c, d) = _with_larger_real_part(z, w)
+    slope = d / c
+    quotient = scaled(Complex(a + b * slope, b - a * slope), 1 / (c + d * slope))
+    return choose((c == 0) & (d == 0), scaled(z, math.inf), quotient)
+
+
+def abs_as_numpy(z: Complex) -> Value:
+    """The larger part times `sqrt(1 + slope ** 2)`, as in NumPy's vector loop."""
+    a, b = abs(z.re), abs(z.im)
+    # The operands' order lets a NaN in either through.
+    larger, smaller = greater(a, b), lesser(b, a)
+    slope = select(larger == 0, smaller, smaller / larger)
+    return select(has_infinity(z), math.inf, fma(slope, slope, 1).sqrt() * larger)
 
 
 def reciprocal(z: Complex) -> Complex:

@@ -210,9 +210,14 @@ def _has_factors_left(count: Value, *_: Value) -> Value:
     return count > 0
 
 
+def _times(z: Complex, w: Complex) -> Complex:
+    """NumPy's whole powers round each product, unlike its `multiply`."""
+    return Complex(z.re * w.re - z.im * w.im, z.re * w.im + z.im * w.re)
+
+
 def _square_and_multiply(count: Value, a: Value, b: Value, c: Value, d: Value) -> tuple[Value, ...]:
     product, base, halved = Complex(a, b), Complex(c, d), (count * 0.5).floor()
-    return halved, *choose(halved + halved == count, product, multiply(product, base)), *multiply(base, base)
+    return halved, *choose(halved + halved == count, product, _times(product, base)), *_times(base, base)
 
 
 def _general_power(a: Value, b: Value, c: Value, d: Value) -> Complex:

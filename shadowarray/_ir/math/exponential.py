@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dtypes import float32, float64
-from ..scalar import Value, fma, select
+from ..scalar import TABLE_BITS, TABLE_SIZE, Value, fma, lookup, select
 from . import coefficients
 from .approximation import horner, polynomial, rounder, split
-from .basic import by_width, clamp, fast_two_sum, flip_sign, format_of, lesser, sign_of
+from .basic import by_width, clamp, fast_two_sum, flip_sign, format_of, lesser, sign_of, two_fma, two_product
 from .coefficients import LN2
 
 
@@ -73,11 +73,31 @@ def _clamped(x: Value) -> Value:
     return clamp(x, -widest_argument(x), widest_argument(x))
 
 
-def exp_parts(x: Value) -> tuple[Value, Scale]:
-    """`exp(x)` as a number near 1 and its scale."""
+def _nearest_step(x: Value, inverse: float) -> tuple[Value, Value]:
+    """`_nearest_multiple` in sixteenths, for a float64."""
+    shift = rounder(x, 2 * format_of(x).bias * TABLE_SIZE) / TABLE_SIZE
+    biased = fma(x, inverse, shift)
+    return biased.unsigned(), biased - shift
+
+
+def _from_table(step: Value, head: Value, a: Value, b: float, small: Value | None) -> tuple[Value, Scale]:
+    """`2 ** (step / 16) * exp(head + a * b + small)`. Only the last addition rounds by a noticeable part of a ULP."""
+    power, low = lookup(coefficients.POWERS_OF_TWO, step), lookup(coefficients.POWERS_OF_TWO_RATIO, step)
+    low = fma(a, b, low if small is None else low + small)
+    r = head + low
+    high, lost = two_fma(power, head, power)
+    tail = fma(r * r, horner(r, coefficients.EXP_STEP[float64]), low)
+    return high + fma(power, tail, lost), _scale(step >> TABLE_BITS)
+
+
+def exp_parts(x: Value, x_low: Value | None = None) -> tuple[Value, Scale]:
+    """`exp(x)` as a number near 1 and its scale. A float64 may come with a small `x_low` to add."""
     x = _clamped(x)
-    biased, n = _nearest_multiple(x, float(1 / LN2), 2 * format_of(x).bias)
     high, low = split(LN2, x)
+    if x.dtype == float64:
+        step, n = _nearest_step(x, float(1 / LN2))
+        return _from_table(step, fma(n, -high, x), n, -low, x_low)
+    biased, n = _nearest_multiple(x, float(1 / LN2), 2 * format_of(x).bias)
     r = fma(n, -low, fma(n, -high, x))
     return polynomial(r, (1, 1, *coefficients.EXP[x.dtype])), _scale(biased)
 
@@ -90,8 +110,13 @@ def exp(x: Value) -> Value:
 def exp2(x: Value) -> Value:
     widest = by_width(x, 250.0, 2040.0)
     x = clamp(x, -widest, widest)
-    biased, n = _nearest_multiple(x, 1.0, 2 * format_of(x).bias)
     high, low = split(LN2, x)
+    if x.dtype == float64:
+        step, n = _nearest_step(x, 1.0)
+        head, head_low = two_product(x - n, x.like(high))
+        near_one, scale = _from_table(step, head, x - n, low, head_low)
+        return scale.times(near_one)
+    biased, n = _nearest_multiple(x, 1.0, 2 * format_of(x).bias)
     r = fma(x - n, high, (x - n) * low)
     return _scale(biased).times(polynomial(r, (1, 1, *coefficients.EXP[x.dtype])))
 
@@ -102,6 +127,14 @@ def exp_pair(x: Value, x_low: Value) -> tuple[Value, Value]:
     high, low = fast_two_sum(x.like(1), reduced.head)
     high, low = fast_two_sum(high, low + reduced.tail())
     return reduced.scale().times(high), reduced.scale().times(low)
+
+
+def exp_of_sum(x: Value, x_low: Value) -> Value:
+    """The first result of `exp_pair`, and in float64 a better one."""
+    if x.dtype == float32:
+        return exp_pair(x, x_low)[0]
+    near_one, scale = exp_parts(x, select(abs(x) < widest_argument(x), x_low, 0))
+    return scale.times(near_one)
 
 
 def expm1(x: Value) -> Value:

@@ -3,17 +3,29 @@
 import math
 from fractions import Fraction
 
-from ..dtypes import float32
+from ..dtypes import float32, float64
 from ..program import rarely
-from ..scalar import Value, fma, select
+from ..scalar import TABLE_BITS, Value, fma, lookup, select
 from . import coefficients
-from .approximation import polynomial, split
-from .basic import fast_two_sum, flip_sign, format_of, greater, sign_of, two_product, two_sum
+from .approximation import horner, polynomial, split
+from .basic import (
+    fast_two_sum,
+    flip_sign,
+    format_of,
+    greater,
+    isfinite,
+    sign_of,
+    two_fma,
+    two_product,
+    two_sum,
+)
 from .coefficients import LN2, LN10
 from .exponential import exp_pair
 
 # Above this, adding 1 changes no float, and squaring still fits a float32.
 HUGE = 2.0**60
+# Where the first of the table's steps starts.
+_LEAST_IN_TABLE = 47 / 64
 
 
 def _exponent(shifted: Value, like: Value) -> Value:
@@ -26,26 +38,78 @@ def _exponent(shifted: Value, like: Value) -> Value:
     return biased.bitcast(like.dtype) - (2.0**52 + 2048)
 
 
-def _decompose_normal(x: Value) -> tuple[Value, Value]:
-    least = x.like(math.sqrt(0.5)).bits()
-    shifted = x.bits() - least
-    significand = (shifted & (1 << format_of(x).fraction_bits) - 1) + least
-    return _exponent(shifted, x), significand.bitcast(x.dtype) - 1
+def _exponent_and_significand(x: Value, least: float) -> tuple[Value, Value]:
+    """Of a normal number, with a significand from `least` up to twice that."""
+    shifted = x.bits() - x.like(least).bits()
+    significand = x.bits() - (shifted & -1 << format_of(x).fraction_bits)
+    return _exponent(shifted, x), significand.bitcast(x.dtype)
+
+
+def _of_unusual(x: Value, least: float) -> tuple[Value, Value]:
+    """The same for any number. A logarithm that is not finite is in the exponent."""
+    subnormal = x < format_of(x).least_normal
+    e, significand = _exponent_and_significand(select(subnormal, x * 2.0**60, x), least)
+    e = select(x < math.inf, select(subnormal, e - 60, e), x)
+    return select(x > 0, e, select(x == 0, x.like(-math.inf), math.nan)), significand
+
+
+def _is_unusual(x: Value) -> Value:
+    least, infinity = x.like(format_of(x).least_normal).unsigned(), x.like(math.inf).unsigned()
+    return x.unsigned() - least >= infinity - least
 
 
 def _decompose_unusual(x: Value) -> tuple[Value, Value]:
-    subnormal = x < format_of(x).least_normal
-    e, f = _decompose_normal(select(subnormal, x * 2.0**60, x))
-    e = select(x < math.inf, select(subnormal, e - 60, e), x)
-    return select(x > 0, e, select(x == 0, x.like(-math.inf), math.nan)), f
+    e, significand = _of_unusual(x, math.sqrt(0.5))
+    return e, significand - 1
 
 
 def decompose(x: Value) -> tuple[Value, Value]:
     """`e` and `f`, with `1 + f` within a factor of sqrt(2) of 1. A logarithm that is not finite is in `e`."""
-    least, infinity = x.like(format_of(x).least_normal).unsigned(), x.like(math.inf).unsigned()
-    unusual = x.unsigned() - least >= infinity - least
-    e, f = rarely(unusual, _decompose_unusual, (x,), _decompose_normal(x))
+    e, significand = _exponent_and_significand(x, math.sqrt(0.5))
+    e, f = rarely(_is_unusual(x), _decompose_unusual, (x,), (e, significand - 1))
     return e, f
+
+
+def _from_table(e: Value, significand: Value, longer: bool) -> tuple[Value, Value]:
+    """A float64 logarithm as a sum, with about 12 more bits than a float holds, or 18 if `longer`."""
+    shifted = significand.unsigned() - e.like(_LEAST_IN_TABLE).unsigned()
+    step = shifted >> format_of(e).fraction_bits - TABLE_BITS
+    # The constants are so short that these two are exact.
+    r = fma(significand, lookup(coefficients.INVERSES, step), -1)
+    ln2 = math.floor(LN2 * 2**42) / 2**42
+    whole = fma(e, ln2, lookup(coefficients.LOGARITHMS, step))
+    head, lost = fast_two_sum(whole, r)
+    low = fma(e, float(LN2 - Fraction(ln2)), lookup(coefficients.LOGARITHMS_LOW, step)) + lost
+    if not longer:
+        total, lost = two_fma(r * -0.5, r, head)
+        return total, fma(r * r * r, polynomial(r, coefficients.LOG_STEP[float64]), low + lost)
+    third, third_low = split(Fraction(1, 3), r)
+    factor, factor_low = two_fma(r, third, r.like(-0.5))
+    factor_low = fma(r, horner(r, (third_low, *coefficients.LONG_LOG_STEP[float64])), factor_low)
+    square, square_low = two_product(r, r)
+    total, lost = two_fma(square, factor, head)
+    return fast_two_sum(total, fma(square, factor_low, fma(square_low, factor, low + lost)))
+
+
+def _sum_unusual(x: Value, longer: bool = False) -> tuple[Value, Value]:
+    e, significand = _of_unusual(x, _LEAST_IN_TABLE)
+    high, low = _from_table(e, significand, longer)
+    return select(isfinite(e), high, e), select(isfinite(e), low, 0)
+
+
+def _longer_sum_unusual(x: Value) -> tuple[Value, Value]:
+    return _sum_unusual(x, longer=True)
+
+
+def _log_as_sum(x: Value, longer: bool = False) -> tuple[Value, Value]:
+    usual = _from_table(*_exponent_and_significand(x, _LEAST_IN_TABLE), longer)
+    high, low = rarely(_is_unusual(x), _longer_sum_unusual if longer else _sum_unusual, (x,), usual)
+    return high, low
+
+
+def _in_base(x: Value, log_of_base: Fraction) -> Value:
+    (high, low), (factor, factor_low) = _log_as_sum(x), split(1 / log_of_base, x)
+    return fma(high, factor, fma(low, factor, high * factor_low))
 
 
 def _tail(f: Value, wide: bool = False) -> tuple[Value, Value]:
@@ -60,6 +124,9 @@ def _tail(f: Value, wide: bool = False) -> tuple[Value, Value]:
 
 
 def log(x: Value) -> Value:
+    if x.dtype == float64:
+        high, low = _log_as_sum(x)
+        return high + low
     e, f = decompose(x)
     return fma(e, float(LN2), fma(*_tail(f), f))
 
@@ -78,18 +145,24 @@ def _log_of_significand(f: Value, log_of_base: Fraction, correction: Value | Non
 
 
 def log2(x: Value) -> Value:
+    if x.dtype == float64:
+        return _in_base(x, LN2)
     e, f = decompose(x)
     return e + _log_of_significand(f, LN2)
 
 
 def log10(x: Value) -> Value:
+    if x.dtype == float64:
+        return _in_base(x, LN10)
     e, f = decompose(x)
     high, low = split(LN2 / LN10, x)
     return fma(e, high, _log_of_significand(f, LN10, e * low))
 
 
 def log_pair(x: Value) -> tuple[Value, Value]:
-    """`log(x)` as a sum of two floats, with about ten more bits than one holds."""
+    """`log(x)` as a sum of two floats, with at least ten more bits than one holds."""
+    if x.dtype == float64:
+        return _log_as_sum(x, longer=True)
     e, f = decompose(x)
     half = f * 0.5
     inverse = 1 / (half + 1)

@@ -2,17 +2,18 @@
 
 import math
 
+from ..dtypes import float64
 from ..program import rarely
 from ..scalar import Value, fma, select
 from .basic import by_width, flip_sign, format_of, greater, isinf, lesser, sign_of, two_product
-from .exponential import exp_pair
+from .exponential import exp_of_sum
 from .logarithm import log_pair
 
 
 def _general_power(x: Value, y: Value) -> Value:
     log, log_low = log_pair(abs(x))
     product, product_low = two_product(y, log)
-    magnitude = select(log == 0, 1, exp_pair(product, fma(y, log_low, product_low))[0])
+    magnitude = select(log == 0, 1, exp_of_sum(product, fma(y, log_low, product_low)))
     whole, half = y.trunc() == y, y * 0.5
     signed = select(whole & (half.trunc() != half), flip_sign(magnitude, sign_of(x)), magnitude)
     return select((x < 0) & (x > -math.inf) & ~whole, math.nan, signed)
@@ -43,9 +44,13 @@ def power(x: Value, y: Value) -> Value:
     """Three routes, of which a constant exponent takes one: 0 to 4, other small integers, and the rest."""
     whole = y.trunc() == y
     plain = whole & (y >= 0) & (y <= 4)
-    # Plain products stay within 2 ULP up to the fourth power, and get its special cases right.
-    square = x * x
-    product = select(y >= 2, square, 1) * select(y == 4, square, select((y == 1) | (y == 3), x, 1))
+    # Plain products get the special cases right, and up to the fourth power stay within a float32's 2 ULP.
+    square, square_low = two_product(x, x)
+    factor = select(y == 4, square, select((y == 1) | (y == 3), x, 1))
+    product = select(y >= 2, square, 1) * factor
+    if x.dtype == float64:
+        restored = fma(square, factor, square_low * (y - 2) * factor)
+        product = select(abs(product) < select(y > 2, math.inf, y.like(0)), restored, product)
     short = whole & (abs(y) <= 8)
     (result,) = rarely(short & ~plain, _short_power, (x, y), (product,))
     return rarely(~short, _general_power, (x, y), (result,))[0]

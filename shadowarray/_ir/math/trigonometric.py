@@ -1,10 +1,21 @@
 """The circular functions and their inverses."""
 
 from ..dtypes import DType, float32, float64
-from ..scalar import Value, fma, select
+from ..scalar import TABLE_BITS, TABLE_SIZE, Value, fma, lookup, select
 from . import angles, coefficients
 from .approximation import horner, polynomial, split
-from .basic import clamp, fast_two_sum, flip_sign, greater, lesser, sign_of, signbit, two_product
+from .basic import (
+    clamp,
+    fast_two_sum,
+    flip_sign,
+    format_of,
+    greater,
+    lesser,
+    sign_of,
+    signbit,
+    two_fma,
+    two_product,
+)
 from .coefficients import PI
 
 # Lambert's continued fraction for the tangent, cut short: tan(x) = (x + x^3 N(x^2)) / (1 + x^2 D(x^2)).
@@ -19,26 +30,34 @@ _TAN_DENOMINATOR: dict[DType, tuple[float, ...]] = {
 
 
 def _sine(r: Value) -> Value:
+    """For a float32. The tests try every one near the peak, where rounding could carry it past 1."""
     square = r * r
     # Adding zero to the cube makes the product below -0 for either zero, which keeps the sign of r.
-    sine = fma(fma(r, square, 0), polynomial(square, coefficients.SIN[r.dtype]), r)
-    # Rounding may carry a float64 past 1. The tests try every float32 near the peak.
-    return sine if r.dtype == float32 else clamp(sine, -1, 1)
+    return fma(fma(r, square, 0), polynomial(square, coefficients.SIN[r.dtype]), r)
+
+
+def _sine_from_table(step: Value, r: Value, r_low: Value) -> Value:
+    """`sin(step * pi / 16 + r + r_low)` in float64, by the addition formula."""
+    sine, cosine = lookup(coefficients.SINES, step), lookup(coefficients.COSINES, step)
+    head, lost = two_fma(cosine, r, sine)
+    low = fma(lookup(coefficients.COSINES_LOW, step), r, lookup(coefficients.SINES_LOW, step))
+    square = r * r
+    even = sine * horner(square, coefficients.COS_STEP[float64])
+    curve = fma(sine - head, horner(square, [-term for term in coefficients.SIN_STEP[float64]]), even)
+    return flip_sign(head + fma(square, curve, fma(cosine, r_low, low) + lost), _top_bit(step, TABLE_BITS))
 
 
 def sin(x: Value) -> Value:
-    return _sine(angles.with_same_sine(x))
+    if x.dtype == float32:
+        return _sine(angles.with_same_sine(x))
+    return flip_sign(_sine_from_table(*angles.steps(x)), sign_of(x))
 
 
 def cos(x: Value) -> Value:
     if x.dtype == float32:
         return _sine(angles.with_sine_of_cosine(x))
-    # As a shifted sine, a cosine near 1 is off by a rounding that float64 code such as `1 - cos(x)` notices.
-    turns, r = angles.rounded_quarter_turns(x)
-    square = r * r
-    sine = fma(r * square, polynomial(square, coefficients.SIN[x.dtype]), r)
-    cosine = fma(square, fma(square, polynomial(square, coefficients.COS[x.dtype]), -0.5), 1)
-    return flip_sign(select((turns & 1) != 0, sine, cosine), _top_bit(turns + 1, 1))
+    step, r, r_low = angles.steps(x)
+    return _sine_from_table(step + TABLE_SIZE // 2, r, r_low)
 
 
 def _top_bit(bits: Value, position: int) -> Value:
@@ -99,7 +118,24 @@ def acos(x: Value) -> Value:
     return _after_quarter_turns(select(steep, 1 - one, 1), u, square, coefficients.ASIN[x.dtype])
 
 
+def _atan_from_table(magnitude: Value) -> Value:
+    """`atan(c) + atan((x - c) / (1 + x c))` in float64, where `c` is `x` rounded to two bits, or 0, or 16."""
+    # Up to here `x - c` is exact, and from here on the result is the same.
+    x, last_bit = lesser(2.0**56, magnitude), format_of(magnitude).fraction_bits - 1
+    step = clamp(x, 0.1, 16).unsigned() + (1 << last_bit - 1) >> last_bit
+    c = lookup(coefficients.SLOPES, step)
+    top, (bottom, bottom_low) = x - c, two_fma(x, c, x.like(1))
+    inverse = 1 / bottom
+    t = top * inverse
+    residual, square = fma(-t, bottom_low, fma(-t, bottom, top)), t * t
+    head, lost = fast_two_sum(lookup(coefficients.ANGLES, step), t)
+    low = fma(residual, fma(-square, inverse, inverse), lookup(coefficients.ANGLES_LOW, step) + lost)
+    return head + fma(t * square, horner(square, coefficients.ATAN_STEP[float64]), low)
+
+
 def atan(x: Value) -> Value:
+    if x.dtype == float64:
+        return flip_sign(_atan_from_table(abs(x)), sign_of(x))
     steep = abs(x) > 1
     u = select(steep, -1 / abs(x), abs(x))
     angle = _after_quarter_turns(select(steep, x.like(1), 0), u, u * u, coefficients.ATAN[x.dtype])

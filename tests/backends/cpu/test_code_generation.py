@@ -59,24 +59,29 @@ def test_arithmetic_is_vectorised_and_never_contracted():
 
 
 @pytest.mark.skipif(not jit.host_target().is_x86, reason="it runs x86-64 code")
-def test_code_for_a_plain_x86_64_gives_the_same_bits(tmp_path):
-    """That processor has no AVX2, no FMA and no F16C."""
+@pytest.mark.parametrize("target", [OTHERS["x86-64"][0], AVX2], ids=["plain", "avx2"])
+def test_code_for_an_older_x86_64_gives_the_same_bits(tmp_path, target):
+    """The plain one has no AVX2, no FMA and no F16C, and each reads tables in its own way."""
+    if target.has("avx2") and not jit.host_target().has("avx2"):
+        pytest.skip("it runs AVX2 code")
     script = f"""
         import os, numpy as np, shadowarray as xp
         from shadowarray._backends.cpu import builder, jit
         if os.environ["PLAIN"] == "1":
-            plain = builder.Target(jit.host_target().triple, "x86-64", "+sse2")
+            plain = builder.Target(jit.host_target().triple, *{target[1:]})
             jit.host_target = lambda: plain
         halves = xp.asarray(np.arange(1 << 16, dtype=np.uint16).view(np.float16))
         x = xp.asarray(np.random.default_rng(0).standard_normal((255, 257)).astype(np.float32))
         results = [halves * xp.flip(halves) + halves, xp.astype(x * 1e-5, xp.float16), xp.exp(x), xp.floor(x * 9)]
         results += [xp.sum(xp.tanh(x), axis=1), xp.var(x, axis=0), xp.pad(xp.roll(x, 9, axis=1), 20)]
+        wide = xp.astype(x, xp.float64)
+        results += [xp.sin(wide * 9) + xp.exp(wide), xp.log(wide.T), xp.atan(wide[0, 0])]
         np.savez(f"{tmp_path}/{{os.environ['PLAIN']}}", *map(np.asarray, results))
     """
     for plain in "01":
         run_python(script, PLAIN=plain, SHADOWARRAY_CACHE_DIR=tmp_path / "cache" / plain)
     with np.load(tmp_path / "0.npz") as host, np.load(tmp_path / "1.npz") as plain:
-        assert len(host) == 7
+        assert len(host) == 10
         for name in host:
             assert_array_equal(plain[name], host[name])
 
