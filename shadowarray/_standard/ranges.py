@@ -9,7 +9,6 @@ import numpy as np
 
 from .._backends.base import Backend
 from .._backends.cpu import numpy as numpy_backend
-from .._backends.cpu.backend import CPU
 from .._backends.devices import Device, backend_for
 from .._calls import checks, dispatch, operands
 from .._calls.operands import as_scalar
@@ -17,7 +16,7 @@ from .._calls.routes import native
 from .._ir import dtypes, ops
 from .._ir.dtypes import KIND, DType, NDArray
 from .._runtime import record
-from .._runtime.handle import Array, Default, from_data
+from .._runtime.handle import Array, Default
 from .._runtime.run_now import is_small
 from .creation import position_dtype
 
@@ -25,7 +24,7 @@ from .creation import position_dtype
 def positions(backend: Backend, count: int, dtype: DType) -> Array:
     """0, 1, 2 and so on, each cast to a dtype."""
     if is_small(backend, count):
-        return from_data(Default.cls, CPU, np.arange(count).astype(dtype, copy=False), (count,), dtype)
+        return operands.own_host(backend, np.arange(count).astype(dtype, copy=False))
     return record.cast(record.iota(Default.cls, backend, (count,), (1,), position_dtype(count)), dtype)
 
 
@@ -90,7 +89,7 @@ def arange(
     heads = [as_scalar(each, dtype, "arange") for each in (start, start + step)[:count]]
     if count <= 2:
         return operands.own_host(backend, np.array(heads, dtype))
-    working = dtypes.float32 if dtype in dtypes.HALVES else dtype
+    working = operands.working_dtype(dtype)
     first, second = [head.astype(working) for head in heads]
     spacing = numpy_backend.silently(np.subtract, second, first)
     values = positions(backend, count, working)
@@ -103,7 +102,7 @@ def arange(
         for position, head in enumerate((first, second)):
             if formula[position].tobytes() != head.tobytes():
                 values = _replaced(values, position, head)
-    return values if working is dtype else record.cast(values, dtype)
+    return operands.in_dtype(values, dtype)
 
 
 def linspace(
@@ -140,4 +139,4 @@ def linspace(
         values = _replaced(values, count - 1, last)
     if KIND[dtype] in "iu":
         values = dispatch.unary(ops.FLOOR, values)
-    return values if working is dtype else record.cast(values, dtype)
+    return operands.in_dtype(values, dtype)
