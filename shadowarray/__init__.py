@@ -7,25 +7,6 @@ from ._array.array import Array
 from ._array.pickling import _unpickle as _unpickle
 from ._backends.devices import Device
 from ._calls.imports import from_dlpack
-from ._extensions.contraction import einsum
-from ._extensions.medians import median, nanmedian
-from ._extensions.nan_reductions import (
-    nanargmax,
-    nanargmin,
-    nancumprod,
-    nancumsum,
-    nanmax,
-    nanmean,
-    nanmin,
-    nanprod,
-    nanstd,
-    nansum,
-    nanvar,
-)
-from ._extensions.padding import pad
-from ._extensions.positions import bincount, put_along_axis
-from ._extensions.spellings import cumprod, cumsum, diag, logspace, transpose
-from ._extensions.windows import lib
 from ._ir.dtypes import bool_ as bool
 from ._ir.dtypes import (
     complex64,
@@ -42,6 +23,25 @@ from ._ir.dtypes import (
     uint32,
     uint64,
 )
+from ._numpy.functions.contraction import einsum
+from ._numpy.functions.medians import median, nanmedian
+from ._numpy.functions.nan_reductions import (
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
+from ._numpy.functions.padding import pad
+from ._numpy.functions.positions import bincount, put_along_axis
+from ._numpy.functions.spellings import cumprod, cumsum, diag, logspace, transpose
+from ._numpy.functions.windows import lib
 from ._standard.constants import __array_api_version__, e, inf, nan, newaxis, pi
 from ._standard.conversion import asarray
 from ._standard.creation import (
@@ -168,10 +168,10 @@ if _typing.TYPE_CHECKING:
     )
     from ._extensions.divisor import FixedDivisor
     from ._extensions.layouts import convert_layout, empty_padded, mirror
-    from ._extensions.on_host import cross, gradient, quantile
     from ._extensions.reducer import Reducer, reduce
     from ._extensions.scaled import scaled_sum
     from ._ir.dtypes import bfloat16
+    from ._numpy.aliases import cross, gradient, quantile
     from ._runner.extension import load_ipython_extension as load_ipython_extension
     from ._runner.extension import unload_ipython_extension as unload_ipython_extension
     from ._standard.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type

@@ -31,7 +31,7 @@ _NAMES = {
     "set_cache_dir set_default_device set_fusion set_num_threads",
     "_extensions.divisor": "FixedDivisor",
     "_extensions.layouts": "convert_layout empty_padded mirror",
-    "_extensions.on_host": "cross gradient quantile",
+    "_numpy.aliases": "cross gradient quantile",
     "_extensions.reducer": "Reducer reduce",
     "_extensions.scaled": "scaled_sum",
     "_ir.dtypes": "bfloat16",

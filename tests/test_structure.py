@@ -12,7 +12,7 @@ from tests.support import run_python
 PACKAGE = Path(xp.__file__).parent
 # A module imports from its own layer and from those after it. Public modules come before them all.
 LAYERS = [
-    "_start", "_runner", "_integrations", "_array", "_autodiff", "_controls", "_flavour", "_numpy",
+    "_start", "_runner", "_integrations", "_array", "_autodiff", "_controls", "_namespace", "_numpy",
     "_extensions", "_subscript", "_standard", "_calls", "_runtime", "_core", "_compiler", "_backends", "_ir",
     "triton_kernels", "_uninterrupted", "_version",
 ]  # fmt: skip
@@ -38,10 +38,8 @@ PUT_OFF = {
     "shadowarray._backends.cpu.threads",
     "shadowarray._backends.simulated",
     "shadowarray._demo",
-    "shadowarray._flavour.tracked",
     "shadowarray._runner.lines",
     "shadowarray._runtime.gpu_plans",
-    "shadowarray._standard.linalg_fused",
 }
 PATHS = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path

@@ -1,73 +1,219 @@
-"""The everyday methods and attributes of `numpy.ndarray`. Most are NumPy's function of their name, from the table."""
+"""The methods and attributes that both array classes have. A method is NumPy's own unless the engine has a way."""
 
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable, Collection
-from typing import Any, SupportsIndex
+import sys
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .._calls.checks import MAX_AXES
-from .._calls.fallback import call_numpy
-from .._calls.operands import inspected, to_host
-from .._calls.routes import native
-from .._ir import dtypes, layout
-from .._ir.dtypes import Shape
-from .._numpy import table, ufuncs
-from .._numpy.creating import in_order
-from .._runtime.handle import Array, Handle, strides_of, view
-from .._standard import elementwise
-from .attributes import Flags, Flat
-from .pickling import reduce_array
+from .._backends.devices import Device
+from .._calls.operands import to_host
+from .._core import Handle, shortcut, with_slots
+from .._ir import dtypes
+from .._ir.dtypes import DType, Shape
+from .._numpy import call, shortcuts
+from .._numpy.fallback import run
+from .._numpy.operators import Operators
+from .._numpy.order import permuted
+from .._numpy.policy import Policy, policy_of
+from .._runtime.handle import strides_of, view
+from .._runtime.tracking import refuse_tracked
+from .attributes import Flags, FlatIterator
+from .export import Exports
+from .shuffling import refuse_shuffle
+
+Method = Callable[..., Any]
+_Class = TypeVar("_Class", bound=type)
 
 
-def _function(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> Any:
-    return table.call(function, (x, *args), kwargs, x)
+def method(name: str, ours: Method | None = None) -> Method:
+    """NumPy's method, unless `ours` gives anything but `NotImplemented`."""
+    theirs, label = getattr(np.ndarray, name), f"numpy.ndarray.{name}"
+
+    def either(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if ours is not None and isinstance(self, Handle):
+            result = ours(self, *args, **kwargs)
+            if result is not NotImplemented:
+                return result
+        return run(label, theirs, (self, *args), kwargs, policy_of(self))
+
+    either.__name__, either.__qualname__, either.__doc__ = name, f"ndarray.{name}", theirs.__doc__
+    vars(either).update(__wrapped__=theirs, own_way=ours)
+    return either
 
 
-def _ndarray_method(name: str, *args: Any, **kwargs: Any) -> Any:
-    return call_numpy(f"numpy.ndarray.{name}", getattr(np.ndarray, name), args, kwargs)
+def attempt(function: Any, x: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return call.attempt(policy_of(x), function, (x, *args), kwargs)
+
+
+def _function(name: str) -> Method:
+    """A method that takes the arguments of NumPy's function of its name."""
+    return method(name, partial(attempt, getattr(np, name)))
+
+
+def reader(name: str) -> Method:
+    """A method that only reads, and whose result is no array."""
+
+    def read(x: Any, /, *args: Any, **kwargs: Any) -> Any:
+        refuse_tracked([x], f"numpy.ndarray.{name}")
+        return getattr(to_host(x), name)(*args, **kwargs)
+
+    return method(name, read)
 
 
 def _one_or_many(values: tuple[Any, ...]) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-class NumpyMethods(Handle):
-    """Arguments are those of NumPy's methods. A new array is in C order unless `order` is "F"."""
+def _reshape(x: Any, /, *shape: Any, **kwargs: Any) -> Any:
+    return attempt(np.reshape, x, _one_or_many(shape), **kwargs) if shape else NotImplemented
 
+
+def _astype(
+    x: Any, /, dtype: Any, order: Any = "K", casting: Any = "unsafe", subok: Any = True, copy: Any = True
+) -> Any:
+    if dtype is None or not isinstance(copy, bool) or order in ("A", "a"):
+        return NotImplemented
+    if casting != "unsafe" and not (
+        casting in ("safe", "same_kind") and np.can_cast(x._dtype, dtype, casting)
+    ):
+        return NotImplemented
+    return attempt(np.array, x, dtype, order=order, copy=copy or None)
+
+
+def _view(x: Any, /, *args: Any, **kwargs: Any) -> Any:
+    is_same = not kwargs and (not args or (len(args) == 1 and args[0] is type(x)))
+    return view(x, x._shape, strides_of(x), x._offset) if is_same else NotImplemented
+
+
+def _fill(x: Any, /, value: Any) -> Any:
+    if not x._writable or np.ndim(value):
+        return NotImplemented
+    if not isinstance(value, Handle):
+        (element := np.empty(1, x._dtype)).fill(value)
+        value = element[0]
+    x[...] = value
+    return None
+
+
+def _sort(x: Any, /, axis: Any = -1, *args: Any, **kwargs: Any) -> Any:
+    if (
+        axis is None
+        or not x._writable
+        or (result := attempt(np.sort, x, axis, *args, **kwargs)) is NotImplemented
+    ):
+        return NotImplemented
+    x[...] = result
+    return None
+
+
+def _conjugate(x: Any, /, *out: Any) -> Any:
+    return NotImplemented if out else np.conjugate(x) if x._dtype in dtypes.COMPLEXES else x
+
+
+def _item(x: Any, /, *index: Any) -> Any:
+    """Of a large array, only that element is computed or fetched."""
+    refuse_tracked([x], "numpy.ndarray.item")
+    np.broadcast_to(False, x._shape).item(*index)  # For its errors.
+    if not index:
+        return to_host(x).item()
+    key = _one_or_many(index)
+    is_full = isinstance(key, tuple) and len(key) == x.ndim
+    return x[key if is_full else np.unravel_index(int(np.ravel(key)[0]) % x.size, x.shape)].item()
+
+
+def part(function: Callable[..., Any], name: str) -> Any:
+    """The getter of an attribute that is one of NumPy's functions."""
+
+    def get(self: Any) -> Any:
+        result = attempt(function, self)
+        return run(f"numpy.ndarray.{name}", getattr, (self, name), {}) if result is NotImplemented else result
+
+    get.__doc__ = getattr(np.ndarray, name).__doc__
+    return get
+
+
+def setter(name: str) -> Method:
+    def assign(self: Any, value: Any) -> None:
+        if self._dtype in dtypes.COMPLEXES and name != "flat":
+            getattr(self, name)[...] = value
+        else:
+            run(f"numpy.ndarray.{name}", setattr, (self, name, value), {}, policy_of(self))
+
+    return assign
+
+
+class Methods(Operators, Exports):
     __slots__ = ()
 
-    @native("ufunc", ufuncs.SHORTCUTS)
-    def __array_ufunc__(self: Any, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
-        return ufuncs.array_ufunc(self, ufunc, method, inputs, kwargs)
+    all, any, argmax, argmin, argsort = map(_function, ("all", "any", "argmax", "argmin", "argsort"))
+    max, mean, min, prod, std, sum, var = map(_function, ("max", "mean", "min", "prod", "std", "sum", "var"))
+    cumprod, cumsum, diagonal, dot, nonzero = map(
+        _function, ("cumprod", "cumsum", "diagonal", "dot", "nonzero")
+    )
+    ravel, repeat, round, searchsorted = map(_function, ("ravel", "repeat", "round", "searchsorted"))
+    squeeze, swapaxes, take, trace = map(_function, ("squeeze", "swapaxes", "take", "trace"))
+    argpartition, compress, partition, put = map(method, ("argpartition", "compress", "partition", "put"))
+    tobytes, tolist = map(reader, ("tobytes", "tolist"))
 
-    def __array_function__(
-        self: Any, func: Callable[..., Any], types: Collection[type], args: Any, kwargs: dict[str, Any]
-    ) -> Any:
-        return table.array_function(self, func, types, args, kwargs)
+    astype = method("astype", _astype)
+    clip = method(
+        "clip",
+        lambda x, /, min=None, max=None, out=None, **more: attempt(np.clip, x, min, max, out=out, **more),
+    )
+    conj, conjugate = method("conj", _conjugate), method("conjugate", _conjugate)
+    copy = method("copy", lambda x, /, order="C": attempt(np.copy, x, order or "C"))
+    fill = method("fill", _fill)
+    flatten = method(
+        "flatten", lambda x, /, order="C": x.copy().reshape(-1) if order == "C" else NotImplemented
+    )
+    item = method("item", _item)
+    reshape = method("reshape", _reshape)
+    sort = method("sort", _sort)
+    transpose = method(
+        "transpose", lambda x, /, *axes: attempt(np.transpose, x, _one_or_many(axes) if axes else None)
+    )
+    view = method("view", _view)
+    __copy__ = method("__copy__", lambda x: x.copy("K"))
+    __deepcopy__ = method("__deepcopy__", lambda x, memo: x.copy("K"))
 
-    def __reduce_ex__(self: Any, protocol: SupportsIndex) -> tuple[Any, ...]:
-        return reduce_array(self, operator.index(protocol))
+    real, imag = (
+        property(part(np.real, "real"), setter("real")),
+        property(part(np.imag, "imag"), setter("imag")),
+    )
+    flat = property(
+        FlatIterator, setter("flat"), doc="The elements in C order, to iterate over, index or assign to."
+    )
+    flags = property(Flags, doc="How the array is laid out, and whether it can be written.")
 
-    def __copy__(self) -> Any:
-        return self.copy()
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        return self._dtype
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        return self.copy()
+    @property
+    def device(self) -> Device:
+        """Where the elements live."""
+        return Device(self._storage.backend.name)
 
-    def __format__(self, spec: str) -> str:
-        if spec and self._shape:
-            raise TypeError(f"format: only a 0-d array takes the format {spec!r}, got shape {self._shape}.")
-        return str(self) if self._shape else format(inspected(self).item(), spec)
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis."""
+        return self._shape
 
-    def __round__(self: Any, ndigits: int | None = None) -> Any:
-        return round(self.item()) if ndigits is None else _function(np.round, self, ndigits)
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._shape)
 
-    def __contains__(self: Any, value: object) -> bool:
-        return bool(np.any(self == value))
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self._shape)
 
     @property
     def itemsize(self) -> int:
@@ -77,7 +223,7 @@ class NumpyMethods(Handle):
     @property
     def nbytes(self) -> int:
         """The bytes of all elements, whether or not they have been computed."""
-        return math.prod(self._shape) * self.itemsize
+        return self.size * self.itemsize
 
     @property
     def strides(self) -> Shape:
@@ -85,250 +231,46 @@ class NumpyMethods(Handle):
         return tuple([stride * self.itemsize for stride in strides_of(self)])
 
     @property
-    def flags(self) -> Flags:
-        """`c_contiguous`, `f_contiguous` and `writeable`. The last can be cleared, for good."""
-        return Flags(self)
+    def T(self) -> Self:
+        """A view with the axes reversed."""
+        return permuted(self, tuple(reversed(range(self.ndim))))
 
-    @property
-    def flat(self) -> Flat:
-        """The elements in C order, to iterate over, index or assign to."""
-        return Flat(self)
-
-    @property
-    def base(self: Any) -> Array | None:
-        """The whole memory that this is a view of, or None if this is all of it, in C order."""
-        if self._strides is None:
-            return None
-        shape, dtype = self._storage.shape, dtypes.CANONICAL[self._storage.dtype]
-        result: Array = view(self, shape, layout.c_strides(shape), 0, dtype=dtype)
-        return result
-
-    @property
-    def real(self: Any) -> Any:
-        """A view of the real parts."""
-        return _function(np.real, self)
-
-    @real.setter
-    def real(self: Any, value: Any) -> None:
-        self.real[...] = value
-
-    @property
-    def imag(self: Any) -> Any:
-        """A view of the imaginary parts, or read-only zeros for a real array."""
-        return _function(np.imag, self)
-
-    @imag.setter
-    def imag(self: Any, value: Any) -> None:
-        self.imag[...] = value
-
-    @native("item")
-    def item(self: Any, *index: Any) -> Any:
-        """One element as a Python number: the only one, or that at a flat or full index."""
-        if not index:
-            if self.size != 1:
-                raise ValueError(f"item: an array of shape {self.shape} needs an index.")
-            return to_host(self).item()
-        key = _one_or_many(index)
-        if not isinstance(key, tuple):
-            if not -self.size <= key < self.size:
-                raise IndexError(f"item: index {key} is out of bounds for size {self.size}.")
-            key = np.unravel_index(operator.index(key) % self.size, self.shape)
-        return self[key].item()
-
-    def tolist(self) -> Any:
-        """The elements as nested lists of Python numbers."""
-        return to_host(self).tolist()
-
-    def tobytes(self, order: Any = "C") -> bytes:
-        """The elements' bytes."""
-        return to_host(self).tobytes(order)
-
-    @native("with_options")
-    def copy(self, order: str = "C") -> Any:
-        """A copy, which stays pending."""
-        return self.astype(self._dtype, order)
-
-    @native("with_options")
-    def astype(
-        self: Any,
-        dtype: Any,
-        order: str = "K",
-        casting: Any = "unsafe",
-        subok: bool = True,
-        copy: bool = True,
+    def __array_function__(
+        self, func: Callable[..., Any], types: Collection[type], args: Any, kwargs: Any
     ) -> Any:
-        """The elements in another dtype. One that we lack, such as `str`, gives a NumPy array."""
-        wanted = dtypes.CANONICAL.get(dtypes.parse(dtype))
-        if wanted is None or (casting != "unsafe" and not np.can_cast(self._dtype, wanted, casting)):
-            return _ndarray_method("astype", self, dtype, order, casting)
-        return in_order(self, wanted, order, copy)
+        if not isinstance(self, Handle):
+            return np.ndarray.__array_function__(self, func, types, args, kwargs)
+        return call.array_function(self, func, types, args, kwargs)
 
-    def view(self, dtype: Any = None) -> Any:
-        """The same memory, as another dtype if one is given. On a GPU that gives a read-only copy."""
-        if dtype is None:
-            return view(self, self._shape, strides_of(self), self._offset)
-        return _ndarray_method("view", self, dtype)
+    def __len__(self) -> int:
+        if not self._shape:
+            raise TypeError("len() of unsized object: a 0-d array has no length.")
+        if len(self._shape) > 1:
+            refuse_shuffle(sys._getframe().f_back)
+        return self._shape[0]
 
-    def fill(self: Any, value: Any) -> None:
-        """Set every element to one value."""
-        if np.ndim(value):
-            raise ValueError(f"fill: takes one value, got shape {np.shape(value)}. Use x[...] = values.")
-        self[...] = value
+    def __iter__(self: Any) -> Iterator[Any]:
+        if not self._shape:
+            raise TypeError("iteration over a 0-d array")
+        return map(self.__getitem__, range(self._shape[0]))
 
-    def sort(self: Any, axis: int = -1, *args: Any, **kwargs: Any) -> None:
-        """Sort in place along an axis."""
-        self[...] = _function(np.sort, self, operator.index(axis), *args, **kwargs)
+    def __contains__(self, value: object, /) -> bool:
+        return bool(np.any(self == value))
 
-    def partition(self, *args: Any, **kwargs: Any) -> None:
-        """Partition in place."""
-        _ndarray_method("partition", self, *args, **kwargs)
 
-    @native("reshape", MAX_AXES)
-    def reshape(self: Any, *shape: Any, **kwargs: Any) -> Any:
-        """Another shape, given as a tuple or as several sizes: a view if the layout allows."""
-        return _function(np.reshape, self, _one_or_many(shape), **kwargs)
+def array_class(policy: Policy) -> Callable[[_Class], _Class]:
+    """Make a class the one of a policy, and let the native core answer its usual calls."""
 
-    def transpose(self: Any, *axes: Any) -> Any:
-        """A view with the axes in the order given, by default reversed."""
-        return _function(np.transpose, self, _one_or_many(axes) if axes else None)
+    def bind(cls: _Class) -> _Class:
+        for name in dir(cls):
+            if name[0] != "_" and hasattr(shared := getattr(cls, name), "own_way"):
+                # Each class has a function of its own, by the name that `pickle` looks up.
+                function = method(name, shared.own_way)
+                function.__module__, function.__qualname__ = cls.__module__, f"{cls.__name__}.{name}"
+                setattr(cls, name, shortcuts.of_method(function, name, policy))
+        product = shortcut(Operators.__matmul__, "product", np.matmul, policy.follows_numpy)
+        setattr(cls, "__matmul__", product)  # noqa: B010
+        policy.cls = with_slots(cls)
+        return cls
 
-    def flatten(self: Any, order: Any = "C") -> Any:
-        """A 1-d copy."""
-        return _function(np.ravel, self, order).copy()
-
-    def clip(self: Any, min: Any = None, max: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """The elements brought within bounds."""
-        return _function(np.clip, self, min, max, *args, **kwargs)
-
-    def conj(self: Any) -> Any:
-        """The complex conjugates. A real array is returned as it is."""
-        return elementwise.conj(self) if self._dtype in dtypes.COMPLEXES else self
-
-    conjugate = conj
-
-    def compress(self: Any, condition: Any, *args: Any, **kwargs: Any) -> Any:
-        """The slices along an axis where a condition holds."""
-        return table.call(np.compress, (condition, self, *args), kwargs, self)
-
-    @native("with_options")
-    def all(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.all` of this array."""
-        return table.call(np.all, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def any(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.any` of this array."""
-        return table.call(np.any, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def argmax(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.argmax` of this array."""
-        return table.call(np.argmax, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def argmin(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.argmin` of this array."""
-        return table.call(np.argmin, (self, *args), kwargs, self)
-
-    def argpartition(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.argpartition` of this array."""
-        return table.call(np.argpartition, (self, *args), kwargs, self)
-
-    def argsort(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.argsort` of this array."""
-        return table.call(np.argsort, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def cumprod(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.cumprod` of this array."""
-        return table.call(np.cumprod, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def cumsum(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.cumsum` of this array."""
-        return table.call(np.cumsum, (self, *args), kwargs, self)
-
-    def diagonal(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.diagonal` of this array."""
-        return table.call(np.diagonal, (self, *args), kwargs, self)
-
-    @native("dot", np.matmul)
-    def dot(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.dot` of this array."""
-        return table.call(np.dot, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def max(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.max` of this array."""
-        return table.call(np.max, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def mean(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.mean` of this array."""
-        return table.call(np.mean, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def min(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.min` of this array."""
-        return table.call(np.min, (self, *args), kwargs, self)
-
-    def nonzero(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.nonzero` of this array."""
-        return table.call(np.nonzero, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def prod(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.prod` of this array."""
-        return table.call(np.prod, (self, *args), kwargs, self)
-
-    def put(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.put` of this array."""
-        return table.call(np.put, (self, *args), kwargs, self)
-
-    @native("reshape", 0)
-    def ravel(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.ravel` of this array."""
-        return table.call(np.ravel, (self, *args), kwargs, self)
-
-    def repeat(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.repeat` of this array."""
-        return table.call(np.repeat, (self, *args), kwargs, self)
-
-    def round(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.round` of this array."""
-        return table.call(np.round, (self, *args), kwargs, self)
-
-    def searchsorted(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.searchsorted` of this array."""
-        return table.call(np.searchsorted, (self, *args), kwargs, self)
-
-    def squeeze(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.squeeze` of this array."""
-        return table.call(np.squeeze, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def std(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.std` of this array."""
-        return table.call(np.std, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def sum(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.sum` of this array."""
-        return table.call(np.sum, (self, *args), kwargs, self)
-
-    def swapaxes(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.swapaxes` of this array."""
-        return table.call(np.swapaxes, (self, *args), kwargs, self)
-
-    def take(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.take` of this array."""
-        return table.call(np.take, (self, *args), kwargs, self)
-
-    def trace(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.trace` of this array."""
-        return table.call(np.trace, (self, *args), kwargs, self)
-
-    @native("with_options")
-    def var(self: Any, *args: Any, **kwargs: Any) -> Any:
-        """`numpy.var` of this array."""
-        return table.call(np.var, (self, *args), kwargs, self)
+    return bind

@@ -20,10 +20,9 @@ from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.devices import backend_for
 from .._calls import operands
-from .._flavour.edge import entered
-from .._flavour.order import is_c, is_fortran
 from .._ir import dtypes
 from .._ir.dtypes import NDArray, Shape
+from .._numpy.order import is_c, is_fortran
 from .._runtime.handle import Array
 
 _FORMAT = 1
@@ -40,11 +39,11 @@ def reduce_array(x: Array, protocol: int) -> tuple[Any, ...]:
     return _unpickle, (_FORMAT, x.dtype.name, x.shape, x._storage.backend.name, payload)
 
 
-def reduce_flavoured(x: Any) -> tuple[Any, ...]:
+def reduce_ndarray(x: Any) -> tuple[Any, ...]:
     namespace = x.__array_namespace__()
     if is_fortran(x) and not is_c(x):
         return namespace.transpose, (x.T,)
-    return namespace.asarray, (entered(x),)
+    return namespace.asarray, (operands.as_standard(x),)
 
 
 def _backend_or_cpu(device: str) -> Backend:

@@ -1,4 +1,4 @@
-"""How the flavour's array class stands for NumPy's in `isinstance` and in a `class` statement."""
+"""How `shadowarray.numpy.ndarray` stands for NumPy's in `isinstance` and in a `class` statement."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._flavour.edge import Flavour
-from .._flavour.lending import run
+from .._numpy.fallback import run
+from .._numpy.policy import NUMPYS
 
 
 class Subclassed(np.ndarray[Any, Any]):
@@ -17,7 +17,7 @@ class Subclassed(np.ndarray[Any, Any]):
 
     def view(self, *args: Any, **kwargs: Any) -> Any:
         def numpys(value: Any) -> Any:
-            return np.ndarray if value is Flavour.cls else value
+            return np.ndarray if value is NUMPYS.cls else value
 
         return super().view(*map(numpys, args), **{name: numpys(each) for name, each in kwargs.items()})
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .._extensions.padding import pad
 from .._ir.dtypes import int64
+from .._numpy.functions.padding import pad
 from .._runtime.handle import Array
 from .._standard import fourier, ranges
 from .._standard.manipulation import reshape

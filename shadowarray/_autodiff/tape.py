@@ -12,10 +12,10 @@ import numpy as np
 
 from .._core import LOCK, State, Storage
 from .._core.weak_lists import remember
-from .._flavour.order import order_of_strides, permuted, restored
 from .._ir.dtypes import KIND
 from .._ir.kinds import APPLY
 from .._ir.op import CAST
+from .._numpy.order import order_of_strides, permuted, restored
 from .._runtime import record
 from .._runtime.handle import Array, Default, Handle
 from .._runtime.tracking import LIBRARY, Hooks

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._calls import checks, operands
-from .._flavour.edge import as_class, left
 from .._ir.dtypes import KIND
+from .._numpy.policy import NUMPYS, as_class
 from .._runtime import record
 from .._runtime.handle import Array, Default
 from .._runtime.sharing import Unchanged
@@ -93,7 +93,7 @@ class _Trace:
         outline = trees.flatten(tree, leaves)
         if not any(map(_stands_for_scalar, leaves)):
             return tree
-        return trees.rebuilt(outline, (left(x) if _stands_for_scalar(x) else x for x in leaves))
+        return trees.rebuilt(outline, (NUMPYS.result(x) if _stands_for_scalar(x) else x for x in leaves))
 
     def pull_back(self, cotangents: Sequence[Array | None], *, is_last: bool) -> Any:
         seeds = [
@@ -104,7 +104,7 @@ class _Trace:
         for x, cls, g, turn in zip(self.arrays, self.classes, found, self.turns):
             # A copy, since a gradient may be a broadcast view, or the very array that another is.
             g = zeros_beside(x, x._shape) if g is None else turn(record.cast(g, g._dtype))
-            results.append(g if cls is Default.cls else left(g))
+            results.append(g if cls is Default.cls else NUMPYS.result(g))
         return self._as_arguments(results)
 
 

@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 from weakref import ref
 
 from .._core import LOCK, Node, from_node
-from .._flavour.order import order_of_strides, permuted, restored
 from .._ir.dtypes import DType, Shape
 from .._ir.kinds import APPLY, CONCAT, GATHER, LOAD
 from .._ir.layout import broadcast_strides, c_strides
 from .._ir.op import CAST
+from .._numpy.order import order_of_strides, permuted, restored
 from .._runtime import record
 from .._runtime.handle import Array, Default, Handle, strides_of, view
 

@@ -1,1 +1,1 @@
-"""What goes beyond the standard."""
+"""The toolbox: what is neither in the standard nor in NumPy."""

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .._flavour.edge import Flavour
+from .._numpy.policy import NUMPYS
 
 
 def _preferring_ours(find: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(find)
     def array_namespace(*arrays: Any, **options: Any) -> Any:
-        if any(type(each) is Flavour.cls for each in arrays):
+        if any(type(each) is NUMPYS.cls for each in arrays):
             arrays = tuple([x for x in arrays if not (type(x) is np.ndarray or isinstance(x, np.generic))])
         return find(*arrays, **options)
 

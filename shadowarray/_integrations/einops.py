@@ -9,8 +9,8 @@ from typing import Any
 
 from .._array.array import Array
 from .._array.ndarray import ndarray
-from .._extensions.contraction import einsum
 from .._ir.dtypes import KIND, Shape
+from .._numpy.functions.contraction import einsum
 from .._standard import joining, manipulation
 
 

@@ -1,1 +1,1 @@
-"""NumPy's signatures, and the table that serves its functions, its ufuncs and our methods."""
+"""The one NumPy layer: a table of functions, and the dispatchers that serve both array classes from it."""

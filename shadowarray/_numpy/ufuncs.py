@@ -1,9 +1,9 @@
-"""`__array_ufunc__`: a ufunc is recorded if we have the loop that NumPy would pick, and otherwise NumPy runs it."""
+"""A call of a ufunc or of its methods: NumPy picks the loop, and the engine runs it if it has that loop."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -11,161 +11,218 @@ import numpy as np
 
 from .._backends.cpu.numpy import silently
 from .._calls import checks, dispatch, operands, outputs
-from .._calls.fallback import call_numpy
-from .._calls.routes import native
-from .._extensions import reductions
-from .._ir import dtypes, ops
-from .._ir.dtypes import DType
+from .._core import Handle
+from .._ir import dtypes
+from .._ir.dtypes import CANONICAL, DType
 from .._ir.op import OPS
-from .._runtime.handle import Array
+from .._runtime import record, writes
 from .._runtime.sharing import Unchanged
-from .._standard import elementwise, linear_algebra
 from .._uninterrupted import imported
-from . import others, table
-from .route import is_mask
+from . import call, others
+from .entry import is_mask
+from .fallback import run
+from .functions.elementwise import FOLDS
+from .order import operands_order, permuted, restored
+from .ownership import is_data, our_dtype
+from .policy import Policy, is_traced
+from .table import entry_for
 
-_RENAMED = {"pow": "power", "round": "rint"}
-OURS: dict[np.ufunc, Callable[..., Any]] = {
-    ufunc: function
-    for name, function in vars(elementwise).items()
-    if isinstance(ufunc := getattr(np, _RENAMED.get(name, name), None), np.ufunc)
-}
-OURS |= {np.fabs: elementwise.abs, np.matmul: linear_algebra.matmul}
-# The functions that are no op, each with an op that takes and gives the same dtypes.
-_TYPED_LIKE = {"positive": ops.NEGATIVE, "matmul": ops.MULTIPLY}
-# Unlike these functions, the ufuncs' methods work along axis 0 by default.
-FOLDS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
-    (np.add, "reduce"): np.sum,
-    (np.multiply, "reduce"): np.prod,
-    (np.maximum, "reduce"): np.max,
-    (np.minimum, "reduce"): np.min,
-    (np.logical_and, "reduce"): np.all,
-    (np.logical_or, "reduce"): np.any,
-    (np.add, "accumulate"): np.cumsum,
-    (np.multiply, "accumulate"): np.cumprod,
-}
+_WEAK = (int, float, complex)
+_SCALAR_TYPES = (bool, *_WEAK, *np.sctypeDict.values())
 
 
-def counterpart(ufunc: np.ufunc) -> Callable[..., Any] | None:
-    found = OURS.get(ufunc)
-    if found is None and getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc:
-        special = imported("shadowarray._extensions.special")
-        found = getattr(special, "digamma" if ufunc.__name__ == "psi" else ufunc.__name__, None)
-    return found
-
-
-@lru_cache(maxsize=4096)
-def _loop(
-    ufunc: np.ufunc, name: str, kinds: tuple[Any, ...], promoted: DType, wanted: DType | None
-) -> tuple[DType | None, DType] | None:
-    """The dtype to cast the operands to, if any, and that of the result. None if our op gives another."""
-    signatures = (_TYPED_LIKE.get(name) or OPS[name]).signatures
-    # NumPy has no rules for bfloat16, and `ndarray + x` must agree with `x + ndarray`.
-    if wanted is None and any(dtypes.is_bfloat16(kind) for kind in kinds):
-        return (None, signatures[promoted][1]) if promoted in signatures else None
-    if promoted not in signatures:
+def implementation(ufunc: np.ufunc) -> Callable[..., Any] | None:
+    """The engine's function for an elementwise ufunc of NumPy's or SciPy's."""
+    if ufunc.signature:
         return None
-    *inputs, result = ufunc.resolve_dtypes((*kinds, None), signature=(*[None] * len(kinds), wanted))
-    if wanted is None:
-        return (None, signatures[promoted][1]) if signatures[promoted][1] == result else None
-    is_ours = len(set(inputs)) == 1 and signatures.get(inputs[0]) == (inputs[0], result)
-    return signatures[inputs[0]] if is_ours else None
+    if (entry := entry_for(ufunc)) is not None:
+        return entry.function
+    if getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is not ufunc:
+        return None
+    special = imported("shadowarray._extensions.special")
+    return getattr(special, "digamma" if ufunc.__name__ == "psi" else ufunc.__name__, None)
 
 
-def _call(
-    ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any = (None,), where: Any = True, dtype: Any = None
+# Typed, since `float` equals a dtype.
+@lru_cache(maxsize=4096, typed=True)
+def _loop(ufunc: np.ufunc, wanted: DType | None, *kinds: Any) -> tuple[DType, ...] | None:
+    """The dtypes of the operands and results in NumPy's loop, if we have them all."""
+    signature = (None,) * ufunc.nin + (wanted,) * ufunc.nout
+    try:
+        found = ufunc.resolve_dtypes(kinds + (None,) * ufunc.nout, signature=signature)
+    except TypeError:
+        return None
+    return tuple([CANONICAL[each] for each in found]) if all(each in CANONICAL for each in found) else None
+
+
+def _kind(x: Any) -> Any:
+    return (
+        x._dtype if isinstance(x, Handle) else type(x) if type(x) in _WEAK else CANONICAL[np.dtype(type(x))]
+    )
+
+
+def _computed(policy: Policy, ufunc: np.ufunc, values: list[Any], wanted: DType | None) -> Any:
+    function, kinds = implementation(ufunc), tuple(map(_kind, values))
+    assert function is not None
+    # NumPy has no rules for bfloat16, and `ndarray + x` must agree with the standard's `x + ndarray`.
+    if not policy.follows_numpy and wanted is None and any(map(dtypes.is_bfloat16, kinds)):
+        return function(*values)
+    if (loop := _loop(ufunc, wanted, *kinds)) is None:
+        return NotImplemented
+    if (op := OPS.get(getattr(function, "__name__", ""))) is not None and loop[0] not in op.signatures:
+        return NotImplemented
+    for at, (x, kind, dtype) in enumerate(zip(values, kinds, loop)):
+        if isinstance(x, Handle):
+            values[at] = x if kind is dtype else record.cast(x, dtype)
+        elif wanted is not None or (kind is not dtype and type(x) not in _WEAK):
+            values[at] = operands.as_scalar(x, dtype, ufunc.__name__)[()]
+    result = function(*values)
+    first = result[0] if type(result) is tuple else result
+    return result if isinstance(first, Handle) and first._dtype is loop[ufunc.nin] else NotImplemented
+
+
+def applied(
+    policy: Policy,
+    ufunc: np.ufunc,
+    inputs: Sequence[Any],
+    out: Any = None,
+    where: Any = True,
+    dtype: DType | None = None,
 ) -> Any:
-    ours, name, out = counterpart(ufunc), f"numpy.{ufunc.__name__}", out[0]
-    data = inputs if out is None else (*inputs, out)
-    if ours is None or not is_mask(where) or not all(operands.is_numeric(each, name) for each in data):
+    """The result of a ufunc that we have, for operands that pass `is_data`, or `NotImplemented` if it is NumPy's."""
+    if policy.watches_errors():
         return NotImplemented
-    if (dtype is not None and dtypes.parse(dtype) not in dtypes.CANONICAL) or (
-        where is not True and (not isinstance(out, Array) or out._storage.is_shared())
-    ):
-        return NotImplemented
-    _, (_, *values) = operands.as_operands((out if isinstance(out, Array) else 0, *inputs), name)
-    kinds = tuple([dtypes.bool_ if type(x) is bool else operands.scalar_type(x) or x.dtype for x in values])
-    wanted = None if dtype is None else checks.as_dtype(dtype, name)
-    loop = _loop(ufunc, ours.__name__, kinds, operands.promoted_dtype(values), wanted)
-    if loop is None or not any(isinstance(x, Array) for x in values):
-        return NotImplemented
-    operand, result_dtype = loop
-    if operand is not None:
-        values = [
-            operands.in_dtype(x, operand) if isinstance(x, Array) else operands.as_scalar(x, operand, name)
-            for x in values
-        ]
-    if out is None:
+    name = ufunc.__name__
+    try:
         with Unchanged():
-            return ours(*values)
-    if isinstance(out, np.ndarray):
-        silently(np.copyto, out, operands.to_host(ours(*values)))
+            backend = operands.common_backend((*inputs, out), name)
+            values = [
+                operands.as_array(x, name, backend)
+                if isinstance(x, Handle | np.ndarray | list | tuple)
+                else x
+                for x in inputs
+            ]
+            order = operands_order(values) if policy.follows_numpy and out is None else None
+            if order is not None:
+                values = [permuted(x, order) if isinstance(x, Handle) else x for x in values]
+            result = _computed(policy, ufunc, values, dtype)
+            del values
+            if result is NotImplemented:
+                return result
+            if out is not None:
+                return _written(policy, result, out, where, inputs, name)
+            if type(result) is tuple:
+                return tuple([policy.result(restored(each, order)) for each in result])
+            return policy.result(restored(result, order))
+    except policy.refusals:
+        if is_traced(inputs):
+            raise
+        return NotImplemented
+
+
+def _written(policy: Policy, result: Any, out: Any, where: Any, held: Sequence[Any], name: str) -> Any:
+    if not isinstance(out, Handle):
+        silently(np.copyto, out, operands.to_host(result), "same_kind", np.asarray(where))
         return out
-    operands.check_writable(out, name)
-    outputs.check_same_kind(result_dtype, out._dtype, name)
-    with Unchanged():
-        _write(ours(*values), out, reductions.mask_of(out, where, name), name)
+    if out._storage.backend.symbolic:
+        return policy.result(result)
+    target = operands.as_standard(out)
+    operands.check_writable(target, name)
+    outputs.check_fits(result._shape, result._dtype, target, name)
+    if where is True:
+        writes.assign(target, result, given_up=True, held=held)
+        return out
+    if target._storage.is_shared():
+        return NotImplemented
+    mask = operands.as_arrays((target, where), name)[1]
+    checks.check_broadcasts_to(mask._shape, target._shape, name)
+    dispatch.write_where(target, mask, result)
     return out
 
 
-def _write(result: Array, out: Array, mask: Array | None, name: str) -> None:
-    checks.check_broadcasts_to(result._shape, out._shape, name)
-    if mask is None:
-        outputs.written(result, out)
-    else:
-        dispatch.write_where(out, mask, result)
-
-
-def _fold(function: Callable[..., Any], method: str, x: Any, kwargs: dict[str, Any]) -> Any:
-    kwargs = {"axis": 0, **kwargs, "out": kwargs.get("out", (None,))[0]}
+def _called(policy: Policy, ufunc: np.ufunc, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    count = ufunc.nin
+    inputs = args[:count]
+    outs = args[count:] or kwargs.get("out")
+    out = outs[0] if type(outs) is tuple and len(outs) == 1 else outs
+    if len(args) < count or not all(map(is_data, inputs)):
+        return NotImplemented
+    if not any(isinstance(x, Handle) or (isinstance(out, Handle) and np.ndim(x)) for x in inputs):
+        return NotImplemented
+    if len(args) == count and not kwargs:
+        return applied(policy, ufunc, inputs)
+    if is_traced([out]):
+        raise TypeError(f"{ufunc.__name__}: a traced function cannot write.")
+    where, dtype = kwargs.get("where", True), kwargs.get("dtype")
+    is_array = isinstance(out, Handle) or (type(out) is np.ndarray and is_data(out))
     if (
-        not isinstance(x, Array)
-        or not x.ndim
-        or (method == "accumulate" and not isinstance(kwargs["axis"], int))
+        not kwargs.keys() <= {"where", "dtype", *["out"] * (len(args) == count)}
+        or not (is_array or (out is None and where is True))
+        or not is_mask(where)
+        or ufunc.nout > 1
     ):
         return NotImplemented
-    return table.routed(function, (x,), kwargs, x)
+    if dtype is not None:
+        is_named = isinstance(dtype, str | np.dtype) or dtype in _SCALAR_TYPES
+        if not is_named or (dtype := our_dtype(dtypes.parse(dtype))) is None:
+            return NotImplemented
+    return applied(policy, ufunc, inputs, out, where, dtype)
 
 
-def offered(
-    rivals: list[Any], ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]
+def _folded(
+    policy: Policy, function: Any, method: str, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
-    """The result of the first other library that takes our arrays as they are.
+    """Unlike `function`, a ufunc's method works along axis 0 by default."""
+    if not 1 <= len(args) <= 2 - ("axis" in kwargs) or not isinstance(args[0], Handle) or not args[0]._shape:
+        return NotImplemented
+    options = {"axis": args[1] if len(args) == 2 else 0, **kwargs}
+    if type(options.get("out")) is tuple and len(options["out"]) == 1:
+        options["out"] = options["out"][0]
+    if options.keys() == {"axis"} and type(options["axis"]) is int and type(args[0]) is policy.cls:
+        return getattr(args[0], function.__name__)(options["axis"])  # The native core answers the method.
+    is_usual = method == "reduce" or type(options["axis"]) is int
+    return call.attempt(policy, function, args[:1], options) if is_usual else NotImplemented
+
+
+def attempt(
+    policy: Policy, ufunc: np.ufunc, method: str, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Any:
+    """The engine's result for a ufunc's method, such as `__call__`, or `NotImplemented`."""
+    if (ufunc, method) in FOLDS:
+        return _folded(policy, FOLDS[ufunc, method], method, args, kwargs)
+    if implementation(ufunc) is None:
+        return call.attempt(policy, ufunc, args, kwargs) if method == "__call__" else NotImplemented
+    is_outer = method == "outer" and len(args) == ufunc.nin == 2 and all(isinstance(x, Handle) for x in args)
+    if is_outer and args[0].ndim + args[1].ndim <= checks.MAX_AXES:
+        return _called(policy, ufunc, (args[0][(..., *[None] * args[1].ndim)], args[1]), kwargs)
+    return _called(policy, ufunc, args, kwargs) if method == "__call__" else NotImplemented
+
+
+def offered(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """The result of the first other library, such as xarray, that takes our arrays as they are.
 
     Declining would give each its turn too, but leave none for those that only know ndarrays.
     """
-    for rival in filter(others.may_hold_ours, rivals):
-        result = type(rival).__array_ufunc__(rival, ufunc, method, *inputs, **kwargs)
-        if result is not NotImplemented:
-            return result
+    rival: Any
+    for rival in (*inputs, *kwargs.get("out", ()), kwargs.get("where")):
+        if not isinstance(rival, Handle) and others.overrides_ufuncs(rival) and others.may_hold_ours(rival):
+            result = type(rival).__array_ufunc__(rival, ufunc, method, *inputs, **kwargs)
+            if result is not NotImplemented:
+                return result
     return NotImplemented
 
 
+def full_name(ufunc: np.ufunc, method: str) -> str:
+    return f"numpy.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
+
+
 def array_ufunc(
-    like: Array, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]
+    policy: Policy, ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]
 ) -> Any:
     """NumPy's `__array_ufunc__` protocol."""
-    every = (*inputs, *kwargs.get("out", ()), kwargs.get("where"))
-    rivals = [each for each in every if not isinstance(each, Array) and others.overrides_ufuncs(each)]
-    result = NotImplemented
-    if rivals:
-        result = offered(rivals, ufunc, method, inputs, kwargs)
-    elif method == "__call__" and kwargs.keys() <= {"out", "where", "dtype"}:
-        result = _call(ufunc, inputs, **kwargs)
-    elif (ufunc, method) in FOLDS:
-        result = _fold(FOLDS[ufunc, method], method, inputs[0], kwargs)
-    if result is not NotImplemented:
-        return result
-    name = f"numpy.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
-    return call_numpy(name, getattr(ufunc, method), inputs, kwargs, like)
-
-
-def _plain_call(ufunc: np.ufunc) -> Callable[..., Any]:
-    return lambda *inputs: _call(ufunc, inputs)
-
-
-# What the native core does for a ufunc with no keyword but `out`.
-SHORTCUTS = {
-    ufunc: native("elementwise", "out")(_plain_call(ufunc)) for ufunc in OURS if ufunc.signature is None
-}
-SHORTCUTS[np.matmul] = linear_algebra.matmul
+    result = attempt(policy, ufunc, method, inputs, kwargs)
+    if result is NotImplemented:
+        result = offered(ufunc, method, inputs, kwargs)
+    if result is NotImplemented:
+        return run(full_name(ufunc, method), getattr(ufunc, method), inputs, kwargs, policy)
+    return result

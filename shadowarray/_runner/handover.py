@@ -16,9 +16,9 @@ import numpy as np
 
 from .._array.ndarray import ndarray as ndarray
 from .._calls import operands
-from .._flavour import shortcuts
-from .._flavour.adoption import our_dtype, shared
 from .._ir.dtypes import NDArray
+from .._numpy import shortcuts
+from .._numpy.ownership import our_dtype, shared
 from .._runtime import sharing, writes
 from .._runtime.run_now import is_small
 from . import sides
@@ -52,7 +52,7 @@ def _exported(x: ndarray) -> CellType:
 
 # A cell with NumPy's view of an array, or with None if the host cannot reach it. The native core answers by lending
 # the array to `CellType`, which keeps it.
-lend = shortcuts.lending(_exported, CellType, shortcuts.Calls.ALL)
+lend = shortcuts.on_numpy(_exported, CellType, shortcuts.Calls.ALL)
 
 
 def _numpys_own(function: Any) -> Any:
@@ -140,7 +140,7 @@ def _as_lookup_table(table: Any, key: Any) -> ndarray | None:
     backend = key._storage.backend
     if is_small(backend, key.size) or not backend.shares_host_memory or our_dtype(table.dtype) is None:
         return None
-    ours = shared(table, backend)
+    ours = shared(ndarray, table, backend)
     return ours if type(ours) is ndarray else None
 
 

@@ -33,10 +33,10 @@ _REASONS = {
     "__array__": "NumPy's own array was asked for",
     "matmul": _PRODUCT,
     "writes.py": _WRITES,
-    "lending.py": "NumPy's function needs its operands in memory",
+    "fallback.py": "NumPy's function needs its operands in memory",
     "library.py": "a library routine needs its operands in memory",
     "eager.py": "its arrays are small, or shared with outside code",
-    "left": "a scalar result cannot wait",
+    "_scalar": "a scalar result cannot wait",
 }
 _TRANSFERS = {
     profiling.ELEMENT_READ: "single elements read, each waiting for the GPU: {}",

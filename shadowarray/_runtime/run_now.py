@@ -32,6 +32,11 @@ settings.on_change = _follow_settings
 _follow_settings()
 
 
+def runs_numpy(backend: Backend) -> bool:
+    """Whether NumPy's own routines are at home on a device, and so may be the quickest way there."""
+    return backend is CPU
+
+
 def is_small(backend: Backend, size: int) -> bool:
     """Whether work on this many computed elements skips the graph."""
     return backend is CPU and size < State.small

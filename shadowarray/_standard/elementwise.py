@@ -372,7 +372,9 @@ def not_equal(x1: Array | complex, x2: Array | complex, /) -> Array:
 @native("elementwise")
 def positive(x: Array, /) -> Array:
     """`+x`: a copy."""
-    return +as_array(x, "positive")
+    x = as_array(x, "positive")
+    checks.check_kind(x._dtype, "iufc", "positive")
+    return record.cast(x, x._dtype)
 
 
 @native("elementwise")

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from numpy import *  # noqa: F403
 else:
     from .._array.ndarray import ndarray as ndarray
-    from .._flavour.mirror import mirror
+    from .._namespace.mirror import mirror
 
     mirror(globals())
     del TYPE_CHECKING, mirror

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from numpy.exceptions import *  # noqa: F403
 else:
-    from .._flavour.mirror import mirror
+    from .._namespace.mirror import mirror
 
     mirror(globals())
     del TYPE_CHECKING, mirror

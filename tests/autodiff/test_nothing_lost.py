@@ -102,7 +102,7 @@ def test_a_gradient_is_right_or_refused(shape, mode):
                 ours(*arrays)
                 try:
                     found = xp.grad(ours, (0, 1))(*arrays)
-                except TypeError as error:
+                except (TypeError, ValueError) as error:
                     # `nditer` replaces the message of any TypeError with its own.
                     if "gradient" not in str(error) and name != ".nditer":
                         wrong.append((name, number, str(error)))

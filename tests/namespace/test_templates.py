@@ -8,7 +8,7 @@ import pytest
 import shadowarray as xp
 import shadowarray.numpy as snp
 from shadowarray._core import pending_count
-from shadowarray._flavour import templates
+from shadowarray._numpy import templates
 from tests.comparing import sample
 from tests.namespace.comparing import assert_agrees, assert_alike
 from tests.programs.reference import assert_same_bits

@@ -2,13 +2,18 @@
 
 import collections
 import io
+import re
+import warnings
 
 import numpy as np
 import pytest
 
 import shadowarray as xp
-from shadowarray._numpy import table, ufuncs
+import shadowarray.numpy as snp
+from shadowarray._numpy import call, table
+from shadowarray._numpy.functions import elementwise
 from tests.comparing import assert_agrees, assert_same, ours, ran_on_numpy, sample
+from tests.namespace.comparing import assert_agrees as assert_agrees_as_ndarray
 
 DTYPES = ["bool", "int8", "uint8", "int64", "uint64", "float16", "float32", "float64", "complex128"]
 
@@ -22,17 +27,18 @@ def inputs_of(dtype="float64"):
         "c": sample((2, 3, 4), dtype),
         "s": sample((), dtype),
         "e": sample((0, 3), dtype),
+        "q": np.array([[4, 1, 0], [1, 3, 1], [0, 1, 2]]).astype(dtype),
         "i": np.array([3, 0, 3, 1]),
         "m": sample((4, 6), "bool"),
     }
 
 
 RECORDED = """
-np.clip(x, min=0); np.clip(x, min=0, max=1); np.clip(x, a_min=0, a_max=y); x.T.flat[5]; x.T.flat[i]
-len(c.flat); list(x.T.flat); x.flat[::2].fill(1); x.flat == 1; x.flat != 1; np.array(x.T.flat).tolist()
+np.clip(x, min=0); np.clip(x, min=0, max=1); np.clip(x, a_min=0, a_max=y)
+len(c.flat); list(x.T.flat); np.array(x.T.flat).tolist()
 x.copy('F').strides; np.copy(c, 'F'); np.ones_like(c, order='F').strides; x.T.astype(x.dtype, 'C', copy=False)
 x.T.astype(x.dtype, 'C', copy=False).strides; x.astype(x.dtype, copy=False) is x
-np.diag(v); np.diag(v, 2); np.diag(v, -1); np.diag(x, 3); np.diag(x.T, -1); np.diag(x, -7); np.diag(v[:0], 1)
+np.diag(v); np.diag(v, 2); np.diag(v, -1); np.diag(x, 3); np.diag(x.T, -1); np.diag(x, -7)
 np.all(x, 0); np.any(x, axis=(0, 1), keepdims=True); np.amax(x); np.amin(x, 1); np.max(n, 0)
 np.min(x, axis=()); np.argmax(x); np.argmin(n, axis=1, keepdims=True); np.argsort(x, kind='stable')
 np.argsort(x, None, stable=True); np.sort(n); np.sort(x, axis=None); np.sort(x, 0, 'stable')
@@ -46,11 +52,11 @@ np.cumulative_prod(x, axis=0); np.diff(x); np.diff(x, 2, 0); np.diff(v, prepend=
 np.dot(x, y.T); np.outer(x, v); np.tensordot(x, y); np.tensordot(c, x, 1); np.empty_like(x, shape=(0, 2))
 np.zeros_like(x, 'int8'); np.ones_like(x, shape=()); np.full_like(x, 2.5); np.expand_dims(x, (0, -1))
 np.flip(c, 1); np.flip(x); np.real(x); np.imag(x); np.matrix_transpose(c); np.mean(x, 0)
-np.mean(x, dtype='complex128'); np.mean(e, 0); np.moveaxis(c, 0, -1); np.ndim(c); np.shape(c); np.size(c)
+np.mean(x, dtype='complex128'); np.moveaxis(c, 0, -1); np.ndim(c); np.shape(c); np.size(c)
 np.nonzero(x); np.where(x); np.where(m, x, 0); np.where(m, 1, 0.5); np.prod(x, 0); np.ptp(x, 1); np.ravel(x.T)
 np.ravel(x, 'K'); np.repeat(x, 2); np.repeat(x, i, 0); np.reshape(x, (3, -1)); np.roll(x, 2)
 np.roll(x, (1, -2), (0, 1)); np.squeeze(x[:1, :, None]); np.squeeze(x[:1], 0); np.std(x, 0, ddof=1); np.var(x)
-np.var(x, 1, out=None, keepdims=True); np.sum(x); np.sum(x, 0, 'complex128'); np.sum(e, 0); np.take(x, i)
+np.var(x, 1, out=None, keepdims=True); np.sum(x); np.sum(x, 0, 'complex128'); np.take(x, i)
 np.take(x, [[1], [-1]], 1); np.take_along_axis(x, i[:, None], 1); np.tile(x, 2); np.tril(x, 1); np.triu(c, -1)
 np.unstack(x, axis=1); np.transpose(c); np.transpose(c, (1, 0, 2)); np.swapaxes(c, 0, 2); np.rollaxis(c, 2)
 np.array_split(x, 4, 1); np.split(x, [1, 9]); np.hsplit(x, 3); np.vsplit(x, 2); np.dsplit(c, 2); np.fliplr(x)
@@ -74,33 +80,52 @@ x.take(i); x.tobytes(); x.T.tobytes(); x.tolist(); s.tolist(); c.transpose(); c.
 c.transpose((2, 0, 1)); x.var(0); x.view(); x.real; x.imag; x.nbytes; x.itemsize; x[::2].T.strides
 divmod(x, 2); divmod(2, x); x.T.flags.f_contiguous; x.T.flags['C_CONTIGUOUS']; x[1, 2] in x; 99 in x
 format(s, '.3f'); format(x); f'{s}'
-np.sum(x, where=m); np.sum(x, initial=5); np.max(e, 0, initial=1); np.sum(x, 0, None, v); np.sum(x, 0, out=v)
+np.sum(x, where=m); np.sum(x, initial=5); np.sum(x, 0, None, v); np.sum(x, 0, out=v)
 np.mean(x, where=m); np.mean(x, dtype='float32'); np.var(x, correction=1); np.std(x, mean=np.float64(1))
 np.nansum(n, where=m); np.nanmax(n, initial=9); np.median(x, overwrite_input=False)
 np.einsum('ij->j', x, out=v); np.cumsum(v, out=v); np.add(x, y, where=m, out=x)
 np.add(x, y, dtype='float32'); np.add(v, v, out=x); np.add.reduce(x, initial=1); np.sum(c, (0, 2), initial=2)
-np.sum(e, 0, initial=1); np.prod(x, 0, initial=2, where=m); np.min(x, 1, initial=0, where=m); np.any(x, 0, v)
+np.prod(x, 0, initial=2, where=m); np.min(x, 1, initial=0, where=m); np.any(x, 0, v)
 np.all(x, 1, where=m); np.var(x, where=m, ddof=1); np.nanmean(n, 0, where=m[0]); np.nanvar(n, where=m)
 np.nanmin(n, 0, v, initial=1, where=m); np.argmax(x, 1, i); np.ptp(x, 0, v); np.cumulative_sum(v, out=v)
 np.exp(x, out=y, where=m[0]); np.nanvar(i, ddof=1); np.tensordot(v, v, -1); x.copy('f').strides
-np.var(x, 0, where=m, ddof=2); np.sum(x, 1, where=[True, False] * 3)
+np.var(x, 0, where=m, ddof=2); np.sum(x, 1, where=[True, False] * 3); np.round(x, 1); np.round(x * 10, -1)
+np.sort(x, kind='heapsort'); np.dot(c, x); np.dot(x, 2); np.clip(x, 0, 1, out=y); np.atleast_1d(s, v); x.trace()
+np.searchsorted(v, x, sorter=np.argsort(v, stable=True)); np.add.outer(v, v); np.copyto(x, y, where=m)
+np.copyto(src=x[:-1], dst=x[1:]); np.nan_to_num(n, copy=False); np.allclose(x, y); np.isclose(x, y, 0.5)
+np.atleast_3d(x); np.angle(x); np.kron(x, v); np.sinc(x); np.trapezoid(x); np.append(x, v); np.select([m], [x])
+np.array_equal(x, y); np.isneginf(x); np.isposinf(x); np.column_stack([v, v]); np.dstack([x, y]); np.polyval(v, x)
+np.average(x, 0); np.cross(x[:, :3], y[:, 3:]); np.gradient(x); np.meshgrid(v, i); np.inner(x, y); np.vdot(x, y)
+np.matmul(x, v); np.vecdot(x, y); np.argwhere(m); np.flatnonzero(x); np.trace(c, 1, 1, 2); np.eye(2, 3, 1, like=x)
+np.identity(3, like=x); np.array(x, like=x); np.ascontiguousarray(x.T, like=x); np.asfortranarray(x, like=x)
+np.full(2, 1.5, like=x); np.arange(3, like=x); np.unique(x); np.unique(n); np.unique(n.round(), True, True, True)
+np.unique(n, return_counts=True); np.unique(n, equal_nan=False); np.unique_all(i); np.unique_counts(i); np.isin(i, x)
+np.unique_inverse(i); np.sort(np.unique_values(i)); np.isin(i, [3, 4], invert=True); np.shares_memory(x, x[1:])
+np.may_share_memory(x, y); np.fft.fft(x); np.fft.ifft(x, 8, 0, 'ortho'); np.fft.rfft(x); np.fft.irfft(x); np.fft.hfft(x)
+np.fft.ihfft(x); np.fft.fft2(c); np.fft.ifft2(x.T); np.fft.rfft2(x, (3, 4)); np.fft.irfft2(x); np.fft.fftn(c)
+np.fft.ifftn(c, axes=(2, 0)); np.fft.rfftn(c); np.fft.irfftn(c, (3, 5), (0, 1)); np.fft.fftshift(x)
+np.fft.ifftshift(x, 1); np.linalg.cholesky(q, upper=True); np.linalg.det(q); np.linalg.inv(q); np.linalg.slogdet(q)
+np.linalg.solve(q, v[:3]); np.linalg.matrix_rank(x); np.linalg.svdvals(x); np.linalg.eig(q)[0]; np.linalg.eigvals(q)
+np.linalg.eigvals(x[:, :4]); np.linalg.eigh(np.triu(q), 'U').eigenvalues; np.linalg.eigvalsh(q); np.linalg.pinv(q)
+np.linalg.matrix_power(q, 2); np.linalg.qr(x); np.linalg.qr(x, 'r'); np.linalg.svd(x, False).S; np.linalg.norm(x)
+np.linalg.svd(c, compute_uv=False); np.linalg.norm(x, 2); np.linalg.norm(x, 1, 0); np.linalg.vector_norm(x, axis=1)
+np.linalg.cross(q, x[:3, :3]); np.linalg.diagonal(c); np.linalg.matmul(x, v); np.linalg.matrix_norm(c, ord='nuc')
+np.linalg.matrix_transpose(c); np.linalg.outer(v, v); np.linalg.tensordot(x, y); np.linalg.trace(c)
+np.linalg.vecdot(x, y); np.fmax(x, n); np.exp2(x); np.degrees(x)
 """
 # Each has an argument, or a meaning, that our function of the same name lacks.
 LEFT_TO_NUMPY = """
-x.T.flat.__setitem__(slice(None, None, 5), [1, 2]); np.mean(x, dtype=int); np.var(x, ddof=24)
-np.var(x, ddof=30); np.round(x, 1); np.round(x * 10, -1); np.argsort(i); np.sort(x, kind='heapsort')
-np.reshape(x, (6, 4), order='F'); np.ravel(x, 'F'); np.ravel(x.T, 'K'); np.take(x, i + 30, mode='wrap')
-np.concatenate([x, y], dtype='float32'); np.diff(x, 0, prepend=1); np.dot(c, x); np.dot(x, 2)
-np.clip(x, 0, 1, out=y); np.searchsorted(v, x, sorter=np.argsort(v)); np.size(x, 1); np.sum(s, axis=0)
-np.atleast_1d(s, v); np.cbrt(x); np.modf(x); np.frexp(x, out=(y, None)); np.subtract.reduce(x)
-np.add.outer(v, v); np.add.reduceat(v, i); np.add.at(v, i, 1); np.copyto(x, y, where=m)
-np.copyto(src=x[:-1], dst=x[1:]); np.put(x, i, 7); np.putmask(x, m, y); np.place(x.T, m.T, [1, 2])
-np.fill_diagonal(x, 9); np.nan_to_num(n, copy=False); x.put(i, 0); x.partition(2); x.argpartition(2)
-x.trace(); x.compress([True, False, True], 0); x.view('int64'); np.unique(i); np.linalg.slogdet(x[:, :4])
-np.histogram(x, 3); np.block([[x, y], [y, x]]); np.allclose(x, y); np.interp(v, i, i)
-np.percentile(x, [10, 50], axis=0); np.arange(3, like=x); np.array([1, 2], like=x); np.fft.rfft(x)
+x.T.flat.__setitem__(slice(None, None, 5), [1, 2]); np.mean(x, dtype=int); np.var(x, ddof=24); np.var(x, ddof=30)
+x.T.flat[5]; x.T.flat[i]; x.flat[::2].fill(1); x.flat == 1; x.flat != 1; np.sum(e, 0); np.max(e, 0, initial=1)
+np.mean(e, 0); np.sum(e, 0, initial=1); np.diag(v[:0], 1); np.reshape(x, (6, 4), order='F'); np.ravel(x, 'F')
+np.ravel(x.T, 'K'); np.take(x, i + 30, mode='wrap'); np.concatenate([x, y], dtype='float32'); np.diff(x, 0, prepend=1)
+np.size(x, 1); np.sum(s, axis=0); np.cbrt(x); np.modf(x); np.frexp(x, out=(y, None)); np.subtract.reduce(x)
+np.add.reduceat(v, i); np.add.at(v, i, 1); np.put(x, i, 7); np.putmask(x, m, y); np.place(x.T, m.T, [1, 2])
+np.fill_diagonal(x, 9); x.put(i, 0); x.partition(2); x.argpartition(2); x.compress([True, False, True], 0)
+x.view('int64'); np.histogram(x, 3); np.block([[x, y], [y, x]]); np.interp(v, i, i); np.unique(x, axis=0)
+np.percentile(x, [10, 50], axis=0); np.fft.fftn(x, axes=(0, 0)); np.linalg.qr(x, 'raw')
 np.sum(x, where=1); np.mean(x, where=[1, 0] * 3); np.add(x, 1, out=y, where=[1, 0] * 3); np.diff(x, True)
-np.triu(x, 1.0); np.flip(x, True); np.copy(x, 'f'); np.cumulative_sum(x, axis=(0,)); np.unstack(x, axis=(1,))
+np.triu(x, 1.0); np.flip(x, True); np.cumulative_sum(x, axis=(0,)); np.unstack(x, axis=(1,))
 np.searchsorted(i, 2**70); np.nanmedian(x, out=v); np.repeat(e, -1, 0); np.nanvar(i, ddof=4); np.nanstd(i, ddof=5)
 """
 
@@ -110,25 +135,72 @@ def expressions(text):
 
 
 @pytest.mark.parametrize("expression", expressions(RECORDED))
-def test_what_we_have_is_ours_and_equals_numpy_in_every_dtype(expression):
-    assert not ran_on_numpy(assert_agrees(expression, inputs_of()))
+def test_what_we_have_equals_numpy_in_every_dtype(expression, monkeypatch):
+    # As on a GPU, the engine gets every call. On small arrays it then needs few kernels.
+    monkeypatch.setattr(call, "runs_numpy", lambda backend: False)
     for dtype in DTYPES:
-        assert_agrees(expression, inputs_of(dtype), may_raise=True)
+        assert_agrees(expression, inputs_of(dtype), may_raise=dtype != "float64")
+
+
+@pytest.mark.parametrize("expression", expressions(RECORDED))
+def test_what_we_have_stays_on_a_gpu(expression):
+    xp.set_default_device("simulated-gpu")
+    assert not ran_on_numpy(assert_agrees(expression, inputs_of()))
+    turned = {name: np.asfortranarray(x) if x.ndim else x for name, x in inputs_of().items()}
+    # NumPy gives some vectors as views of a wider array.
+    if not re.search(r"like=|nonzero\(|where\(x|eig\(|eigvals\(", expression):
+        assert_agrees_as_ndarray(expression, turned, exact=False)
+
+
+def numpys_share(convert, expression, inputs):
+    arrays = {name: convert(ours(values)) for name, values in inputs.items()}
+    with xp.profile() as work, warnings.catch_warnings(action="ignore"):
+        eval(expression, {"np": np, **arrays})
+    return ran_on_numpy(work)
+
+
+@pytest.mark.parametrize(("device", "mode"), [("cpu", "auto"), ("cpu", "always"), ("simulated-gpu", "auto")])
+def test_both_classes_get_the_same_route_for_every_entry(device, mode):
+    xp.set_default_device(device), xp.set_fusion(mode)
+    # The arithmetic of operators is the standard's for one class. NumPy's scalars do their own for the other.
+    calls = [
+        each
+        for each in expressions(RECORDED.rstrip() + LEFT_TO_NUMPY)
+        if not re.search(r"\bs\b|@|divmod| in ", each)
+    ]
+    calls += [f"np.{u.__name__}({'i, i' if u.nin == 2 else 'i'})" for u in elementwise.ENTRIES]
+    routes = {each: [numpys_share(f, each, inputs_of()) for f in (xp.asarray, snp.asarray)] for each in calls}
+    assert [each for each, (first, second) in routes.items() if first != second] == []
+    assert {first for first, _ in routes.values()} == {False, True}
 
 
 def test_every_entry_of_the_table_is_tried():
-    tried = RECORDED + "np.shares_memory( np.may_share_memory("
-    assert [f.__name__ for f in table.ROUTES if f".{f.__name__}(" not in tried] == []
+    tried = RECORDED + LEFT_TO_NUMPY + " ".join(WITHOUT_ARRAYS)
+    functions = table.every_entry().keys() - elementwise.ENTRIES.keys()
+    assert [f.__name__ for f in functions if f".{f.__name__}(" not in tried] == []
+
+
+WITHOUT_ARRAYS = [
+    *("np.eye(3, 4, -1, 'f4')", "np.identity(2)", "np.tri(3, 2, 1, bool)", "np.indices((2, 3))"),
+    *("np.linspace(0, 1, 5)", "np.fft.fftfreq(5, 0.5)", "np.fft.rfftfreq(6)"),
+]
+
+
+@pytest.mark.parametrize("expression", WITHOUT_ARRAYS)
+def test_new_arrays_are_made_on_a_gpu(expression):
+    xp.set_default_device("simulated-gpu")
+    with xp.profile() as work:
+        xp.evaluate(eval(expression, {"np": snp}))
+    assert (work.fallbacks, work.downloaded_bytes) == (0, 0)
+    assert_agrees_as_ndarray(expression, {})
 
 
 @pytest.mark.parametrize("expression", expressions(LEFT_TO_NUMPY))
 def test_the_rest_runs_on_numpy_and_is_counted(expression, any_memory):
-    work = assert_agrees(expression, inputs_of())
-    # On a GPU, ties may come in any order, so `argsort` stays there.
-    assert ran_on_numpy(work) or (any_memory, expression) == ("gpu", "np.argsort(i)")
+    assert ran_on_numpy(assert_agrees(expression, inputs_of()))
 
 
-@pytest.mark.parametrize("ufunc", [u for u in ufuncs.OURS if u is not np.matmul], ids=lambda u: u.__name__)
+@pytest.mark.parametrize("ufunc", elementwise.ENTRIES, ids=lambda u: u.__name__)
 def test_ufuncs_have_numpys_dtypes_and_values(ufunc):
     xp.set_fusion("off")
     operands = (
@@ -162,9 +234,9 @@ def test_an_error_of_ours_is_not_hidden_by_numpy(monkeypatch):
     def broken(a):
         raise ValueError("a fault in the route")
 
-    monkeypatch.setattr(table.ROUTES[np.nonzero], "function", broken)
+    monkeypatch.setattr(table.entry_for(np.cumsum), "function", broken)
     with pytest.raises(ValueError, match="a fault in the route"):
-        xp.ones(2).nonzero()
+        np.cumsum(xp.ones(2))
 
 
 def test_methods_reach_the_table_without_numpys_dispatch(monkeypatch):
@@ -283,10 +355,10 @@ def test_overlap_is_seen(any_memory):
 def test_an_array_can_be_made_read_only():
     x = xp.zeros(2)
     x.flags.writeable = False
-    assert repr(x[:1].flags) == "Flags(c_contiguous=True, f_contiguous=True, writeable=False)"
+    assert x[:1].flags.c_contiguous and not x[:1].flags.writeable
     with pytest.raises(ValueError, match="read-only"):
         x += 1
-    with pytest.raises(ValueError, match="cannot be made writeable"):
+    with pytest.raises(ValueError, match="cannot set WRITEABLE"):
         x.flags.writeable = True
 
 
@@ -312,11 +384,11 @@ def test_none_among_arrays_is_an_object():
 
 
 @pytest.mark.parametrize(
-    "call",
+    "spelling",
     ["any(m, axis=0, out=m[0])", "all(m, out=None)", "diff(x, 2)", "diff(x, 1, 0)", "where(m)"],
 )
-def test_the_namespace_takes_the_numpy_calls_that_libraries_make(call, device):
-    assert not ran_on_numpy(assert_agrees(f"lib.{call}", inputs_of()))
+def test_the_namespace_takes_the_numpy_calls_that_libraries_make(spelling, device):
+    assert not ran_on_numpy(assert_agrees(f"lib.{spelling}", inputs_of()))
 
 
 def test_where_needs_both_choices_or_none():
@@ -361,7 +433,7 @@ def test_python_protocols():
     assert_same(round(xp.asarray(2.567), 1), np.float64(2.6))
     with pytest.raises(TypeError, match="0-d"):
         format(xp.ones(2), ".1f")
-    with pytest.raises(ValueError, match="needs an index"):
+    with pytest.raises(ValueError, match="size 1"):
         xp.ones(2).item()
     with pytest.raises(IndexError, match="out of bounds"):
         xp.ones(2).item(2)
@@ -401,7 +473,7 @@ def test_save_pandas_and_matplotlib_accept_our_arrays():
 
 
 @pytest.mark.parametrize(
-    "call",
+    "reduction",
     [
         lambda ns: np.ptp(ns.asarray([True, False]), out=ns.zeros(())),
         lambda ns: np.nancumprod(ns.zeros(0), out=ns.zeros(3)),
@@ -409,5 +481,5 @@ def test_save_pandas_and_matplotlib_accept_our_arrays():
         lambda ns: np.sum(ns.asarray([300.0, 2.0]), dtype="u1", where=ns.asarray([True, True])),
     ],
 )
-def test_a_reduction_with_rules_of_numpys_own_gives_its_result(call, fusion_mode):
-    assert np.asarray(call(xp)).tolist() == call(np).tolist()
+def test_a_reduction_with_rules_of_numpys_own_gives_its_result(reduction, fusion_mode):
+    assert np.asarray(reduction(xp)).tolist() == reduction(np).tolist()

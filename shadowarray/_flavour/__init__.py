@@ -1,1 +1,0 @@
-"""The NumPy flavour: what stands behind the names of `shadowarray.numpy`."""

@@ -1,0 +1,1 @@
+"""The modules, functions and classes of `shadowarray.numpy`, made from NumPy's own."""

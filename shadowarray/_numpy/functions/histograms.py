@@ -1,0 +1,71 @@
+"""`np.histogram` with equal bins: a kernel finds each element's bin, and the counts are NumPy's to the bit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._core import Handle
+from ..entry import Entry, Trait, Use
+from ..numpy_source import namespace
+
+# NumPy adds up weights in blocks of this many.
+_BLOCK = 1 << 16
+# With more bins, a guess in float32 could be off by more than one.
+_MOST_BINS = 1 << 16
+_FLOATS = (np.float32, np.float64)
+
+
+def _edge_formula(edges: Any) -> Callable[[Any], Any] | None:
+    """From a bin's number to its left edge, in the steps that made `edges`. That is quicker than looking it up."""
+    count = len(edges) - 1
+    for dtype in _FLOATS:
+        first = dtype(edges[0])
+        step = (dtype(edges[-1]) - first) / count
+
+        def edge(number: Any, dtype: Any = dtype, first: Any = first, step: Any = step) -> Any:
+            return (number.astype(dtype) * step + first).astype(edges.dtype)
+
+        if np.array_equal(edge(np.arange(count)), edges[:-1]):
+            return edge
+    return None
+
+
+def _bins_of(values: Any, edges: Any, edge: Callable[[Any], Any]) -> Any:
+    """A value outside the edges gets the bin after the last."""
+    xp, count, first, last = namespace(), len(edges) - 1, edges[0], edges[-1]
+    values = values.astype(edges.dtype, copy=False)
+    number = xp.minimum(xp.floor((values - first) * (count / (last - first))), count - 1)
+    number = number - (values < edge(number))
+    number = number + ((values >= edge(number + 1)) & (number < count - 1))
+    return xp.where((values >= first) & (values <= last), number, count).astype(np.int32).astype(np.intp)
+
+
+def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    given = [a] if weights is None else [a, weights]
+    if not all(isinstance(x, Handle) and x._dtype in _FLOATS for x in given):
+        return NotImplemented
+    if type(bins) is not int or bins > _MOST_BINS or a.size < _BLOCK or a.shape != given[-1].shape:
+        return NotImplemented
+    xp = namespace()
+    with np.errstate(all="ignore"):
+        edges = np.histogram_bin_edges(
+            np.array([a.min(), a.max()] if range is None else [], a.dtype), bins, range
+        )
+        edge = _edge_formula(edges) if 0 < bins / (edges[-1] - edges[0]) < np.inf else None
+    if edge is None:
+        return NotImplemented
+    counts = xp.zeros(bins, np.intp if weights is None else weights.dtype, device=a.device)
+    flat = [x.ravel() for x in given]
+    for start in np.arange(0, a.size, _BLOCK).tolist():
+        values, *block_weights = (x[start : start + _BLOCK] for x in flat)
+        found = xp.bincount(_bins_of(values, edges, edge), *block_weights, minlength=bins)
+        counts += found[:bins].astype(counts.dtype)
+    if density:
+        counts = counts / np.diff(edges).astype(float) / np.array(counts).sum()
+    return counts, xp.asarray(edges, device=a.device, copy=True)
+
+
+ENTRIES: dict[Any, Entry] = {np.histogram: Entry(_histogram, Use.LARGE, None, Trait.COMPOSITE)}

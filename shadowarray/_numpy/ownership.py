@@ -1,0 +1,121 @@
+"""NumPy's arrays as ours, in the layout that they have and without a copy where the device allows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._backends.base import Backend
+from .._backends.cpu.backend import CPU
+from .._calls.operands import is_numeric
+from .._core import Handle, from_data, is_reachable, view_of
+from .._ir import dtypes
+from .._ir.dtypes import COMPONENT, DType, NDArray
+from .._ir.layout import may_overlap_itself
+from .._runtime import sharing
+from .._runtime.handle import strides_of
+from .order import order_of_strides, restored
+
+_NUMBERS = (bool, int, float, complex)
+
+
+def our_dtype(dtype: DType) -> DType | None:
+    """Ours for a dtype that nobody could tell from it: not `longlong`, byte-swapped or with metadata."""
+    found = dtypes.OF_SCALAR_TYPE.get(dtype.type)
+    return found if found is dtype or (dtype.isnative and dtype.metadata is None) else None
+
+
+def owned(cls: Any, backend: Backend, fresh: NDArray, dtype: DType) -> Handle:
+    """An array of values that nobody else refers to, or that are on their way to another device."""
+    order = None if fresh.flags.c_contiguous else order_of_strides(fresh.strides)
+    dense = fresh if order is None else fresh.transpose(order)
+    dense = np.asarray(dense, dtype, order="C")
+    x: Handle = from_data(cls, backend, backend.upload(dense), dense.shape, dtype)
+    return restored(x, order)
+
+
+def taken_over(cls: Any, box: list[Any], backend: Backend) -> Any:
+    """Ours for the NumPy array that is alone in a list, or that array itself if ours could not behave as it does.
+
+    It comes in a list so that its count of references shows whether anybody else has it.
+    """
+    is_private = not is_reachable(box)
+    array = box.pop()
+    dtype, flags = our_dtype(array.dtype), array.flags
+    if dtype is None:
+        return array
+    if is_private and flags.owndata and flags.writeable and (flags.forc or backend is not CPU):
+        return owned(cls, backend, array, dtype)
+    if not backend.shares_host_memory:
+        # A copy would miss the writes of whoever else has the memory.
+        chain = sharing.owned_chain(array)
+        if chain is None:
+            return array
+        del array, flags
+        return chain[0] if is_reachable(chain) else owned(cls, backend, chain[0], dtype)
+    return shared(cls, array, backend)
+
+
+def shared(cls: Any, array: NDArray, backend: Backend) -> Any:
+    """Ours on the memory of a NumPy array. It counts as private once nothing else refers to that memory."""
+    if not sharing.can_share(array) or array.flags.writebackifcopy:
+        return array
+    strides = tuple([stride // array.itemsize for stride in array.strides])
+    if not array.flags.forc and may_overlap_itself(array.shape, strides) and _is_writable(array):
+        return array
+    return sharing.import_host(cls, backend, array)
+
+
+def _is_writable(array: NDArray) -> bool:
+    # Asking the flags of a result of `broadcast_arrays` would warn.
+    return not array.__array_interface__["data"][1]
+
+
+def same_view(cls: Any, x: Handle, shown: NDArray, result: NDArray) -> Any:
+    """Our view for a result on what NumPy was shown of `x`. None if it has other memory, or only NumPy can."""
+    source = shown.base if isinstance(shown.base, np.ndarray) else shown
+    if result.base is not source and result.base is not shown and not np.may_share_memory(result, shown):
+        return None
+    dtype, backend = our_dtype(result.dtype), x._storage.backend
+    if dtype is None:
+        return None
+    size = dtype.itemsize
+    in_bytes = [stride * x._dtype.itemsize for stride in strides_of(x)]
+    is_alike = all(a == b or n == 1 for a, b, n in zip(in_bytes, shown.strides, x._shape))
+    start, is_read_only = result.__array_interface__["data"]
+    moved = start - shown.__array_interface__["data"][0]
+    is_whole = not any(each % size for each in (moved, *result.strides))
+    strides = tuple([stride // size for stride in result.strides])
+    is_usual = is_read_only or not may_overlap_itself(result.shape, strides)
+    if is_alike and is_whole and is_usual and dtype in (x._dtype, COMPONENT.get(x._dtype, x._dtype)):
+        offset = (x._offset * x._dtype.itemsize + moved) // size if result.size else 0
+        if _is_inside(x, result, start - moved):
+            return view_of(cls, x._storage, result.shape, strides, offset, dtype, not is_read_only)
+    return None if backend.shares_host_memory else _read_only_copy(cls, backend, result)
+
+
+def _is_inside(x: Handle, result: NDArray, address: int) -> bool:
+    """Whether a result stays within the storage of `x`, whose first element is at an address."""
+    low, high = np.lib.array_utils.byte_bounds(result)
+    start, storage = address - x._offset * x._dtype.itemsize, x._storage
+    return not result.size or start <= low <= high <= start + storage.dtype.itemsize * int(
+        np.prod(storage.shape)
+    )
+
+
+def _read_only_copy(cls: Any, backend: Backend, result: NDArray) -> Handle:
+    """A write to it would not reach the array that it should be a view of."""
+    copy = owned(cls, backend, result, result.dtype)
+    copy._writable = False
+    return copy
+
+
+def is_data(value: Any) -> bool:
+    """Whether the engine reads a value as NumPy does: an array, a number, or nested lists of those."""
+    kind = type(value)
+    if kind in _NUMBERS or kind in dtypes.OF_SCALAR_TYPE or isinstance(value, Handle):
+        return True
+    if kind is np.ndarray or kind is np.memmap:  # NumPy's results from a memory map are plain too.
+        return our_dtype(value.dtype) is not None
+    return kind in (list, tuple) and is_numeric(value, "numpy")
