@@ -94,6 +94,24 @@ Loop loop_of(PyObject *object, int count, const int *types, int type) {
     return (Loop){NULL, NULL};
 }
 
+/* Some of NumPy's loops of one operand, such as `isnan`, misplace their results in a strided output. So those write
+ * to a buffer. */
+static void run_inner(Loop loop, char **pointers, npy_intp size, const npy_intp *steps, int count, int type) {
+    bool is_ours = loop.function == copy_elements || loop.function == cast_elements;
+    if (count > 2 || is_ours || steps[1] == ITEMSIZE[type]) {
+        loop.function(pointers, &size, steps, loop.data);
+        return;
+    }
+    enum { BUFFERED = 256 };
+    Element buffer[BUFFERED];
+    for (npy_intp done = 0; done < size; done += BUFFERED) {
+        npy_intp part = Py_MIN(size - done, BUFFERED), itemsize = ITEMSIZE[type];
+        char *from = pointers[0] + done * steps[0], *to = pointers[1] + done * steps[1];
+        loop.function((char *[]){from, (char *)buffer}, &part, (npy_intp[]){steps[0], itemsize}, loop.data);
+        copy_elements((char *[]){(char *)buffer, to}, &part, (npy_intp[]){itemsize, steps[1]}, (void *)&ITEMSIZE[type]);
+    }
+}
+
 static void run_nested(Loop loop, const Strided *arrays, int count) {
     const Layout *shape = arrays[count - 1].layout;
     /* Innermost first. Axes along which every array steps evenly are joined. */
@@ -113,14 +131,13 @@ static void run_nested(Loop loop, const Strided *arrays, int count) {
         if (joins) sizes[axes - 1] *= size;
         else positions[axes] = 0, sizes[axes++] = size;
     }
-    /* Not for one operand: NumPy's `isnan` and the like misplace their results in a strided output. */
-    for (int axis = 1; axis < axes && count > 2; axis++)
+    for (int axis = 1; axis < axes; axis++)
         if (sizes[inner] < 8 && sizes[axis] > sizes[inner]) inner = axis;
     npy_intp offsets[MAX_OPERANDS + 1] = {0};
     for (int axis = 0; axis < axes;) {
         char *pointers[MAX_OPERANDS + 1];
         for (int at = 0; at < count; at++) pointers[at] = arrays[at].address + offsets[at];
-        loop.function(pointers, &sizes[inner], steps[inner], loop.data);
+        run_inner(loop, pointers, sizes[inner], steps[inner], count, arrays[count - 1].type);
         for (axis = 0; axis < axes; axis++) {
             if (axis == inner) continue;
             bool wraps = ++positions[axis] == sizes[axis];
@@ -144,7 +161,7 @@ void run_loop(Loop loop, const Strided *arrays, int count) {
         else if (shape->ndim == 1) steps[at] = layout->strides[0] * ITEMSIZE[arrays[at].type];
         else return run_nested(loop, arrays, count);
     }
-    loop.function(pointers, &size, steps, loop.data);
+    run_inner(loop, pointers, size, steps, count, arrays[count - 1].type);
 }
 
 bool has_loops(const Route *route, const Operand *operands) {
