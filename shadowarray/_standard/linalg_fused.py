@@ -150,6 +150,7 @@ def _matrix_norm(x: Array, order: Any) -> Array:
         return _vector_norm(x, (x.ndim - 2, x.ndim - 1), False, 2)
     if order in (2, -2, "nuc"):
         values = singular_values(widened(x), "matrix_norm")
+        values = flat_at_zero(values, values)
     elif order in (1, -1, math.inf, -math.inf):
         values = statistics.sum(elementwise.abs(widened(x)), axis=-2 if abs(order) == 1 else -1)
     else:

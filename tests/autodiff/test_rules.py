@@ -296,3 +296,35 @@ def test_transforms_along_an_axis(name, n, norm):
 )
 def test_transforms_over_axes(name, options):
     assert_agrees(lambda xp, x: xp.fft.fftshift(getattr(xp.fft, name)(x, **options)), CUBE)
+
+
+@pytest.mark.parametrize("name", ["median", "nanmedian"])
+def test_ties_share_the_gradient_of_a_median(name):
+    rows = np.array([[0.0, 1, 1, 3], [2, 2, 2, 2], [5, 1, 1, 3], [4, 1, 2, 3], [-np.inf, 1, 1, np.inf]])
+    want = np.array([[0, 2, 2, 0], [1, 1, 1, 1], [0, 1, 1, 2], [0, 0, 2, 2], [0, 2, 2, 0]]) / 4
+    if name == "nanmedian":
+        rows, want = np.vstack([rows, [7, np.nan, 7, 0]]), np.vstack([want, [0.5, 0, 0.5, 0]])
+
+    def gradient(x, axis):
+        return xp.grad(lambda x: xp.sum(getattr(xp, name)(x, axis=axis)))(xp.asarray(x)).tolist()
+
+    assert gradient(rows, 1) == want.tolist()
+    assert gradient(rows.T, 0) == want.T.tolist()
+    assert gradient(rows[0], None) == want[0].tolist()
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize(
+    ("name", "order"),
+    [("vector_norm", order) for order in (2, 1, 3, 1.5, 0.5, -1, -2, np.inf, -np.inf)]
+    + [("matrix_norm", order) for order in ("fro", 1, -1, np.inf, 2, -2, "nuc")],
+)
+def test_a_norm_of_zeros_has_a_gradient_of_zero(name, order, dtype):
+    x = values(2, 3, 3).astype(dtype)
+    x[0] = 0
+    options = {"ord": order} | ({"axis": -1} if name == "vector_norm" else {})
+    got = np.asarray(xp.grad(lambda x: xp.sum(getattr(xp.linalg, name)(x, **options)))(xp.asarray(x)))
+    rest = torch.tensor(x[1], requires_grad=True)
+    getattr(torch.linalg, name)(rest, **options).sum().backward()
+    assert not got[0].any()
+    np.testing.assert_allclose(got[1], rest.grad.numpy(), atol=1e-12)

@@ -14,19 +14,29 @@ from ..._calls.outputs import delivered
 from ..._ir import dtypes
 from ..._ir.dtypes import KIND
 from ..._runtime.handle import Array
+from ..._runtime.tracking import is_tracked
 from ..._standard import creation, sorting, statistics
 from ..._standard.indexing import take_along_axis
 from ..._standard.manipulation import permute_dims, reshape
 
 
-def _middle(ordered: Array, skips_nan: bool) -> Array:
-    """The median of each sorted row, in which any NaNs come last."""
+def _among_ties(rows: Array, chosen: Array) -> Array:
+    """An element of each row, as a maximum, whose gradient all the elements that equal it share."""
+    tied = statistics.max(where(rows == chosen[:, None], rows, -math.inf), axis=-1)
+    return where(abs(chosen) < math.inf, tied, chosen)
+
+
+def _middle(rows: Array, skips_nan: bool) -> Array:
+    """The median of each row."""
+    ordered = sorting.sort(rows, stable=False)
     if skips_nan:
         counts = statistics.sum(ordered == ordered, axis=-1, keepdims=True)
         low, high = (take_along_axis(ordered, at)[:, 0] for at in ((counts - 1) // 2, counts // 2))
     else:
         size = ordered.shape[-1]
         low, high = ordered[:, (size - 1) // 2], ordered[:, size // 2]
+    if is_tracked(rows):
+        low, high = _among_ties(rows, low), _among_ties(rows, high)
     # Equal values are left alone, since their sum could overflow.
     middle = where(low == high, low, (low + high) / 2)
     return middle if skips_nan else where(ordered[:, -1] == ordered[:, -1], middle, math.nan)
@@ -43,7 +53,7 @@ def _median(a: Array, axis: Axes, keepdims: bool, function: str) -> Array:
     if x.size == 0:
         return creation.full(shape, math.nan, dtype=dtype, device=x.device)
     rows = reshape(permute_dims(in_dtype(x, working_dtype(dtype)), kept + axes), (math.prod(shape), -1))
-    middle = _middle(sorting.sort(rows, stable=False), function == "nanmedian")
+    middle = _middle(rows, function == "nanmedian")
     return reshape(in_dtype(middle, dtype), shape)
 
 
