@@ -159,10 +159,76 @@ def test_the_pool_reuses_aligned_buffers_up_to_its_cap():
     assert address % 64 == 0
     assert np.asarray(xp.zeros(MB) + 2).ctypes.data == address
 
-    untouched = [xp.empty(50 * MB) for _ in range(4)]
-    del untouched
-    assert 400 * MB <= pool.free_bytes() <= 1024 * MB
     xp.release_memory()
+    kept = []
+    for _ in range(3):
+        untouched = [xp.empty(50 * MB) for _ in range(4)]
+        del untouched
+        kept.append(pool.free_bytes())
+    assert kept[0] <= 64 * MB
+    assert 400 * MB <= kept[2] <= 1024 * MB
+    xp.release_memory()
+
+
+@pytest.fixture
+def blocks_made(monkeypatch):
+    """The pool starts empty. No test touches these blocks, so they take no memory."""
+    made, make = [], pool._Block
+    monkeypatch.setattr(pool, "_Block", lambda capacity: made.append(capacity) or make(capacity))
+    monkeypatch.setattr(pool, "_memory_limit", lambda: np.inf)
+    xp.release_memory()
+    yield made
+    xp.release_memory()
+
+
+def allocate(megabytes):
+    return pool.allocate((int(megabytes * MB),), np.dtype(np.uint8))
+
+
+@pytest.mark.parametrize(
+    "phases",
+    [[[3, 3]], [[200, 200, 200]], [[100, 100], [30] * 5, [170]], [[size] for size in range(10, 30, 2)]],
+)
+def test_a_steady_loop_soon_needs_no_fresh_pages(blocks_made, phases):
+    inputs = [allocate(300) for _ in range(4)]
+    for trip in range(30):
+        if trip == 2:
+            blocks_made.clear()
+        for sizes in phases:
+            temporaries = list(map(allocate, sizes))
+            del temporaries
+    assert inputs
+    assert not blocks_made
+
+
+def test_the_pool_lets_go_of_sizes_that_do_not_return(blocks_made):
+    for step in range(300):
+        arrays = [allocate(8 + step / 6) for _ in range(2)]
+        assert pool.free_bytes() <= 4 * arrays[0].nbytes + 64 * MB
+
+
+def test_the_pool_shrinks_when_a_program_goes_on_with_less(blocks_made):
+    for _ in range(3):
+        allocate(400)
+    assert pool.free_bytes() >= 400 * MB
+    for _ in range(2000):
+        allocate(8)
+    assert pool.free_bytes() == 8 * MB
+
+
+@pytest.mark.process_size
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the address space")
+def test_the_pool_leaves_room_for_others_under_a_limit():
+    script = """
+        import resource, numpy as np, shadowarray as xp
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + (1200 << 20),) * 2)
+        for _ in range(3):
+            frames = [xp.empty(10**7) for _ in range(10)]
+            del frames
+        print(np.empty(800 << 20, np.uint8).size >> 20)
+    """
+    assert run_python(script, OPENBLAS_NUM_THREADS=1) == "800\n"
 
 
 def test_arrays_and_offsets_beyond_two_to_the_31():

@@ -1,22 +1,36 @@
-"""A capped pool of aligned host buffers. Fresh pages cost as much as the kernel that fills them."""
+"""A pool of aligned host buffers. Fresh pages cost as much as the kernel that fills them.
+
+The pool holds its blocks, free or on loan, up to a budget. So a block can come back with no finaliser to count it,
+which would swallow an interrupt. It remembers the sizes of those that it let go: the budget grows when one of them is
+wanted again, and shrinks when a new size is.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
+import sys
+from collections import deque
+from functools import cache
 from weakref import ref
 
 import numpy as np
 
 from ..._ir.dtypes import DType, NDArray, Shape
 
+if sys.platform != "win32":
+    import resource
+
 ALIGNMENT = 64
 # The C allocator reuses blocks up to this size without a system call.
 _POOLED_FROM = 1 << 17
-# On the blocks that the pool knows, free or on loan. So a block can come back with no finaliser to count it, which
-# would swallow an interrupt.
-_CAP_BYTES = 1 << 30
-_CAP_BLOCKS, _CAP_FREE_BLOCKS = 1024, 32
+_LEAST_BUDGET, _CAP_BYTES = 64 << 20, 1 << 30
+# The budget is at most a multiple of what was lately in use, or of the least budget, and a share of any limit.
+_TIMES_IN_USE, _LIMIT_OVER_BUDGET = 4, 8
+# A free block goes once this many budgets have been lent without it. Its pages then cost little beside that work.
+_STALE_AFTER = 16
+_CAP_CLAIMS, _CAP_FREE_BLOCKS, _REMEMBERED = 1024, 32, 64
 # NumPy asks for huge pages from this size on, and only whole aligned ones are granted.
 _HUGE_FROM, _HUGE_PAGE = 4 << 20, 2 << 20
 _STAGGERS = itertools.cycle(range(0, 16 * 4352, 4352))
@@ -47,58 +61,105 @@ class _Loan:
 
 
 class _Claim(ref[_Loan]):
-    """The pool's hold on a block that it has lent. It joins `_free` when the loan dies, unless dropped before."""
+    """The record of a loan, which joins `_ended` when that dies. It has no block once the pool has let go of it."""
 
-    __slots__ = ("block",)
-    block: _Block
+    # An interrupt may leave these as they are here.
+    block: _Block | None = None
+    capacity = lent_before = 0
+    __hash__ = object.__hash__
+
+
+class _Usage:
+    budget = _LEAST_BUDGET
+    lent = 0
+    # The bytes on loan when each of the latest blocks was made.
+    in_use: deque[int] = deque(maxlen=_REMEMBERED)  # noqa: RUF012
 
 
 # Both are oldest first. Loans die on any thread at any time, so they are changed by single operations.
-_claims: dict[_Block, _Claim] = {}
-_free: list[_Claim] = []
-
-
-def _take_free(capacity: int) -> _Block | None:
-    for claim in _free[::-1]:
-        if claim.block.capacity == capacity and _withdraw(claim):
-            return claim.block
-    return None
+_claims: dict[_Claim, None] = {}
+_ended: list[_Claim] = []
 
 
 def _withdraw(claim: _Claim) -> bool:
     try:
-        _free.remove(claim)
+        _ended.remove(claim)
     except ValueError:
         return False
-    _claims.pop(claim.block, None)
+    _claims.pop(claim, None)
     return True
 
 
+def _take_ended(capacity: int) -> _Claim | None:
+    """The latest claim of a size, with a block if any has one."""
+    for needs_block in (True, False):
+        for claim in _ended[::-1]:
+            if claim.capacity == capacity and (claim.block or not needs_block) and _withdraw(claim):
+                return claim
+    return None
+
+
+@cache
+def _container_limit() -> float:
+    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+            return int(file.read())
+    return math.inf
+
+
+def _memory_limit() -> float:
+    if sys.platform == "win32":
+        return math.inf
+    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    return min([_container_limit(), *[limit for limit in limits if limit > 0]])
+
+
+def _adjust_budget(capacity: int, has_returned: bool) -> None:
+    _Usage.in_use.append(capacity + sum([claim.capacity for claim in list(_claims) if claim()]))
+    wanted = max(_Usage.budget + (capacity if has_returned else -capacity), _LEAST_BUDGET)
+    lately = max(_LEAST_BUDGET, *_Usage.in_use)
+    _Usage.budget = int(min(wanted, _TIMES_IN_USE * lately, _CAP_BYTES, _memory_limit() / _LIMIT_OVER_BUDGET))
+
+
 def _make_room(capacity: int) -> None:
-    """Forget free blocks, and then the oldest loans, until one more block fits under the caps."""
-    blocks = list(_claims)
-    excess, count = (
-        capacity + sum([block.capacity for block in blocks]) - _CAP_BYTES,
-        len(blocks) - _CAP_BLOCKS,
-    )
-    for claim in _free[:]:
-        if (excess > 0 or count >= 0 or len(_free) > _CAP_FREE_BLOCKS) and _withdraw(claim):
-            excess, count = excess - claim.block.capacity, count - 1
-    for block in blocks:
-        if excess <= 0 and count < 0:
-            break
-        if _claims.pop(block, None) is not None:
-            excess, count = excess - block.capacity, count - 1
+    """Let go of the blocks that were lent longest ago, until one more fits in the budget."""
+    room = _Usage.budget - (capacity if capacity <= _Usage.budget else 0)
+    for claim in list(_claims)[::-1]:
+        room -= claim.capacity if claim.block else 0
+        if room < 0:
+            claim.block = None
+    for claim in [claim for claim in _ended[:] if claim.block][:-_CAP_FREE_BLOCKS]:
+        claim.block = None
+    for claim in [claim for claim in _ended[:] if not claim.block][:-_REMEMBERED]:
+        _withdraw(claim)
+    for claim in list(_claims)[:-_CAP_CLAIMS]:
+        claim.block = None
+        _claims.pop(claim, None)
 
 
-def _new_block(capacity: int) -> _Block:
-    if capacity <= _CAP_BYTES:
-        _make_room(capacity)
+def _drop_stale() -> None:
+    for claim in _ended[:1]:
+        if _Usage.lent - claim.lent_before > _STALE_AFTER * _Usage.budget:
+            _withdraw(claim)
+
+
+def _new_block(capacity: int, has_returned: bool) -> _Block:
+    _adjust_budget(capacity, has_returned)
+    _make_room(capacity)
     try:
         return _Block(capacity)
     except MemoryError:
         release()
         return _Block(capacity)
+
+
+def _record(loan: _Loan, block: _Block) -> None:
+    claim = _Claim(loan, _ended.append)
+    _claims[claim] = None
+    claim.capacity, claim.lent_before = block.capacity, _Usage.lent
+    claim.block = block if block.capacity <= _Usage.budget else None
+    _Usage.lent += block.capacity
+    _drop_stale()
 
 
 def allocate(shape: Shape, dtype: DType, *, aligned: bool = False, zeroed: bool = False) -> NDArray:
@@ -110,12 +171,11 @@ def allocate(shape: Shape, dtype: DType, *, aligned: bool = False, zeroed: bool 
         raise MemoryError(f"Unable to allocate {nbytes:.3g} bytes for an array of shape {shape}")
     # Sixteen sizes to a doubling let similar requests share blocks. The spare pages are never touched.
     capacity = nbytes + -nbytes % max(1 << nbytes.bit_length() >> 5, ALIGNMENT)
-    used = _take_free(capacity)
-    block = used or _new_block(capacity)
+    earlier = _take_ended(capacity)
+    used = None if earlier is None else earlier.block
+    block = used or _new_block(capacity, earlier is not None)
     loan = _Loan(block)
-    if capacity <= _CAP_BYTES:
-        (claim := _Claim(loan, _free.append)).block = block
-        _claims[block] = claim
+    _record(loan, block)
     memory = np.asarray(loan)
     if zeroed and used:
         memory[:nbytes] = 0
@@ -123,9 +183,11 @@ def allocate(shape: Shape, dtype: DType, *, aligned: bool = False, zeroed: bool 
 
 
 def free_bytes() -> int:
-    return sum([claim.block.capacity for claim in _free[:]])
+    return sum([claim.capacity for claim in _ended[:] if claim.block])
 
 
 def release() -> None:
-    for claim in _free[:]:
+    for claim in _ended[:]:
         _withdraw(claim)
+    _Usage.budget = _LEAST_BUDGET
+    _Usage.in_use.clear()
