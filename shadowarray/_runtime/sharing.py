@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
-from weakref import ref
+from weakref import getweakrefs, ref
 
 import numpy as np
 
 from .._backends.base import Backend, Data
-from .._core import LOCK, Node, State, Storage, connect, is_reachable
+from .._core import LOCK, Node, State, Storage, connect, is_reachable, view_of
 from .._core.weak_lists import live_loads, remember
 from .._ir import dtypes
 from .._ir.dtypes import DType, NDArray, Shape
@@ -72,12 +74,42 @@ def can_share(array: NDArray) -> bool:
     return array.dtype.isnative and array.flags.aligned and whole_steps
 
 
+def _exporter_of(array: Any) -> Storage | None:
+    """The storage that a NumPy array is an export of, or a view of an export."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    if isinstance(array.base, Lease):
+        return array.base.storage
+    watches = [each.__callback__ for each in getweakrefs(array) if type(each) is _IsAlive]
+    return watches[0].args[0] if watches else None  # type: ignore[attr-defined]
+
+
+def _on_own_storage(cls: type[H], backend: Backend, array: NDArray, strides: Shape) -> H | None:
+    """A storage of its own would keep the export alive, and so every earlier one of a series of round trips."""
+    storage, dtype = _exporter_of(array), dtypes.CANONICAL[array.dtype]
+    if (
+        storage is None
+        or storage.backend is not backend
+        or storage.dtype != dtype
+        or storage.version is not None
+    ):
+        return None
+    offset, rest = divmod(array.ctypes.data - backend.address(storage.data), dtype.itemsize)
+    low, high = reach(array.shape, strides)
+    if rest or offset + low < 0 or offset + high > math.prod(storage.shape):
+        return None
+    writable = array.flags.writeable and not may_overlap_itself(array.shape, strides)
+    return view_of(cls, storage, array.shape, strides, offset, dtype, writable)
+
+
 def import_host(cls: type[H], backend: Backend, array: NDArray) -> H:
     """A view of a NumPy array that passes `can_share`, on a device that shares host memory."""
     dtype = dtypes.CANONICAL[array.dtype]
     if array.size == 0:
         return from_data(cls, backend, backend.allocate(array.shape, dtype), array.shape, dtype)
     strides = tuple([stride // dtype.itemsize for stride in array.strides])
+    if (own := _on_own_storage(cls, backend, array, strides)) is not None:
+        return own
     low, high = reach(array.shape, strides)
     memory = _Import(array, low * dtype.itemsize, (high - low) * dtype.itemsize)
     base = backend.upload(np.asarray(memory).view(dtype))
@@ -95,8 +127,8 @@ class Lease:
 
     __array_interface__: dict[str, Any]
 
-    def __init__(self, data: Data) -> None:
-        self.data = data
+    def __init__(self, data: Data, storage: Storage) -> None:
+        self.data, self.storage = data, storage
 
 
 class _IsAlive(ref[Any]):
@@ -122,13 +154,17 @@ def _share(x: Handle, holder: object) -> None:
     """Mark an array's storage as shared for as long as something lives."""
     storage = x._storage
     storage.sharers = storage.sharers or []
-    remember(storage.sharers, holder, _IsAlive if type(holder) is np.ndarray else ref)
+    if type(holder) is np.ndarray:
+        # An ndarray has no room for the storage. A callback does, and is dropped when the ndarray dies.
+        remember(storage.sharers, holder, lambda lent: _IsAlive(lent, partial(operator.is_, storage)))
+    else:
+        remember(storage.sharers, holder)
 
 
 def lease(x: Handle) -> Lease:
     """Compute an array and whatever is waiting to read its storage, and mark the storage as shared."""
     with LOCK:
-        granted = Lease(data_of(x))
+        granted = Lease(data_of(x), x._storage)
         storage = x._storage
         # The whole storage, since the other side can reach it all through strides.
         hazards.release(storage.backend, storage.loads())

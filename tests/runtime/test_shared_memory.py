@@ -8,6 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shadowarray as xp
+import shadowarray.numpy as snp
+from shadowarray._runner import handover
 from tests.support import kernels_of, sample
 
 
@@ -127,3 +129,52 @@ def test_a_read_only_import_stays_read_only():
         x[1:] += 1
     assert not np.asarray(x).flags.writeable
     assert np.shares_memory(np.asarray(x), source)
+
+
+@pytest.mark.parametrize("part", [np.s_[...], np.s_[::-2, 1:], np.s_[2]])
+def test_an_import_of_our_export_leads_back_to_the_same_storage(part):
+    values = np.arange(12.0).reshape(3, 4)
+    x = xp.asarray(values, copy=True)
+    exported = np.asarray(x[:, 1:])[part]
+    back = xp.asarray(exported)
+    assert back._storage is x._storage
+
+    before = back * 2
+    exported[...] = -1
+    assert_array_equal(np.asarray(before), values[:, 1:][part] * 2)
+    back += 8
+    values[:, 1:][part] = 7
+    assert_array_equal(np.asarray(x), values)
+    exported.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        xp.asarray(exported)[...] = 0
+    del exported
+    assert waits(back)
+
+
+def test_round_trips_keep_no_earlier_export():
+    x, exports = xp.zeros(5), []
+    for _ in range(10):
+        exported = np.asarray(x)
+        del x
+        exported += 1
+        exports.append(weakref.ref(exported))
+        x = xp.asarray(exported)
+    del exported
+    assert not any(each() is not None for each in exports)
+    assert x.tolist() == [10] * 5
+
+
+def test_an_export_may_come_back_as_another_dtype():
+    x = xp.ones(4)
+    xp.asarray(np.asarray(x).view(np.int64))[0] = 0
+    assert x.tolist() == [0, 1, 1, 1]
+
+
+def test_an_array_that_numpy_kept_leads_back_to_the_same_storage():
+    xp.set_default_device("cpu")
+    x = snp.zeros(5)
+    storage, lent = weakref.ref(x._storage), handover.lend(x).cell_contents
+    assert xp.asarray(lent[1:])._storage is storage()
+    del x, lent
+    assert storage() is None
