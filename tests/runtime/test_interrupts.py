@@ -13,6 +13,7 @@ from shadowarray._core.choice import NAME as CORE
 from tests.interrupting import run_with
 from tests.support import output_of, run_python, start_python
 
+pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 VALUES = np.arange(1.0, 41.0)
 # Each runs on our arrays and on NumPy's. `x` and `y` are computed, `lazy` and `total` are waiting to read `x`,
 # `unborn` has no memory yet, and `shared` is on the memory of `source`.

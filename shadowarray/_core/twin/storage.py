@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
+from operator import call
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
@@ -162,7 +164,8 @@ State = _State()
 
 
 def pending_storages() -> list[Storage]:
-    storages = [owner() for owner in PENDING.copy()]
+    # In one step of C. A key that outlived its entry, as in a traceback's frame, would fail to remove itself.
+    storages = list(map(call, chain(PENDING)))
     return [storage for storage in storages if storage is not None and storage.node is not None]
 
 
