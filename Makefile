@@ -45,7 +45,9 @@ test-versions: test-oldest test-newest
 test-oldest: $(OLDEST)/.ready
 	$(OLDEST)/bin/python $(WITHOUT_TORCH) -k "not (known_cause and array_api_extra)"
 
+# The pinned NumPy must suit the oldest Python too, so it is not the newest.
 test-newest: $(NEWEST)/.ready $(OLDEST)/.ready
+	$(NEWEST)/bin/python -m pip install -q --upgrade numpy
 	$(NEWEST)/bin/python $(WITHOUT_TORCH) --other-python=$(OLDEST)/bin/python
 
 lint: $(VENV)/.test
