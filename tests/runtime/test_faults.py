@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -146,6 +147,44 @@ def test_numpy_takes_over_with_one_warning_without_llvmlite():
         print(len(caught), "llvmlite" in str(caught[0].message), work.kernels, work.fallbacks > 0)
     """
     assert run_python(script) == "1 True 0 True\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it calls prctl")
+@pytest.mark.parametrize("links_itself", [True, False])
+def test_numpy_takes_over_with_one_warning_where_memory_may_not_become_executable(links_itself):
+    script = f"""
+        import ctypes, sys, warnings
+        PR_SET_MDWE, REFUSE_EXEC_GAIN = 65, 1
+        if ctypes.CDLL(None).prctl(PR_SET_MDWE, *map(ctypes.c_ulong, (REFUSE_EXEC_GAIN, 0, 0, 0))):
+            sys.exit(print("unsupported"))
+        import numpy as np, shadowarray as xp
+        from shadowarray._backends.cpu import elf
+        elf.WORKS_HERE &= {links_itself}
+        with warnings.catch_warnings(record=True) as caught, xp.profile() as work:
+            warnings.simplefilter("always")
+            for size in (10, 100_000):
+                assert np.isclose(float(xp.sum(xp.sin(xp.arange(float(size))))), np.sin(np.arange(size)).sum())
+        print(len(caught), "executable" in str(caught[0].message), work.kernels, work.fallbacks > 0)
+    """
+    output = run_python(script)
+    if output == "unsupported\n":
+        pytest.skip("it needs Linux 6.3")
+    assert output == "1 True 0 True\n"
+
+
+def test_threads_flush_subnormals_when_their_caller_does():
+    torch = pytest.importorskip("torch")
+    if not torch.set_flush_denormal(False):
+        pytest.skip("this processor cannot flush")
+    tiny = xp.asarray(np.full((512, 2048), 1e-310), copy=True)
+    xp.set_num_threads(4)
+    try:
+        for flushes in [False, True] * 5:
+            torch.set_flush_denormal(flushes)
+            for result in (tiny * 2, xp.real(xp.fft.rfft(tiny))[:, 0]):
+                assert np.count_nonzero(np.asarray(result).view(np.int64)) == (0 if flushes else result.size)
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def test_pending_arrays_survive_a_failed_allocation(monkeypatch):

@@ -39,13 +39,16 @@ class CpuBackend(Backend):
 
     @cached_property
     def compiles(self) -> bool:
-        """Whether llvmlite works here. If not, NumPy runs everything."""
+        """Whether kernels can be compiled and run here. If not, NumPy runs everything."""
         try:
             uninterrupted(_start_driver)
         except (ImportError, OSError, RuntimeError) as error:
+            problem, remedy = f"cannot load llvmlite ({error})", "Reinstall llvmlite"
+            if isinstance(error, PermissionError):
+                problem, remedy = f"cannot run its kernels ({error})", "Lift that restriction"
             warnings.warn(
-                f"shadowarray cannot load llvmlite ({error}), so the CPU runs one NumPy operation at a time, "
-                "with NumPy's accuracy. Reinstall llvmlite to get fused kernels.",
+                f"shadowarray {problem}, so the CPU runs one NumPy operation at a time, "
+                f"with NumPy's accuracy. {remedy} to get fused kernels.",
                 UserWarning,
                 stacklevel=2,
             )

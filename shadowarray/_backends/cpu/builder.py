@@ -26,12 +26,16 @@ class Target(NamedTuple):
         return self.triple.startswith("x86_64")
 
     @property
+    def is_arm(self) -> bool:
+        return self.triple.startswith(("aarch64", "arm64"))
+
+    @property
     def vector_bytes(self) -> int:
         return 64 if self.has("avx512bw") else 32 if self.has("avx2") else 16
 
     @property
     def converts_float16(self) -> bool:
-        return self.has("f16c") or self.triple.startswith(("aarch64", "arm64"))
+        return self.has("f16c") or self.is_arm
 
 
 def scalar_type(dtype: DType) -> str:

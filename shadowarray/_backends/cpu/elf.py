@@ -6,6 +6,7 @@ It knows what LLVM emits for position-independent code on x86-64 Linux, and decl
 from __future__ import annotations
 
 import ctypes
+import errno
 import mmap
 import os
 import struct
@@ -115,6 +116,15 @@ def _relocate(each: _Object, library: Library, base: int, stubs: dict[str, int])
             struct.pack_into("<i", library.memory, place, target + addend - place)
 
 
+def make_executable(address: int, size: int) -> None:
+    """Raises `PermissionError` where the system forbids it."""
+    protect = ctypes.CDLL(None, use_errno=True).mprotect
+    if protect(ctypes.c_void_p(address), ctypes.c_size_t(size), mmap.PROT_READ | mmap.PROT_EXEC):
+        if ctypes.get_errno() == errno.ENOMEM:
+            raise MemoryError("no memory for a kernel's code")
+        raise PermissionError("the system lets no memory of this process become executable")
+
+
 def link(images: Sequence[bytes]) -> Library:
     """Map some objects. What they do not define themselves comes from the process."""
     objects = list(map(_Object, images))
@@ -147,7 +157,5 @@ def link(images: Sequence[bytes]) -> Library:
         memory[place : place + _STUB_BYTES] = _JUMP + struct.pack("<Q", address)
     for each in objects:
         _relocate(each, library, base, stubs)
-    protect = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
-    if protect(_in_process("mprotect"))(base, code_bytes, mmap.PROT_READ | mmap.PROT_EXEC):
-        raise Declined("executable memory")
+    make_executable(base, code_bytes)
     return library

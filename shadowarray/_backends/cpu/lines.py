@@ -36,6 +36,7 @@ def _in_threads(tasks: list[Callable[[], object]]) -> None:
             errors.append(error)
         done.release()
 
+    # POSIX gives a new thread its starter's flush-to-zero setting. Threads that were kept would have a stale one.
     with contextlib.suppress(RuntimeError):  # The system has no thread to spare.
         for _ in tasks[1:]:
             (done := _thread.allocate_lock()).acquire()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import mmap
+import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from types import ModuleType
@@ -38,6 +40,10 @@ def _link(objects: Sequence[bytes], exports: Sequence[str], from_python: Sequenc
             return elf.link(objects)
         except elf.Declined:
             pass
+    if sys.platform == "linux":
+        # Where this fails, LLVM would abort the process.
+        with mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE) as page:
+            elf.make_executable(ctypes.addressof(ctypes.c_char.from_buffer(page)), len(page))
     from . import jit
 
     imports = {name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0 for name in from_python}

@@ -44,6 +44,7 @@ class _Word(IntEnum):
     SCRATCH = LAST_JOB + 3
     FINISHING = LAST_JOB + 4
     THREADS = LAST_JOB + 5
+    FLOAT_MODE = LAST_JOB + 6
     HELPERS = 4 * _LINE
 
 
@@ -80,6 +81,24 @@ def _pause(f: Function) -> None:
 def _yield(f: Function) -> None:
     if os.name == "posix":
         f.call("i32", "sched_yield")
+
+
+def _float_mode(f: Function) -> str:
+    """This thread's control register, which says how to round and whether to flush subnormals to zero."""
+    if f.target.is_x86:
+        slot = f.stack_slot("i32")
+        f.call("void", "llvm.x86.sse.stmxcsr", f"ptr {slot}")
+        return f.let(f"zext i32 {f.let(f'load i32, ptr {slot}')} to i64")
+    return f.call("i64", "llvm.aarch64.get.fpcr") if f.target.is_arm else "0"
+
+
+def _set_float_mode(f: Function, mode: str) -> None:
+    if f.target.is_x86:
+        slot = f.stack_slot("i32")
+        f.do(f"store i32 {f.let(f'trunc i64 {mode} to i32')}, ptr {slot}")
+        f.call("void", "llvm.x86.sse.ldmxcsr", f"ptr {slot}")
+    elif f.target.is_arm:
+        f.call("void", "llvm.aarch64.set.fpcr", f"i64 {mode}")
 
 
 def _helper_line(f: Function, thread: str) -> str:
@@ -157,6 +176,7 @@ def _help(target: Target) -> Function:
                 still_open = f.i64("icmp eq", _read(f, _Word.OPEN_JOB), job)
                 is_wanted = f.i64("icmp slt", thread, _read(f, _Word.THREADS))
                 with f.when(f.let(f"and i1 {still_open}, {is_wanted}")):
+                    _set_float_mode(f, _read(f, _Word.FLOAT_MODE))
                     f.do(f"call void @take_tasks(i64 {thread})")
                 _add(f, _Word.HELPING, -1)
                 f.leave_unless(f.let(f"xor i1 {is_wanted}, true"), next_round)
@@ -191,6 +211,7 @@ def _run(target: Target) -> Function:
                 _write(f, word, pointer, "ptr")
             _write(f, _Word.FINISHING, finishing)
             _write(f, _Word.THREADS, threads)
+            _write(f, _Word.FLOAT_MODE, _float_mode(f))
             with f.loop(0, threads, runs=True) as thread:
                 for pointer, owner in zip(_share_of(f, thread), (thread, f.i64("add", thread, 1))):
                     f.do(f"store i64 {f.i64('udiv', f.i64('mul', owner, tasks), threads)}, ptr {pointer}")
