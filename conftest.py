@@ -9,7 +9,7 @@ import shadowarray as xp
 import shadowarray.numpy
 from shadowarray._backends.settings import settings
 
-# The op table gets some entries from the flavour and when a name is first used. Tests are parametrised by it.
+# The op table gets some entries from `shadowarray.numpy` and when a name is first used. Tests are parametrised by it.
 for _name in xp.__all__:
     getattr(xp, _name)
 

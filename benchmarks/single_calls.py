@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import shadowarray as xp
-import shadowarray.numpy as flavour
+import shadowarray.numpy as snp
 from benchmarks.harness import Contender, check, geometric_mean, outputs, race, table
 
 _LOSS = 0.8
@@ -105,8 +105,8 @@ def _contender(statement: str, scope: dict[str, Any]) -> Contender:
     def run() -> Any:
         exec(code, scope)
         result = scope.pop("result")
-        if scope["np"] is flavour:
-            xp.evaluate([each for each in outputs(result) if isinstance(each, flavour.ndarray)])
+        if scope["np"] is snp:
+            xp.evaluate([each for each in outputs(result) if isinstance(each, snp.ndarray)])
         return result
 
     return run
@@ -114,7 +114,7 @@ def _contender(statement: str, scope: dict[str, Any]) -> Contender:
 
 def single_calls() -> str:
     inputs, times = _inputs(), {}
-    scopes = [{"np": ns, **{name: ns.array(a) for name, a in inputs.items()}} for ns in (np, flavour)]
+    scopes = [{"np": ns, **{name: ns.array(a) for name, a in inputs.items()}} for ns in (np, snp)]
     for statement in STATEMENTS:
         theirs, ours = (_contender(statement, scope) for scope in scopes)
         check(statement, ours(), theirs(), 1e-4 if "single" in statement else 1e-9)

@@ -11,7 +11,7 @@ import timeit
 import numpy as np
 
 import shadowarray as xp
-import shadowarray.numpy as flavour
+import shadowarray.numpy as snp
 from benchmarks.harness import check, geometric_mean, table
 
 EVERYDAY = [
@@ -75,7 +75,7 @@ def _checked(statement):
 
 
 def _everyday_times():
-    namespaces = np, xp, flavour
+    namespaces = np, xp, snp
     return [_race([_timer(_checked(each), scope_of(ns)) for ns in namespaces]) for each in EVERYDAY]
 
 
@@ -83,8 +83,8 @@ def everyday() -> str:
     command, environment = [sys.executable, "-m", __name__], os.environ | {"SHADOWARRAY_CORE": "python"}
     on_twin = json.loads(subprocess.check_output(command, env=environment))
     rows = [
-        [f"`{statement.replace('ns.', '')}`", 1e3 * numpy, numpy / ours, numpy / flavoured, twin[0] / twin[1]]
-        for statement, (numpy, ours, flavoured), twin in zip(EVERYDAY, _everyday_times(), on_twin)
+        [f"`{statement.replace('ns.', '')}`", 1e3 * numpy, numpy / ours, numpy / drop_in, twin[0] / twin[1]]
+        for statement, (numpy, ours, drop_in), twin in zip(EVERYDAY, _everyday_times(), on_twin)
     ]
     for name, summary in (("geometric mean", geometric_mean), ("lowest", min)):
         rows.append(

@@ -54,7 +54,7 @@ def test_docstring_examples():
     results = [
         doctest.testmod(importlib.import_module(name), extraglobs={"xp": xp, "np": np})
         for name in names
-        # The flavour's docstrings are NumPy's.
+        # The drop-in namespace's docstrings are NumPy's.
         if not any(part in name for part in ("._backends.", "._integrations.", ".numpy", ".ndarray"))
     ]
     assert sum(result.attempted for result in results) > 50

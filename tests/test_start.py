@@ -48,8 +48,8 @@ def test_a_first_result_under_the_runner_loads_only_what_it_needs(tmp_path):
     assert put_off.intersection(loaded) == {"shadowarray._ir.dtypes"}
 
 
-def test_the_standards_arrays_work_without_numpys_flavour():
-    """The suite always has the flavour, which connects functions of its own to the core."""
+def test_the_standards_arrays_work_without_the_drop_in():
+    """The suite always has `shadowarray.numpy`, which connects functions of its own to the core."""
     code = """
         import pickle, sys, numpy as np, shadowarray as xp
         def results(xp, size):

@@ -3,6 +3,7 @@
 import ast
 import functools
 import graphlib
+import re
 import sys
 from pathlib import Path
 
@@ -16,6 +17,8 @@ LAYERS = [
     "_extensions", "_subscript", "_standard", "_calls", "_runtime", "_core", "_compiler", "_backends", "_ir",
     "triton_kernels", "_uninterrupted", "_version",
 ]  # fmt: skip
+# What each layer gives the native core to call or to read.
+HOOKS = {}
 HEAVY = {
     "IPython",
     "array_api_compat",
@@ -68,6 +71,31 @@ def imports_of(path):
             yield name if name in PATHS or not start else ".".join(start), in_function
 
 
+def modules_named_in(path):
+    """Any string that is the name of one of our modules may be imported, but for one that is a `__module__`."""
+    tree = ast.parse(path.read_text())
+    labels = {
+        id(node.value)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Assign) and "__module__" in ast.unparse(node.targets[0])
+    }
+    strings = [
+        node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and id(node) not in labels
+    ]
+    names = {
+        name
+        for each in strings
+        if isinstance(each, str)
+        for name in (each, f"shadowarray.{each}" * ("." in each))
+    }
+    return names & PATHS.keys() - {"shadowarray"}
+
+
+def hooks_in(path):
+    calls = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call)]
+    return {each.arg for call in calls if ast.unparse(call.func) == "connect" for each in call.keywords}
+
+
 IMPORTS = {module: set(imports_of(path)) for module, path in PATHS.items()}
 EDGES = {module: {name for name, _ in found if name in PATHS} for module, found in IMPORTS.items()}
 
@@ -90,6 +118,24 @@ def is_heavy(name):
 def test_imports_point_down():
     assert "shadowarray._runtime.handle" in EDGES["shadowarray._array.array"]
     assert [(a, b) for a, targets in EDGES.items() for b in targets if rank(b) < rank(a)] == []
+
+
+def test_imports_by_string_point_down_too():
+    named = {(module, name) for module, path in PATHS.items() for name in modules_named_in(path)}
+    assert ("shadowarray._numpy.table", "shadowarray._numpy.functions.linalg") in named
+    assert ("shadowarray._start", "shadowarray._controls.profiles") in named
+    # These hand out or look for a public namespace, which has been loaded by then.
+    assert {(a.split(".")[1], b) for a, b in named if rank(b) < rank(a)} == set()
+
+
+def test_the_core_calls_upwards_only_through_these_hooks():
+    connected = {}
+    for module, path in PATHS.items():
+        if hooks := hooks_in(path):
+            connected.setdefault(module.split(".")[1], set()).update(hooks)
+    assert connected == {layer: set(names.split()) for layer, names in HOOKS.items()}
+    source = "".join(path.read_text() for path in (PACKAGE / "_core" / "native").iterdir())
+    assert set(re.findall(r"\bhooks\.(\w+)", source)) == set().union(*connected.values())
 
 
 def test_no_modules_import_one_another():

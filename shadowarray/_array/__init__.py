@@ -1,4 +1,4 @@
 """The array class: operators, methods, pickling and export."""
 
-# Defining a class binds it for the layers below. NumPy's flavour waits for `shadowarray.numpy`.
+# Defining a class binds it for the layers below. That of `shadowarray.numpy` waits for its import.
 from . import array as array

@@ -88,7 +88,7 @@ class _Trace:
 
     @staticmethod
     def _finished(tree: Any) -> Any:
-        """In the flavour, what stood for a NumPy scalar becomes one."""
+        """In `shadowarray.numpy`, what stood for a NumPy scalar becomes one."""
         leaves: list[Any] = []
         outline = trees.flatten(tree, leaves)
         if not any(map(_stands_for_scalar, leaves)):

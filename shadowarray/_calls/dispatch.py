@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from functools import lru_cache
-from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._backends.base import Backend
-from .._backends.cpu.backend import CPU
-from .._backends.cpu.numpy import SILENT, rounded_scalar
-from .._backends.profiling import ACTIVE
 from .._core import LOCK
 from .._ir import dtypes, ops, reducers
 from .._ir.dtypes import KIND, DType
 from .._ir.op import Op
-from .._runtime import eager, record, sharing, writes
-from .._runtime.handle import Array, Default, Handle, from_data
-from .._runtime.run_now import is_small, small_values
+from .._runtime import record, sharing, writes
+from .._runtime.handle import Array, Handle
 from .._runtime.tracking import is_tracked
 from . import checks, operands
 from .division import by_fixed_divisor
@@ -59,97 +52,13 @@ def apply(op: Op, values: Sequence[Any], function: str) -> Array:
     return apply_as(op, backend, values, (operand,) * len(values), dtype, function)
 
 
-class _Route(NamedTuple):
-    """An op on operands of one dtype that need no cast, which is the hot path."""
-
-    dtype: DType
-    # NumPy's routine, where it is the op and can be called as it is.
-    ufunc: Callable[..., Any] | None
-    # The Python scalars that leave the dtype as it is.
-    scalars: tuple[type, ...]
-
-
-_WEAK_SCALARS = {"b": (bool,), "i": (int,), "u": (int,), "f": (int, float), "c": (int, float, complex)}
-
-
-def _route(op: Op, dtype: DType) -> _Route | None:
-    operand, result = op.signatures.get(dtype, (None, dtype))
-    if operand is not dtype or (op in _SPECIAL and op not in _COMPARISONS):
-        return None
-    kind, ufunc = KIND[dtype], op.numpy
-    is_direct = isinstance(ufunc, np.ufunc) and kind in op.numpy_exact and not dtypes.is_bfloat16(dtype)
-    return _Route(result, op.numpy if is_direct else None, _WEAK_SCALARS[kind])
-
-
-class _Routes(dict[Op, dict[DType, _Route]]):
-    def __missing__(self, op: Op) -> dict[DType, _Route]:
-        return self.setdefault(op, dtypes.table(lambda dtype: _route(op, dtype)))
-
-
-_ROUTES = _Routes()
-_ndarray = np.ndarray
-_NO_BLOCK = nullcontext()
-
-
 def unary(op: Op, x: Any) -> Array:
-    if isinstance(x, Default.cls) and (route := _ROUTES[op].get(x._dtype)):
-        dtype, ufunc, _ = route
-        data, shape = small_values(x), x._shape
-        if data is None:
-            if (extended := record.extend(x, op, (x,), shape, dtype)) is not None:
-                return extended
-        elif data.size:
-            if ufunc is None or ACTIVE.get():
-                result = eager.run_op(op, (data,), shape, dtype)
-            else:
-                result = SILENT.copy().run(ufunc, data)
-                result = result if len(shape) == 1 else np.asarray(result, order="C")
-            return from_data(type(x), CPU, result, shape, dtype)
     return apply(op, (x,), op.name)
 
 
 def binary(op: Op, x1: Any, x2: Any) -> Array:
-    """`apply` for two operands. An array with another of its dtype, or with a plain scalar, skips promotion."""
-    first = isinstance(x1, Array)
-    x: Array = x1 if first else x2
-    other: Any = x2 if first else x1
-    if isinstance(x, Default.cls) and (route := _ROUTES[op].get(x._dtype)):
-        dtype, ufunc, scalars = route
-        cls, kind, shape = type(x), type(other), x._shape
-        data = small_values(x) if x._storage.node is None else None
-        if kind is cls:
-            usual = other._dtype is x._dtype and other._storage.backend is x._storage.backend
-            if usual and other._shape != shape:
-                shape = checks.broadcast_pair(x1._shape, x2._shape, op.name)
-                data = data if is_small(CPU, prod(shape)) else None
-            other_data = other._window if other._storage.node is other._storage.version is None else None
-        else:
-            usual = kind in scalars and (kind is not int or 0 <= other < 128)
-            if usual:
-                other = other_data = (
-                    _scalar(other, x._dtype)
-                    if other and kind is not complex
-                    else as_scalar(other, x._dtype, op.name)
-                )
-        if usual:
-            small = data is not None and other_data is not None
-            if small and ufunc is not None and not ACTIVE.get():
-                context = SILENT.copy()
-                result = (
-                    context.run(ufunc, data, other_data) if first else context.run(ufunc, other_data, data)
-                )
-                result = result if len(shape) == 1 else np.asarray(result, order="C")
-                return from_data(cls, CPU, result, shape, dtype)
-            pair = (x, other) if first else (other, x)
-            extended = None if small else record.extend(x, op, pair, shape, dtype)
-            if extended is not None:
-                return extended
-            return record.elementwise(cls, x._storage.backend, op, pair, (x._dtype,) * 2, shape, dtype)
+    """`apply` for two operands, with the rules that some ops have of their own."""
     return _SPECIAL.get(op, apply)(op, (x1, x2), op.name)
-
-
-# Not for zeros or complex numbers, since the two signs of zero are one key.
-_scalar = lru_cache(maxsize=256)(rounded_scalar)
 
 
 def _compare(op: Op, values: Sequence[Any], function: str) -> Array:
@@ -227,11 +136,6 @@ _SPECIAL: dict[Op, Callable[[Op, Sequence[Any], str], Array]] = {
 
 
 def where(condition: Any, x1: Any, x2: Any) -> Array:
-    if isinstance(x1, Default.cls) and type(condition) is type(x1) is type(x2) and x1._dtype is x2._dtype:
-        values: Any = small_values(condition), small_values(x1), small_values(x2)
-        is_small_work = type(values[0]) is type(values[1]) is type(values[2]) is _ndarray and not ACTIVE.get()
-        if is_small_work and condition._shape == x1._shape == x2._shape:
-            return from_data(type(x1), CPU, np.asarray(np.where(*values), order="C"), x1._shape, x1._dtype)
     backend, values = as_operands((condition, x1, x2), "where")
     dtype = promoted_dtype(values[1:])
     return apply_as(ops.WHERE, backend, values, (dtypes.bool_, dtype, dtype), dtype, "where")
@@ -245,21 +149,9 @@ def flat_at_zero(x: Array, y: Array, at_zero: float = 0) -> Array:
 def in_place(op: Op, x: Array, other: Any) -> Array:
     """`x op= other`."""
     operands.check_writable(x, op.name)
-    storage = x._storage
-    if storage.backend.symbolic:
+    if x._storage.backend.symbolic:
         return binary(op, x, other)
-    if (data := small_values(x)) is not None and not (storage.readers or storage.sharers or ACTIVE.get()):
-        route = _ROUTES[op].get(x._dtype)
-        if route and route.ufunc and route.dtype is x._dtype:
-            if isinstance(other, Array) and other._dtype is x._dtype and other._shape == x._shape:
-                source: Any = small_values(other)
-            else:
-                source = other if type(other) is float and float in route.scalars else None
-            if source is not None:
-                SILENT.copy().run(route.ufunc, data, source, data)
-                return x
-    is_private = type(other) is float or (isinstance(other, Array) and not other._storage.sharers)
-    with _NO_BLOCK if is_private and not storage.sharers else sharing.Unchanged():
+    with sharing.Unchanged():
         write_result(x, binary(op, x, other), op.name, (other,))
     return x
 

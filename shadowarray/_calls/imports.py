@@ -127,7 +127,7 @@ def _sharing(backend: Any, memory: Memory) -> Array:
         strides=(dtype.itemsize,),
     )
     base = backend.from_dlpack(covering)
-    return sharing.adopt_memory(
+    return sharing.on_foreign_memory(
         Default.cls, backend, base, dtype, shape, strides, -low, writable=memory.writable
     )
 

@@ -44,7 +44,7 @@ class _Operations:
         return einsum(pattern, *x)
 
 
-class _FlavouredOperations:
+class _NdarrayOperations:
     """In place of NumPy's module, its back end gets `shadowarray.numpy`."""
 
     framework_name = "shadowarray.numpy"
@@ -66,5 +66,5 @@ def register() -> tuple[type, type]:
 
     return (
         type("ShadowarrayBackend", (_Operations, AbstractBackend), {}),
-        type("ShadowarrayNumpyBackend", (_FlavouredOperations, NumpyBackend), {}),
+        type("ShadowarrayNumpyBackend", (_NdarrayOperations, NumpyBackend), {}),
     )

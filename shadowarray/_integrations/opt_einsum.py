@@ -1,4 +1,4 @@
-"""opt_einsum takes its functions from the package of an array's class, which for the flavour is the wrong namespace."""
+"""opt_einsum takes its functions from the package of an array's class, which for `ndarray` is the wrong namespace."""
 
 from __future__ import annotations
 

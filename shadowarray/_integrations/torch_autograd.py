@@ -18,7 +18,7 @@ from .._core import LOCK, Storage
 from .._runtime import record
 from .._runtime.handle import Array, Default, from_data
 from .._standard.manipulation import broadcast_view
-from .torch_memory import Borrowed
+from .torch_memory import TensorMemory
 
 Tensor = torch.Tensor
 # Smaller values stay on the tape: handing one to autograd and back takes longer than a kernel on this much.
@@ -83,11 +83,11 @@ class Run:
         self, f: Callable[[list[Array]], list[Array]], tensors: Sequence[Tensor], saves: bool = True
     ) -> tuple[list[Tensor], list[Tensor]]:
         """The results, and what to save after the inputs. Without `saves`, all of that stays on the tape."""
-        with Borrowed() as borrowed:
+        with TensorMemory() as memory:
             if not any(self.wanted):
-                return borrowed.as_tensors(f(list(map(borrowed.whole, tensors)))), []
+                return memory.as_tensors(f(list(map(memory.whole, tensors)))), []
             try:
-                results = self.tape.follow(self._on_tape, f, list(map(borrowed.whole, tensors)))
+                results = self.tape.follow(self._on_tape, f, list(map(memory.whole, tensors)))
             finally:
                 for version in self.versions:
                     version.array = None
@@ -106,8 +106,8 @@ class Run:
             ]
             if not all(each.tapes for each in kept):
                 ours = {id(x._storage) for x in results}
-                others += [storage for storage in borrowed.waiting() if id(storage) not in ours]
-            found = borrowed.as_tensors(results, others)
+                others += [storage for storage in memory.waiting() if id(storage) not in ours]
+            found = memory.as_tensors(results, others)
             return found[:count], found[count:]
 
     def _on_tape(self, f: Callable[[list[Array]], list[Array]], arrays: list[Array]) -> list[Array]:
@@ -141,12 +141,12 @@ class Run:
     def backward(
         self, saved: Sequence[Tensor], cotangents: Sequence[Tensor | None], *, fresh: bool
     ) -> list[Tensor]:
-        with Borrowed() as borrowed:
+        with TensorMemory() as memory:
             found = self.pull_back(
-                list(map(borrowed.whole, saved)),
-                [None if g is None else borrowed.array(g) for g in cotangents],
+                list(map(memory.whole, saved)),
+                [None if g is None else memory.array(g) for g in cotangents],
             )
-            return borrowed.as_tensors(found) if fresh else borrowed.as_gradients(found)
+            return memory.as_tensors(found) if fresh else memory.as_gradients(found)
 
 
 def _take_over(version: Version) -> int:

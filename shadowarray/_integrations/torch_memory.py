@@ -36,13 +36,13 @@ def _imported(tensor: torch.Tensor) -> Array:
     return from_dlpack(tensor.detach().resolve_conj())
 
 
-class Borrowed:
+class TensorMemory:
     """Within the block, read-only arrays on tensors' memory count as private, so that work on them waits and fuses."""
 
     def __init__(self) -> None:
         self.tensors: dict[Storage, torch.Tensor] = {}
 
-    def __enter__(self) -> Borrowed:
+    def __enter__(self) -> TensorMemory:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -22,6 +22,7 @@ _MOST_LINES = 20
 _MOST_REASONS = 3
 _WRITES = "it writes into an array"
 _PRODUCT = "a matrix product needs its operands in memory"
+_SMALL = "its arrays are small, or shared with outside code"
 # Why a kernel ran, by a file or function of ours that was on the stack. The first that fits is given.
 _REASONS = {
     "handover.py": "outside code needs the values",
@@ -35,7 +36,7 @@ _REASONS = {
     "writes.py": _WRITES,
     "fallback.py": "NumPy's function needs its operands in memory",
     "library.py": "a library routine needs its operands in memory",
-    "eager.py": "its arrays are small, or shared with outside code",
+    "_array_of": _SMALL,
     "_scalar": "a scalar result cannot wait",
 }
 _TRANSFERS = {
@@ -61,7 +62,7 @@ def _reason_from_source(code: CodeType, offset: int) -> str:
     if step.opname in ("STORE_SUBSCR", "STORE_SLICE") or operator.endswith("="):
         return _WRITES
     if operator not in ("", "[]"):
-        return _PRODUCT if operator == "@" else _REASONS["eager.py"]
+        return _PRODUCT if operator == "@" else _SMALL
     line, last, start, end = step.positions or (None,) * 4
     text = linecache.getline(code.co_filename, line or 0).encode()[start:end].decode(errors="replace")
     return f"`{text}` needs the values" if line == last and 0 < len(text) <= 40 else "the values are needed"

@@ -200,7 +200,7 @@ def data_off_tape(x: Handle) -> Data:
     """`data_of`, even for a tracked array. The caller tells the tape, or else needs no gradient of what it makes."""
     if x._storage.node is not None:
         evaluate_storages([x._storage])
-    return window(x) if x._window is None else x._window
+    return window(x)
 
 
 connect(evaluate=evaluate_nodes)

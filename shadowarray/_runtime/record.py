@@ -18,10 +18,10 @@ from .._core import LOCK, Node, State, Storage, from_data, from_node, load, wind
 from .._ir import ops
 from .._ir.dtypes import DType, NDArray, Shape
 from .._ir.kinds import APPLY, CONCAT, GATHER, IOTA, LOAD, REDUCE, SCALAR, SCAN, TASK, VIEW
-from .._ir.layout import is_c_contiguous
+from .._ir.layout import c_strides, is_c_contiguous
 from .._ir.op import CAST, Op
 from .._ir.reduction import Reduction
-from . import caps, eager, hazards, sharing, unfused
+from . import caps, hazards, sharing, unfused
 from .evaluate import evaluate_nodes, evaluate_storages
 from .handle import H, Handle, allocate, strides_of
 from .run_now import is_small, may_wait
@@ -129,7 +129,7 @@ class Recording:
         elif not may_wait():
             evaluate_nodes(backend, [node])
         elif self.shared:
-            if 2 * sum(map(hazards.copied_bytes, self.shared)) < node.nbytes:
+            if State.copy_ratio * sum(map(hazards.copied_bytes, self.shared)) < node.nbytes:
                 for each in self.shared:
                     hazards.detach(backend, each)
             else:
@@ -152,53 +152,10 @@ def elementwise(
     dtype: DType,
 ) -> H:
     """Apply an op to operands that broadcast to `shape`, after casting each array to its `operand_dtypes`."""
-    size = math.prod(shape)
-    if size and is_small(backend, size):
-        result = eager.elementwise(cls, op, operands, operand_dtypes, shape, dtype)
-        if result is not None:
-            return result
     with LOCK:
         recording = Recording(backend)
         inputs = tuple([converted(recording.node(x), each) for x, each in zip(operands, operand_dtypes)])
-        return recording.finish(cls, Node(APPLY, dtype, shape, inputs, op), size)
-
-
-def extend(x: H, op: Op, operands: Sequence[Any], shape: Shape, dtype: DType) -> H | None:
-    """`elementwise` for the usual link of a chain, at half the cost. Anything unusual gives None.
-
-    The operands, of which `x` is one, need no cast.
-    """
-    if not may_wait() or (x._storage.node is None and is_small(x._storage.backend, math.prod(shape))):
-        return None
-    inputs = []
-    with LOCK:
-        for operand in operands:
-            if type(operand) is np.ndarray:
-                node = Node(SCALAR, operand.dtype, ())
-                node.data = operand
-            else:
-                storage = operand._storage
-                node = storage.node or storage.whole
-                if (
-                    node is None
-                    or operand._strides is not None
-                    or node.shape != operand._shape
-                    or node.kind is TASK
-                ):
-                    if storage.sharers:
-                        return None
-                    node = Recording(storage.backend).node(operand)
-            inputs.append(node)
-        node = Node(APPLY, dtype, shape, tuple(inputs), op)
-        if node.weight > caps.MAX_NODES or State.pinned > caps.AUDIT_EVERY_BYTES or 0 in shape:
-            recording = Recording(x._storage.backend)
-            recording.waits = True
-            result = recording.finish(type(x), node, 0)
-        else:
-            result = from_node(type(x), x._storage.backend, node)
-        if State.tapes:
-            Hooks.note(APPLY, (op, (x._dtype,) * len(operands)), operands, result)
-        return result
+        return recording.finish(cls, Node(APPLY, dtype, shape, inputs, op), math.prod(shape))
 
 
 def cast(x: H, dtype: DType) -> H:
@@ -263,6 +220,12 @@ def gather(x: H, indices: Sequence[Handle], axes: Sequence[int | None], shape: S
         )
 
 
+def _positions_node(shape: Shape, axes: Shape, dtype: DType) -> Node:
+    """Each element's number among those along `axes`."""
+    steps = dict(zip(axes, c_strides(tuple([shape[axis] for axis in axes]))))
+    return Node(IOTA, dtype, shape, (), None, tuple([steps.get(axis, 0) for axis in range(len(shape))]))
+
+
 def reduce(
     reduction: Reduction,
     elements: Sequence[H],
@@ -280,16 +243,12 @@ def reduce(
     """
     x = elements[0]
     size = math.prod(x._shape)
-    if len(elements) == 1 and (cast_to is None or cast_to is x._dtype):
-        result = eager.reduce(reduction, x, axes, shape, parameters, positions)
-        if result is not None:
-            return result
     with LOCK:
         recording = Recording(x._storage.backend)
         inputs = [recording.node(operand) for operand in elements]
         inputs[0] = converted(inputs[0], cast_to or x._dtype)
         if positions is not None:
-            inputs.append(eager.positions_node(x._shape, axes, positions))
+            inputs.append(_positions_node(x._shape, axes, positions))
         attr = _interned((reduction, axes, len(inputs)))
         inputs += map(recording.node, parameters)
         node = Node(REDUCE, reduction.dtype, shape, tuple(inputs), attr, strides_of(x))

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import sys
 
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.settings import settings
-from .._core import State, window
+from .._core import State
 from .._core.choice import NAME
-from .._ir.dtypes import NDArray
 from .handle import Handle
 
 # Below this many elements, recording and planning cost more than the passes over memory that they save.
@@ -47,13 +47,10 @@ def numpy_is_quicker(backend: Backend, size: float) -> bool:
     return backend is CPU and size < State.worth_recording
 
 
-def small_values(x: Handle) -> NDArray | None:
-    """The values of an array, if it is computed and not tracked, and work on it skips the graph."""
+def is_small_and_computed(x: Handle) -> bool:
+    """Whether NumPy may simply work on an array's values."""
     storage = x._storage
-    if storage.node is not None or storage.backend is not CPU or storage.version is not None:
-        return None
-    data: NDArray = window(x) if x._window is None else x._window
-    return data if data.size < State.small else None
+    return storage.node is None and storage.version is None and is_small(storage.backend, math.prod(x._shape))
 
 
 def may_wait() -> bool:

@@ -48,7 +48,7 @@ class _Import:
 always_shared: Callable[[], object] = partial(bool, 1)
 
 
-def adopt_memory(
+def on_foreign_memory(
     cls: type[H],
     backend: Backend,
     base: Data,
@@ -114,7 +114,7 @@ def import_host(cls: type[H], backend: Backend, array: NDArray) -> H:
     memory = _Import(array, low * dtype.itemsize, (high - low) * dtype.itemsize)
     base = backend.upload(np.asarray(memory).view(dtype))
     writable = array.flags.writeable
-    x = adopt_memory(
+    x = on_foreign_memory(
         cls, backend, base, dtype, array.shape, strides, -low, writable=writable, is_shared=memory.is_shared
     )
     if isinstance(array.base, np.ndarray):

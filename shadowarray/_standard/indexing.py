@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import math
-
 from .._calls import checks, operands
-from .._calls.library import on_numpy
 from .._ir import dtypes, reducers
 from .._ir.dtypes import KIND
 from .._runtime import record
 from .._runtime.evaluate import data_of, evaluate_storages
 from .._runtime.handle import Array
-from .._runtime.run_now import is_small, small_values
+from .._runtime.run_now import is_small_and_computed
 from .._runtime.sharing import Unchanged
 from .manipulation import broadcast_view, reshape, with_size
 
@@ -24,7 +21,7 @@ def value_range(x: Array) -> tuple[int, int]:
     data_of(x)
     # Each download from a GPU waits for it, so there is only one.
     is_remote = not x._storage.backend.shares_host_memory
-    if small_values(x) is not None or (is_remote and x.size <= _MOST_DOWNLOADED):
+    if is_small_and_computed(x) or (is_remote and x.size <= _MOST_DOWNLOADED):
         values = operands.to_host(x)
         return int(values.min()), int(values.max())
     with Unchanged():
@@ -50,12 +47,6 @@ def check_bounds(indices: Array, axis: int, size: int, function: str) -> None:
 def gather_along(x: Array, indices: Array, axis: int) -> Array:
     """`take` for indices that have been checked."""
     shape = with_size(x._shape, axis, *indices._shape)
-    if (
-        small_values(x) is not None
-        and small_values(indices) is not None
-        and is_small(x._storage.backend, math.prod(shape))
-    ):
-        return on_numpy(x, "take", data_of(x).take, data_of(indices).astype(dtypes.int64, copy=False), axis)
     after = x.ndim - axis - 1
     axes = [*range(axis), None, *range(len(shape) - after, len(shape))]
     return record.gather(x, [reshape(indices, indices._shape + (1,) * after)], axes, shape)

@@ -17,7 +17,7 @@ from .._ir import dtypes, reducers
 from .._ir.dtypes import KIND, DType, NDArray, Shape
 from .._ir.reduction import Reduction
 from .._ir.variance import variance
-from .._runtime import eager, record, writes
+from .._runtime import record, writes
 from .._runtime.handle import Array, Default, view
 from .._runtime.sharing import Unchanged
 from .elementwise import imag, real, sqrt
@@ -84,13 +84,6 @@ def sum(x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims:
     7.0
     """
     x = as_array(x, "sum")
-    if (
-        axis is None
-        and dtype is None
-        and not keepdims
-        and (total := eager.reduce_whole(x, reducers.total)) is not None
-    ):
-        return total
     dtype = accumulator(x, dtype, "sum")
     reduction = reducers.logical(True) if dtype is dtypes.bool_ else reducers.total(dtype)
     return reduce_with(reduction, x, reduced_axes(x, axis, "sum"), keepdims, cast_to=dtype)
@@ -172,12 +165,6 @@ def std(
 
 def _extreme(x: Array, axis: Axes, keepdims: bool, function: str) -> Array:
     x = as_array(x, function)
-    if (
-        axis is None
-        and not keepdims
-        and (found := eager.reduce_whole(x, reducers.extreme, function == "max")) is not None
-    ):
-        return found
     axes = reduced_axes(x, axis, function)
     checks.check_kind(x._dtype, "biuf", function)
     check_not_empty(x, axes, function)

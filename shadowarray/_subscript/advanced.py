@@ -16,7 +16,7 @@ from .._ir.dtypes import NDArray, Shape
 from .._runtime import record, writes
 from .._runtime.evaluate import data_of, evaluate_storages
 from .._runtime.handle import Array, Handle, strides_of
-from .._runtime.run_now import small_values
+from .._runtime.run_now import is_small_and_computed
 from .._standard.manipulation import flip, reshape, with_size
 from . import selection
 from .basic import assign_to_view
@@ -58,7 +58,7 @@ def _is_mask(key: Any) -> bool:
 def get_item(x: Array, keys: tuple[Any, ...]) -> Array:
     """A copy of what a key selects. A read through integers is checked now, and then fuses."""
     is_lone_mask = len(keys) == 1 and _is_mask(keys[0])
-    if (is_lone_mask or small_values(x) is not None) and _takes_as_is(x, keys):
+    if (is_lone_mask or is_small_and_computed(x)) and _takes_as_is(x, keys):
         try:
             return library.on_numpy(x, "indexing", data_of(x).__getitem__, tuple(map(_numpy_key, keys)))
         except _REFUSALS:
@@ -80,7 +80,7 @@ def gathered(chosen: selection.Selection) -> Array:
 def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:
     """Write a value from `operands.assignable`. Where a position repeats, the last value wins."""
     is_direct = _takes_as_is(x, keys)
-    if is_direct and small_values(x) is not None:
+    if is_direct and is_small_and_computed(x):
         _write_on_numpy(x, keys, value)
         return
     chosen = _checked_selection(x, keys, value)

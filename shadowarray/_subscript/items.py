@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._backends.cpu.backend import CPU
-from .._backends.profiling import ACTIVE
 from .._calls import operands
-from .._ir.dtypes import float64
 from .._runtime import record
-from .._runtime.handle import Array, from_data
-from .._runtime.run_now import small_values
+from .._runtime.handle import Array
 from .._runtime.tracking import is_tracked
 from .._standard import conversion
 from . import advanced, tracked
@@ -21,24 +17,7 @@ def _with_known_arrays(x: Array, keys: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple([conversion.asarray(key, device=x.device) if is_foreign_array(key) else key for key in keys])
 
 
-def _element(x: Array, key: Any) -> Any:
-    """NumPy's 0-d view of one element of a small array, for a key of Python ints that are within bounds."""
-    keys = (key,) if type(key) is int else key
-    if (
-        type(keys) is tuple
-        and len(keys) == len(x._shape)
-        and set(map(type, keys)) == {int}
-        and not ACTIVE.get()
-    ):
-        data = small_values(x)
-        if data is not None and all(-size <= each < size for each, size in zip(keys, x._shape)):
-            return data[(*keys, ...)]
-    return None
-
-
 def get_item(x: Array, key: Any) -> Array:
-    if type(key) is not slice and (element := _element(x, key)) is not None:
-        return from_data(type(x), CPU, element.copy(), (), x._dtype)
     keys = key if isinstance(key, tuple) else (key,)
     selected = basic_view(x, keys)
     if selected is None:
@@ -49,10 +28,6 @@ def get_item(x: Array, key: Any) -> Array:
 
 def set_item(x: Array, key: Any, value: Any) -> None:
     operands.check_writable(x, "assignment")
-    is_plain = type(value) is float and x._dtype is float64 and not (x._storage.readers or x._storage.sharers)
-    if is_plain and (element := _element(x, key)) is not None:
-        element[...] = value
-        return
     keys = key if isinstance(key, tuple) else (key,)
     target = basic_view(x, keys)
     if target is None:

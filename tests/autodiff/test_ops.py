@@ -40,7 +40,7 @@ EDGES_IN_PYTORCH = {
     "rel_entr": FINITE[FINITE > 0],
 }
 SPECIAL = [name for name in xp.special.__all__ if name != "psi"]
-FLAVOUR = ["degrees", "exp2", "radians", "heaviside", "fmod", "fmax", "fmin", "floor_divide"]
+NUMPYS_OWN = ["degrees", "exp2", "radians", "heaviside", "fmod", "fmax", "fmin", "floor_divide"]
 STANDARD = [op for op in TABLE if op.derivative]
 
 
@@ -117,8 +117,8 @@ def test_the_derivatives_that_pytorch_has_only_roughly_against_mpmath():
         np.testing.assert_allclose(np.asarray(got), want, rtol=tolerance)
 
 
-@pytest.mark.parametrize("name", FLAVOUR)
-def test_the_ufuncs_of_the_flavour(name):
+@pytest.mark.parametrize("name", NUMPYS_OWN)
+def test_the_ufuncs_of_the_drop_in(name):
     ufunc = getattr(snp, name)
 
     def function(*arrays):

@@ -102,7 +102,7 @@ def test_to_second_order(seed):
 
 
 @pytest.mark.parametrize("seed", range(40, 60))
-def test_in_the_flavour(seed):
+def test_in_the_drop_in(seed):
     _check(seed, snp)
 
 

@@ -137,7 +137,7 @@ def test_a_gradient_follows_a_move_between_devices():
     assert gradient.device == "cpu"
 
 
-def test_the_flavour_keeps_its_class_scalars_and_layouts():
+def test_the_drop_in_keeps_its_class_scalars_and_layouts():
     def loss(w, x):
         total = 0.0
         for row in snp.tanh(x @ w):
@@ -155,7 +155,7 @@ def test_the_flavour_keeps_its_class_scalars_and_layouts():
 @pytest.mark.parametrize(
     "call", ["roll(x, 1, 1)", "diff(x)", "pad(x, 1)", "tile(x, 2)", "tril(x)", "diag(x[0])", "matmul(x, x)"]
 )
-def test_the_flavour_keeps_a_gradient_through_an_operand_that_is_not_in_c_order(call, fusion_mode):
+def test_the_drop_in_keeps_a_gradient_through_an_operand_that_is_not_in_c_order(call, fusion_mode):
     def loss(ns, v):
         return (eval(f"ns.{call}", {"ns": ns, "x": v.T}) ** 2).sum()
 

@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shadowarray as xp
-import shadowarray.numpy as flavour
+import shadowarray.numpy as snp
 from benchmarks.growth import resident_bytes
 from benchmarks.small import EVERYDAY, scope_of
 from shadowarray import _core
@@ -29,13 +29,13 @@ FAILING = ["x + m", "x[100]", "n[0] = 2**70", "ns.sum(x, axis=3)", "m @ x", "ns.
 
 @native_only
 @pytest.mark.process_size
-@pytest.mark.parametrize("ns", [xp, flavour])
+@pytest.mark.parametrize("ns", [xp, snp])
 def test_a_million_operations_leak_nothing(ns):
     small, large = (
-        scope_of(ns, size) | {"np": np, "host": np.ones(100), "xp": xp, "rng": flavour.random.default_rng()}
+        scope_of(ns, size) | {"np": np, "host": np.ones(100), "xp": xp, "rng": snp.random.default_rng()}
         for size in (100, 3000)
     )
-    work = [(compile(each, "small", "exec"), small) for each in EVERYDAY + NUMPYS * (ns is flavour)]
+    work = [(compile(each, "small", "exec"), small) for each in EVERYDAY + NUMPYS * (ns is snp)]
     work += [(compile(each, "large", "exec"), large) for each in CHAINS]
     others = [f"try: {each}\nexcept Exception: pass" for each in FAILING] + [
         "np.asarray(x * 2)",

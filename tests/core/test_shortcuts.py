@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shadowarray as xp
-import shadowarray.numpy as flavour
+import shadowarray.numpy as snp
 from benchmarks.small import EVERYDAY, scope_of
 from shadowarray._compiler import binding
 from shadowarray._core.choice import NAME as CORE
@@ -63,13 +63,13 @@ def python_calls(code, scope):
 @native_only
 @pytest.mark.parametrize(
     ("ns", "statement"),
-    [*itertools.product([xp, flavour], EVERYDAY + CHAINS), *itertools.product([flavour], NUMPYS)],
+    [*itertools.product([xp, snp], EVERYDAY + CHAINS), *itertools.product([snp], NUMPYS)],
 )
 def test_a_seen_case_does_not_enter_python(ns, statement):
     scope = scope_of(ns, 3500 if statement in CHAINS else 100) | {
         "np": np,
         "xp": xp,
-        "rng": flavour.random.default_rng(),
+        "rng": snp.random.default_rng(),
     }
     code = compile(statement, "statement", "exec")
     for _ in range(2100):
@@ -84,14 +84,14 @@ def test_a_seen_case_does_not_enter_python(ns, statement):
 )
 def test_a_small_reduction_of_integers_is_numpys_from_its_second_call(code):
     values = np.arange(-6, 14, dtype=np.int8).reshape(4, 5)
-    scope = {"np": flavour, "n": flavour.array(values)}
+    scope = {"np": flavour, "n": snp.array(values)}
     assert_alike(eval(code, scope), eval(code, {"np": np, "n": values}))
     assert python_calls(code, scope) == []
 
 
 def test_a_small_sum_of_integers_as_floats_is_still_accurate():
-    n = flavour.array([2**60, 1, -(2**60)])
-    assert n.sum(dtype=float) == n.sum(0, float) == flavour.sum(n, dtype=float, axis=0) == 1
+    n = snp.array([2**60, 1, -(2**60)])
+    assert n.sum(dtype=float) == n.sum(0, float) == snp.sum(n, dtype=float, axis=0) == 1
 
 
 def test_small_exact_work_needs_no_compiler():
@@ -153,7 +153,7 @@ def test_every_exact_op_is_right_in_every_layout(dtype):
     assert tried > 50
 
 
-@pytest.mark.parametrize("ns", [xp, flavour], ids=["standard", "flavour"])
+@pytest.mark.parametrize("ns", [xp, snp], ids=["standard", "drop-in"])
 @pytest.mark.parametrize("name", ["any", "all", "max", "min", "argmax", "argmin"])
 @pytest.mark.parametrize("shape", [(1,), (70,), (50, 301)], ids=str)
 def test_a_search_of_a_computed_mask_needs_no_kernel(ns, name, shape):
@@ -182,9 +182,9 @@ def test_a_search_of_a_mask_sees_the_writes_before_it_and_none_after():
 @pytest.mark.parametrize("size", [120, 12_000])
 def test_the_parts_of_a_split_are_views(size):
     a = np.arange(float(size)).reshape(2, -1)
-    x = flavour.array(a)
+    x = snp.array(a)
     before = x * 2
-    for ns, whole in ((np, a), (flavour, x)):
+    for ns, whole in ((np, a), (snp, x)):
         parts = ns.split(whole, 20, axis=1) + ns.split(whole, [3, 3], axis=1)
         assert {type(part) for part in parts} == {ns.ndarray}
         parts[7][1] = -1
@@ -202,7 +202,7 @@ def test_the_parts_of_a_split_are_views(size):
 def test_an_empty_selection_gives_numpys_result(expression):
     found, expected = (
         eval(expression, {"ns": ns, "m": ns.ones((3, 4), "f"), "none": ns.where(ns.zeros(3))[0]})
-        for ns in (flavour, np)
+        for ns in (snp, np)
     )
-    assert type(found) is flavour.ndarray
+    assert type(found) is snp.ndarray
     assert_array_equal(np.asarray(found), expected, strict=True)

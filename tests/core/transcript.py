@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 
 import shadowarray as xp
-import shadowarray.numpy as flavour
+import shadowarray.numpy as snp
 from shadowarray._core import Handle
 from shadowarray._ir.dtypes import ALL as DTYPES
 from tests.programs.generator import generate
@@ -79,7 +79,7 @@ def described(value):
         value.shape,
         [step for step, n in zip(value.strides, value.shape) if (n > 1 and value.size) or ns is xp],
         value.flags.writeable,
-        ns is flavour or value.base is None,
+        ns is snp or value.base is None,
         digest,
     )
 
@@ -281,7 +281,7 @@ def programs():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     warnings.simplefilter("error", np.exceptions.ComplexWarning)
-    for ns in (xp, flavour):  # noqa: B007
+    for ns in (xp, snp):  # noqa: B007
         for part in (operators, conversions, subscripts, beside_numpys_arrays, reductions_and_products):
             part()
     for part in (layouts_and_loans, signatures, programs):

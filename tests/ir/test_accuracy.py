@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import shadowarray as xp
-import shadowarray.numpy as flavour
+import shadowarray.numpy as snp
 from benchmarks import accuracy
 from shadowarray._ir import dtypes
 from shadowarray._ir.op import OPS
@@ -174,8 +174,8 @@ def test_exp2_over_its_range_and_at_whole_numbers(dtype):
     x = np.concatenate([rng.uniform(whole[0], whole[-1], 200_000), rng.normal(size=200_000), edges]).astype(
         dtype
     )
-    errors = accuracy.ulp_errors("exp2", (x,), np.asarray(flavour.exp2(flavour.array(x))))
+    errors = accuracy.ulp_errors("exp2", (x,), np.asarray(snp.exp2(snp.array(x))))
     assert errors.max() <= OPS["exp2"].max_ulp
     assert dtype is np.float32 or (errors.max() < 1 and np.mean(errors <= 0.5) > 0.99)
     with np.errstate(over="ignore"):
-        assert np.array_equal(flavour.exp2(flavour.array(whole, dtype)), np.ldexp(dtype(1), whole))
+        assert np.array_equal(snp.exp2(snp.array(whole, dtype)), np.ldexp(dtype(1), whole))

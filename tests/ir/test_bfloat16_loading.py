@@ -24,7 +24,7 @@ class Finder:
         np.sctypeDict["bfloat16"] = real.bfloat16
 
 sys.meta_path.insert(0, Finder())
-import shadowarray as xp, shadowarray.numpy as flavour
+import shadowarray as xp, shadowarray.numpy as snp
 
 # From 3.12, Python warns of a fork beside any thread, even the one that has just finished a compile.
 warnings.filterwarnings("ignore", ".*multi-threaded.*fork", DeprecationWarning)
@@ -33,7 +33,7 @@ assert (floats * floats + 1).tolist() == [3.25, 5.0] and xp.finfo(xp.float16).bi
 assert len(xp.__array_namespace_info__().dtypes()) == 13 and "bfloat16" in dir(xp)
 assert pickle.loads(pickle.dumps(floats)).dtype == xp.from_dlpack(floats).dtype == xp.float16
 assert xp.precision.Precision("FP16").bits == 16 and xp.nextafter(floats, floats).dtype == xp.float16
-assert flavour.sum(flavour.ones(5000, flavour.float16) * 2) == 10_000
+assert snp.sum(snp.ones(5000, snp.float16) * 2) == 10_000
 
 def starred():
     exec("from shadowarray import *", scope := {})

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 import shadowarray.numpy as snp
-from tests.programs.flavoured import assert_same_kind
+from tests.programs.drop_in import assert_same_kind
 from tests.programs.reference import assert_same_bits
 
 

@@ -1,4 +1,4 @@
-"""The flavour's arrays in other libraries."""
+"""The drop-in namespace's arrays in other libraries."""
 
 import warnings
 
@@ -34,7 +34,7 @@ def test_xarray_keeps_our_type_and_equals_numpy(expression):
     assert_close(found.data, np.asarray(expected.data))
 
 
-@pytest.mark.parametrize("ns", [xp, snp], ids=["standard", "flavour"])
+@pytest.mark.parametrize("ns", [xp, snp], ids=["standard", "drop-in"])
 @pytest.mark.parametrize("pattern", ["ij,jk,kl->li", "ij,ij,ij->j", "ij,kj,kk->i"])
 def test_opt_einsum_keeps_the_class_of_its_operands(ns, pattern):
     values = sample((5, 5))

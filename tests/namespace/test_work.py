@@ -160,19 +160,19 @@ def test_numpy_runs_what_errstate_watches(code, device):
     assert calls
 
 
-def test_the_two_flavours_convert_without_work(fusing_device):
+def test_the_two_classes_convert_without_work(fusing_device):
     with xp.profile() as work:
         standard = xp.arange(6.0) * 2
-        flavoured = snp.asarray(standard)
-        back = xp.asarray(flavoured)
-        mixed = [standard + flavoured, flavoured + standard, snp.exp(standard)]
-        total = xp.sum(flavoured)
+        drop_in = snp.asarray(standard)
+        back = xp.asarray(drop_in)
+        mixed = [standard + drop_in, drop_in + standard, snp.exp(standard)]
+        total = xp.sum(drop_in)
     assert work.kernels + work.fallbacks == 0
-    assert list(map(type, [flavoured, *mixed])) == [snp.ndarray, xp.Array, snp.ndarray, snp.ndarray]
+    assert list(map(type, [drop_in, *mixed])) == [snp.ndarray, xp.Array, snp.ndarray, snp.ndarray]
     assert type(back) is type(total) is xp.Array
-    flavoured[0] = 7
+    drop_in[0] = 7
     assert (float(standard[0]), float(back[0]), float(total)) == (7, 7, 30)
-    assert float(xp.var(flavoured)) == pytest.approx(np.var([7, 2, 4, 6, 8, 10]), rel=1e-15)
+    assert float(xp.var(drop_in)) == pytest.approx(np.var([7, 2, 4, 6, 8, 10]), rel=1e-15)
 
 
 def test_a_weighted_average_stores_neither_operand():

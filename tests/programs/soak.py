@@ -6,7 +6,7 @@ import time
 from functools import partial
 
 import shadowarray as xp
-from tests.programs.flavoured import FlavouredGenerator
+from tests.programs.drop_in import DropInGenerator
 from tests.programs.generator import Generator, generate
 from tests.programs.reference import failure_of, shrink
 
@@ -44,7 +44,7 @@ def main(minutes="20", first_seed="0", device="cpu"):
             break
         xp.set_fusion(mode)
         count += 1
-        generator = (Generator, FlavouredGenerator)[seed // len(routes) % 2]
+        generator = (Generator, DropInGenerator)[seed // len(routes) % 2]
         large = large and device != "triton-interpreter"
         if report := report_of(seed, large=large, length=16 + seed % 17, generator=generator):
             failures += 1

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import shadowarray as xp
-from tests.programs.flavoured import FlavouredGenerator, FlavouredMachine
+from tests.programs.drop_in import DropInGenerator, DropInMachine
 from tests.programs.foreign import KINDS
 from tests.programs.generator import generate
 from tests.programs.reference import EVENTS_SEEN, Machine, failure_of, shrink
@@ -35,24 +35,24 @@ def test_large_generated_programs_equal_numpy_in_separate_memory(separate_memory
     ("mode", "large", "count"),
     [("auto", False, 60), ("auto", True, 12), ("always", False, 16), ("off", True, 8)],
 )
-def test_generated_programs_equal_numpy_in_its_flavour(mode, large, count):
+def test_generated_programs_equal_numpy_in_the_drop_in(mode, large, count):
     xp.set_fusion(mode)
     for seed in range(count):
-        assert report_of(seed, large=large, generator=FlavouredGenerator) is None
+        assert report_of(seed, large=large, generator=DropInGenerator) is None
 
 
-def test_generated_programs_equal_numpy_in_its_flavour_on_each_back_end(fusing_device):
+def test_generated_programs_equal_numpy_in_the_drop_in_on_each_back_end(fusing_device):
     for seed in range(100, 112):
-        assert report_of(seed, large=False, generator=FlavouredGenerator) is None
+        assert report_of(seed, large=False, generator=DropInGenerator) is None
 
 
-def test_a_wrong_layout_or_type_is_a_failure_in_the_flavour():
+def test_a_wrong_layout_or_type_is_a_failure_in_the_drop_in():
     for ours, message in (("v1.copy('C')", "strides"), ("np.array(v1)", "v2")):
         program = ["v1 = xp.ones((2, 3)).T", f"v2 = v1.copy('K') if type(v1) is np.ndarray else {ours}"]
-        assert message in str(failure_of(program, FlavouredMachine))
+        assert message in str(failure_of(program, DropInMachine))
 
 
-@pytest.mark.parametrize("machine", [Machine, FlavouredMachine])
+@pytest.mark.parametrize("machine", [Machine, DropInMachine])
 def test_each_namespace_has_its_own_rule_for_the_neighbour_of_a_half_zero(machine, fusion_mode):
     program = [
         "v1 = xp.zeros(3, dtype=xp.float16)",

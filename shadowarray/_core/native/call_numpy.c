@@ -1,15 +1,15 @@
-/* Calling one of NumPy's functions on our memory, as `_flavour/lending.py` does. */
+/* Calling one of NumPy's functions on our memory, as `_numpy/fallback.py` does. */
 #include "core.h"
 
-enum { MOST_LENT = 16, MOST_ARGUMENTS = 12 };
+enum { MOST_SHOWN = 16, MOST_ARGUMENTS = 12 };
 
 typedef struct {
     long calls;
     bool takes_complex;
     int count;
-    Handle *ours[MOST_LENT];
-    PyObject *lent[MOST_LENT];
-} Loan;
+    Handle *ours[MOST_SHOWN];
+    PyObject *shown[MOST_SHOWN];
+} Call;
 
 /* NumPy cannot get at our arrays through these, nor run the user's code. */
 static bool is_inert(PyObject *value) {
@@ -23,10 +23,10 @@ static bool is_inert(PyObject *value) {
 }
 
 /* Whether NumPy may have an array, which this prepares for that. */
-static bool is_lent(const Loan *loan, Handle *x) {
+static bool may_be_shown(const Call *call, Handle *x) {
     const Storage *storage = x->storage;
-    if (storage->on_write || (x->type >= COMPLEX64 && !loan->takes_complex)) return false;
-    switch (loan->calls) {
+    if (storage->on_write || (x->type >= COMPLEX64 && !call->takes_complex)) return false;
+    switch (call->calls) {
     case CALLS_WITHOUT_OURS: return !x->layout->size && is_ready(x);
     case SMALL_CALLS: return is_ready(x) && x->layout->size < state.small && is_quiet(storage);
     case VIEWING_CALLS: return is_ready(x);
@@ -37,28 +37,28 @@ static bool is_lent(const Loan *loan, Handle *x) {
     return (is_ready(x) && is_quiet(storage)) || make_writable(x) == DONE;
 }
 
-static PyObject *lend_ours(Loan *loan, Handle *x) {
-    for (int at = 0; at < loan->count; at++)
-        if (loan->ours[at] == x) return Py_NewRef(loan->lent[at]);
-    if (loan->count == MOST_LENT || !is_lent(loan, x)) return NULL;
-    PyObject *lent = lend_array(x);
-    if (!lent) return NULL;
-    loan->ours[loan->count] = (Handle *)Py_NewRef(x);
-    return Py_NewRef(loan->lent[loan->count++] = lent);
+static PyObject *show_ours(Call *call, Handle *x) {
+    for (int at = 0; at < call->count; at++)
+        if (call->ours[at] == x) return Py_NewRef(call->shown[at]);
+    if (call->count == MOST_SHOWN || !may_be_shown(call, x)) return NULL;
+    PyObject *shown = numpys_view(x);
+    if (!shown) return NULL;
+    call->ours[call->count] = (Handle *)Py_NewRef(x);
+    return Py_NewRef(call->shown[call->count++] = shown);
 }
 
-static PyObject *lend(Loan *loan, PyObject *value, int depth) {
-    if (is_plain(value)) return lend_ours(loan, (Handle *)value);
+static PyObject *show(Call *call, PyObject *value, int depth) {
+    if (is_plain(value)) return show_ours(call, (Handle *)value);
     if (is_inert(value)) return Py_NewRef(value);
     if (!depth || !(PyTuple_CheckExact(value) || PyList_CheckExact(value))) return NULL;
-    if (Py_SIZE(value) > MOST_LENT) {
+    if (Py_SIZE(value) > MOST_SHOWN) {
         PyObject *first = PySequence_Fast_GET_ITEM(value, 0);
         return PyFloat_Check(first) || PyLong_CheckExact(first) ? Py_NewRef(value) : NULL;
     }
     PyObject *items = PySequence_List(value);
     bool has_changed = false;
     for (Py_ssize_t at = 0; items && at < PyList_GET_SIZE(items); at++) {
-        PyObject *item = lend(loan, PyList_GET_ITEM(items, at), depth - 1);
+        PyObject *item = show(call, PyList_GET_ITEM(items, at), depth - 1);
         has_changed |= item != PyList_GET_ITEM(items, at);
         if (item) PyList_SetItem(items, at, item);
         else Py_CLEAR(items);
@@ -68,7 +68,7 @@ static PyObject *lend(Loan *loan, PyObject *value, int depth) {
     return items;
 }
 
-/* Our view for NumPy's view of an array that it was lent. */
+/* Our view for NumPy's view of an array that it was shown. */
 static PyObject *same_view(Handle *x, PyArrayObject *array) {
     Py_ssize_t strides[MAX_AXES], itemsize = ITEMSIZE[x->type], moved = PyArray_BYTES(array) - address_of(x);
     bool is_writable = PyArray_ISWRITEABLE(array);
@@ -83,21 +83,21 @@ static PyObject *same_view(Handle *x, PyArrayObject *array) {
 }
 
 /* What the user gets for a result, to which the caller has the one reference. */
-static PyObject *taken_back(const Loan *loan, PyObject *result) {
+static PyObject *taken_back(const Call *call, PyObject *result) {
     if (PyArray_CheckExact(result)) {
-        for (int at = 0; at < loan->count; at++) {
-            if (result == loan->lent[at]) return Py_NewRef(loan->ours[at]);
-            if (PyArray_BASE((PyArrayObject *)result) == loan->lent[at])
-                return same_view(loan->ours[at], (PyArrayObject *)result);
+        for (int at = 0; at < call->count; at++) {
+            if (result == call->shown[at]) return Py_NewRef(call->ours[at]);
+            if (PyArray_BASE((PyArrayObject *)result) == call->shown[at])
+                return same_view(call->ours[at], (PyArrayObject *)result);
         }
-        return OBJECT(adopt_array(ndarray_class, result));
+        return OBJECT(taken_over(ndarray_class, result));
     }
     if (!PyTuple_Check(result) && !PyList_Check(result)) return Py_NewRef(result);
     bool is_list = PyList_CheckExact(result) && Py_SIZE(result) && PyArray_CheckExact(PyList_GET_ITEM(result, 0));
-    if (!(is_list || (PyTuple_CheckExact(result) && Py_SIZE(result) <= MOST_LENT)) || Py_REFCNT(result) > 1) return NULL;
+    if (!(is_list || (PyTuple_CheckExact(result) && Py_SIZE(result) <= MOST_SHOWN)) || Py_REFCNT(result) > 1) return NULL;
     PyObject *parts = is_list ? PyList_New(Py_SIZE(result)) : PyTuple_New(Py_SIZE(result));
     for (Py_ssize_t at = 0; parts && at < Py_SIZE(parts); at++) {
-        PyObject *part = taken_back(loan, PySequence_Fast_GET_ITEM(result, at));
+        PyObject *part = taken_back(call, PySequence_Fast_GET_ITEM(result, at));
         if (part) PySequence_Fast_ITEMS(parts)[at] = part;
         else Py_CLEAR(parts);
     }
@@ -105,27 +105,27 @@ static PyObject *taken_back(const Loan *loan, PyObject *result) {
 }
 
 /* Whatever NumPy has kept of an array makes its storage shared. */
-static int note_what_is_kept(const Loan *loan) {
-    for (int at = 0; at < loan->count; at++) {
-        if (Py_REFCNT(loan->lent[at]) > 1 &&
-            status_of(CALL(hooks.share, OBJECT(loan->ours[at]), loan->lent[at])) == FAILED)
+static int note_what_is_kept(const Call *call) {
+    for (int at = 0; at < call->count; at++) {
+        if (Py_REFCNT(call->shown[at]) > 1 &&
+            status_of(CALL(hooks.share, OBJECT(call->ours[at]), call->shown[at])) == FAILED)
             return FAILED;
     }
     return DONE;
 }
 
 /* Have Python take a result back. It takes over the caller's reference, so that Python can count the others. */
-static PyObject *finish_in_python(const Loan *loan, PyObject *result, PyObject *const *args, Py_ssize_t count) {
-    PyObject *box = Py_BuildValue("[N]", result), *given = PyTuple_New(count), *lent = PyTuple_New(loan->count);
+static PyObject *finish_in_python(const Call *call, PyObject *result, PyObject *const *args, Py_ssize_t count) {
+    PyObject *box = Py_BuildValue("[N]", result), *given = PyTuple_New(count), *shown = PyTuple_New(call->count);
     result = NULL;
-    if (box && given && lent && note_what_is_kept(loan) == DONE) {
+    if (box && given && shown && note_what_is_kept(call) == DONE) {
         for (Py_ssize_t at = 0; at < count; at++) PyTuple_SET_ITEM(given, at, Py_NewRef(args[at]));
-        for (int at = 0; at < loan->count; at++) PyTuple_SET_ITEM(lent, at, Py_NewRef(loan->lent[at]));
-        result = CALL(hooks.taken_back, box, given, lent);
+        for (int at = 0; at < call->count; at++) PyTuple_SET_ITEM(shown, at, Py_NewRef(call->shown[at]));
+        result = CALL(hooks.taken_back, box, given, shown);
     }
     Py_XDECREF(box);
     Py_XDECREF(given);
-    Py_XDECREF(lent);
+    Py_XDECREF(shown);
     return result;
 }
 
@@ -145,10 +145,10 @@ static bool has_name(PyObject *names, const char *name) {
 }
 
 PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    Loan loan;
-    loan.calls = calls & ~(WITHOUT_COMPLEX | WITH_WHERE | OF_INTEGERS);
-    loan.takes_complex = !(calls & WITHOUT_COMPLEX);
-    loan.count = 0;
+    Call call;
+    call.calls = calls & ~(WITHOUT_COMPLEX | WITH_WHERE | OF_INTEGERS);
+    call.takes_complex = !(calls & WITHOUT_COMPLEX);
+    call.count = 0;
     Py_ssize_t all = count + (names ? PyTuple_GET_SIZE(names) : 0), done = 0;
     if (all > MOST_ARGUMENTS || !state.creates_on_cpu || start_timing()) return NULL;
     if (has_name(names, "device") || (calls & WITH_WHERE && !has_name(names, "where"))) return NULL;
@@ -157,24 +157,24 @@ PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_s
     if (function == hooks.setitem && count == 3 && is_plain(args[0]))
         if (!is_apart((Handle *)args[0], args[1], 1) || !is_apart((Handle *)args[0], args[2], 0)) return NULL;
     static Verdicts verdicts;
-    if (loan.calls == METHOD_CALLS && caller_is(hooks.is_library, &verdicts)) return NULL;
+    if (call.calls == METHOD_CALLS && caller_is(hooks.is_library, &verdicts)) return NULL;
     PyObject *theirs[MOST_ARGUMENTS], *result = NULL;
     for (; done < all; done++)
-        if (!(theirs[done] = !done && loan.calls == METHOD_CALLS ? Py_NewRef(args[0]) : lend(&loan, args[done], 3)))
+        if (!(theirs[done] = !done && call.calls == METHOD_CALLS ? Py_NewRef(args[0]) : show(&call, args[done], 3)))
             break;
     if (done == all) result = PyObject_Vectorcall(function, theirs, count, names);
     while (done--) Py_DECREF(theirs[done]);
 
-    PyObject *ours = result ? taken_back(&loan, result) : NULL;
+    PyObject *ours = result ? taken_back(&call, result) : NULL;
     if (result && !ours && !PyErr_Occurred()) {
-        ours = finish_in_python(&loan, result, args, all);
+        ours = finish_in_python(&call, result, args, all);
     } else {
         Py_XDECREF(result);
-        if (ours && note_what_is_kept(&loan) == FAILED) Py_CLEAR(ours);
+        if (ours && note_what_is_kept(&call) == FAILED) Py_CLEAR(ours);
     }
-    while (loan.count--) {
-        Py_DECREF(loan.ours[loan.count]);
-        Py_DECREF(loan.lent[loan.count]);
+    while (call.count--) {
+        Py_DECREF(call.ours[call.count]);
+        Py_DECREF(call.shown[call.count]);
     }
     return ours;
 }

@@ -456,9 +456,9 @@ PyObject *reshaped(Handle *x, PyObject *const *sizes, Py_ssize_t count);
 int read_shape(PyObject *const *sizes, Py_ssize_t count, Py_ssize_t *shape);
 
 /* foreign.c */
-Handle *borrow_array(PyTypeObject *cls, PyObject *object);
-Handle *adopt_array(PyTypeObject *cls, PyObject *object);
-PyObject *lend_array(Handle *x);
+Handle *shared_array(PyTypeObject *cls, PyObject *object);
+Handle *taken_over(PyTypeObject *cls, PyObject *object);
+PyObject *numpys_view(Handle *x);
 
 /* masks.c */
 PyObject *search_mask(const Route *route, const Handle *mask);
@@ -471,7 +471,7 @@ PyObject *select_items(Handle *x, PyObject *key);
 int assign_items(Handle *x, PyObject *key, PyObject *value);
 
 /* call_numpy.c */
-/* Which calls are NumPy's, as `_flavour/shortcuts.py` numbers and describes them. */
+/* Which calls are NumPy's, as `_numpy/shortcuts.py` numbers and describes them. */
 enum { ALL_CALLS, SMALL_CALLS, CALLS_WITHOUT_OURS, METHOD_CALLS, READING_CALLS, VIEWING_CALLS, CALLS_NOT_WORTH_RECORDING };
 enum { WITHOUT_COMPLEX = 8, WITH_WHERE = 16, OF_INTEGERS = 32 };
 PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_ssize_t count, PyObject *names);

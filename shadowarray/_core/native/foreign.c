@@ -29,7 +29,7 @@ static Handle *array_on(PyTypeObject *cls, PyObject *object, PyObject *sharers) 
 }
 
 /* An operand for the length of one operation, which therefore runs at once. */
-Handle *borrow_array(PyTypeObject *cls, PyObject *object) { return array_on(cls, object, hooks.always_shared); }
+Handle *shared_array(PyTypeObject *cls, PyObject *object) { return array_on(cls, object, hooks.always_shared); }
 
 static Handle *empty_like(PyTypeObject *cls, PyObject *object) {
     PyArrayObject *array = (PyArrayObject *)object;
@@ -41,7 +41,7 @@ static Handle *empty_like(PyTypeObject *cls, PyObject *object) {
 }
 
 /* A result of NumPy's as our own, if nobody else has it or its memory. The caller has the one reference. */
-Handle *adopt_array(PyTypeObject *cls, PyObject *object) {
+Handle *taken_over(PyTypeObject *cls, PyObject *object) {
     for (PyArrayObject *array = (PyArrayObject *)object; array; array = (PyArrayObject *)PyArray_BASE(array)) {
         if (!PyArray_CheckExact(array) || Py_REFCNT(array) > 1 || ((PyArrayObject_fields *)array)->weakreflist) break;
         if (!PyArray_ISWRITEABLE(array) || !PyArray_ISONESEGMENT(array)) break;
@@ -53,7 +53,7 @@ Handle *adopt_array(PyTypeObject *cls, PyObject *object) {
 }
 
 /* NumPy's view of a computed array on the CPU. Any view of that keeps it alive, since its base is no ndarray. */
-PyObject *lend_array(Handle *x) {
+PyObject *numpys_view(Handle *x) {
     PyObject *owner = x->storage->memory.owner, *base = PyArray_Check(owner) ? PyCell_New(owner) : Py_NewRef(owner);
     PyObject *array = base ? data_at(NULL, (Memory){base, address_of(x)}, x->type, x->layout, 0) : NULL;
     Py_XDECREF(base);

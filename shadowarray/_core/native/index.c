@@ -99,9 +99,9 @@ int set_item(Handle *x, PyObject *key, PyObject *object) {
     if (is_watched) return is_watched < 0 ? FAILED : DECLINED;
     if (!select_by(x, key, &selection)) return assign_items(x, key, object);
     if (!read_operand(object, &value)) {
-        PyObject *borrowed = OBJECT(borrow_array(Py_TYPE(x), object));
-        int status = borrowed ? set_item(x, key, borrowed) : PyErr_Occurred() ? FAILED : DECLINED;
-        Py_XDECREF(borrowed);
+        PyObject *shared = OBJECT(shared_array(Py_TYPE(x), object));
+        int status = shared ? set_item(x, key, shared) : PyErr_Occurred() ? FAILED : DECLINED;
+        Py_XDECREF(shared);
         return status;
     }
     if (!value.array && !round_scalar(&value, x->type)) return DECLINED;

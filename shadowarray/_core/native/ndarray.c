@@ -1,4 +1,4 @@
-/* Where NumPy's flavour differs from the standard: scalars, the layout of results, and `errstate`. */
+/* Where `shadowarray.numpy` differs from the standard: scalars, the layout of results, and `errstate`. */
 #include "core.h"
 
 PyTypeObject *ndarray_class;

@@ -54,7 +54,7 @@ static PyObject *take_rows(Handle *x, Handle *index) {
 
 /* A key that is one array, as ours. */
 static Handle *array_in(const Handle *x, PyObject *key) {
-    Handle *array = is_plain(key) ? (Handle *)Py_NewRef(key) : borrow_array(Py_TYPE(x), key);
+    Handle *array = is_plain(key) ? (Handle *)Py_NewRef(key) : shared_array(Py_TYPE(x), key);
     if (array && !array->storage->on_cpu) Py_CLEAR(array);
     return array;
 }

@@ -84,7 +84,7 @@ static Route *route_for(Shortcut *self, PyObject *const *args, Py_ssize_t count,
     return route;
 }
 
-/* Try a call again with NumPy's arrays among its arguments borrowed. */
+/* Try a call again with NumPy's arrays among its arguments as ours, on the same memory. */
 static PyObject *with_numpys_arrays(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     PyTypeObject *cls = NULL;
     bool has_theirs = false;
@@ -98,7 +98,7 @@ static PyObject *with_numpys_arrays(Shortcut *self, PyObject *const *args, Py_ss
     Py_ssize_t done = 0;
     for (; done < count; done++) {
         bool is_theirs = PyArray_CheckExact(args[done]) && PyArray_NDIM((PyArrayObject *)args[done]);
-        if (!(ours[done] = is_theirs ? OBJECT(borrow_array(cls, args[done])) : Py_NewRef(args[done]))) break;
+        if (!(ours[done] = is_theirs ? OBJECT(shared_array(cls, args[done])) : Py_NewRef(args[done]))) break;
     }
     if (done == count) result = self->answer(self, ours, count, NULL);
     while (done--) Py_DECREF(ours[done]);
@@ -266,7 +266,7 @@ static double number_of(PyObject *object) {
     return number.type == WEAK_FLOAT || number.type == FLOAT64 ? number.value.parts[0] : NAN;
 }
 
-/* The detail is NumPy's function, which makes the ranges that `_flavour/grids.py` would leave to it. */
+/* The detail is NumPy's function, which makes the ranges that `_numpy/functions/grids.py` would leave to it. */
 static PyObject *new_range(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     PyObject *result = create_range(class_of(self), args, count, names);
     if (result || PyErr_Occurred() || !self->is_ndarray || !count) return result;
@@ -345,7 +345,7 @@ static PyObject *answer_for_ndarray(Shortcut *self, PyObject *const *args, Py_ss
 static PyObject *answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     if (state.tapes) return NULL;
     if (self->is_ndarray) return answer_for_ndarray(self, args, count, names);
-    /* Python converts the flavour's arrays for the standard's functions. */
+    /* Python converts the arrays of `shadowarray.numpy` for the standard's functions. */
     for (Py_ssize_t at = 0; at < count; at++)
         if (Py_IS_TYPE(args[at], ndarray_class) && self->answer != on_numpy && self->answer != evaluate &&
             self->answer != ufunc)

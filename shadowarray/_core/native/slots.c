@@ -171,7 +171,7 @@ static int replace_property(PyObject *cls, const PyGetSetDef *attribute) {
     return is_set ? DONE : FAILED;
 }
 
-/* The first class is the standard's, and the second is NumPy's flavour. */
+/* The first class is the standard's, and the second is that of `shadowarray.numpy`. */
 FAST_FUNCTION(with_slots) {
     if (!takes(count, 1, 1) || !is_a(args[0], &PyType_Type)) return NULL;
     PyTypeObject *cls = (PyTypeObject *)args[0];

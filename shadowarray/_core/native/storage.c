@@ -119,7 +119,6 @@ static PyObject *get_data(Storage *storage, void *unused) {
 static PyObject *get_shape(Storage *storage, void *unused) { return layout_shape(storage->layout); }
 static PyObject *get_dtype(Storage *storage, void *unused) { return Py_NewRef(dtype_of(storage->type)); }
 static PyObject *get_readers(Storage *storage, void *unused) { return PyBool_FromLong(storage->readers != NULL); }
-static PyObject *get_whole(Storage *storage, void *unused) { Py_RETURN_NONE; }
 
 static PyObject *loads(Storage *storage, PyObject *unused) {
     PyObject *list = PyList_New(0);
@@ -177,7 +176,7 @@ static PyMemberDef members[] = {
 
 static PyGetSetDef attributes[] = {
     {"data", (getter)get_data},       {"shape", (getter)get_shape}, {"dtype", (getter)get_dtype},
-    {"readers", (getter)get_readers}, {"whole", (getter)get_whole}, {NULL},
+    {"readers", (getter)get_readers}, {NULL},
 };
 
 static PyMethodDef methods[] = {

@@ -1,5 +1,5 @@
 /* Calls of several operations. Python traces one on stand-ins, and we copy its graph for every call like it.
- * `_flavour/templates.py` describes a template. */
+ * `_numpy/templates.py` describes a template. */
 #include "core.h"
 
 enum { MOST_ARRAYS = 8, MOST_WORDS = 128, MOST_TEMPLATES = 512, MOST_STEPS = 64 };

@@ -195,7 +195,7 @@ int assign(Handle *target, Operand *value) {
     if (!x && !(round_scalar(value, target->type) && (value->type == target->type || target->type > UINT64)))
         return DECLINED;
     if (value->type >= COMPLEX64 && target->type < COMPLEX64) return DECLINED;
-    /* NumPy's flavour does not saturate. */
+    /* `shadowarray.numpy` does not saturate. */
     if (Py_IS_TYPE(target, ndarray_class) && value->type > UINT64 && target->type <= UINT64) return DECLINED;
     static PyObject *label;
     if (!label && !(label = PyUnicode_InternFromString("assign"))) return FAILED;

@@ -128,6 +128,4 @@ def load(x: Handle) -> Node:
         if not readers or readers[-1]() is None:
             State.pinned += node.pinned
         remember(readers, node)
-    if x._strides is None and not storage.sharers:
-        storage.whole = node
     return node

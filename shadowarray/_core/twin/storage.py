@@ -22,8 +22,6 @@ class Storage:
 
     Attributes
     ----------
-    whole
-        A load of all of private `data`, kept for the next operation. A write or an export drops it.
     readers
         False if no pending work holds a load of this memory.
     sharers
@@ -42,7 +40,6 @@ class Storage:
     backend: Backend
     data: Data
     node: Node | None = None
-    whole: Node | None = None
     readers: list[ref[Node]] | None = None
     sharers: list[Callable[[], object]] | None = None
     single_reads = 0
@@ -66,7 +63,6 @@ class Storage:
 
     def loads(self) -> list[Node]:
         """The loads of this memory that pending work holds."""
-        self.whole = None
         return live_loads(self.readers)
 
     def set_node(self, node: Node) -> None:

@@ -115,7 +115,7 @@ class _Namespace:
         return _single_operation(name, getattr(snp, name), found) if is_ours else found
 
 
-class FlavouredMachine(reference.Machine):
+class DropInMachine(reference.Machine):
     # NumPy's own scalars warn.
     expected_warnings = (RuntimeWarning,)
 
@@ -140,8 +140,8 @@ class FlavouredMachine(reference.Machine):
         super().check(name, want)
 
 
-class FlavouredGenerator(Generator):
-    machine_class = FlavouredMachine
+class DropInGenerator(Generator):
+    machine_class = DropInMachine
 
     def __init__(self, seed, large):
         super().__init__(seed, large)
