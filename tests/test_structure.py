@@ -18,7 +18,15 @@ LAYERS = [
     "triton_kernels", "_uninterrupted", "_version",
 ]  # fmt: skip
 # What each layer gives the native core to call or to read.
-HOOKS = {}
+HOOKS = {
+    "_array": "suspects",
+    "_namespace": "is_library",
+    "_numpy": "error_state errors_are_watched getitem setitem taken_back trace",
+    "_standard": "product_way",
+    "_calls": "route",
+    "_runtime": "always_shared audit block carry_out enlist evaluate plan share shrink write",
+    "_core": "allocate cast casts cpu cpu_device device dtypes kinds profiles report where",
+}
 HEAVY = {
     "IPython",
     "array_api_compat",
@@ -124,8 +132,11 @@ def test_imports_by_string_point_down_too():
     named = {(module, name) for module, path in PATHS.items() for name in modules_named_in(path)}
     assert ("shadowarray._numpy.table", "shadowarray._numpy.functions.linalg") in named
     assert ("shadowarray._start", "shadowarray._controls.profiles") in named
-    # These hand out or look for a public namespace, which has been loaded by then.
-    assert {(a.split(".")[1], b) for a, b in named if rank(b) < rank(a)} == set()
+    upwards = {(a, b) for a, b in named if rank(b) < rank(a) and a != "shadowarray._start"}
+    # From the NumPy layer up, code may hand out the drop-in namespace, or run NumPy's source on it.
+    assert {(max(rank(a) for a, _ in upwards), b) for _, b in upwards} == {
+        (LAYERS.index("_numpy"), "shadowarray.numpy")
+    }
 
 
 def test_the_core_calls_upwards_only_through_these_hooks():
@@ -134,8 +145,8 @@ def test_the_core_calls_upwards_only_through_these_hooks():
         if hooks := hooks_in(path):
             connected.setdefault(module.split(".")[1], set()).update(hooks)
     assert connected == {layer: set(names.split()) for layer, names in HOOKS.items()}
-    source = "".join(path.read_text() for path in (PACKAGE / "_core" / "native").iterdir())
-    assert set(re.findall(r"\bhooks\.(\w+)", source)) == set().union(*connected.values())
+    header = (PACKAGE / "_core" / "native" / "core.h").read_text()
+    assert set(re.findall(r"\bX\((\w+)\)", header)) == set().union(*connected.values())
 
 
 def test_no_modules_import_one_another():

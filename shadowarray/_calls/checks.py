@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -145,11 +144,6 @@ def broadcast_shape(shapes: Iterable[Shape], function: str) -> Shape:
             result = tuple([b if a == 1 else a for a, b in pairs])
             check_size(result, dtypes.bool_, function)
     return result
-
-
-@lru_cache(maxsize=1024)
-def broadcast_pair(a: Shape, b: Shape, function: str) -> Shape:
-    return broadcast_shape((a, b), function)
 
 
 def check_broadcasts_to(shape: Shape, target: Shape, function: str) -> None:

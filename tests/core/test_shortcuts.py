@@ -84,7 +84,7 @@ def test_a_seen_case_does_not_enter_python(ns, statement):
 )
 def test_a_small_reduction_of_integers_is_numpys_from_its_second_call(code):
     values = np.arange(-6, 14, dtype=np.int8).reshape(4, 5)
-    scope = {"np": flavour, "n": snp.array(values)}
+    scope = {"np": snp, "n": snp.array(values)}
     assert_alike(eval(code, scope), eval(code, {"np": np, "n": values}))
     assert python_calls(code, scope) == []
 
@@ -192,7 +192,7 @@ def test_the_parts_of_a_split_are_views(size):
     assert_array_equal(x, a)
     assert_array_equal(before, 2.0 * np.arange(size).reshape(2, -1))
     if CORE == "native":
-        assert python_calls("np.split(x, 20, axis=1)", {"np": flavour, "x": x}) == []
+        assert python_calls("np.split(x, 20, axis=1)", {"np": snp, "x": x}) == []
 
 
 @pytest.mark.parametrize(

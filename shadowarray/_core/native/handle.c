@@ -171,7 +171,6 @@ static PyMethodDef methods[] = {{"_become", (PyCFunction)become, METH_O}, {NULL}
 
 static PyMemberDef members[] = {
     {"_storage", T_OBJECT, offsetof(Handle, storage), READONLY},
-    {"_window", T_OBJECT, offsetof(Handle, window), READONLY},
     {"_offset", T_PYSSIZET, offsetof(Handle, offset), READONLY},
     {"_writable", T_BOOL, offsetof(Handle, writable)},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(Handle, weak_references), READONLY},
