@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from .._backends import dlpack
-from .._backends.dlpack import HOST, DeviceType, Memory
+from .._backends.dlpack import GPU_TYPES, HOST, DeviceType, Memory
 from .._calls import checks
 from .._calls.exchange import allow_copy, backend_at, dlpack_device, gpu_support, moved
+from .._calls.operands import to_host
 from .._ir import dtypes
 from .._ir.dtypes import NDArray
 from .._ir.layout import broadcast_strides, c_strides, is_c_contiguous
+from .._numpy.fallback import in_its_layout
 from .._runtime import record, sharing
-from .._runtime.evaluate import data_of
 from .._runtime.handle import Handle, strides_of, view
 
 # A user of `__cuda_array_interface__` holds only the array, so each lease lives as long as its array.
@@ -74,8 +75,9 @@ class Exports(Handle):
         if copy is False:
             change = f"Converting {self._dtype} to {dtype}" if converts else f"Leaving {backend.name}"
             raise ValueError(f"__array__: {change} takes a copy. Leave out copy=False.")
-        values = backend.download(data_of(self))
-        return np.array(values, dtype, order="C", copy=backend.shares_host_memory or None)
+        if backend.shares_host_memory:
+            return np.array(to_host(self), dtype, order="C")
+        return np.asarray(in_its_layout(self), dtype)
 
     def to_numpy(self) -> NDArray:
         """`np.asarray` of this array. pandas and matplotlib convert through it."""
@@ -128,7 +130,7 @@ class Exports(Handle):
             allow_copy(copy, "__dlpack__", reason)
             x = _compact_copy(x)
         memory = _leased_memory(x)
-        if wanted != HOST:
+        if wanted[0] in GPU_TYPES:
             gpu_support().order_streams(backend, stream, "__dlpack__", ours_first=True)
         return dlpack.pack(memory, versioned=versioned, copied=x is not self)
 

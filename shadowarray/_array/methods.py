@@ -16,7 +16,7 @@ from .._core import Handle, shortcut, with_slots
 from .._ir import dtypes
 from .._ir.dtypes import DType, Shape
 from .._numpy import call, shortcuts
-from .._numpy.fallback import run
+from .._numpy.fallback import in_its_layout, run
 from .._numpy.operators import Operators
 from .._numpy.order import permuted
 from .._numpy.policy import Policy, policy_of
@@ -60,7 +60,7 @@ def reader(name: str) -> Method:
 
     def read(x: Any, /, *args: Any, **kwargs: Any) -> Any:
         refuse_tracked([x], f"numpy.ndarray.{name}")
-        return getattr(to_host(x), name)(*args, **kwargs)
+        return getattr(in_its_layout(x), name)(*args, **kwargs)
 
     return method(name, read)
 

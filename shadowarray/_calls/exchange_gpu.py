@@ -13,7 +13,6 @@ import numpy as np
 import torch
 
 from .._backends import dlpack, profiling
-from .._backends.devices import SIMULATED
 from .._backends.dlpack import DeviceType, Memory
 from .._ir import dtypes
 from . import checks
@@ -48,8 +47,6 @@ def _checked_stream(stream: Any, function: str) -> int:
 
 def order_streams(backend: Any, stream: Any, function: str, *, ours_first: bool) -> None:
     """Make later work on another library's stream wait for the work now on ours, or the other way round."""
-    if backend.name == SIMULATED:
-        return
     number, device = _checked_stream(stream, function), backend.torch_device
     if number in (_NO_WAIT, stream_number(backend)):
         return

@@ -22,6 +22,7 @@ from .._runtime.record import MAX_PIECES
 from .._runtime.tracking import is_tracked, lost_gradient, refuse_tracked
 from . import array_likes
 from .nesting import ATOMS, SHORT, leaves, mapped
+from .order import is_fortran
 from .ownership import same_view, taken_over
 from .policy import NUMPYS, Policy
 
@@ -36,6 +37,20 @@ WITHOUT_GRADIENT = frozenset((
     "allclose", "argpartition", "argsort", "argwhere", "array2string", "array_equal", "array_repr", "array_str",
     "digitize", "flatnonzero", "isclose", "isin", "lexsort", "matrix_rank", "nonzero", "searchsorted",
 ))  # fmt: skip
+
+
+def in_its_layout(x: Handle) -> NDArray:
+    """`to_host`, with as much of the layout as `order="K"` and `order="A"` can see."""
+    values = operands.to_host(x)
+    if x._storage.backend.shares_host_memory:
+        return values
+    order = sorted(range(len(x._shape)), key=lambda axis: -abs(strides_of(x)[axis]))
+    values = np.asarray(values.transpose(order), order="C").transpose(np.argsort(order))
+    if values.flags.fnc and not is_fortran(x):
+        spaced = np.empty((len(values) + 1, *values.shape[1:]), values.dtype, order="F")[1:]
+        spaced[...] = values
+        return spaced
+    return values
 
 
 class _Call:
@@ -56,11 +71,7 @@ class _Call:
             if is_direct := x._storage.backend.shares_host_memory:
                 values = sharing.export_host(x)
             else:
-                # The axes keep their order in memory, which `order="K"` can see.
-                order = sorted(range(len(x._shape)), key=lambda axis: -abs(strides_of(x)[axis]))
-                values = np.asarray(operands.to_host(x).transpose(order), order="C").transpose(
-                    np.argsort(order)
-                )
+                values = in_its_layout(x)
                 values.flags.writeable = x._writable
             if x._writable and not (is_direct and x._storage.on_write is None):
                 self.before[key] = values.tobytes()
@@ -177,7 +188,7 @@ def read(name: str, function: Callable[..., Any], args: Sequence[Any]) -> Any:
     """`run` for an exact function that only reads and keeps nothing, so that other readers may go on waiting."""
     refuse_tracked(args, name)
     backend = operands.common_backend(args, name)
-    values = mapped(lambda x: operands.to_host(x) if isinstance(x, Handle) else x, list(args))
+    values = mapped(lambda x: in_its_layout(x) if isinstance(x, Handle) else x, list(args))
     box = [profiling.fallback(name, function, *values)]
     return taken_over(NUMPYS.cls, box, backend) if type(box[0]) is np.ndarray else box[0]
 

@@ -49,11 +49,18 @@ def taken_over(cls: Any, box: list[Any], backend: Backend) -> Any:
         return owned(cls, backend, array, dtype)
     if not backend.shares_host_memory:
         # A copy would miss the writes of whoever else has the memory.
+        if type(array.base) is bytes:
+            return _read_only_copy(cls, backend, array)
         chain = sharing.owned_chain(array)
         if chain is None:
             return array
         del array, flags
-        return chain[0] if is_reachable(chain) else owned(cls, backend, chain[0], dtype)
+        if is_reachable(chain):
+            return chain[0]
+        is_writable = _is_writable(chain[0])
+        return (
+            owned(cls, backend, chain[0], dtype) if is_writable else _read_only_copy(cls, backend, chain[0])
+        )
     return shared(cls, array, backend)
 
 
@@ -104,11 +111,12 @@ def _is_inside(x: Handle, result: NDArray, address: int) -> bool:
     )
 
 
-def _read_only_copy(cls: Any, backend: Backend, result: NDArray) -> Handle:
-    """A write to it would not reach the array that it should be a view of."""
-    copy = owned(cls, backend, result, result.dtype)
-    copy._writable = False
-    return copy
+def _read_only_copy(cls: Any, backend: Backend, result: NDArray) -> Any:
+    """A write to it would not reach the array that it should be a view of. A broadcast stays one."""
+    distinct: Any = (*[slice(None if stride else 1) for stride in result.strides], ...)
+    copy = owned(cls, backend, result[distinct], dtypes.CANONICAL[result.dtype])
+    strides = tuple([ours if theirs else 0 for ours, theirs in zip(strides_of(copy), result.strides)])
+    return view_of(cls, copy._storage, result.shape, strides, 0, copy._dtype, False)
 
 
 def is_data(value: Any) -> bool:

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shadowarray as xp
+import shadowarray.numpy as snp
 from benchmarks import whole_programs
 from tests.runner.support import RUNNER, output_of, run, write
 from tests.support import run_python
@@ -24,6 +25,7 @@ def test_it_needs_neither_pytorch_nor_triton():
         import sys, shadowarray as xp
         x = xp.sort(xp.real(xp.fft.fft(xp.linalg.inv(xp.eye(2)) @ xp.asarray([1.0, 2.0]))))
         x[xp.asarray([0, 0])] = xp.asarray([5.0, 7.0])
+        x.__dlpack__()
         print(x.device, x.tolist(), {"torch", "triton"} & set(sys.modules))
     """
     assert run_python(code, SHADOWARRAY_DEVICE=SIMULATED) == "simulated-gpu [7.0, 3.0] set()\n"
@@ -39,6 +41,31 @@ def test_the_host_never_sees_its_memory(separate_memory):
     for share in (lambda: xp.asarray(source, copy=False), lambda: np.asarray(x, copy=False)):
         with pytest.raises(ValueError, match="copy=False"):
             share()
+
+
+def test_memory_that_others_can_write_stays_numpys_unless_a_device_is_named(separate_memory):
+    held, buffer = np.zeros(2), bytearray(16)
+    views = [snp.asarray(held), snp.frombuffer(buffer), snp.ndarray((2,), float, buffer)]
+    moved = snp.asarray(held, device=separate_memory)
+    views[0][0] = views[1][0] = 5
+    assert [each.tolist() for each in (held, *views, moved)] == [[5, 0]] * 4 + [[0, 0]]
+    constant = snp.frombuffer(bytes(buffer))
+    assert (constant.tolist(), constant.flags.writeable) == ([5, 0], False)
+    assert {(type(x), x.device == separate_memory) for x in (moved, constant)} == {(snp.ndarray, True)}
+
+
+@pytest.mark.parametrize("key", [np.s_[:], np.s_[::2], np.s_[:, ::2], np.s_[:1], np.s_[::-1]], ids=str)
+def test_numpy_sees_the_order_of_an_array_that_it_gets_a_copy_of(separate_memory, key):
+    want = np.arange(60).reshape(3, 4, 5).T
+    got = snp.array(want)[key]
+    assert got.tobytes("A") == want[key].tobytes("A")
+    assert np.asarray(got).flags.f_contiguous == want[key].flags.f_contiguous
+
+
+def test_a_broadcast_that_numpy_makes_is_uploaded_once_and_stays_read_only(separate_memory):
+    with xp.profile() as work:
+        x = snp.broadcast_to(np.float64(3), (2, 50))
+    assert (x.strides, x.flags.writeable, work.uploaded_bytes, x.sum()) == ((0, 0), False, 8, 300)
 
 
 def test_a_pickle_keeps_the_device():
@@ -85,6 +112,15 @@ def test_a_call_that_needs_results_waits_once(any_memory, call):
     with xp.profile() as work:
         call(x)
     assert counts(work) == (any_memory == "gpu", 0, 0)
+
+
+@pytest.mark.parametrize(("size", "minlength"), [(0, 0), (0, 3), (200, 0), (200, 9)])
+def test_weights_are_counted_on_the_device(fusing_device, size, minlength):
+    places, weights = np.arange(size) ** 2 % 7, np.arange(size) / 4
+    with xp.profile() as work:
+        found = xp.bincount(xp.asarray(places), xp.asarray(weights), minlength)
+    assert work.downloaded_bytes <= places.nbytes
+    assert_array_equal(np.asarray(found), np.bincount(places, weights, minlength).astype(float), strict=True)
 
 
 PROGRAM = """\

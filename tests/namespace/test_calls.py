@@ -29,7 +29,7 @@ EXACT = [
     "np.linspace(0, 1, 7), np.linspace(1, -3, 9, False, dtype=np.float32), np.linspace(0, 1, 3, retstep=True)",
     "np.mgrid[0:3, -1:1:5j], np.ogrid[:2, :3], np.indices((2, 3)), np.r_[v, 1, 2:4], np.c_[v, v], np.eye(2, 3)",
     "np.fromfunction(lambda p, q: p * 2 + q, (2, 3)), np.meshgrid(v, v[:2]), np.meshgrid(v, v, indexing='ij')",
-    "np.ndarray((2,), int, bytearray(16)), np.frombuffer(b'12345678'), np.fromiter(v, float)",
+    "np.frombuffer(b'12345678'), np.fromiter(v, float)",
     # Subscripts.
     "a[1, 2], a[1], a[1, 2, ...], a[()], a[None, ::-1], a[np.int8(1)], a[i[0] % 2], a[a > 0], a[True]",
     "a[:, [0, 2]], t[:, [[0], [1]]], t[[0, 1], :, [1, 0]], v[f.astype(int)], t[..., [True, False]], a[[]]",
@@ -114,6 +114,10 @@ def test_gives_numpys_values(code, device):
 def test_raises_numpys_error(device):
     for code in REFUSED:
         assert_agrees(code, INPUTS, raises=True)
+
+
+def test_an_array_on_a_buffer_is_ours_where_the_device_can_share_it(fusion_mode):
+    assert_agrees("np.ndarray((2,), int, bytearray(16)), np.frombuffer(bytearray(8))", INPUTS)
 
 
 def test_writes_and_results_cross_to_any_memory(any_memory):

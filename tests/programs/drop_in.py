@@ -9,6 +9,8 @@ import numpy as np
 
 import shadowarray as xp
 import shadowarray.numpy as snp
+from shadowarray._backends.devices import backend_for
+from shadowarray._runtime.handle import strides_of, view
 from tests.programs import reference
 from tests.programs.generator import DTYPES, Generator
 
@@ -90,11 +92,29 @@ def assert_same_kind(got, want, name=""):
         assert steps[0] == steps[1], f"{name} has strides {got.strides}, not {want.strides}"
 
 
+def _is_separate():
+    return not backend_for(None, "test").shares_host_memory
+
+
+def _as_ours(x):
+    """A NumPy array on the default device, with the same strides."""
+    if not _is_separate():
+        return snp.asarray(x)
+    host = snp.asarray(x, device="cpu")
+    whole = snp.array(host._storage.data)
+    return view(whole, x.shape, strides_of(host), host._offset, dtype=host.dtype)
+
+
+def _asarray(x, **options):
+    """In separate memory, `asarray` leaves NumPy's array as it is, so that no write is lost."""
+    return snp.array(x, order="C") if type(x) is np.ndarray and _is_separate() else snp.asarray(x, **options)
+
+
 def _single_operation(name, our_function, their_function):
     def run(*args, **kwargs):
         theirs = their_function(*args, **kwargs)
         try:
-            ours = our_function(*[snp.asarray(x) if type(x) is np.ndarray else x for x in args], **kwargs)
+            ours = our_function(*[_as_ours(x) if type(x) is np.ndarray else x for x in args], **kwargs)
         except Exception as error:
             raise AssertionError(f"{name} raised {error!r}") from error
         assert_same_kind(ours, theirs, name)
@@ -111,7 +131,8 @@ class _Namespace:
 
     def __getattr__(self, name):
         found = getattr(self.module, name)
-        is_ours = self.module is np and name in OUR_BITS
+        # On a GPU, products are not NumPy's either.
+        is_ours = self.module is np and (name in OUR_BITS or (name in reference.ROUNDED and _is_separate()))
         return _single_operation(name, getattr(snp, name), found) if is_ours else found
 
 
@@ -130,6 +151,7 @@ class DropInMachine(reference.Machine):
             extras = {
                 "evaluate": lambda *arrays: xp.evaluate([x for x in arrays if type(x) is snp.ndarray]),
                 "assume_unchanged": xp.assume_unchanged,
+                "asarray": _asarray,
             }
             self.scope["xp"] = _Namespace(snp, **extras)
         self.scope["fresh"] = lambda x: np.asarray(x)[()] if type(x) in (bool, int) else x

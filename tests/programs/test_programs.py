@@ -10,7 +10,7 @@ import pytest
 import shadowarray as xp
 from tests.programs.drop_in import DropInGenerator, DropInMachine
 from tests.programs.foreign import KINDS
-from tests.programs.generator import generate
+from tests.programs.generator import Generator, generate
 from tests.programs.reference import EVENTS_SEEN, Machine, failure_of, shrink
 from tests.programs.soak import report_of
 
@@ -26,9 +26,10 @@ def test_generated_programs_equal_numpy_on_each_back_end(fusing_device):
         assert report_of(seed, large=False) is None
 
 
-def test_large_generated_programs_equal_numpy_in_separate_memory(separate_memory):
-    for seed in range(20):
-        assert report_of(seed, large=True) is None
+@pytest.mark.parametrize("generator", [Generator, DropInGenerator])
+def test_generated_programs_equal_numpy_in_separate_memory(separate_memory, generator):
+    for seed in range(40):
+        assert report_of(seed, large=seed < 10, generator=generator) is None
 
 
 @pytest.mark.parametrize(

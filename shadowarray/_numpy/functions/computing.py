@@ -72,7 +72,7 @@ def _clip(
 
 def _where(condition: Any, *choices: Any) -> Any:
     if not choices:
-        return searching.nonzero(condition)
+        return _nonzero(condition)
     if len(choices) != 2:
         return NotImplemented
     _, (_, *values) = operands.as_operands((condition, *choices), "where")
@@ -183,6 +183,12 @@ def _searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any
     return sorting.searchsorted(a, v, side=side, sorter=sorter)
 
 
+def _nonzero(a: Array) -> Any:
+    """As in NumPy, the results are the columns of one array."""
+    found = searching.nonzero(a)
+    return found if len(found) == 1 else manipulation.unstack(joining.stack(found, axis=1), axis=1)
+
+
 def _argwhere(a: Array) -> Any:
     return joining.stack(searching.nonzero(a), axis=1) if a.ndim else NotImplemented
 
@@ -212,7 +218,7 @@ ENTRIES: dict[Any, Entry] = {
     np.argwhere: _on_device(_argwhere, layout=lambda *_: (1, 0)),
     np.bincount: _on_device(positions.bincount, kinds=None),
     np.flatnonzero: _on_device(lambda a: searching.nonzero(manipulation.reshape(a, (-1,)))[0]),
-    np.nonzero: _on_device(lambda a: searching.nonzero(a)),
+    np.nonzero: _on_device(_nonzero),
     np.searchsorted: _on_device(_searchsorted, kinds=None),
     np.sort: _on_device(partial(_sorted, sorting.sort), layout=of_copy),
 }

@@ -19,7 +19,7 @@ from ..._standard import conversion, creation, joining, manipulation
 from ..entry import Entry, Trait, Use
 from ..nesting import leaves
 from ..order import is_c, is_fortran, restored
-from ..ownership import our_dtype, shared
+from ..ownership import our_dtype, owned, shared
 from ..policy import STANDARD, as_class, policy_of
 
 
@@ -163,9 +163,14 @@ def _array(
 def _asarray(a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: Any = None) -> Any:
     if type(a) is np.ndarray and our_dtype(a.dtype) is not None and not copy:
         backend = backend_for(device, "asarray")
-        if np.asarray(a, dtype, order, copy=False) is not a or not backend.shares_host_memory:
+        if np.asarray(a, dtype, order, copy=False) is not a:
             return NotImplemented
-        return shared(STANDARD.cls, a, backend)
+        if backend.shares_host_memory:
+            return shared(STANDARD.cls, a, backend)
+        # A copy would miss later writes on either side, so it takes a named device to get one.
+        if device is None or copy is False:
+            return NotImplemented
+        return owned(STANDARD.cls, backend, a, dtypes.CANONICAL[a.dtype])
     a = _of_pieces(a)
     return converted(a, dtype, order, copy, device) if isinstance(a, Array) else NotImplemented
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import cast
 
-import numpy as np
-
 from ..._calls import checks, library, operands
 from ..._calls.operands import as_array, in_dtype
 from ..._ir import dtypes
@@ -14,8 +12,6 @@ from ..._runtime.handle import Array
 from ..._standard import ranges
 from ..._standard.indexing import check_bounds, value_range
 from ..._standard.manipulation import reshape
-from ..fallback import run
-from ..policy import STANDARD
 
 
 def bincount(x: Array, /, weights: Array | None = None, minlength: int = 0) -> Array:
@@ -40,16 +36,16 @@ def bincount(x: Array, /, weights: Array | None = None, minlength: int = 0) -> A
     x = in_dtype(x, dtypes.int64)
     if weights is None:
         return cast(
-            Array, library.call("bincount", lambda lib, each: lib.bincount(each, minlength=length), x)
+            Array,
+            library.call("bincount", lambda lib, each: lib.bincount(each, minlength=length), x, waits=True),
         )
     _, weights = operands.as_arrays((x, weights), "bincount")
     checks.check_kind(weights.dtype, "biuf", "bincount")
     if weights.shape != x.shape:
         raise ValueError(f"bincount: weights must have the shape of x, {x.shape}, got {weights.shape}.")
-    # On the host, because PyTorch adds the weights with atomics, in an order that does not repeat.
-    return cast(
-        Array, run("bincount", np.bincount, (x, in_dtype(weights, dtypes.float64), length), {}, STANDARD)
-    )
+    # A GPU's `bincount` adds weights with atomics, in an order that does not repeat.
+    count, rows = max(greatest + 1 if x.size else 0, length), in_dtype(weights, dtypes.float64)[:, None]
+    return cast(Array, library.call("bincount", lambda lib, a, b: lib.row_sums(a, b, count)[:, 0], rows, x))
 
 
 def put_along_axis(arr: Array, indices: Array, values: Array | complex, axis: int | None) -> None:
