@@ -6,15 +6,20 @@ import ast
 import linecache
 import sys
 from collections.abc import Iterator
-from types import CellType, CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from . import sides
 from .handover import for_good
 
 
-def is_compiler(function: object) -> bool:
-    return "numba" in sys.modules and sides.package_of(function) == "numba"
+def _plain(value: Any) -> Any:
+    """Numba takes a global for a constant, so a container is given as a copy."""
+    if type(value) is ModuleType and sides.is_users_file(str(vars(value).get("__file__"))):
+        module = ModuleType(value.__name__)
+        vars(module)["__getattr__"] = lambda name: _plain(getattr(value, name))
+        return module
+    return for_good(value, 0)
 
 
 class _Globals(dict[str, Any]):
@@ -27,7 +32,7 @@ class _Globals(dict[str, Any]):
         self.namespace = namespace
 
     def __missing__(self, name: str) -> Any:
-        return for_good(self.namespace[name])
+        return _plain(self.namespace[name])
 
 
 def _codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -54,28 +59,27 @@ def _plain_code(code: CodeType) -> CodeType:
 
 def _plain_cell(cell: CellType) -> CellType:
     try:
-        return CellType(for_good(cell.cell_contents))
+        return CellType(_plain(cell.cell_contents))
     except ValueError:  # It is filled later.
         return cell
 
 
 def unguarded(target: Any) -> Any:
-    """A user's function without guards and on the real NumPy. A class has its methods replaced."""
-    if isinstance(target, type):
-        for name, method in list(vars(target).items()):
-            if (plain := method if isinstance(method, type) else unguarded(method)) is not method:
-                setattr(target, name, plain)
-    elif type(target) is property:
-        return property(*map(unguarded, (target.fget, target.fset, target.fdel)), target.__doc__)  # type: ignore[call-arg]
-    elif type(target) is staticmethod:
-        return staticmethod(unguarded(target.__func__))
+    """A user's function without guards and on the real NumPy."""
     if type(target) is not FunctionType or isinstance(target.__globals__, _Globals):
         return target
     if not sides.is_users_file(target.__code__.co_filename):
         return target
     closure = target.__closure__ and tuple(map(_plain_cell, target.__closure__))
-    defaults = for_good(target.__defaults__)
+    defaults = _plain(target.__defaults__)
     plain = FunctionType(_plain_code(target.__code__), _Globals(target.__globals__), None, defaults, closure)
     plain.__kwdefaults__, plain.__annotations__ = target.__kwdefaults__, target.__annotations__
     vars(plain).update(vars(target))
     return plain
+
+
+def serve_numba() -> None:
+    """Whoever hands Numba a function, it reads the bytecode through one class."""
+    identity = sys.modules["numba.core.bytecode"].FunctionIdentity
+    plain = identity.from_function
+    identity.from_function = staticmethod(lambda function: plain(unguarded(function)))

@@ -33,11 +33,27 @@ _RESULTS = {
     **{f"collections.{name}": Fact.KEEPS for name in ("Counter", "OrderedDict", "defaultdict", "deque")},
     **{f"numpy.{name}": Fact.KEEPS for name in _CREATORS.split()},
 }
+_CONTAINER_CLASSES = {name for name, fact in _RESULTS.items() if fact is Fact.KEEPS and "numpy" not in name}
+_CHANGES = frozenset(
+    {
+        "append",
+        "appendleft",
+        "clear",
+        "extend",
+        "insert",
+        "pop",
+        "popitem",
+        "popleft",
+        "remove",
+        "setdefault",
+        "update",
+    }
+)
 _LIKE_ARGUMENTS = {f"builtins.{name}" for name in ("abs", "divmod", "max", "min", "pow", "reversed", "round")}
 _DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 # Modules whose contents are looked at while rewriting. They are the same in every run.
-_FIXED = frozenset({"bisect", "builtins", "collections", "heapq", "itertools", "math", "numpy"})
+_FIXED = frozenset({"bisect", "builtins", "collections", "functools", "heapq", "itertools", "math", "numpy"})
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -47,6 +63,7 @@ class _Variable:
         self.bindings: list[ast.expr | str | Fact] = []
         self.facts = Fact.ALL
         self.escapes = False
+        self.is_parameter = False
         self.instance_of = instance_of
 
 
@@ -67,6 +84,7 @@ class Facts:
         self._called: set[ast.AST] = set()
         self._bound: list[tuple[_Scope, str, ast.expr | str | Fact]] = []
         self._targets: dict[ast.AST, ast.expr | Fact] = {}
+        self._parameters: list[tuple[_Scope, str]] = []
         self._has_star = False
         self._collect(tree, self._module)
         if earlier is not None:
@@ -101,6 +119,7 @@ class Facts:
         for each in (*positional, *given.kwonlyargs, given.vararg, given.kwarg):
             if each is not None:
                 self._bound.append((scope, each.arg, Fact.NONE))
+                self._parameters.append((scope, each.arg))
         owner = scope.parent and scope.parent.node
         if isinstance(owner, ast.ClassDef) and positional and not getattr(function, "decorator_list", True):
             scope.variables[positional[0].arg] = _Variable(instance_of=owner)
@@ -175,6 +194,8 @@ class Facts:
                 scope.variables.setdefault(name, _Variable())
             elif scope.declared[name]:
                 self._module.variables.setdefault(name, _Variable())
+        for scope, name in self._parameters:
+            scope.variables[name].is_parameter = True
         variables: dict[_Variable, None] = {}
         for scope, name, binding in self._bound:
             if (variable := self._find(scope, name)) is not None:
@@ -292,6 +313,33 @@ class Facts:
         variable = self._find(scope, function.name)
         is_private = is_script or (scope is not self._module and function.name not in scope.declared)
         return is_private and variable is not None and not variable.escapes
+
+    def _is_container(self, binding: ast.expr | str | Fact) -> bool:
+        if isinstance(binding, ast.Call):
+            return self.imported_name(binding.func) in _CONTAINER_CLASSES
+        return isinstance(binding, _DISPLAYS) or isinstance(getattr(binding, "left", None), ast.List)
+
+    def may_share_container(self, function: Function) -> bool:
+        """Whether a function changes a container that it did not make, or reads one of an outer scope by name."""
+        body = function.body if isinstance(function.body, list) else [function.body]
+        own = self._scopes[body[0]].variables.values()
+        for node in (each for statement in body for each in ast.walk(statement)):
+            match node:
+                case ast.Name() if (variable := self._variable(node)) and variable not in own:
+                    if any(map(self._is_container, variable.bindings)):
+                        return True
+                case ast.Subscript(target, _, ast.Store() | ast.Del()) | ast.Attribute(target):
+                    if isinstance(node, ast.Attribute) and node.attr not in _CHANGES:
+                        continue
+                    while isinstance(target, ast.Subscript):
+                        target = target.value
+                    if (
+                        (variable := self._variable(target))
+                        and variable.is_parameter
+                        and not variable.instance_of
+                    ):
+                        return True
+        return False
 
 
 def _element_of(values: ast.expr) -> ast.expr:

@@ -10,55 +10,38 @@ import atexit
 import operator
 import sys
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache, partial, wraps
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from .._core.choice import NATIVE
-from . import compilers, handover, sides
-from .handover import carries, for_good, ndarray
+from . import handover, search, sides, stand_ins
+from .addresses import address_taken
+from .answers import ByClass
+from .handover import OPEN_CALLS, for_good, go_live, prepare
+from .live import Live, plain_class
+from .search import CONTENTS, NO_OBJECTS, carries
+from .stand_ins import STAND_INS, ndarray, original_of
 
 IS_NATIVE = NATIVE is not None
 
 _MOST_ANSWERS = 2048
 _is_inside_file = lru_cache(_MOST_ANSWERS)(sides.is_inside_file)
 _is_inside_caller = lru_cache(_MOST_ANSWERS)(sides.is_inside_caller)
-_has_inside: Any = lru_cache(_MOST_ANSWERS)(sides.has_inside)
 _CONTAINERS = frozenset({list, dict, ndarray})
 
 
-class _Answers(dict[type, bool]):
-    """An answer for each class, which rewritten code looks up without calling Python. It can be a constant."""
-
-    __hash__ = object.__hash__  # type: ignore[assignment]
-
-    def __init__(self, name: str, answer: Callable[[type], bool]) -> None:
-        self.name, self.answer = name, answer
-
-    def __missing__(self, cls: type) -> bool:
-        if len(self) > _MOST_ANSWERS:
-            self.clear()
-        return self.setdefault(cls, self.answer(cls))
-
-    def __reduce__(self) -> str:
-        return self.name
+def _is_clear(cls: type) -> bool:
+    return cls is not ndarray and not CONTENTS[cls] and not issubclass(cls, ModuleType | Callable)
 
 
-# Whether no instance has anything to hand over, as the native `is_clear` says of a value.
-CLEAR = _Answers(
-    "CLEAR",
-    lambda cls: cls is not ndarray and not issubclass(cls, list | tuple | dict | ModuleType | Callable),
-)
-KEEPS = _Answers("KEEPS", lambda cls: sides.has_inside(cls, "__getitem__"))
-
-
-def prepare(function: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
-    """A call of outside code, with its arguments handed over."""
-    if compilers.is_compiler(function):
-        args = tuple(map(compilers.unguarded, args))
-    return handover.prepare(function, args, kwargs)
+# Whether no instance has anything to hand over.
+CLEAR = ByClass("CLEAR", _is_clear)
+KEEPS = ByClass("KEEPS", lambda cls: sides.has_inside(cls, "__getitem__"))
+# What `has_inside` has said, by the method's name.
+_INSIDE = ByClass("_INSIDE", lambda cls: {})
 
 
 def deferred(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -70,8 +53,11 @@ def deferred(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return function
     if type(getattr(function, "__self__", None)) not in _CONTAINERS:
         for value in (*args, *kwargs.values()):
-            if not CLEAR[type(value)] and carries(value) and not sides.runs_inside(function):
-                return prepare(function, *args, **kwargs)
+            if not CLEAR[type(value)]:
+                if sides.runs_inside(function):
+                    break
+                if carries(value):
+                    return prepare(function, *args, **kwargs)
     return partial(function, *args, **kwargs)
 
 
@@ -84,10 +70,10 @@ class _Crossing:
         object.__setattr__(self, "target", target)
 
     def __getitem__(self, key: Any) -> Any:
-        return prepare(operator.getitem, self.target, key)() if carries(key) else self.target[key]
+        return prepare(operator.getitem, self.target, key)() if carries(key, NO_OBJECTS) else self.target[key]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if carries(key) or carries(value):
+        if carries(key, NO_OBJECTS) or carries(value, NO_OBJECTS):
             prepare(operator.setitem, self.target, key, value)()
         else:
             self.target[key] = value
@@ -96,7 +82,7 @@ class _Crossing:
         prepare(operator.delitem, self.target, key)()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if carries(value):
+        if carries(value, NO_OBJECTS):
             prepare(setattr, self.target, name, value)()
         else:
             setattr(self.target, name, value)
@@ -106,7 +92,10 @@ class _Crossing:
 
 def receiver(target: Any, name: str) -> Any:
     """The object itself if its method `name` runs inside, and otherwise one that hands arguments over."""
-    return target if _has_inside(type(target), name) else _Crossing(target)
+    known = _INSIDE[type(target)]
+    if name not in known:
+        known[name] = sides.has_inside(type(target), name)
+    return target if known[name] else _Crossing(target)
 
 
 def subscripted(target: Any) -> Any:
@@ -118,38 +107,75 @@ def returned(value: Any) -> Any:
     """What a user's function returns or yields, handed over if outside code called it."""
     if CLEAR[type(value)]:
         return value
-    caller = sys._getframe(1).f_back
-    stays = (caller is not None and _is_inside_caller(caller.f_code.co_filename)) or not carries(value)
-    return value if stays else for_good(value)
+    caller, probe = sys._getframe(1).f_back, object()
+    if caller is not None and _is_inside_caller(caller.f_code.co_filename):
+        return value
+    others = sys.getrefcount(value) - sys.getrefcount(probe)
+    return for_good(value, others)
 
 
-def one_class(cls: object) -> object:
-    """What a user's module knows as `np.ndarray`, for either class of array."""
-    return ndarray if cls is np.ndarray else cls
+def one_class(cls: Any) -> Any:
+    """The class that a user's module knows, for that of NumPy's arrays or of a live container."""
+    if cls is np.ndarray:
+        return ndarray
+    return plain_class(cls) if isinstance(cls, type) and issubclass(cls, Live) else cls
 
 
-def decorator(function: Any) -> Any:
-    """Decorators get no arrays, but a compiler must get its function without guards."""
-    return (lambda target: prepare(function, target)()) if compilers.is_compiler(function) else function
+def type_of(value: object) -> Any:
+    """`type`, in a user's module."""
+    return one_class(type(value))
 
 
-GUARDS: dict[str, Any] = {"type": type, "CLEAR": CLEAR, "KEEPS": KEEPS} | {
+def numpys_name(name: Any) -> Any:
+    """NumPy's module, for the `__module__` of a class or function of ours."""
+    is_mirror = type(name) is str and name.startswith("shadowarray.numpy")
+    return name.removeprefix("shadowarray.") if is_mirror else name
+
+
+def ours_if_same(value: Any, ours: Any) -> Any:
+    """For `value is np.mean`, which holds for NumPy's own too: a library or a pickle gives that back."""
+    return ours if value is getattr(ours, "__wrapped__", ours) else value
+
+
+def _call_outside(function: Any, /, *args: Any) -> Any:
+    return deferred(function, *args)()
+
+
+def as_argument(function: Any) -> Any:
+    """A function for `map`, `sorted` and the like to call with the user's values."""
+    if function is type:
+        return type_of
+    if NATIVE is not None:
+        return NATIVE.guards.callee_of_builtin(function)
+    return function if sides.runs_inside(function) else partial(_call_outside, function)
+
+
+def array_method(method: Any) -> Any:
+    """What a user assigns to `__array__`. NumPy insists that it give NumPy's own array."""
+    if type(method) is not FunctionType:
+        return method
+    return wraps(method)(lambda *args, **kwargs: for_good(method(*args, **kwargs)))
+
+
+GUARDS: dict[str, Any] = {table.name: table for table in (CLEAR, KEEPS, STAND_INS, OPEN_CALLS)} | {
     guard.__name__: guard
-    for guard in (deferred, receiver, subscripted, returned, for_good, one_class, decorator)
+    for guard in (
+        *(address_taken, array_method, as_argument, deferred, for_good, go_live, numpys_name, one_class),
+        *(original_of, ours_if_same, receiver, returned, subscripted, type, type_of),
+    )
 }
 if NATIVE is not None:
     _native = NATIVE.guards
     _native.connect(
         vars(sides)
         | vars(operator)
+        | vars(search)
+        | vars(stand_ins)
         | vars(handover)
-        | {"array": ndarray, "prepare": prepare, "setattr": setattr}
+        | {"array": ndarray, "numpys_array": np.ndarray, "one_class": one_class, "setattr": setattr}
     )
-    for _name in ("is_clear", "callee", "receiver", "subscripted", "returned"):
+    for _name in ("callee", "receiver", "subscripted", "returned", "type_of"):
         GUARDS[_name] = globals()[_name] = getattr(_native, _name)
         # A function that is pickled with its code must find its guards here, where they get connected.
         GUARDS[_name].__module__ = __name__
     atexit.register(_native.forget)
-# The answers hold the user's classes, and through them files that are only flushed once they are dropped.
-for _forget in (_has_inside.cache_clear, CLEAR.clear, KEEPS.clear):
-    atexit.register(_forget)

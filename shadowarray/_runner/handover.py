@@ -2,60 +2,40 @@
 
 from __future__ import annotations
 
+import gc
 import operator
 import sys
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from itertools import islice
-from types import CellType, ModuleType
+from threading import get_ident
+from types import MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
-from .._array.ndarray import ndarray as ndarray
 from .._calls import operands
+from .._core import State
+from .._core.choice import NATIVE
 from .._ir.dtypes import NDArray
-from .._numpy import shortcuts
 from .._numpy.ownership import our_dtype, shared
 from .._runtime import sharing, writes
 from .._runtime.run_now import is_small
-from . import sides
+from . import addresses, sides
+from .copies import Copy
+from .live import Live, live_for, make_live
+from .search import CONTENTS, DICT_VIEWS, NO_OBJECTS, Contents, carries
+from .stand_ins import STAND_INS, Table, ndarray, numpys_view, original_of, other_references, restored
 
-# A container is judged by this many items and its last, and each level down by a quarter as many. A full search
-# would make a cheap call on a long list cost as much as the list is long.
-_WIDTH = 64
-_SCALARS = frozenset({int, float, str, bool, type(None)})
 _ON_ITEMS = (operator.getitem, operator.setitem, operator.delitem, setattr)
-_DICTS = (dict, OrderedDict, defaultdict)
+# Weak references to the calls whose copies outside code is working on, by their `id`.
+OPEN_CALLS = Table("OPEN_CALLS")
 
 
-def carries(value: Any, width: int = _WIDTH) -> bool:
-    """Whether a value is, or is seen to hold, something to hand over. The core has the same rule."""
-    cls = type(value)
-    if cls is ndarray:
-        return True
-    items: Iterable[Any]
-    if cls is list or cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_make")):
-        items = value if len(value) <= width else [*value[:width], value[-1]]
-    elif any(cls is each for each in _DICTS):
-        items = list(islice(value.values(), width))
-    else:
-        return (callable(value) or cls is ModuleType) and sides.may_stand_in(value)
-    return width > 0 and any(type(each) not in _SCALARS and carries(each, width // 4) for each in items)
-
-
-def _exported(x: ndarray) -> CellType:
-    return CellType(sharing.export_host(x) if x._storage.backend.shares_host_memory else None)
-
-
-# A cell with NumPy's view of an array, or with None if the host cannot reach it. The native core answers by lending
-# the array to `CellType`, which keeps it.
-lend = shortcuts.on_numpy(_exported, CellType, shortcuts.Calls.ALL)
-
-
-def _numpys_own(function: Any) -> Any:
+def numpys_own(function: Any) -> Any:
     """NumPy's function, ufunc, class or module for one of ours, since libraries know them by identity or by type."""
     if isinstance(function, ModuleType):
         return import_module(function.__name__.removeprefix("shadowarray."))
@@ -66,71 +46,268 @@ def _numpys_own(function: Any) -> Any:
     return getattr(import_module(module.removeprefix("shadowarray.")), name) if is_mirrored else function
 
 
-class _Handover:
-    """The conversions of one call. An array that appears twice becomes one array of NumPy's.
+class HandedItems(map):  # type: ignore[type-arg]
+    """An iterator of the user's, whose items are handed over as they come. It passes for a generator if that is one."""
 
-    A list or dict is changed in place, since outside code may keep it or write to it.
+    __slots__ = ()
+
+    @property
+    def original(self) -> Any:
+        return map.__reduce__(self)[1][1]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.original)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self.original, name)
+        return (lambda *args: handed(found(*args))) if name in ("send", "throw") else found
+
+    def __length_hint__(self) -> Any:
+        return operator.length_hint(self.original)
+
+    def __reduce__(self) -> Any:
+        return self.original.__reduce__()
+
+
+def _tuple_like(original: tuple[Any, ...], parts: list[Any]) -> Any:
+    return original if all(map(operator.is_, parts, original)) else getattr(original, "_make", tuple)(parts)
+
+
+def _mapping_of(view: Any) -> Any:
+    return gc.get_referents(view)[0]
+
+
+def _is_globals(value: Any) -> bool:
+    """A module's code must go on finding our arrays and our NumPy there."""
+    return type(value) is dict and "__builtins__" in value
+
+
+def _for_good(value: Any, others: int, in_locals: Counter[int] | None) -> Any:
+    """`others` is how many references the value has elsewhere, of which those `in_locals` are about to go."""
+    cls = type(value)
+    if cls is ndarray:
+        view = numpys_view(value)
+        return np.asarray(value) if view is None else view
+    if not carries(value, NO_OBJECTS) or _is_globals(value):
+        return value
+    contents = CONTENTS[cls]
+    if contents is Contents.LIVE:
+        return value
+    if contents is Contents.ITERATOR:
+        return HandedItems(handed, value)
+    if not contents or contents is Contents.ATTRIBUTES:
+        return numpys_own(value)
+    if cls in DICT_VIEWS:
+        mapping = live_for(_mapping_of(value))
+        return cls(mapping) if DICT_VIEWS[cls] is cls else getattr(mapping, DICT_VIEWS[cls].__name__)()
+    is_private = others <= (in_locals[id(value)] if in_locals else 0)
+    if not is_private and not isinstance(value, tuple):
+        return live_for(value)
+    counts = iter(other_references(dict.values(value) if isinstance(value, dict) else value))
+
+    def convert(item: Any) -> Any:
+        return _for_good(item, next(counts) if is_private else sys.maxsize, in_locals)
+
+    if isinstance(value, tuple):
+        return _tuple_like(value, list(map(convert, value)))
+    copy = Copy(value)
+    copy.fill(convert)
+    return copy.copy
+
+
+def for_good(value: Any, others: int = sys.maxsize) -> Any:
+    """A value as outside code should have it when there is no end of a call at which to carry changes back.
+
+    A container that has no `others`, or references elsewhere, crosses as a copy. Any other crosses live.
     """
+    in_locals = None
+    if type(value) is not ndarray and others < sys.maxsize:
+        frame = sys._getframe(1)
+        frame = frame.f_back if frame.f_code.co_filename.startswith(sides.PACKAGE) and frame.f_back else frame
+        if sides.is_returning(frame):
+            names = set(frame.f_code.co_varnames) - set(frame.f_code.co_cellvars)
+            in_locals = Counter([id(each) for name, each in frame.f_locals.items() if name in names])
+            if sys.version_info < (3, 13):
+                # There `f_locals` is a dict, which now has a reference of its own for each variable.
+                others, in_locals = others + in_locals[id(value)], in_locals + in_locals
+    return _for_good(value, others, in_locals)
+
+
+def _handed(value: Any) -> Any:
+    """`for_good`, for `map` to call."""
+    probe = object()
+    return _for_good(value, sys.getrefcount(value) - sys.getrefcount(probe) - 1, None)
+
+
+handed: Callable[[Any], Any] = _handed if NATIVE is None else NATIVE.guards.handed
+Live.hand_over = staticmethod(handed)
+
+
+def _replace_attributes(owner: Any, replace: Callable[[Any], Any]) -> None:
+    """No other thread can run between the test of an attribute in a dict and its assignment."""
+    attributes = object.__getattribute__(owner, "__dict__") if type(owner).__dictoffset__ else {}
+    for name, value in list(attributes.items()):
+        with suppress(KeyError):
+            if (other := replace(value)) is not value and attributes[name] is value:
+                attributes[name] = other
+    for cls in type(owner).__mro__:
+        for slot in list(vars(cls).values()) if vars(cls).get("__slots__") else ():
+            with suppress(AttributeError):
+                if type(slot) is MemberDescriptorType:
+                    value = slot.__get__(owner)
+                    if (other := replace(value)) is not value and slot.__get__(owner) is value:
+                        slot.__set__(owner, other)
+
+
+class _Call:
+    """The conversions of one call. What appears twice is converted once."""
 
     def __init__(self) -> None:
         self.seen: dict[int, tuple[Any, Any]] = {}
+        # Each container comes before those in it.
+        self.copies: list[Copy] = []
+        # The stand-ins that are in `STAND_INS` for the length of the call.
+        self.entered: list[Any] = []
+        self.owners: list[Any] = []
         # Arrays that the host cannot reach, with their copies and the bytes that those began with.
-        self.copies: list[tuple[ndarray, NDArray, bytes]] = []
-        self.changed: list[Any] = []
+        self.downloads: list[tuple[ndarray, NDArray, bytes]] = []
+        self.live_classes: dict[type, Any] = {}
+        self.thread = get_ident()
 
     def convert(self, value: Any) -> Any:
-        if not carries(value):
+        if id(value) in self.seen:
+            return self.seen[id(value)][1]
+        if type(value) is ndarray:
+            other = numpys_view(value)
+            other = self._downloaded(value) if other is None else other
+        elif carries(value):
+            other = self._converted(value)
+        else:
             return value
-        if id(value) not in self.seen:
-            self.seen[id(value)] = value, value
-            self.seen[id(value)] = value, self._converted(value)
-        return self.seen[id(value)][1]
+        return self.seen.setdefault(id(value), (value, other))[1]
+
+    def _enter(self, stand_in: Any, original: Any) -> Any:
+        if stand_in is not original:
+            self.entered.append(stand_in)
+            STAND_INS[id(stand_in)] = SimpleNamespace(original=original)
+        return stand_in
+
+    def _downloaded(self, x: ndarray) -> Any:
+        copy = np.asarray(x)
+        self.downloads.append((x, copy, copy.tobytes()))
+        return self._enter(copy, x)
 
     def _converted(self, value: Any) -> Any:
-        if type(value) is ndarray:
-            if (view := lend(value).cell_contents) is not None:
-                return view
-            copy = np.asarray(value)
-            self.copies.append((value, copy, copy.tobytes()))
-            return copy
+        cls = type(value)
+        contents = CONTENTS[cls]
+        if callable(value) or not contents:
+            return self._enter(numpys_own(value), value)
+        if contents is Contents.LIVE:
+            return self.convert(original_of(value))
+        if contents is Contents.ITERATOR:
+            return self._enter(HandedItems(handed, value), value)
+        if contents is Contents.ATTRIBUTES:
+            return self._show_attributes(value, 1)
+        if cls in DICT_VIEWS:
+            return DICT_VIEWS[cls](self.convert(_mapping_of(value)))
         if isinstance(value, tuple):
-            parts = list(map(self.convert, value))
-            return value if all(map(operator.is_, parts, value)) else getattr(value, "_make", tuple)(parts)
-        if isinstance(value, dict) and "__builtins__" in value:
-            # These are a module's globals, whose code must go on finding ours.
+            return self._enter(_tuple_like(value, list(map(self.convert, value))), value)
+        if _is_globals(value):
             return value
-        if isinstance(value, list | dict):
-            # The user's own `isinstance` would reject our arrays, if it found NumPy's class there afterwards.
-            _replace_items(value, lambda item: item if item is ndarray else self.convert(item))
-            self.changed.append(value)
-            return value
-        return _numpys_own(value)
+        copy = Copy(value)
+        self.seen[id(value)] = value, copy.copy
+        self.copies.append(copy)
+        copy.fill(self.convert)
+        STAND_INS[id(copy.copy)] = copy
+        return copy.copy
 
-    def call_and_write_back(self, call: Callable[[], Any]) -> Any:
-        """Make a call on copies, and then put the arrays back, with what was written to those."""
-        try:
-            return call()
-        finally:
-            originals = {id(copy): x for x, copy, _ in self.copies}
-            for container in self.changed:
-                _replace_items(container, lambda item: originals.get(id(item), item))
-            for x, copy, before in self.copies:
-                if copy.tobytes() != before:
-                    writes.assign(x, operands.from_host(x._storage.backend, copy, "write back"))
+    def _show_attributes(self, owner: Any, objects: int) -> Any:
+        """An object cannot cross as a copy, since its methods change it. So until the call ends it has the views."""
+
+        def shown(value: Any) -> Any:
+            if type(value) is ndarray:
+                return self.convert(value) if value._storage.backend.shares_host_memory else value
+            if not carries(value, objects) or _is_globals(value) or type(value) in DICT_VIEWS:
+                return value
+            if CONTENTS[type(value)] is Contents.ATTRIBUTES:
+                return self._show_attributes(value, objects + 1)
+            if isinstance(value, tuple):
+                return self._enter(_tuple_like(value, list(map(shown, value))), value)
+            return live_for(value)
+
+        if id(owner) not in self.seen and not State.tapes:
+            self.seen[id(owner)] = owner, owner
+            self.owners.append(owner)
+            _replace_attributes(owner, shown)
+        return owner
+
+    def for_callback(self, value: Any) -> Any:
+        """Extra arguments that a library only passes on to the user's function: their containers stay as they are."""
+        if type(value) is tuple:
+            return self._enter(_tuple_like(value, list(map(self.for_callback, value))), value)
+        return self.convert(value) if type(value) is ndarray else value
+
+    def go_live(self) -> None:
+        """The user's code is about to run, and may use the originals."""
+        for copy in self.copies:
+            # A list seems empty while it is being sorted.
+            if copy.before is not None and len(copy.copy):
+                copy.carry_back(restored)
+                make_live(copy.copy, copy.original, self.live_classes)
+
+    def finish(self, result: Any) -> Any:
+        """It is called from C, which has a reference to the result."""
+        probe = object()
+        is_private = sys.getrefcount(result) <= sys.getrefcount(probe) + 1
+        box = [result]
+        del result
+        self.close(lambda: box.append(restored(box.pop(), is_private)))
+        return box[0]
+
+    def close(self, restore_result: Callable[[], None] = lambda: None) -> None:
+        OPEN_CALLS.pop(id(self), None)
+        copies = [copy for copy in self.copies if copy.before is not None]
+        self.copies = []
+        for each in copies:
+            each.carry_back(restored)
+        while self.owners:
+            _replace_attributes(self.owners.pop(), original_of)
+        restore_result()
+        while self.entered:
+            STAND_INS.pop(id(self.entered.pop()), None)
+        self.seen.clear()
+        for each in copies:
+            # A copy that is dropped lets go of those in it, which come later.
+            box, each.copy = [each.copy], None
+            STAND_INS.pop(id(box[0]), None)
+            if other_references(box)[0]:
+                make_live(box[0], each.original, self.live_classes)
+            box.clear()
+        while self.downloads:
+            x, copy, before = self.downloads.pop()
+            if copy.tobytes() != before:
+                writes.assign(x, operands.from_host(x._storage.backend, copy, "write back"))
+
+    def __del__(self) -> None:
+        """After an error there is no other place to close, since no frame of ours stands around the call."""
+        if self.seen:
+            self.close()
+
+    def around(self, call: Callable[[], Any]) -> Callable[[], Any]:
+        """The call and then `finish`, both made from C. The arguments are dropped in between."""
+        if self.copies:
+            OPEN_CALLS[id(self)] = ref(self)
+        results: Iterator[Any] = map(operator.call, map(list.pop, [[call]]))
+        return partial(next, map(self.finish, results))
 
 
-def _replace_items(container: Any, replace: Callable[[Any], Any]) -> None:
-    for key, item in list(container.items() if isinstance(container, dict) else enumerate(container)):
-        if (replaced := replace(item)) is not item:
-            container[key] = replaced
-
-
-def for_good(value: Any) -> Any:
-    """A value as outside code should have it, with nothing to write back."""
-    if type(value) is ndarray:
-        view = lend(value).cell_contents
-        return np.asarray(value) if view is None else view
-    return _Handover().convert(value)
+def go_live() -> None:
+    """What a user's function starts with if it may touch a container of which outside code has a copy."""
+    for key, watch in list(OPEN_CALLS.items()):
+        if (call := watch()) is not None and call.thread == get_ident():
+            del OPEN_CALLS[key]
+            call.go_live()
 
 
 def _as_lookup_table(table: Any, key: Any) -> ndarray | None:
@@ -144,20 +321,32 @@ def _as_lookup_table(table: Any, key: Any) -> ndarray | None:
     return ours if type(ours) is ndarray else None
 
 
-def prepare(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[], Any]:
-    """A call of outside code. On the host it is a `partial`, which puts no frame between the two sides."""
+def needs_care(function: Any) -> bool:
+    """Whether `prepare` may do more for a call than give it views of the arrays among its arguments."""
+    return sides.may_relay(function) or addresses.may_keep_address(function)
+
+
+def prepare(function: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
+    """A call of outside code, with its arguments handed over. It puts no frame between the two sides."""
     if sides.relays_inside(function, [*args, *kwargs.values()]):
         return partial(function, *args, **kwargs)
-    if any(function is each for each in _ON_ITEMS):
+    if any(function is each for each in _ON_ITEMS) and args:
         if isinstance(args[0], type):
             return partial(function, *args)
         if function is operator.getitem and (table := _as_lookup_table(*args)) is not None:
             return partial(function, table, args[1])
         function, args = partial(function, args[0]), args[1:]
-    handover = _Handover()
-    call = partial(
+    call, passed_on = _Call(), sides.passed_to_callback(function, args, kwargs)
+    theirs = partial(
         function,
-        *map(handover.convert, args),
-        **{name: handover.convert(each) for name, each in kwargs.items()},
+        *[call.for_callback(each) if at in passed_on else call.convert(each) for at, each in enumerate(args)],
+        **{
+            name: (call.for_callback if name in passed_on else call.convert)(each)
+            for name, each in kwargs.items()
+        },
     )
-    return partial(handover.call_and_write_back, call) if handover.copies else call
+    if addresses.may_keep_address(function):
+        for value, _ in call.seen.values():
+            if type(value) is ndarray:
+                sharing.share_for_good(value._storage)
+    return call.around(theirs)

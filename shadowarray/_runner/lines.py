@@ -25,6 +25,7 @@ _PRODUCT = "a matrix product needs its operands in memory"
 _SMALL = "its arrays are small, or shared with outside code"
 # Why a kernel ran, by a file or function of ours that was on the stack. The first that fits is given.
 _REASONS = {
+    "stand_ins.py": "outside code needs the values",
     "handover.py": "outside code needs the values",
     "caps.py": "the pending work reached its cap",
     "hazards.py": "pending work reads an array that is about to change",

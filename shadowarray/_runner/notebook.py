@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 
 from IPython.core.interactiveshell import InteractiveShell
 
@@ -10,7 +11,7 @@ from . import processes, sides
 from .guards import GUARDS
 from .rewriting import rewrite, with_room
 
-# IPython compiles a cell itself, so here a guard is a global, hidden from `%who`.
+# IPython compiles a cell itself, so here a guard has a name. It is also a builtin, since `%reset` drops the globals.
 _PREFIX = "_shadowarray_"
 _GLOBALS = {_PREFIX + name: guard for name, guard in GUARDS.items()}
 
@@ -24,7 +25,7 @@ class _CellRewriter(ast.NodeTransformer):
         self.shell = shell
 
     def visit_Module(self, tree: ast.Module) -> ast.Module:
-        # For each cell, since `%reset` drops them.
+        # For a worker that gets a function with its globals, and has no such builtins.
         self.shell.push(_GLOBALS, interactive=False)  # type: ignore[no-untyped-call]
         rewritten: ast.Module = with_room(rewrite, tree, _global_for, False, list(self.shell.user_ns))
         return rewritten
@@ -32,6 +33,7 @@ class _CellRewriter(ast.NodeTransformer):
 
 def load(shell: InteractiveShell) -> None:
     processes.start()
+    vars(builtins).update(_GLOBALS)
     shell.ast_transformers.append(_CellRewriter(shell))
     sides.CELL_TESTS.append(shell.compile.format_code_name)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copyreg
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -11,15 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from .._integrations import joblib
 from .._integrations.imports import after_import
-from . import finding, tracing
+from . import compilers, disguises, finding, tracing
 from .compiling import compile_script
-from .handover import ndarray
 from .sides import REWRITTEN
-
-
-def _as_numpy_pickles(x: ndarray) -> Any:
-    return np.asarray(x).__reduce__()
+from .stand_ins import ndarray
 
 
 def _keep_freed_memory() -> None:
@@ -36,15 +32,17 @@ def start() -> None:
     """From now on the user's modules get our NumPy."""
     _keep_freed_memory()
     finding.start()
-    # What an unedited program saves must load where there is only NumPy.
-    copyreg.pickle(ndarray, _as_numpy_pickles)
+    disguises.put_on()
+    after_import("joblib", joblib.register)
+    after_import("multiprocessing.forkserver", _reach_fork_server)
     after_import("multiprocessing.spawn", _reach_children)
+    after_import("numba.core.bytecode", compilers.serve_numba)
     after_import("torch._dynamo", tracing.hide_guards)
 
 
 def stop() -> None:
     finding.stop()
-    copyreg.dispatch_table.pop(ndarray, None)
+    disguises.take_off()
 
 
 class _Preparation(dict[str, Any]):
@@ -82,3 +80,18 @@ def _reach_children() -> None:
     spawn.get_preparation_data = get_preparation_data
     # Between our own processes an array stays ours.
     spawn.reduction.register(ndarray, ndarray.__reduce__)
+
+
+def _reach_fork_server() -> None:
+    cls: Any = sys.modules["multiprocessing.forkserver"].ForkServer
+    plain, first = getattr(cls.ensure_running, "plain", cls.ensure_running), f"{__package__}.fork_server"
+
+    def ensure_running(server: Any) -> None:
+        server.set_forkserver_preload([first, *(each for each in server._preload_modules if each != first)])
+        plain(server)
+
+    ensure_running.plain = plain  # type: ignore[attr-defined]
+    cls.ensure_running = ensure_running
+    # The module's function is a method that was bound at import.
+    module: Any = sys.modules["multiprocessing.forkserver"]
+    module.ensure_running = module._forkserver.ensure_running

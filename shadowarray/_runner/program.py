@@ -9,7 +9,9 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from importlib.machinery import BuiltinImporter
+from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType, TracebackType
 from typing import Any
@@ -37,6 +39,18 @@ def _run_source(source: bytes, path: str, namespace: dict[str, Any]) -> None:
     exec(compile_script(source, path), namespace)
 
 
+def _is_text(source: bytes) -> bool:
+    try:
+        return "\0" not in decode_source(source)
+    except (SyntaxError, UnicodeError):
+        return False
+
+
+def _leave_to_python(words: list[str]) -> None:
+    """Only the interpreter's own reader of scripts says which file and line it cannot decode."""
+    sys.exit(import_module("subprocess").call([sys.executable, *words]))
+
+
 def _holds_modules(path: str) -> bool:
     """Whether it could be an entry of `sys.path`, as a folder or a zip file can."""
     for hook in sys.path_hooks:
@@ -55,6 +69,8 @@ def open_file(file: str, arguments: list[str]) -> Callable[[], None]:
             sys.path.insert(0, path)
         return partial(_run_module_as_main, "__main__", False)
     source = Path(path).read_bytes()
+    if not _is_text(source):
+        return partial(_leave_to_python, [path, *arguments])
     namespace = _become_main(os.path.dirname(os.path.realpath(path)), [file, *arguments])
     return partial(_run_source, source, path, namespace)
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection
 from copy import copy, deepcopy
 from typing import Any, TypeVar
 
+from . import addresses
 from .facts import Fact, Facts, Function
 from .guards import IS_NATIVE
 
@@ -18,6 +19,18 @@ _Node = TypeVar("_Node", bound=ast.AST)
 # Generated formulas nest thousands deep, and each level takes a few frames.
 _EXTRA_DEPTH = 20_000
 _NOT_SIMPLE = (ast.Call, ast.Subscript, ast.Compare, ast.Lambda, ast.NamedExpr, ast.Yield, ast.comprehension)
+# These call their argument at this position, and any `key`, with the user's values.
+_CALLS_ARGUMENT = {
+    **dict.fromkeys(["builtins.filter", "builtins.map", "functools.reduce", "operator.call"], 0),
+    **{f"itertools.{name}": 0 for name in ("dropwhile", "filterfalse", "starmap", "takewhile")},
+    **dict.fromkeys(["itertools.accumulate", "itertools.groupby"], 1),
+}
+_STORES = {"builtins.setattr": "__setattr__", "operator.setitem": "__setitem__"}
+_CALLS_KEY = ("builtins.max", "builtins.min", "builtins.sorted", "bisect.", "heapq.", "itertools.")
+_WATCHED = addresses.ATTRIBUTES | {"__class__", "__module__"}
+_SCALAR_CLASSES = {
+    f"builtins.{name}" for name in ("bool", "bytes", "complex", "float", "int", "str", "tuple")
+}
 
 
 def _is_numpy(module: str | None) -> bool:
@@ -36,12 +49,21 @@ class _Rewriter(ast.NodeTransformer):
         self.refer = refer
         self.is_script = is_script
         self.result_guard: str | None = None
+        # The calls of `type` whose answer is right as it is.
+        self.exact: set[ast.AST] = set()
 
     def guard(self, name: str, value: ast.expr, *constants: str) -> ast.Call:
         call = ast.Call(self.refer(name), [value, *map(ast.Constant, constants)], [])
         for node in (call, *ast.walk(call.func), *call.args[1:]):
             _at(value, node)
         return call
+
+    def gate(self, name: str, place: ast.AST) -> ast.expr:
+        """One of the guards' tables, whose truth says whether there is anything to do."""
+        table = ast.Attribute(self.refer(name), "itself", ast.Load())
+        for node in ast.walk(table):
+            _at(place, node)
+        return table
 
     def is_plain(self, *nodes: ast.expr) -> bool:
         return Fact.PLAIN in self.facts.of_all(nodes)
@@ -56,7 +78,10 @@ class _Rewriter(ast.NodeTransformer):
                 aliases = [ast.alias(ours, alias.asname)]
             else:
                 aliases = [ast.alias(each, "numpy") for each in dict.fromkeys([ours, "shadowarray.numpy"])]
-            statements.append(_at(node, ast.Import([_at(alias, each) for each in aliases])))
+            # A copy, for the fields of later versions of Python, such as that of `lazy import`.
+            statement = copy(node)
+            statement.names = [_at(alias, each) for each in aliases]
+            statements.append(statement)
         return statements
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.ImportFrom:
@@ -73,28 +98,94 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         function = node.func
-        is_method = isinstance(function, ast.Attribute) and not self.facts.imported_name(function)
+        called = self.facts.imported_name(function) or ""
+        if called in ("builtins.type", "builtins.id") and len(node.args) == 1 and not node.keywords:
+            return self.question_about(node, called)
+        is_method = isinstance(function, ast.Attribute) and not called
         doubtful = [
             each for each in (*node.args, *(k.value for k in node.keywords)) if not self.is_plain(each)
         ]
+        keeps = isinstance(function, ast.Attribute) and Fact.KEEPS in self.facts.of(function.value)
         stays = (
             not doubtful
+            or _called_argument(node, called) is not None
             or Fact.RUNS_INSIDE in self.facts.of(function)
-            or (isinstance(function, ast.Attribute) and Fact.KEEPS in self.facts.of(function.value))
+            or (keeps and getattr(function, "attr", "") != "from_bytes")
         )
+        guards = self.argument_guards(node, called)
         unpacks = any(keyword.arg is None for keyword in node.keywords)
         names = [each for each in doubtful if isinstance(each, ast.Name) and not unpacks]
-        if stays or names != doubtful or not _can_repeat(node):
-            self.generic_visit(node)
-            return node if stays else self.guarded_call(node, is_method)
-        # A look at a few variables is quicker, and leaves the call as Python specialises it.
-        tests = [
-            self.guard("is_clear", copy(each)) if IS_NATIVE else self.answer("CLEAR", each) for each in names
-        ]
-        test = _at(node, ast.BoolOp(ast.And(), tests)) if len(tests) > 1 else tests[0]
-        return _at(node, ast.IfExp(test, deepcopy(node), self.guarded_call(node, is_method)))
+        is_simple = not stays and names == doubtful and not guards and _can_repeat(node)
+        plain = deepcopy(node) if is_simple and not IS_NATIVE else None
 
-    def guarded_call(self, node: ast.Call, is_method: bool) -> ast.expr:
+        def rewritten(argument: ast.expr) -> ast.expr:
+            visited: ast.expr = self.visit(argument)
+            name, *constants = guards.get(argument, [""])
+            return self.guard(name, visited, *constants) if name else visited
+
+        node.func, node.args = self.visit(function), list(map(rewritten, node.args))
+        for keyword in node.keywords:
+            keyword.value = rewritten(keyword.value)
+        if stays:
+            return node
+        # A look at a few variables is quicker, and leaves the call as Python specialises it.
+        guarded = self.guarded_call(node, is_method, names if is_simple else [])
+        if plain is None:
+            return guarded
+        tests = [self.answer("CLEAR", each) for each in names]
+        test = _at(node, ast.BoolOp(ast.And(), tests)) if len(tests) > 1 else tests[0]
+        return _at(node, ast.IfExp(test, plain, guarded))
+
+    def argument_guards(self, node: ast.Call, called: str) -> dict[ast.expr, list[str]]:
+        """The arguments through which an inside function reaches outside, each with a guard and its constants."""
+        name = getattr(node.func, "attr", called.rpartition(".")[2])
+        callbacks = [_called_argument(node, called)]
+        if called.startswith(_CALLS_KEY) or name == "sort":
+            callbacks += [each.value for each in node.keywords if each.arg in ("key", "func")]
+        guards = {each: ["as_argument"] for each in callbacks if each and not self.stays_inside(each)}
+        if not node.args or isinstance(first := node.args[0], ast.Starred):
+            return guards
+        if name in addresses.FUNCTIONS:
+            guards |= {each: ["address_taken"] for each in node.args if not isinstance(each, ast.Starred)}
+        elif called in _STORES and not self.is_plain(node.args[-1]):
+            guards[first] = ["receiver", _STORES[called]]
+        elif called == "builtins.str" and len(node.args) + len(node.keywords) > 1:
+            # With an encoding, it reads a buffer.
+            guards[first] = ["for_good"]
+        return guards
+
+    def stays_inside(self, function: ast.expr) -> bool:
+        if self.facts.imported_name(function) == "builtins.type":
+            return False
+        return isinstance(function, ast.Lambda | ast.Constant) or Fact.RUNS_INSIDE in self.facts.of(function)
+
+    def question_about(self, node: ast.Call, called: str) -> ast.expr:
+        """`type(x)` and `id(x)` answer for the user's object, if `x` stands in for one."""
+        (value,) = node.args
+        if node in self.exact or self.is_own(value) or isinstance(value, ast.Starred):
+            self.generic_visit(node)
+        elif called == "builtins.type":
+            return _at(node, self.guard("type_of", self.visit(value)))
+        else:
+            return self.with_originals(node, [value], lambda each: ast.Call(copy(node.func), [each], []))
+        return node
+
+    def is_own(self, node: ast.expr) -> bool:
+        return self.is_plain(node) or self.facts.class_of_self(node) is not None
+
+    def with_originals(
+        self, node: ast.expr, operands: list[ast.expr], build: Callable[..., ast.expr]
+    ) -> ast.expr:
+        """An expression about identity, with the user's objects in place of any stand-ins among its operands."""
+        parts = [each for operand in operands for each in ast.walk(operand)]
+        can_repeat = not any(isinstance(each, _NOT_SIMPLE) for each in parts)
+        visited = list(map(self.visit, operands))
+        looked_up = [self.guard("original_of", deepcopy(each) if can_repeat else each) for each in visited]
+        careful, plain = _at(node, build(*looked_up)), _at(node, build(*visited))
+        return _at(node, ast.IfExp(self.gate("STAND_INS", node), careful, plain)) if can_repeat else careful
+
+    def guarded_call(self, node: ast.Call, is_method: bool, names: list[ast.Name]) -> ast.expr:
+        """`names` are all the arguments that could hold an array, or none."""
         function = node.func
         if is_method and isinstance(function, ast.Attribute):
             is_super = (
@@ -102,16 +193,34 @@ class _Rewriter(ast.NodeTransformer):
             )
             if IS_NATIVE and not is_super and not function.attr.startswith("__"):
                 # Python then calls the method without binding it first.
-                function.value = self.guard("receiver", function.value, function.attr)
+                function.value = guard = self.guard("receiver", function.value, function.attr)
+                guard.args += map(copy, names)
                 return node
             _start_at_method(node, function)
         if IS_NATIVE:
-            node.func = self.guard("callee", node.func)
+            node.func = guard = self.guard("callee", node.func)
+            guard.args += map(copy, names)
             return node
         prepared = self.guard("deferred", node.func)
         prepared.args += node.args
         prepared.keywords = node.keywords
         return _at(node, ast.Call(_at(node, prepared), [], []))
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        is_own = self.is_own(node.value) or self.facts.imported_name(node.value) is not None
+        is_of_self = self.facts.class_of_self(node.value) is not None
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Store) and not is_of_self:
+            node.value = self.guard("receiver", node.value, "__setattr__")
+        elif not isinstance(node.ctx, ast.Load):
+            pass
+        elif node.attr == "__module__":
+            return self.guard("numpys_name", node)
+        elif node.attr == "__class__" and not is_own:
+            return self.guard("one_class", node)
+        elif node.attr in addresses.ATTRIBUTES and not is_own:
+            node.value = self.guard("address_taken", node.value)
+        return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         is_store = isinstance(node.ctx, ast.Store)
@@ -128,81 +237,111 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
         is_plain = self.is_plain(node.value)
         for target in node.targets:
-            if isinstance(target, ast.Subscript) and is_plain and self.is_plain(target.slice):
+            is_item = isinstance(target, ast.Subscript) and self.is_plain(target.slice)
+            if is_plain and (is_item or isinstance(target, ast.Attribute)):
                 self.generic_visit(target)
-            elif (
-                isinstance(target, ast.Attribute)
-                and not is_plain
-                and not self.facts.class_of_self(target.value)
-            ):
-                target.value = self.guard("receiver", self.visit(target.value), "__setattr__")
             else:
                 self.visit(target)
+        node.value = self.visit(node.value)
+        if any(getattr(each, "id", getattr(each, "attr", "")) == "__array__" for each in node.targets):
+            node.value = self.guard("array_method", node.value)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        # An attribute mostly gets back what it had.
+        (self.generic_visit if isinstance(node.target, ast.Attribute) else self.visit)(node.target)
         node.value = self.visit(node.value)
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        """`type(x) is np.ndarray` must hold for NumPy's arrays and for ours."""
         operands = [node.left, *node.comparators]
-        asks = [_asks_for_class(each) for each in operands]
-        names = (
-            getattr(part, "attr", getattr(part, "id", "")) for each in operands for part in ast.walk(each)
-        )
-        compares_classes = sum(asks) > 1 or (any(asks) and "ndarray" in names)
+        if any(self.facts.imported_name(each) in _SCALAR_CLASSES for each in operands):
+            self.exact.update(operands)
+        attributes = [getattr(each, "attr", "") for each in operands]
+        is_identity = all(isinstance(each, ast.Is | ast.IsNot) for each in node.ops)
+        if is_identity and not any(map(self.is_never_handed_over, operands)):
+            return self.with_originals(
+                node, operands, lambda left, *rest: ast.Compare(left, node.ops, [*rest])
+            )
+        named = (self.facts.imported_name(operands[-1]) or "") if is_identity and len(operands) == 2 else ""
+        is_function = Fact.RUNS_INSIDE in self.facts.of(operands[-1]) and named != "numpy.ndarray"
         self.generic_visit(node)
-        if compares_classes:
-            operands = [node.left, *node.comparators]
+        if _is_numpy(named) and is_function:
+            node.left = guard = self.guard("ours_if_same", node.left)
+            guard.args.append(deepcopy(operands[-1]))
+        if "__module__" in attributes:
+            # As in `type(x).__module__ == np.__name__`.
             node.left, *node.comparators = [
-                self.guard("one_class", each) if ask else each for each, ask in zip(operands, asks)
+                self.guard("numpys_name", each) if name == "__name__" else each
+                for each, name in zip([node.left, *node.comparators], attributes)
             ]
         return node
+
+    def is_never_handed_over(self, node: ast.expr) -> bool:
+        """Whether an operand of `is` is surely no array and no container."""
+        is_named = self.facts.imported_name(node) is not None and Fact.RUNS_INSIDE in self.facts.of(node)
+        asks_type = isinstance(node, ast.Call) and self.facts.imported_name(node.func) == "builtins.type"
+        return is_named or asks_type or self.is_own(node)
+
+    def visit_MatchValue(self, node: ast.pattern) -> ast.AST:
+        """A pattern's dotted names are no expressions."""
+        return node
+
+    visit_MatchClass = visit_MatchMapping = visit_MatchValue
 
     def result(self, value: ast.expr) -> ast.expr:
         guard = None if self.is_plain(value) else self.result_guard
         visited: ast.expr = self.visit(value)
         return self.guard(guard, visited) if guard else visited
 
-    def visit_Return(self, node: ast.Return | ast.Yield) -> ast.AST:
+    def visit_Return(self, node: ast.Return | ast.Yield | ast.YieldFrom) -> ast.AST:
         node.value = node.value and self.result(node.value)
         return node
 
-    def visit_Yield(self, node: ast.Yield) -> ast.AST:
+    def visit_Yield(self, node: ast.Yield | ast.YieldFrom) -> ast.AST:
         # A generator can be passed on, though its function is not.
         outer, self.result_guard = self.result_guard, "returned"
         self.visit_Return(node)
         self.result_guard = outer
         return node
 
+    visit_YieldFrom = visit_Yield
+
     def visit_function(self, node: Function) -> ast.AST:
+        is_only_called = self.facts.is_only_called(node, is_script=self.is_script)
+        shares = not is_only_called and self.facts.may_share_container(node)
         self.visit(node.args)
-        outer = self.result_guard
+        outer, self.result_guard = self.result_guard, None if is_only_called else "returned"
         if getattr(node, "name", "") == "__array__":
             self.result_guard = "for_good"
-        else:
-            self.result_guard = (
-                None if self.facts.is_only_called(node, is_script=self.is_script) else "returned"
-            )
         if isinstance(node, ast.Lambda):
             node.body = self.result(node.body)
+            if shares:
+                node.body = _at(node.body, ast.BoolOp(ast.Or(), [self.going_live(node.body), node.body]))
         else:
             node.body = self.visit(ast.Module(node.body, [])).body
-            node.decorator_list = [self.guard("decorator", self.visit(each)) for each in node.decorator_list]
+            if shares:
+                at, first = next((at, each) for at, each in enumerate(node.body) if not _is_declaration(each))
+                test, call = self.going_live(first).values
+                node.body.insert(at, _on_first_line(first, ast.If(test, [ast.Expr(call)], [])))
+            node.decorator_list = list(map(self.visit, node.decorator_list))
         self.result_guard = outer
         return node
 
     visit_FunctionDef = visit_AsyncFunctionDef = visit_Lambda = visit_function
 
-    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        self.generic_visit(node)
-        node.decorator_list = [self.guard("decorator", each) for each in node.decorator_list]
-        return node
+    def going_live(self, place: ast.expr | ast.stmt) -> ast.BoolOp:
+        """`OPEN_CALLS and go_live()`, which is never true."""
+        call = ast.Call(self.refer("go_live"), [], [])
+        return _on_first_line(place, ast.BoolOp(ast.And(), [self.gate("OPEN_CALLS", place), call]))
 
     # Annotations are left as they are, since Python may keep them as text.
     def visit_arg(self, node: ast.arg) -> ast.AST:
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
-        node.target = self.visit(node.target)
+        if node.value is not None:
+            node.target = self.visit(node.target)
         node.value = node.value and self.visit(node.value)
         return node
 
@@ -210,15 +349,29 @@ class _Rewriter(ast.NodeTransformer):
 def _can_repeat(call: ast.Call) -> bool:
     """Whether a call is short and has nothing in it to rewrite, so that it can be written twice."""
     parts = [*ast.walk(call)][1:]
-    is_simple = not any(isinstance(each, _NOT_SIMPLE) for each in parts)
+    is_simple = not any(
+        isinstance(each, _NOT_SIMPLE) or getattr(each, "attr", "") in _WATCHED for each in parts
+    )
     return is_simple and call.lineno == call.end_lineno and len(call.args) + len(call.keywords) <= 4
 
 
-def _asks_for_class(node: ast.expr) -> bool:
-    match node:
-        case ast.Call(ast.Name("type"), [_]) | ast.Attribute(_, "__class__"):
-            return True
-    return False
+def _called_argument(call: ast.Call, called: str) -> ast.expr | None:
+    """The function among the arguments of `map` and the like."""
+    position = _CALLS_ARGUMENT.get(called, len(call.args))
+    is_known = not any(isinstance(each, ast.Starred) for each in call.args[: position + 1])
+    return call.args[position] if is_known and position < len(call.args) else None
+
+
+def _is_declaration(statement: ast.stmt) -> bool:
+    is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return is_text or isinstance(statement, ast.Global | ast.Nonlocal)
+
+
+def _on_first_line(place: ast.expr | ast.stmt, node: _Node) -> _Node:
+    start = ast.Pass(lineno=place.lineno, end_lineno=place.lineno, col_offset=0, end_col_offset=0)
+    for each in ast.walk(node):
+        _at(start, each)
+    return node
 
 
 def _start_at_method(call: ast.Call, method: ast.Attribute) -> None:

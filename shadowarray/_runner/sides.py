@@ -6,12 +6,14 @@ Handing an array over is always safe, so whatever is not known to be inside is o
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 import os
+import pickle
 import sys
 from collections.abc import Callable
 from pathlib import PurePath
-from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType
+from types import BuiltinFunctionType, FrameType, FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,13 @@ _KEEPERS = frozenset(
         "queue", "random", "time", "types", "typing", "weakref",
     }
 )  # fmt: skip
-_BUFFER_READERS = (bytes, bytearray, memoryview)
+_BUFFER_READERS = (bytes, bytearray, memoryview, pickle.PickleBuffer)
+# The modules whose iterators give out what they were given, and classes whose attributes are all the user's.
+_ITERATOR_MODULES = frozenset({"builtins", "collections", "_collections", "itertools"})
+_NAMESPACES = frozenset(
+    {"types.SimpleNamespace", "argparse.Namespace", "collections.UserDict", "collections.UserList"}
+)
+_HAS_REFERENCES = 1 << 14
 # These pass values on to a function among their arguments, so they are on that function's side.
 _RELAYS = (map, functools.partial, itertools.starmap)
 _RELAY_PACKAGES = frozenset({"concurrent", "multiprocessing", "threading"})
@@ -66,6 +74,30 @@ def _is_users_module(name: str) -> bool:
     return name == "__main__" or getattr(sys.modules.get(name), "__file__", None) in REWRITTEN
 
 
+def is_users_class(cls: type) -> bool:
+    return _is_users_module(str(cls.__module__))
+
+
+def has_users_attributes(cls: type) -> bool:
+    """Whether the attributes of a class's instances were set with no guard."""
+    is_data = not issubclass(cls, np.ndarray | BaseException)
+    return is_data and (is_users_class(cls) or f"{cls.__module__}.{cls.__name__}" in _NAMESPACES)
+
+
+def relays_items(cls: type) -> bool:
+    """Whether a class is that of generators, or of one of Python's iterators over containers and other iterators."""
+    # A range's iterator refers to no object.
+    is_holder = cls.__flags__ & _HAS_REFERENCES
+    return bool(is_holder) and cls.__module__ in _ITERATOR_MODULES and hasattr(cls, "__next__")
+
+
+def is_returning(frame: FrameType) -> bool:
+    """Whether a frame is that of a user's plain function, whose variables end when it gives its result."""
+    flags = frame.f_code.co_flags
+    resumes = flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR)
+    return bool(flags & inspect.CO_OPTIMIZED) and not resumes and is_users_file(frame.f_code.co_filename)
+
+
 def _is_inside_module(name: str) -> bool:
     package = name.partition(".")[0]
     return _is_users_module(name) or package == "shadowarray" or package.lstrip("_") in _KEEPERS
@@ -94,7 +126,7 @@ def has_inside(cls: type, name: str) -> bool:
         # What is set on an object is read by the methods of all its classes.
         return all(map(_is_inside_class, cls.__mro__))
     owner = _owner(cls, name)
-    if owner is None:
+    if owner is None or name == "from_bytes":
         return False
     method = vars(owner)[name]
     if isinstance(method, staticmethod | classmethod):
@@ -118,6 +150,8 @@ def runs_inside(function: Any) -> bool:
         return _is_inside_class(function.__objclass__)
     if issubclass(type(function), BuiltinFunctionType):
         bound_to = function.__self__
+        if function is pickle.loads or function.__name__ == "from_bytes":
+            return False
         if bound_to is None or isinstance(bound_to, ModuleType):
             return _is_inside_module(str(function.__module__))
         owner = _owner(bound_to if isinstance(bound_to, type) else type(bound_to), function.__name__)
@@ -127,15 +161,14 @@ def runs_inside(function: Any) -> bool:
     return not callable(function) or (not is_slot and has_inside(type(function), "__call__"))
 
 
-def may_stand_in(function: Any) -> bool:
-    """Whether outside code may need another function in this one's place: NumPy's, or one without guards."""
+def is_ours(function: Any) -> bool:
+    """Whether a module or a callable may be one of ours that stands for NumPy's."""
     if type(function) is ModuleType:
         return str(vars(function).get("__name__")).startswith("shadowarray.numpy")
     if type(function) is MethodType:
-        return may_stand_in(function.__func__)
+        return is_ours(function.__func__)
     if type(function) is FunctionType:
-        filename = function.__code__.co_filename
-        return filename.startswith(PACKAGE) or is_users_file(filename)
+        return function.__code__.co_filename.startswith(PACKAGE)
     return package_of(function if issubclass(type(function), type) else type(function)) == "shadowarray"
 
 
@@ -151,3 +184,28 @@ def relays_inside(function: Any, arguments: list[Any]) -> bool:
         return runs_inside(function.func) or relays_inside(function.func, [*function.args, *arguments])
     is_relay = may_relay(function) and getattr(function, "__name__", "") != "send_bytes"
     return is_relay and all(runs_inside(each) or relays_inside(each, []) for each in arguments)
+
+
+def _parameters(function: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names of the positional parameters of a Python function, method or class, and of all that have names."""
+    is_bound = isinstance(function, MethodType | type)
+    inner = getattr(function, "__init__" if isinstance(function, type) else "__func__", function)
+    while type(inner) is FunctionType and "__wrapped__" in vars(inner):
+        inner = vars(inner)["__wrapped__"]
+    if type(inner) is not FunctionType:
+        return (), ()
+    code = inner.__code__
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return names[is_bound : code.co_argcount], names
+
+
+def passed_to_callback(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> set[int | str]:
+    """The positions and keywords of a call that are meant for the user's function in it, as SciPy's `args` is."""
+    callback = next(filter(callable, (*args, *kwargs.values())), None)
+    if callback is None or isinstance(callback, type) or is_ours(callback) or not runs_inside(callback):
+        return set()
+    (positional, own), wanted = _parameters(function), _parameters(callback)[1]
+    positions = {at for at, name in enumerate(positional) if name.endswith("args")}
+    return positions | {
+        name for name in kwargs if name.endswith("args") or (name in wanted and name not in own)
+    }

@@ -7,11 +7,20 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from . import sides
 from .guards import GUARDS
+from .handover import for_good, numpys_own
+from .stand_ins import ndarray
 
 # What it traces in place of each guard. Among tensors there is nothing to hand over.
-_STAND_INS = {"deferred": "deferred", "is_clear": "yes", "type": "yes", "CLEAR": "TRUTHS", "KEEPS": "TRUTHS"}
+_STAND_INS = {"deferred": "deferred", "type": "yes", "type_of": "class_of"}
+_STAND_INS |= {"CLEAR": "TRUTHS", "KEEPS": "TRUTHS", "STAND_INS": "Empty", "OPEN_CALLS": "Empty"}
 TRUTHS = (True, True)
+class_of = type
+
+
+class Empty:
+    itself = False
 
 
 def yes(value: Any) -> bool:
@@ -26,7 +35,23 @@ def deferred(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return partial(function, *args, **kwargs)
 
 
+def _show_numpy() -> None:
+    """It traces NumPy's functions into PyTorch's, and knows them by identity and its arrays by class."""
+    builder = import_module("torch._dynamo.variables.builder").VariableBuilder
+    plain, attribute = builder.__call__, import_module("torch._dynamo.source").AttrSource
+    # Compiled code fetches a global array anew at each call, by an expression.
+    ndarray._as_numpys = property(for_good)  # type: ignore[attr-defined]
+
+    def build(self: Any, value: Any) -> Any:
+        if type(value) is ndarray and self.source is not None:
+            return builder(self.tx, attribute(self.source, "_as_numpys"))(for_good(value))
+        return plain(self, numpys_own(value) if callable(value) and sides.is_ours(value) else value)
+
+    builder.__call__ = build
+
+
 def hide_guards() -> None:
+    _show_numpy()
     dynamo = import_module("torch._dynamo.symbolic_convert")
     base = dynamo.InstructionTranslatorBase
     load_constant = base.LOAD_CONST

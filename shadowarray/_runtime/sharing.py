@@ -161,6 +161,21 @@ def _share(x: Handle, holder: object) -> None:
         remember(storage.sharers, holder)
 
 
+# These libraries use an array's address only while they hold the array.
+KEEP_NO_ADDRESS = frozenset(
+    {
+        "PIL", "cv2", "dask", "h5py", "imageio", "joblib", "matplotlib", "numba", "numpy", "pandas", "scipy", "skimage",
+        "sklearn", "tifffile", "torch", "torchvision", "xarray", "zarr",
+    }
+)  # fmt: skip
+
+
+def share_for_good(storage: Storage) -> None:
+    """Whoever has the bare address of an exported storage may write at any time."""
+    if storage.sharers and storage.sharers[0] is not always_shared:
+        storage.sharers.insert(0, always_shared)
+
+
 def lease(x: Handle) -> Lease:
     """Compute an array and whatever is waiting to read its storage, and mark the storage as shared."""
     with LOCK:

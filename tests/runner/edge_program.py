@@ -22,7 +22,7 @@ x = np.arange(3.0) * 2
 
 
 def kind(value):
-    return type(value).__module__
+    return "shadowarray.numpy" if hasattr(value, "_storage") else type(value).__module__
 
 
 def outside(name, seen):

@@ -1,5 +1,6 @@
 """Which arrays each side of the edge sees, with the native guards and without."""
 
+import ast
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import shadowarray as xp
 import shadowarray.numpy as ours
 from shadowarray._runner import guards
 from shadowarray._runner.compiling import compile_script
+from shadowarray._runner.rewriting import rewrite
 from tests.runner.support import output_of, run, write
 
 LIBRARY = """
@@ -74,9 +76,16 @@ def work(a, b):
     assert guards_in(compile_script(source + b"saved = fib", "loops.py")) == ["returned"]
 
 
+def test_an_import_keeps_the_fields_of_later_pythons():
+    tree = ast.parse("import json, numpy as np, numpy.linalg\nfrom numpy import sin")
+    for node in tree.body:
+        node.is_lazy = 1
+    assert [node.is_lazy for node in rewrite(tree, ast.Constant, True).body] == [1] * 4
+
+
 def test_handing_over_makes_no_copy_and_fusion_comes_back():
     x = ours.ones(100_000) * 2
-    first, second = (guards.prepare(np.asarray, x)() for _ in range(2))
+    first, second = (guards.prepare(lambda view: view[:], x)() for _ in range(2))
     assert type(first) is np.ndarray
     assert np.shares_memory(first, second)
     del first, second

@@ -144,6 +144,14 @@ def test_source_files_are_read_as_python_reads_them(tmp_path):
     assert same_as_python(tmp_path, "mein größtes.py")[1].count("größe [0 1] a\nb\n") == 3
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+def test_a_script_that_python_cannot_decode_gets_its_error(tmp_path, encoding):
+    write(tmp_path, {"main.py": "print(1)  # größe\n".encode(encoding)})
+    status, _, errors = same_as_python(tmp_path, "main.py")
+    assert status == 1
+    assert "main.py" in errors
+
+
 def test_only_the_users_modules_get_our_numpy(tmp_path):
     files = {
         "main.py": "import sibling, package.inner, installed, vendored, sys\nprint(sys.modules['numpy'].__name__)",
@@ -179,10 +187,11 @@ def test_children_run_on_our_numpy(tmp_path):
     source = """
         import multiprocessing, numpy as np, joblib, sibling
         def work(x):
-            return np.__name__, sibling.numpy.__name__, type(x).__module__, float((x * x).sum())
+            return np.__name__, sibling.numpy.__name__, x.__array_namespace__().__name__, float((x * x).sum())
         def size(x):
             return memoryview(np.cumsum(x)).nbytes
         if __name__ == "__main__":
+            multiprocessing.set_forkserver_preload(["sibling"])
             for method in {"fork", "spawn", "forkserver"} & {*multiprocessing.get_all_start_methods()}:
                 with multiprocessing.get_context(method).Pool(1) as pool:
                     print(*pool.map(work, [np.arange(4.0)])[0])
