@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from typing import Any
 
 import numpy as np
@@ -95,10 +96,12 @@ class NdarrayMethods(Methods):
     def _by_address(self, attribute: str) -> Any:
         """Whoever has a bare address may write at any time, so the memory counts as shared for good."""
         exported = self._on_host(attribute)
-        sharers = self._storage.sharers
-        if sharers is not None and sharing.always_shared not in sharers:
-            sharers.insert(0, sharing.always_shared)
-        return getattr(exported, attribute)
+        reader_of_address = str(sys._getframe(2).f_globals.get("__name__")).partition(".")[0]
+        if reader_of_address not in sharing.KEEP_NO_ADDRESS:
+            sharing.share_for_good(self._storage)
+        found = getattr(exported, attribute)
+        # A library that keeps the interface may write through it, so that keeps the export too.
+        return found | {"__ref": exported} if isinstance(found, dict) else found
 
     @property
     def data(self) -> Any:

@@ -17,7 +17,7 @@ from .._numpy.policy import NUMPYS
 from .._numpy.shortcuts import Calls, on_numpy
 
 
-class _AlsoOriginal(type):
+class AlsoOriginal(type):
     def __instancecheck__(cls, value: object) -> bool:
         original = vars(cls).get("_original")
         return isinstance(value, original) if original else super().__instancecheck__(value)
@@ -48,7 +48,7 @@ def extended(original: type, name: str) -> Any:
     }
     module = f"shadowarray.{name.rpartition('.')[0]}"
     body |= {"_original": original, "__module__": module, "__doc__": original.__doc__}
-    return _AlsoOriginal(original.__name__, (original,), body)
+    return AlsoOriginal(original.__name__, (original,), body)
 
 
 def default_rng(seed: Any = None) -> Any:

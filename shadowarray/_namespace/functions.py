@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial, update_wrapper
 from inspect import ismethod
+from types import FunctionType, MethodType
 from typing import Any
 
 from .._backends.cpu.lines import in_threads
@@ -38,10 +39,10 @@ def named(wrapper: Callable[..., Any], function: Callable[..., Any], name: str) 
     update_wrapper(wrapper, function, updated=())
     module, _, wrapper.__qualname__ = name.rpartition(".")
     wrapper.__module__ = f"shadowarray.{module}"
-    return wrapper if hasattr(type(function), "__get__") and not ismethod(function) else _Unbound(wrapper)
+    return wrapper if hasattr(type(function), "__get__") and not ismethod(function) else Unbound(wrapper)
 
 
-class _Unbound:
+class Unbound:
     """Like a built-in function, such as `array`, it does not become a method as an attribute of a class."""
 
     __slots__ = ("__call__", "__dict__")
@@ -54,5 +55,25 @@ class _Unbound:
     def __reduce__(self) -> str:
         return self.__call__.__qualname__
 
+    def __deepcopy__(self, memo: object) -> Unbound:
+        return self
+
     def __repr__(self) -> str:
         return repr(self.__call__)
+
+
+class Binding(Unbound):
+    """Passes for a Python function. Unlike one, it can be pickled under another name than its own."""
+
+    __slots__ = ()
+    __class__ = FunctionType  # type: ignore[assignment]
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__call__, name)
+
+
+def as_object(function: Any) -> Any:
+    return Binding(function) if type(function) is FunctionType else function

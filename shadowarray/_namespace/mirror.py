@@ -15,7 +15,7 @@ import numpy as np
 
 from .._numpy.numpy_source import from_source
 from . import classes, functions, standard, ufuncs
-from .functions import named
+from .functions import as_object, named
 
 _PREFIX = "shadowarray."
 # These take no arrays to work on, or pass them on to the user's function, or look at their caller.
@@ -47,16 +47,16 @@ def _counterpart(value: Any, name: str) -> Any:
     if name in _INDEXERS:
         return classes.Indexer(name.removeprefix("numpy."))
     if name == "numpy.random.default_rng":
-        return classes.default_rng
+        return as_object(named(classes.default_rng, value, name))
     if name == "numpy.fromfunction":
         # The user's function gets our arrays, and must not be called twice.
-        return named(from_source(value), value, name)
+        return as_object(named(from_source(value), value, name))
     is_function = inspect.isroutine(value) or hasattr(value, "_implementation")
     if not is_function or isinstance(value, type) or name.startswith(_UNWRAPPED) or "._" in name:
         return value
     # One function may have several names, such as `concat` and `concatenate`.
     key = name.rpartition(".")[0], value
-    return _made.get(key) or _made.setdefault(key, _function(value, name))
+    return _made.get(key) or _made.setdefault(key, as_object(_function(value, name)))
 
 
 def _function(theirs: Callable[..., Any], name: str) -> Any:
@@ -64,7 +64,7 @@ def _function(theirs: Callable[..., Any], name: str) -> Any:
     return named(standard.ADAPTERS[name](ours), theirs, name) if name in standard.ADAPTERS else ours
 
 
-def _original_of(name: str) -> Any:
+def numpys_module(name: str) -> Any:
     """NumPy's module of a name. `numpy.emath` is only an attribute of its parent."""
     parent, _, last = name.rpartition(".")
     found = vars(import_module(parent)).get(last) if parent else None
@@ -74,7 +74,7 @@ def _original_of(name: str) -> Any:
 def mirror(scope: dict[str, Any]) -> None:
     """Make the module with these globals answer for the NumPy module whose name it ends in."""
     name = scope["__name__"].removeprefix(_PREFIX)
-    original = _original_of(name)
+    original = numpys_module(name)
 
     def lookup(attribute: str) -> Any:
         if attribute in ("__path__", "__file__", "__wrapped__"):

@@ -88,6 +88,9 @@ class ufunc(metaclass=_AlsoNumpys):
     def __repr__(self) -> str:
         return repr(self._original)
 
+    def __deepcopy__(self, memo: object) -> ufunc:
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         return ufunc_for, (self._original,)
 

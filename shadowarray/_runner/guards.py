@@ -30,6 +30,7 @@ IS_NATIVE = NATIVE is not None
 _MOST_ANSWERS = 2048
 _is_inside_file = lru_cache(_MOST_ANSWERS)(sides.is_inside_file)
 _is_inside_caller = lru_cache(_MOST_ANSWERS)(sides.is_inside_caller)
+_numpys_own = lru_cache(_MOST_ANSWERS)(handover.numpys_own)
 _CONTAINERS = frozenset({list, dict, ndarray})
 
 
@@ -134,7 +135,7 @@ def numpys_name(name: Any) -> Any:
 
 def ours_if_same(value: Any, ours: Any) -> Any:
     """For `value is np.mean`, which holds for NumPy's own too: a library or a pickle gives that back."""
-    return ours if value is getattr(ours, "__wrapped__", ours) else value
+    return ours if value is _numpys_own(ours) else value
 
 
 def _call_outside(function: Any, /, *args: Any) -> Any:

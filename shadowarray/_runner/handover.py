@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from threading import get_ident
 from types import MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
@@ -21,6 +20,9 @@ from .._calls import operands
 from .._core import State
 from .._core.choice import NATIVE
 from .._ir.dtypes import NDArray
+from .._namespace.classes import Indexer
+from .._namespace.mirror import numpys_module
+from .._namespace.ufuncs import ufunc
 from .._numpy.ownership import our_dtype, shared
 from .._runtime import sharing, writes
 from .._runtime.run_now import is_small
@@ -38,12 +40,14 @@ OPEN_CALLS = Table("OPEN_CALLS")
 def numpys_own(function: Any) -> Any:
     """NumPy's function, ufunc, class or module for one of ours, since libraries know them by identity or by type."""
     if isinstance(function, ModuleType):
-        return import_module(function.__name__.removeprefix("shadowarray."))
-    module, name = str(getattr(function, "__module__", "")), str(getattr(function, "__name__", ""))
+        return numpys_module(function.__name__.removeprefix("shadowarray."))
+    if type(function) is Indexer or function.__class__ is ufunc:
+        return function._original
+    module, name = str(getattr(function, "__module__", "")), str(getattr(function, "__qualname__", ""))
     is_mirrored = (
         module.startswith("shadowarray.numpy") and getattr(sys.modules.get(module), name, None) is function
     )
-    return getattr(import_module(module.removeprefix("shadowarray.")), name) if is_mirrored else function
+    return getattr(numpys_module(module.removeprefix("shadowarray.")), name) if is_mirrored else function
 
 
 class HandedItems(map):  # type: ignore[type-arg]

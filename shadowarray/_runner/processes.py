@@ -80,6 +80,8 @@ def _reach_children() -> None:
     spawn.get_preparation_data = get_preparation_data
     # Between our own processes an array stays ours.
     spawn.reduction.register(ndarray, ndarray.__reduce__)
+    for cls in disguises.NAMED:
+        spawn.reduction.register(cls, disguises.reduce_as_ours)
 
 
 def _reach_fork_server() -> None:

@@ -80,8 +80,14 @@ def _exporter_of(array: Any) -> Storage | None:
         array = array.base
     if isinstance(array.base, Lease):
         return array.base.storage
-    watches = [each.__callback__ for each in getweakrefs(array) if type(each) is _IsAlive]
-    return watches[0].args[0] if watches else None  # type: ignore[attr-defined]
+    for watch in getweakrefs(array):
+        callback: Any = getattr(watch, "__callback__", None)
+        if type(watch) is _IsAlive:
+            return callback.args[0]  # type: ignore[no-any-return]
+        # The core's guards have their own record of the views that they hand over.
+        if isinstance(original := getattr(callback, "original", None), Handle):
+            return original._storage
+    return None
 
 
 def _on_own_storage(cls: type[H], backend: Backend, array: NDArray, strides: Shape) -> H | None:

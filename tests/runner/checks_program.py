@@ -1,5 +1,6 @@
 """A user's program of checks that hold under plain Python. `test_checks.py` runs it under the runner too."""
 
+import copy
 import ctypes
 import functools
 import gc
@@ -133,7 +134,13 @@ def check_there_is_one_class_of_arrays():
 
 
 def check_pickles_name_only_numpy():
-    things = [np.ndarray, np.random.default_rng(0)]
+    named = [
+        getattr(module, name) for module in (np, np.linalg, np.fft, np.random) for name in module.__all__
+    ]
+    things = [each for each in named if callable(each)]
+    things += [np.random.default_rng(0), np.add.reduce, np.r_, np.vectorize(np.mean)]
+    assert pickle.loads(pickle.dumps(np.mean)) is np.mean
+    assert [copy.deepcopy(each) for each in (np.mean, np.sin, np.array)] == [np.mean, np.sin, np.array]
     for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
         assert b"shadowarray" not in pickle.dumps([np.ones(2), things], protocol)
     buffers = []

@@ -16,6 +16,8 @@ static Py_hash_t hash(PyObject *self) { return PyObject_Hash(inside(self)); }
 static PyObject *compare(PyObject *a, PyObject *b, int how) { return PyObject_RichCompare(inside(a), inside(b), how); }
 static PyObject *list_names(PyObject *self, PyObject *unused) { return PyObject_Dir(inside(self)); }
 
+static PyObject *itself(PyObject *self, PyObject *unused) { return Py_NewRef(self); }
+
 /* A function is pickled by name. */
 static PyObject *reduce(PyObject *self, PyObject *protocol) {
     if (PyFunction_Check(inside(self))) return PyObject_GetAttrString(self, "__qualname__");
@@ -33,7 +35,9 @@ static PyObject *get_attribute(PyObject *self, PyObject *name) {
 /* For `isinstance`, and so for `inspect` and `help`. */
 static PyObject *get_class(PyObject *self, void *unused) { return Py_NewRef(Py_TYPE(inside(self))); }
 
-static PyMethodDef methods[] = {{"__reduce_ex__", reduce, METH_O}, {"__dir__", list_names, METH_NOARGS}, {NULL}};
+static PyMethodDef methods[] = {
+    {"__reduce_ex__", reduce, METH_O}, {"__deepcopy__", itself, METH_O}, {"__dir__", list_names, METH_NOARGS}, {NULL},
+};
 static PyGetSetDef attributes[] = {
     {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict}, {"__class__", get_class}, {NULL},
 };

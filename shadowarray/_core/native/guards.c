@@ -319,14 +319,14 @@ static PyObject *earlier_view(const Handle *x) {
 }
 
 /* NumPy's view of an array of ours, or None if the host cannot reach it. */
-static PyObject *numpys_view(PyObject *module, PyObject *array) {
+static PyObject *shared_view(PyObject *module, PyObject *array) {
     Handle *x = (Handle *)array;
     bool is_usual = is_plain(array) && x->storage->on_cpu && !x->storage->on_write && !state.tapes && !start_timing();
     int status = !is_usual ? DECLINED : is_ready(x) && is_quiet(x->storage) ? DONE : make_writable(x);
     if (status != DONE) return status == FAILED ? NULL : PyObject_CallOneArg(asked.exported, array);
     PyObject *view = earlier_view(x);
     if (view || PyErr_Occurred()) return view;
-    view = lend_array(x);
+    view = numpys_view(x);
     ViewEntry *entry = view ? PyObject_New(ViewEntry, &ViewEntryType) : NULL;
     if (entry) {
         entry->original = entry->view = NULL;
@@ -346,7 +346,7 @@ static inline bool has_one_reference(PyObject *value) { return PY_VERSION_HEX < 
 static PyObject *converted(PyObject *value, bool is_private, int objects, int depth) {
     PyTypeObject *type = Py_TYPE(value);
     if ((PyObject *)type == asked.array) {
-        PyObject *view = numpys_view(NULL, value);
+        PyObject *view = shared_view(NULL, value);
         if (view == Py_None) Py_CLEAR(view);
         return view;
     }
@@ -661,7 +661,7 @@ static PyObject *connect_hooks(PyObject *module, PyObject *given) {
 
 static PyMethodDef functions[] = {
     {"carries", (PyCFunction)(void (*)(void))carries_function, METH_FASTCALL},
-    {"numpys_view", numpys_view, METH_O},
+    {"numpys_view", shared_view, METH_O},
     {"callee_of_builtin", callee_of_builtin, METH_O},
     {"handed", handed, METH_O},
     {"type_of", users_type, METH_O},
