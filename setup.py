@@ -10,7 +10,13 @@ core = Extension(
     sorted(glob("shadowarray/_core/native/*.c")),
     depends=["shadowarray/_core/native/core.h"],
     include_dirs=[numpy.get_include()],
-    extra_compile_args=["-std=gnu11", "-O3", "-fno-strict-aliasing", "-fvisibility=hidden"],
+    extra_compile_args=[
+        "-std=gnu11",
+        "-O3",
+        "-fno-strict-aliasing",
+        "-ffp-contract=off",
+        "-fvisibility=hidden",
+    ],
     optional=True,
 )
 setup(packages=[*find_packages(include=["shadowarray*"]), "shadowarray.triton_kernels"], ext_modules=[core])

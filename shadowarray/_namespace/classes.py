@@ -15,6 +15,7 @@ from .._numpy.fallback import run, run_with
 from .._numpy.functions.grids import dense_grid
 from .._numpy.policy import NUMPYS
 from .._numpy.shortcuts import Calls, on_numpy
+from .draws.methods import with_own_draws
 
 
 class AlsoOriginal(type):
@@ -26,7 +27,7 @@ class AlsoOriginal(type):
 connect(is_library=lambda code: is_library(code.co_filename))
 
 
-def _method(original: Callable[..., Any], name: str) -> Callable[..., Any]:
+def _method(original: Callable[..., Any], name: str) -> Any:
     @wraps(original)
     def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         if is_library(sys._getframe(1).f_code.co_filename):
@@ -34,7 +35,9 @@ def _method(original: Callable[..., Any], name: str) -> Callable[..., Any]:
         return run(name, original, (self, *args), kwargs)
 
     # `vectorize` runs the user's function.
-    return method if name.startswith("numpy.vectorize") else on_numpy(method, original, Calls.OF_METHOD)
+    if name.startswith("numpy.vectorize"):
+        return method
+    return with_own_draws(original, name) or on_numpy(method, original, Calls.OF_METHOD)
 
 
 @cache

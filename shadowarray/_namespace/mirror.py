@@ -15,6 +15,7 @@ import numpy as np
 
 from .._numpy.numpy_source import from_source
 from . import classes, functions, standard, ufuncs
+from .draws.methods import with_own_draws
 from .functions import as_object, named
 
 _PREFIX = "shadowarray."
@@ -60,7 +61,7 @@ def _counterpart(value: Any, name: str) -> Any:
 
 
 def _function(theirs: Callable[..., Any], name: str) -> Any:
-    ours = functions.function_for(theirs, name)
+    ours = with_own_draws(theirs, name) or functions.function_for(theirs, name)
     return named(standard.ADAPTERS[name](ours), theirs, name) if name in standard.ADAPTERS else ours
 
 

@@ -23,7 +23,7 @@ _LEAST_SHARE = 1 << 17
 _GROUP = 16
 
 
-def _in_threads(tasks: list[Callable[[], object]]) -> None:
+def share_out(tasks: list[Callable[[], object]]) -> None:
     """After an interrupt, a helper finishes the task that it has, on a result that nobody will get."""
     errors: list[BaseException] = []
     remaining, running = iter(tasks), []
@@ -58,7 +58,7 @@ def _fill(result: NDArray, source: NDArray, axis: int, fill: Callable[[NDArray, 
     cut = max(others, key=source.shape.__getitem__) if cut is None else cut
     step = _GROUP * -(-source.shape[cut] // (count * _GROUP))
     keys = [(*[slice(None)] * cut, slice(at, at + step)) for at in range(0, source.shape[cut], step)]
-    _in_threads([partial(fill, result[key], source[key]) for key in keys])
+    share_out([partial(fill, result[key], source[key]) for key in keys])
     return result
 
 

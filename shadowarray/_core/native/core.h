@@ -517,6 +517,12 @@ FAST_FUNCTION(shortcut);
 /* templates.c */
 Answer from_template;
 
+/* draws.c */
+Answer small_draw;
+FAST_FUNCTION(fill_from_pcg64);
+FAST_FUNCTION(fill_from_ziggurat);
+FAST_FUNCTION(fill_from_mt19937);
+
 /* guards.c */
 PyObject *guards_create(void);
 

@@ -103,7 +103,7 @@ static PyMethodDef functions[] = {
     FUNCTION(from_data), FUNCTION(from_node), FUNCTION(view_of), FUNCTION(window), FUNCTION(load),
     FUNCTION(is_reachable), FUNCTION(graph_under), FUNCTION(weigh), FUNCTION(pending_count),
     FUNCTION(pending_storages), FUNCTION(shortcut), FUNCTION(with_slots), FUNCTION(launch), FUNCTION(forget_plans),
-    FUNCTION(release_memory),
+    FUNCTION(release_memory), FUNCTION(fill_from_pcg64), FUNCTION(fill_from_ziggurat), FUNCTION(fill_from_mt19937),
     {"connect", (PyCFunction)(void (*)(void))connect_hooks, METH_VARARGS | METH_KEYWORDS},
     {NULL},
 };

@@ -305,7 +305,7 @@ static const struct {
     KIND(elementwise), KIND(in_place), KIND(ufunc),    KIND(with_options), KIND(evaluate),
     KIND(item),        KIND(reshape),  KIND(product),  KIND(new_array),    KIND(new_like),
     KIND(new_range),   KIND(convert),  KIND(on_numpy), KIND(nothing),      KIND(from_template),
-    KIND(dot),         KIND(flip),     KIND(of_vectors), KIND(spaced),
+    KIND(dot),         KIND(flip),     KIND(of_vectors), KIND(spaced), KIND(small_draw),
     {NULL},
 };
 
@@ -348,7 +348,7 @@ static PyObject *answer(Shortcut *self, PyObject *const *args, Py_ssize_t count,
     /* Python converts the arrays of `shadowarray.numpy` for the standard's functions. */
     for (Py_ssize_t at = 0; at < count; at++)
         if (Py_IS_TYPE(args[at], ndarray_class) && self->answer != on_numpy && self->answer != evaluate &&
-            self->answer != ufunc)
+            self->answer != ufunc && self->answer != small_draw)
             return NULL;
     return self->answer(self, args, count, names);
 }

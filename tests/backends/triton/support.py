@@ -6,7 +6,7 @@ import torch
 import shadowarray as xp
 from shadowarray._backends.triton.backend import INTERPRETER, TritonBackend
 from shadowarray._calls import dispatch
-from shadowarray._ir import dtypes, numpy_ops, ops, philox, toolbox_ops
+from shadowarray._ir import dtypes, numpy_ops, ops, pcg64, philox, toolbox_ops
 from shadowarray._ir.op import CAST, OPS
 from tests.ir.support import identical
 
@@ -69,6 +69,7 @@ def op_calls(dtype):
     integers = [*dtypes.SIGNED, *dtypes.UNSIGNED]
     draws = [*philox.UNIFORM.items(), *philox.NORMAL.items()]
     draws += [(dtypes.uint64, philox.BITS), (dtypes.uint64, philox.BELOW)]
+    draws += [(dtypes.uint64, op) for op in (*pcg64.SUM_OF_POWERS, pcg64.CARRY, pcg64.OUTPUT)]
     # The ops whose operands or result do not follow from their signatures.
     special = {
         ops.WHERE: (dtypes.ALL, lambda x, y: xp.where(x == y, x, y)),
