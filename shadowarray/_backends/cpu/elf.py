@@ -12,6 +12,9 @@ import os
 import struct
 import sys
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 WORKS_HERE = sys.platform == "linux" and os.uname().machine == "x86_64"
 
@@ -19,7 +22,7 @@ WORKS_HERE = sys.platform == "linux" and os.uname().machine == "x86_64"
 _IDENTITY = b"\x7fELF\x02\x01", 1, 62
 _HEADER = struct.Struct("<6s10xHH20xQ12xH")
 _SECTION = struct.Struct("<4xIQ8xQQIIQ8x")
-_SYMBOL = struct.Struct("<IBxHQ8x")
+_SYMBOL = struct.Struct("<IBxHQQ")
 _RELOCATION = struct.Struct("<QIIq")
 _PROGBITS, _SYMTAB, _RELA, _NOBITS = 1, 2, 4, 8
 # Those, the empty first section, and tables of names.
@@ -42,6 +45,32 @@ class Library(dict[str, int]):
     memory: mmap.mmap
 
 
+class Symbol(NamedTuple):
+    address: int
+    size: int
+    is_writable: bool
+
+
+def only_symbol(image: mmap.mmap, name: str) -> Symbol | None:
+    """The symbol of a shared library, private or not, if just one has this name."""
+    magic, _, _, start, count = _HEADER.unpack_from(image)
+    sections = list(_SECTION.iter_unpack(image[start : start + count * _SECTION.size]))
+    for kind, _, first, size, link, _, _ in sections if magic == _IDENTITY[0] else ():
+        if kind != _SYMTAB:
+            continue
+        table, (names, length) = image[first : first + size], sections[link][2:4]
+        name_of, text = np.frombuffer(table, "<u4")[:: _SYMBOL.size // 4], name.encode() + b"\0"
+        rows: list[int] = []
+        at = names - 1
+        # One name may be stored as the end of another.
+        while (at := image.find(text, at + 1, names + length)) >= 0:
+            rows += np.flatnonzero(name_of == at - names).tolist()
+        if len(rows) == 1:
+            _, _, section, address, size = _SYMBOL.unpack_from(table, rows[0] * _SYMBOL.size)
+            return Symbol(address, size, bool(sections[section][1] & _WRITE))
+    return None
+
+
 class _Object:
     def __init__(self, image: bytes) -> None:
         *identity, start, count = _HEADER.unpack_from(image)
@@ -59,7 +88,7 @@ class _Object:
                 raise Declined(f"a section of kind {kind}")
             if kind == _SYMTAB:
                 strings = self.contents(names)
-                for name, info, section, offset in _SYMBOL.iter_unpack(self.contents(number)):
+                for name, info, section, offset, _ in _SYMBOL.iter_unpack(self.contents(number)):
                     text = strings[name : strings.index(0, name)].decode() if info >> 4 else ""
                     self.symbols.append((text, section, offset))
 

@@ -15,7 +15,7 @@ from functools import cache
 from typing import Any
 
 from ..._uninterrupted import keep_forever
-from . import loading
+from . import loading, openblas
 from .abi import KERNEL_PARAMETERS, Field
 from .builder import Function, Target, module_text
 
@@ -45,6 +45,7 @@ class _Word(IntEnum):
     FINISHING = LAST_JOB + 4
     THREADS = LAST_JOB + 5
     FLOAT_MODE = LAST_JOB + 6
+    BLAS_SPIN_TIME = LAST_JOB + 7  # An address, or 0.
     HELPERS = 4 * _LINE
 
 
@@ -221,6 +222,10 @@ def _run(target: Target) -> Function:
 
 
 def _share_job(f: Function, threads: str) -> None:
+    # See `openblas.py`. Without its number, this changes one of its own.
+    blas, own = _read(f, _Word.BLAS_SPIN_TIME, "ptr"), f.stack_slot("i32")
+    blas = f.let(f"select i1 {f.let(f'icmp eq ptr {blas}, null')}, ptr {own}, ptr {blas}")
+    spin_time = f.let(f"atomicrmw xchg ptr {blas}, i32 0 monotonic")
     with f.loop(1, threads) as thread:
         asleep = _helper_line(f, thread)
         with f.when(f.i64("icmp ne", f.let(f"atomicrmw xchg ptr {asleep}, i64 0 seq_cst"), 0)):
@@ -228,6 +233,7 @@ def _share_job(f: Function, threads: str) -> None:
             f.call("void", "PyThread_release_lock", f"ptr {lock}")
     f.do("call void @take_tasks(i64 0)")
     _write(f, _Word.OPEN_JOB, 0)
+    f.do(f"store atomic i32 {spin_time}, ptr {blas} monotonic, align 4")
     with f.repeat() as after:
         with f.loop(0, _SPINS, runs=True):
             f.leave_unless(f.i64("icmp ne", _read(f, _Word.HELPING), 0), after)
@@ -318,6 +324,8 @@ class Driver:
     def grow(self, threads: int) -> None:
         """Start helpers. If the system refuses one, the others do its share."""
         pointer = ctypes.c_void_p
+        if self.threads == 1:
+            self._shared[_Word.BLAS_SPIN_TIME] = openblas.spin_time_address()
         while self.threads < threads:
             # Counted first: after an interrupt, a missing helper is harmless, and two of one number are not.
             self.threads = (number := self.threads) + 1

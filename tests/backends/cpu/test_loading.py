@@ -1,8 +1,10 @@
 """Cached code runs without LLVM."""
 
 import ctypes
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from shadowarray._backends.cpu import elf, jit, loading
@@ -106,3 +108,35 @@ def test_a_warm_cache_needs_no_llvm_and_a_later_failure_of_it_is_explained(tmp_p
     """
     outputs = [run_python(broken, SHADOWARRAY_CACHE_DIR=tmp_path) for _ in range(2)]
     assert outputs == ["True\n", "warned\n1.0\n"]
+
+
+def test_openblas_stops_spinning_only_while_a_kernel_runs():
+    code = """
+        import ctypes, threading
+        import numpy as np, shadowarray as xp
+        from shadowarray._backends.cpu import openblas
+
+        if address := openblas.spin_time_address():
+            spin_time, a = ctypes.c_uint32.from_address(address), np.random.default_rng(0).random((300, 300))
+            usual, want, seen, right = spin_time.value, np.linalg.solve(a, a @ a), set(), []
+
+            def watch():
+                while 0 not in seen:
+                    right.append((np.linalg.solve(a, a @ a) == want).all())
+                    seen.add(spin_time.value)
+
+            x = xp.arange(2e6)
+            (watcher := threading.Thread(target=watch, daemon=True)).start()
+            for _ in range(3000):
+                if 0 not in seen:
+                    xp.evaluate(xp.sin(x))
+            assert 0 in seen
+            watcher.join()
+            assert all(right) and spin_time.value == usual
+        print(bool(address))
+    """
+    is_found = run_python(code, SHADOWARRAY_NUM_THREADS="2", SHADOWARRAY_FUSION="auto") == "True\n"
+    is_wheel = np.show_config("dicts")["Build Dependencies"]["blas"]["name"] == "scipy-openblas"
+    if not is_found and not (is_wheel and sys.platform == "linux" and np.__version__.startswith("2.4.")):
+        pytest.skip("this NumPy's BLAS has no such number to find")
+    assert is_found
