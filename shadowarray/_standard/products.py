@@ -16,20 +16,15 @@ from .._runtime.handle import Array, strides_of
 from .._runtime.run_now import may_wait
 from .._runtime.sharing import Unchanged
 from . import statistics
-from .manipulation import slice_along
 
 # Below this many elements in both operands, no other way repays the choice. Two vectors have their own limit.
 State.large_factor = 1 << 16
 # BLAS spends more on packing such short rows than on multiplying them.
 _SHORT_ROW = 4
-# A matrix this large comes from memory, which sets the pace however it is multiplied.
-_UNCACHED = 1 << 23
 # Shorter rows of a result leave a kernel's vectors part empty, and one call of BLAS is quicker.
 _FULL_ROW = 16
 # BLAS wakes its own threads for such vectors, and they then compete with ours.
 State.long_vector = 1 << 14
-
-_LONG_ROW = 1 << 10
 
 
 @lru_cache(maxsize=256)
@@ -40,9 +35,8 @@ def _way(dtype: DType, first: Shape, second: Shape, are_dense: bool) -> object:
         return ops.MULTIPLY, (reducers.total(dtypes.float64, False), (0,), 1)
     if size < State.large_factor or KIND[dtype] == "b":
         return False
-    is_from_memory = dtype == dtypes.float64 and 1 in (len(first), len(second)) and size >= _UNCACHED
     is_narrow = len(second) == 2 and 1 < second[1] < _FULL_ROW
-    return KIND[dtype] in "iu" or (first[-1] <= _SHORT_ROW and not is_narrow) or is_from_memory
+    return KIND[dtype] in "iu" or (first[-1] <= _SHORT_ROW and not is_narrow)
 
 
 def are_long_vectors(x1: Any, x2: Any) -> bool:
@@ -54,22 +48,8 @@ def are_long_vectors(x1: Any, x2: Any) -> bool:
 def _summed(x1: Array, x2: Array, axis: int) -> Array:
     """It need only be as accurate as BLAS, so the sum is not compensated."""
     reduction = reducers.logical(True) if x1._dtype is dtypes.bool_ else reducers.total(x1._dtype, False)
-    length = x1._shape[axis]
-
-    def add_up(terms: Array) -> Array:
-        return statistics.reduce_with(reduction, terms, (terms.ndim + axis,), False)
-
-    def part(start: int, stop: int) -> Array:
-        a, b = (slice_along(x, x.ndim + axis, start, stop) for x in (x1, x2))
-        return a * b
-
-    if x1._dtype is not dtypes.float64 or axis != -1 or length < _LONG_ROW or are_long_vectors(x1, x2):
-        return add_up(x1 * x2)
-    # Memory gives a core more from four places at once than from one.
-    quarter = length // 4
-    a, b, c, d = (part(number * quarter, (number + 1) * quarter) for number in range(4))
-    total = add_up((a + b) + (c + d))
-    return total + add_up(part(4 * quarter, length)) if length % 4 else total
+    terms = x1 * x2
+    return statistics.reduce_with(reduction, terms, (terms.ndim + axis,), False)
 
 
 def _fused(x1: Array, x2: Array, dtype: DType) -> Array:
@@ -84,6 +64,10 @@ def _fuses(x1: Array, x2: Array) -> bool:
     dtype = dtypes.promote(x1._dtype, x2._dtype)
     if not x1._storage.backend.rivals_blas:
         return KIND[dtype] not in "fc"
+    # BLAS would need a converted copy of the matrix, which takes ten times as long as its product with a vector.
+    vector, matrix = (x1, x2) if x1.ndim == 1 else (x2, x1)
+    if vector.ndim == 1 < matrix.ndim and matrix._dtype is not dtype and matrix.size >= State.large_factor:
+        return True
     return are_long_vectors(x1, x2) or bool(_way(dtype, x1._shape, x2._shape, False))
 
 

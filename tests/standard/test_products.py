@@ -10,11 +10,12 @@ import shadowarray.numpy as snp
 from tests.comparing import sample
 
 FUSED = [
-    ((4096, 2051), (2051,), "float64"), ((4096,), (4096, 2049), "float64"), ((30_000, 3), (3, 16), "float64"),
+    ((30_000, 3), (3, 16), "float64"),
     ((2, 2), (2, 40_000), "complex128"), ((9000, 3, 3), (9000, 3, 1), "float32"), ((30_000, 3), (3,), "float64"),
     ((300, 250), (250, 70), "int64"), ((300, 250), (250,), "int8"), ((16_384,), (16_384,), "float64"),
 ]  # fmt: skip
 ON_BLAS = [
+    ((4096, 2051), (2051,), "float64"), ((4096,), (4096, 2049), "float64"),
     ((16_383,), (16_383,), "float64"), ((20_000,), (20_000,), "float32"),
     ((40, 30, 1, 64), (64, 9), "float64"), ((40, 30, 64), (64,), "float32"),
     ((300, 250), (250, 70), "float64"), ((300, 250), (250,), "bool"),
@@ -42,6 +43,20 @@ def test_agrees_with_numpy_whether_or_not_an_operand_waits(ns, left, right, dtyp
         assert np.all(abs(np.asarray(found) - (a + a).astype(wide) @ b.astype(wide)) <= bound)
     else:
         np.testing.assert_array_equal(found, (a + a) @ b)
+
+
+@pytest.mark.parametrize("ns", [xp, snp])
+@pytest.mark.parametrize("narrow, wide", [("f4", "f8"), ("i2", "f4"), ("?", "f8"), ("f8", "c16")])
+def test_a_matrix_is_not_converted_for_a_vector(ns, narrow, wide):
+    a, b = sample((300, 300), np.dtype(narrow).name), sample(300, np.dtype(wide).name, seed=1)
+    matrix, vector = ns.asarray(a, copy=True), ns.asarray(b, copy=True)
+    xp.evaluate(matrix, vector)
+    with xp.profile() as work:
+        found = np.asarray(matrix @ vector), np.asarray(vector @ matrix)
+    assert (work.kernels, work.fallbacks) == (2, 0)
+    for got, rows in zip(found, (a, a.T)):
+        assert got.dtype == wide
+        assert np.all(abs(got - rows.astype(complex) @ b) <= 20 * np.finfo(wide).eps * (abs(rows * b).sum(1)))
 
 
 def test_dot_of_a_reversed_vector_has_numpys_bits():
