@@ -4,6 +4,9 @@ A kernel computes one task: a tile of ROW and COLUMN, and of a reduction a range
 tile of RUN and ELEMENT in which no accumulator takes more than `MAX_STEPS` steps. Each chunk's state goes
 to scratch memory, and if `finish` is set, all the states there are merged pairwise. So the tree is the
 same whether one task makes every chunk or several threads share them.
+
+A long vector's scan takes two rounds over its chunks. The first finds their totals, and the second scans each from
+the merged totals of those before it.
 """
 
 import struct
@@ -26,6 +29,7 @@ class Needs(NamedTuple):
     work: int  # For each element, in simple instructions.
     state_bytes: int  # For each lane of each chunk.
     kept_values: int  # Each takes 8 bytes for each element of a row.
+    splits_scan: int  # Whether it scans one vector, and can do so in chunks.
 
 
 NEEDS_FORMAT = struct.Struct(f"<{len(Needs._fields)}q")
@@ -59,4 +63,6 @@ class Field(IntEnum):
     # The steps that an outer reduction takes in registers before it moves on to the next columns.
     BLOCK = 17
     ONE = 18
-    PARAMS = 19
+    # The tasks of a tile in the second round. Those of a scan go through their chunks again.
+    FINISHING_SPLITS = 19
+    PARAMS = 20

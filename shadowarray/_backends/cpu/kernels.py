@@ -36,7 +36,9 @@ def generate(kernel: Kernel, target: Target) -> Generated:
     inner = nest.turned if kernel.transposes else nest.inner
     walks = {Walk.INNER: inner, Walk.SHORT: nest.short, Walk.OUTER: nest.outer, Walk.SCAN: nest.scan}
     lanes = walks[kernel.walk]() if nest.body.passes else nest.map()
-    needs = Needs(lanes, len(nest.body.passes), _work(nest.body), nest.state_bytes, len(nest.kept))
+    needs = Needs(
+        lanes, len(nest.body.passes), _work(nest.body), nest.state_bytes, len(nest.kept), nest.splits_scan
+    )
     return Generated(module_text(nest.f), list(nest.f.helpers), needs)
 
 
@@ -83,10 +85,18 @@ class _Nest:
         self.scans = [at for at, instruction in enumerate(body.instructions) if instruction.op == "scan"]
         self.accumulators = [Accumulators(f, body, trip.reductions or self.scans) for trip in body.passes]
         self.state_bytes = max((each.nbytes for each in self.accumulators), default=0)
+        self.splits_scan = bool(self.scans) and self.scans_one_sum()
         self.kept = _values_to_keep(body)
         self.elements = self.top.field(Field.ELEMENTS)
         self.runs, self.chunks = self.top.field(Field.RUNS), self.top.field(Field.CHUNKS)
         self.chunk_runs, self.chunk_elements = map(self.top.field, (Field.CHUNK_RUNS, Field.CHUNK_ELEMENTS))
+
+    def scans_one_sum(self) -> bool:
+        """Or anything exact, of one vector. A product of some factors may overflow where no prefix does."""
+        strides = self.body.passes[0].stores[0].access.strides
+        (reduction,) = self.accumulators[0].reductions
+        may_regroup = reduction.order_free or reduction.name == "cumulative_sum"
+        return may_regroup and strides[ROW] == strides[COLUMN] == 0
 
     def chunk_start(self, chunk: str) -> tuple[str, str]:
         """The first RUN and ELEMENT of a chunk of an inner reduction."""
@@ -292,24 +302,58 @@ class _Nest:
             self.finish_columns(row, chunk_spacing)
         return lanes
 
-    def scan(self) -> int:
+    def scan_range(self, row: Scope, first: str, start: str, stop: str, lanes: int) -> None:
         """Each column is one sequence of steps. A merge now and then lets the reducer tidy its state."""
         f, (accumulators,) = self.f, self.accumulators
+        with f.loop(start, stop, MAX_STEPS, runs=True) as element:
+            self.sweep(row, first, element, f.least(f.i64("add", element, MAX_STEPS), stop), lanes)
+            with f.loop("%column0", "%column1", lanes, runs=True) as column:
+                state = self.column_state(first, column)
+                tidy = accumulators.merged(accumulators.initial(lanes), accumulators.load(state, lanes))
+                accumulators.store(state, tidy)
+
+    def scan_chunks(self, row: Scope) -> None:
+        """A vector's scan. The first round of several leaves each chunk's total in scratch memory."""
+        f, (accumulators,) = self.f, self.accumulators
+
+        def total_of(chunk: str) -> str:
+            return f.at("%scratch", f.i64("mul", chunk, self.state_bytes))
+
+        def range_of(chunk: str) -> tuple[str, str]:
+            start = f.i64("mul", chunk, self.chunk_elements)
+            return start, f.least(f.i64("add", start, self.chunk_elements), self.elements)
+
+        for is_last_round in f.either("%finish"):
+            if not is_last_round:
+                with f.loop("%chunk0", "%chunk1") as chunk:
+                    totals = accumulators.variables(accumulators.initial(REDUCTION_LANES))
+                    output = row.at(COLUMN, "%column0")
+                    wanted = [arg for at in self.scans for arg in self.body.instructions[at].args]
+                    for scope in vectors(output, ELEMENT, *range_of(chunk), REDUCTION_LANES, wanted):
+                        accumulators.step(scope, totals)
+                    accumulators.store(total_of(chunk), accumulators.across_lanes([x.get() for x in totals]))
+                continue
+            before, state = (f.stack_slot(f"[{self.state_bytes} x i8]") for _ in range(2))
+            accumulators.store(before, accumulators.initial(1))
+            with f.loop(0, "%chunk1") as chunk:
+                with f.when(f.i64("icmp sgt", chunk, 0)):
+                    total = accumulators.load(total_of(f.i64("sub", chunk, 1)), 1)
+                    accumulators.store(before, accumulators.merged(accumulators.load(before, 1), total))
+                with f.when(f.i64("icmp sge", chunk, "%chunk0")):
+                    accumulators.store(state, accumulators.load(before, 1))
+                    self.scan_range(row, state, *range_of(chunk), 1)
+
+    def scan(self) -> int:
+        f = self.f
         lanes = REDUCTION_LANES if self.body.passes[0].stores[0].access.strides[COLUMN] == 1 else 1
         for row in self.rows():
-            self.reset("%scratch", lanes)
-            with f.loop(0, self.elements, MAX_STEPS, runs=True) as start:
-                self.sweep(
-                    row, "%scratch", start, f.least(f.i64("add", start, MAX_STEPS), self.elements), lanes
-                )
-                with f.loop("%column0", "%column1", lanes, runs=True) as column:
-                    state = self.column_state("%scratch", column)
-                    accumulators.store(
-                        state,
-                        accumulators.merged(accumulators.initial(lanes), accumulators.load(state, lanes)),
-                    )
-            for output in (
-                vectors(row, COLUMN, "%column0", "%column1", lanes, self.final) if self.final else ()
-            ):
-                output.store(self.body.final_stores)
+            if self.splits_scan:
+                self.scan_chunks(row)
+            else:
+                self.reset("%scratch", lanes)
+                self.scan_range(row, "%scratch", "0", self.elements, lanes)
+            if self.final:
+                with f.when(f.let(f"and i1 %finish, {f.i64('icmp eq', '%chunk0', 0)}")):
+                    for output in vectors(row, COLUMN, "%column0", "%column1", lanes, self.final):
+                        output.store(self.body.final_stores)
         return lanes

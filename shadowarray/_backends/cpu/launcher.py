@@ -23,6 +23,8 @@ _TASK_WORK = 1 << 15
 _FEWEST_TASKS = 2 * (os.cpu_count() or 1)
 _MOST_TASKS = max(32, 2 * _FEWEST_TASKS)
 _TRANSPOSED_TILE = 64
+# From here on a second thread repays a second round. This decides bits, so it must not depend on the machine.
+_LONG_SCAN = 1 << 15
 # The states of this many columns stay in the first-level cache.
 _MOST_TILE_COLUMNS = 1024
 _SMALL_SCRATCH_BYTES = 1 << 18
@@ -67,6 +69,10 @@ def _configure(launch: Launch, needs: Needs, tasks: int) -> dict[Field, int]:
         tile_rows = 1 if splits > 1 else tile_rows
         tile_columns = min(_round_up(_ceil(columns, enough), 64), widest)
         scratch = chunks * tile_columns * needs.state_bytes * (REDUCTION_LANES if walk is Walk.INNER else 1)
+    elif needs.splits_scan and elements >= _LONG_SCAN:
+        chunk_elements = MAX_STEPS * REDUCTION_LANES
+        chunks, splits = _ceil(elements, chunk_elements), max(tasks, 2)
+        scratch = chunks * needs.state_bytes
     elif walk is Walk.SCAN:
         tile_columns = min(tile_columns, _MOST_TILE_COLUMNS if needs.lanes > 1 else 16)
         scratch = tile_columns * needs.state_bytes
@@ -75,6 +81,7 @@ def _configure(launch: Launch, needs: Needs, tasks: int) -> dict[Field, int]:
     elif launch.kernel.transposes:
         tile_rows, tile_columns = max(_TRANSPOSED_TILE, min(tile_rows, 512)), _TRANSPOSED_TILE
     chunks_per_split = _ceil(chunks, max(splits, 1))
+    splits = _ceil(chunks, chunks_per_split)
     return {
         **dict(zip((Field.ROWS, Field.COLUMNS, Field.RUNS, Field.ELEMENTS), launch.sizes)),
         Field.ONE: 1,
@@ -85,7 +92,8 @@ def _configure(launch: Launch, needs: Needs, tasks: int) -> dict[Field, int]:
         Field.CHUNK_RUNS: chunk_runs,
         Field.CHUNK_ELEMENTS: chunk_elements,
         Field.CHUNKS: chunks,
-        Field.SPLITS: _ceil(chunks, chunks_per_split),
+        Field.SPLITS: splits,
+        Field.FINISHING_SPLITS: splits if needs.splits_scan else 1,
         Field.CHUNKS_PER_SPLIT: chunks_per_split,
         Field.SCRATCH_BYTES: _round_up(scratch, pool.ALIGNMENT),
         Field.BLOCK: 8 if needs.lanes > 1 and columns > 4 * needs.lanes else 64,

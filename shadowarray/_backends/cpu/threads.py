@@ -118,14 +118,15 @@ def _task(target: Target) -> Function:
     )
     field: dict[Field, str] = {each: _field(f, "%config", each) for each in Field if each is not Field.PARAMS}
     finishing, is_split = f.i64("icmp ne", "%finishing", 0), f.i64("icmp sgt", field[Field.SPLITS], 1)
-    splits = f.let(f"select i1 {finishing}, i64 1, i64 {field[Field.SPLITS]}")
+    splits = f.let(f"select i1 {finishing}, i64 {field[Field.FINISHING_SPLITS]}, i64 {field[Field.SPLITS]}")
     tile = f.i64("udiv", "%task", splits)
 
     def stretch(number: str, length: Field, end: str) -> list[str]:
         start = f.i64("mul", number, field[length])
         return [f"i64 {start}", f"i64 {f.least(f.i64('add', start, field[length]), end)}"]
 
-    chunks = f.let(f"select i1 {finishing}, i64 0, i64 {field[Field.CHUNKS]}")
+    only_merges = f.let(f"and i1 {finishing}, {f.i64('icmp eq', splits, 1)}")
+    chunks = f.let(f"select i1 {only_merges}, i64 0, i64 {field[Field.CHUNKS]}")
     ranges = [
         *stretch(f.i64("udiv", tile, field[Field.COLUMN_TILES]), Field.TILE_ROWS, field[Field.ROWS]),
         *stretch(f.i64("urem", tile, field[Field.COLUMN_TILES]), Field.TILE_COLUMNS, field[Field.COLUMNS]),
@@ -197,9 +198,8 @@ def _run(target: Target) -> Function:
     config, items, scratch = "%config", "%pointers", "%scratch"
     tiles, splits = _field(f, config, Field.TILES), _field(f, config, Field.SPLITS)
     with f.loop(0, f.least(splits, 2), runs=True) as finishing:
-        tasks = f.let(
-            f"select i1 {f.i64('icmp eq', finishing, 0)}, i64 {f.i64('mul', tiles, splits)}, i64 {tiles}"
-        )
+        is_first, later_splits = f.i64("icmp eq", finishing, 0), _field(f, config, Field.FINISHING_SPLITS)
+        tasks = f.i64("mul", tiles, f.let(f"select i1 {is_first}, i64 {splits}, i64 {later_splits}"))
         threads = f.least(_field(f, config, Field.THREADS), tasks)
         for alone in f.either(f.i64("icmp sle", threads, 1)):
             if alone:
