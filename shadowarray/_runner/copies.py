@@ -31,12 +31,12 @@ class Copy:
         self.original, self.copy = original, empty_like(original)
         self.before: Any = None
 
-    def fill(self, convert: Callable[[Any], Any]) -> None:
+    def fill(self, convert: Callable[[list[Any]], list[Any]]) -> None:
         items = items_of(self.original)
         if type(items) is dict:
-            self.before = dict(zip(items, map(convert, items.values())))
+            self.before = dict(zip(items, convert([*items.values()])))
         else:
-            self.before = list(map(convert, items))
+            self.before = convert(items)
         fill(self.copy, self.before)
 
     def carry_back(self, restore: Callable[[Any], Any]) -> None:

@@ -28,7 +28,7 @@ from .stand_ins import STAND_INS, ndarray, original_of
 IS_NATIVE = NATIVE is not None
 
 _MOST_ANSWERS = 2048
-_is_inside_file = lru_cache(_MOST_ANSWERS)(sides.is_inside_file)
+_is_users_file = lru_cache(_MOST_ANSWERS)(sides.is_users_file)
 _is_inside_caller = lru_cache(_MOST_ANSWERS)(sides.is_inside_caller)
 _numpys_own = lru_cache(_MOST_ANSWERS)(handover.numpys_own)
 _CONTAINERS = frozenset({list, dict, ndarray})
@@ -48,7 +48,7 @@ _INSIDE = ByClass("_INSIDE", lambda cls: {})
 def deferred(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A call that is ready to be made with no arguments."""
     inner = function.__func__ if type(function) is MethodType else function
-    if type(inner) is FunctionType and _is_inside_file(inner.__code__.co_filename):
+    if type(inner) is FunctionType and _is_users_file(inner.__code__.co_filename):
         return partial(function, *args, **kwargs)
     if not callable(function):
         return function

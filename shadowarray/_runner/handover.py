@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import starmap
 from threading import get_ident
 from types import MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
@@ -16,6 +17,7 @@ from weakref import ref
 
 import numpy as np
 
+from .._backends.devices import backend_for
 from .._calls import operands
 from .._core import State
 from .._core.choice import NATIVE
@@ -26,13 +28,16 @@ from .._namespace.ufuncs import ufunc
 from .._numpy.ownership import our_dtype, shared
 from .._runtime import sharing, writes
 from .._runtime.run_now import is_small
-from . import addresses, sides
+from . import addresses, parameters, sides
 from .copies import Copy
 from .live import Live, live_for, make_live
 from .search import CONTENTS, DICT_VIEWS, NO_OBJECTS, Contents, carries
 from .stand_ins import STAND_INS, Table, ndarray, numpys_view, original_of, other_references, restored
 
 _ON_ITEMS = (operator.getitem, operator.setitem, operator.delitem, setattr)
+_FEW = 8
+# Copying a container of this many arrays costs as much as a few dozen reads through a live one.
+_LONG = 64
 # Weak references to the calls whose copies outside code is working on, by their `id`.
 OPEN_CALLS = Table("OPEN_CALLS")
 
@@ -66,6 +71,9 @@ class HandedItems(map):  # type: ignore[type-arg]
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.original, name)
         return (lambda *args: handed(found(*args))) if name in ("send", "throw") else found
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.original, name, value)
 
     def __length_hint__(self) -> Any:
         return operator.length_hint(self.original)
@@ -116,7 +124,7 @@ def _for_good(value: Any, others: int, in_locals: Counter[int] | None) -> Any:
     if isinstance(value, tuple):
         return _tuple_like(value, list(map(convert, value)))
     copy = Copy(value)
-    copy.fill(convert)
+    copy.fill(lambda items: list(map(convert, items)))
     return copy.copy
 
 
@@ -191,6 +199,17 @@ class _Call:
             return value
         return self.seen.setdefault(id(value), (value, other))[1]
 
+    def convert_all(self, values: list[Any]) -> list[Any]:
+        """A long list of distinct arrays is common, and is converted with no call of Python's for each."""
+        if len(values) > _FEW and set(map(type, values)) == {ndarray}:
+            keys = list(map(id, values))
+            if len(set(keys)) == len(keys) and self.seen.keys().isdisjoint(keys):
+                views = list(map(numpys_view, values))
+                if type(None) not in map(type, views):
+                    self.seen.update(zip(keys, zip(values, views)))
+                    return views
+        return list(map(self.convert, values))
+
     def _enter(self, stand_in: Any, original: Any) -> Any:
         if stand_in is not original:
             self.entered.append(stand_in)
@@ -222,7 +241,7 @@ class _Call:
         copy = Copy(value)
         self.seen[id(value)] = value, copy.copy
         self.copies.append(copy)
-        copy.fill(self.convert)
+        copy.fill(self.convert_all)
         STAND_INS[id(copy.copy)] = copy
         return copy.copy
 
@@ -245,6 +264,12 @@ class _Call:
             self.owners.append(owner)
             _replace_attributes(owner, shown)
         return owner
+
+    def live(self, value: Any) -> Any:
+        """A container that is read in part, so that the cost of a call does not grow with it."""
+        if not carries(value, NO_OBJECTS) or not backend_for(None, "call").shares_host_memory:
+            return self.convert(value)
+        return self.seen.setdefault(id(value), (value, live_for(value)))[1]
 
     def for_callback(self, value: Any) -> Any:
         """Extra arguments that a library only passes on to the user's function: their containers stay as they are."""
@@ -340,16 +365,23 @@ def prepare(function: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
         if function is operator.getitem and (table := _as_lookup_table(*args)) is not None:
             return partial(function, table, args[1])
         function, args = partial(function, args[0]), args[1:]
-    call, passed_on = _Call(), sides.passed_to_callback(function, args, kwargs)
+    call, passed_on = _Call(), parameters.passed_to_callback(function, args, kwargs)
+    may_keep_address = addresses.may_keep_address(function)
+
+    def convert(place: int | str, value: Any) -> Any:
+        if place in passed_on:
+            return call.for_callback(value)
+        is_long = type(value) in (list, dict) and len(value) > _LONG and not may_keep_address
+        if is_long and place in parameters.read_in_part(function) and not _is_globals(value):
+            return call.live(value)
+        return call.convert(value)
+
     theirs = partial(
         function,
-        *[call.for_callback(each) if at in passed_on else call.convert(each) for at, each in enumerate(args)],
-        **{
-            name: (call.for_callback if name in passed_on else call.convert)(each)
-            for name, each in kwargs.items()
-        },
+        *starmap(convert, enumerate(args)),
+        **{name: convert(name, each) for name, each in kwargs.items()},
     )
-    if addresses.may_keep_address(function):
+    if may_keep_address:
         for value, _ in call.seen.values():
             if type(value) is ndarray:
                 sharing.share_for_good(value._storage)

@@ -63,10 +63,6 @@ class Live:
     def __radd__(self, other: Any) -> Any:
         return other + copy.copy(self)
 
-    def __del__(self, forget: Callable[..., Any] = STAND_INS.pop) -> None:
-        forget(id(self), None)
-        getattr(type(self), "originals", {}).pop(id(self), None)
-
 
 def plain_class(cls: type) -> type:
     return cls.__bases__[1]
@@ -146,11 +142,17 @@ def live_for(original: Any) -> Any:
     cls = type(original)
     subclass = _with_slots(cls) if sides.is_users_class(cls) else _builtin_with_slots(cls)
     live = builtin_base(cls).__new__(subclass)
-    fill(live, items_of(original))
+    fill(live, original if cls is list or cls is dict else items_of(original))
     subclass.original.__set__(live, original)
-    watch = _made[id(original)] = ref(live, partial(_made.pop, id(original)))
+    watch = ref(live, partial(STAND_INS.pop, id(live)))
     STAND_INS[id(live)] = _Entry(lambda: _original(watch()))
+    _made[id(original)] = ref(live, partial(_made.pop, id(original)))
     return live
+
+
+def _forget(live: Any, forget: Callable[..., Any] = STAND_INS.pop) -> None:
+    forget(id(live), None)
+    type(live).originals.pop(id(live), None)
 
 
 def make_live(container: Any, original: Any, classes: dict[type, Any]) -> None:
@@ -158,7 +160,7 @@ def make_live(container: Any, original: Any, classes: dict[type, Any]) -> None:
     cls = type(container)
     if cls not in classes:
         # The copy has no room for its original, so its class has it, where the collector can see it.
-        classes[cls] = _subclass(cls, originals={})
+        classes[cls] = _subclass(cls, originals={}, __del__=_forget)
     subclass, key = classes[cls], id(container)
     subclass.originals[key] = original
     watch: Any = ref(subclass)

@@ -7,7 +7,7 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable
 from enum import IntEnum
 from itertools import islice
-from types import MappingProxyType, ModuleType
+from types import GeneratorType, MappingProxyType, ModuleType
 from typing import Any
 
 from .._core.choice import NATIVE
@@ -85,6 +85,8 @@ class _Search:
         if callable(value) or cls is ModuleType:
             return objects <= 0 and sides.is_ours(value)
         contents = CONTENTS[cls]
+        if cls is GeneratorType and not sides.is_inside_caller(value.gi_code.co_filename):
+            return False
         if contents is Contents.ITERATOR or contents is Contents.LIVE:
             return objects <= 0
         is_closed = contents is Contents.ATTRIBUTES and objects in (NO_OBJECTS, OBJECT_LEVELS)

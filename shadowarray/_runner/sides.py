@@ -5,6 +5,7 @@ Handing an array over is always safe, so whatever is not known to be inside is o
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import itertools
@@ -13,7 +14,15 @@ import pickle
 import sys
 from collections.abc import Callable
 from pathlib import PurePath
-from types import BuiltinFunctionType, FrameType, FunctionType, MethodDescriptorType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    FrameType,
+    FunctionType,
+    GeneratorType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
@@ -42,7 +51,13 @@ _NAMESPACES = frozenset(
 _HAS_REFERENCES = 1 << 14
 # These pass values on to a function among their arguments, so they are on that function's side.
 _RELAYS = (map, functools.partial, itertools.starmap)
-_RELAY_PACKAGES = frozenset({"concurrent", "multiprocessing", "threading"})
+# `singledispatch` and `contextmanager` are on the side of what they decorate.
+_WRAPPERS = frozenset(
+    {functools.singledispatch.__code__.co_filename, contextlib.contextmanager.__code__.co_filename}
+)
+# The parts of `asyncio` that call a function for the user.
+_RELAY_FILES = tuple(os.path.join("asyncio", name) for name in ("base_events.py", "threads.py"))
+_RELAY_PACKAGES = frozenset({"asyncio", "concurrent", "multiprocessing", "threading"})
 
 
 def package_of(thing: object) -> str:
@@ -57,6 +72,8 @@ def is_users_file(filename: str) -> bool:
 def is_inside_file(filename: str) -> bool:
     if is_users_file(filename) or filename.startswith(PACKAGE):
         return True
+    if filename.endswith(_RELAY_FILES):
+        return False
     if filename.startswith(STANDARD_LIBRARY + os.sep):
         module = PurePath(filename).relative_to(STANDARD_LIBRARY).parts[0].removesuffix(".py")
     else:
@@ -86,6 +103,10 @@ def has_users_attributes(cls: type) -> bool:
 
 def relays_items(cls: type) -> bool:
     """Whether a class is that of generators, or of one of Python's iterators over containers and other iterators."""
+    if cls.__module__ == "shadowarray._core":
+        return hasattr(cls, "__next__")
+    if hasattr(cls, "send"):
+        return cls is GeneratorType
     # A range's iterator refers to no object.
     is_holder = cls.__flags__ & _HAS_REFERENCES
     return bool(is_holder) and cls.__module__ in _ITERATOR_MODULES and hasattr(cls, "__next__")
@@ -142,6 +163,8 @@ def runs_inside(function: Any) -> bool:
     if type(function) is MethodType:
         return runs_inside(function.__func__)
     if type(function) is FunctionType:
+        if function.__code__.co_filename in _WRAPPERS and "__wrapped__" in vars(function):
+            return runs_inside(vars(function)["__wrapped__"])
         return is_inside_file(function.__code__.co_filename)
     if issubclass(type(function), type):
         owners = _owner(type(function), "__call__"), _owner(function, "__new__"), _owner(function, "__init__")
@@ -159,6 +182,14 @@ def runs_inside(function: Any) -> bool:
     # A slot's wrapper, such as `tensor.__add__`, has one class whatever it is bound to.
     is_slot = type(function).__module__ == "builtins"
     return not callable(function) or (not is_slot and has_inside(type(function), "__call__"))
+
+
+def side_of(function: Any) -> int:
+    """`runs_inside` for the core, which keeps one answer for a file. 2 has it ask about what the function wraps."""
+    inner = function.__func__ if type(function) is MethodType else function
+    return (
+        2 if type(inner) is FunctionType and inner.__code__.co_filename in _WRAPPERS else runs_inside(inner)
+    )
 
 
 def is_ours(function: Any) -> bool:
@@ -184,28 +215,3 @@ def relays_inside(function: Any, arguments: list[Any]) -> bool:
         return runs_inside(function.func) or relays_inside(function.func, [*function.args, *arguments])
     is_relay = may_relay(function) and getattr(function, "__name__", "") != "send_bytes"
     return is_relay and all(runs_inside(each) or relays_inside(each, []) for each in arguments)
-
-
-def _parameters(function: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The names of the positional parameters of a Python function, method or class, and of all that have names."""
-    is_bound = isinstance(function, MethodType | type)
-    inner = getattr(function, "__init__" if isinstance(function, type) else "__func__", function)
-    while type(inner) is FunctionType and "__wrapped__" in vars(inner):
-        inner = vars(inner)["__wrapped__"]
-    if type(inner) is not FunctionType:
-        return (), ()
-    code = inner.__code__
-    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    return names[is_bound : code.co_argcount], names
-
-
-def passed_to_callback(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> set[int | str]:
-    """The positions and keywords of a call that are meant for the user's function in it, as SciPy's `args` is."""
-    callback = next(filter(callable, (*args, *kwargs.values())), None)
-    if callback is None or isinstance(callback, type) or is_ours(callback) or not runs_inside(callback):
-        return set()
-    (positional, own), wanted = _parameters(function), _parameters(callback)[1]
-    positions = {at for at, name in enumerate(positional) if name.endswith("args")}
-    return positions | {
-        name for name in kwargs if name.endswith("args") or (name in wanted and name not in own)
-    }

@@ -1,10 +1,13 @@
 """matplotlib draws our arrays as it draws NumPy's."""
 
+import io
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
 import shadowarray as xp
+import shadowarray.numpy as snp
 from tests.comparing import ours, sample
 
 DRAWINGS = [
@@ -32,3 +35,12 @@ def test_a_histogram_does_not_visit_each_element():
         counts = Figure().subplots().hist(ours(values) * 2)[0]
     assert work.kernels + work.fallbacks == 1
     assert counts.tolist() == np.histogram(values * 2)[0].tolist()
+
+
+def test_an_array_that_pillow_has_saved_fuses_again():
+    image = pytest.importorskip("PIL.Image")
+    x = snp.zeros((400, 400), np.uint8) + 1
+    image.fromarray(x).save(io.BytesIO(), "png")
+    with xp.profile() as work:
+        xp.evaluate((x + 1) * x - 2)
+    assert (work.kernels, work.fallbacks) == (1, 0)

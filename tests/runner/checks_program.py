@@ -40,6 +40,15 @@ def check_extra_arguments_for_a_callback_are_not_copied():
     assert library.apply(lambda given: None, given=history) == id(history)
 
 
+def check_a_long_list_that_is_only_indexed_is_not_converted():
+    history = [np.ones(2) * at for at in range(100)]
+    pending = np.ones(LARGE) * 2
+    history[50] = pending
+    assert library.is_numpys_last(history) and library.last(history) is history[-1]
+    if hasattr(pending, "_storage"):
+        assert sys.modules["shadowarray"].explain(pending).kernels == 1
+
+
 def check_a_library_sorts_with_the_users_key():
     items, order = [np.ones(3), np.ones(1), np.ones(2)], {1: 0, 2: 1, 3: 2}
     library.sort(items, lambda x: order[len(x)])

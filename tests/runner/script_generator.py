@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.runner.support import RUNNER, finish, start, write
 
 PRELUDE = """
-import collections, dataclasses, functools, io, itertools, pickle, types, zlib
+import asyncio, collections, dataclasses, functools, io, itertools, pickle, types, zlib
 import numpy as np
 import library
 Pair = collections.namedtuple("Pair", "first second")
@@ -49,6 +49,7 @@ OBJECTS = ["Plain(@)", "Slotted(@)", "types.SimpleNamespace(part=@)", "Plain(Pla
 CHOICES = {
     "x": ["a", "b", "c"],
     "array": ["$x", "$x", "$x[::2]", "$x * 2", "items[0]", "items[-1]"],
+    "rows": ["iter($x.reshape(1, -1))", "zip($x[None], $x[None])", "wide"],
     "sequence": ["items", "items", "queue", "nested['inner']"],
     "mapping": ["table", "ordered"],
     "own": ["$sequence", "$mapping", "nested"],
@@ -60,6 +61,10 @@ STATEMENTS = [
     "print(library.read(value=$packed))",
     "print(library.read(*[$packed]))",
     "library.write($packed)",
+    "wide.append($array); print(library.last(wide) is wide[-1], library.Keeper(wide).read()[-1])",
+    "library.write($rows); print(library.read($rows))",
+    "with library.reading($stored) as seen: print(seen, library.dispatched($array))",
+    "print(asyncio.run(asyncio.to_thread(library.read, $stored)))",
     "pending = $x * 2 + $x; library.write($packed); print(digest(pending))",
     "print(keeper[$stored])",
     "keeper.value = $stored; keeper.write()",
@@ -114,6 +119,7 @@ START = """\
 a, b, c = np.arange(size) * 1.0, np.ones(size) * 2, np.zeros(size) + 3
 items, queue, table = [a, b], collections.deque([b, c]), {'a': a, 'c': c}
 ordered, nested = collections.OrderedDict(b=b, c=c), {'inner': [c, a], 'same': items}
+wide = [a[at % 3 :] for at in range(70)]
 keeper, list_keeper, table_keeper = map(library.Keeper, ([], [c + 1], {0: c + 2}))
 nested_keeper = library.Keeper({'inner': [c + 3]} if size % 2 else nested)"""
 END = """\

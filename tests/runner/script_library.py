@@ -1,7 +1,9 @@
 """The installed library of the generated scripts. It takes only NumPy's own arrays, as compiled code does."""
 
 import collections.abc
+import contextlib
 import copy
+import functools
 import pickle
 
 import numpy as np
@@ -34,6 +36,16 @@ def read(value):
 def write(value, step=1):
     for each in arrays_in(value):
         memoryview(each)[0] += step
+
+
+@contextlib.contextmanager
+def reading(value):
+    yield read(value)
+
+
+@functools.singledispatch
+def dispatched(value):
+    return read(value)
 
 
 def same(value):

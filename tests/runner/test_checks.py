@@ -15,6 +15,8 @@ LIBRARY = """
     def sort(items, key): items.sort(key=key)
     def view_of(x): return x[:]
     def is_numpys(items, at): return type(items[at]) is np.ndarray
+    def last(items): return items[-1]
+    def is_numpys_last(items): return type(items[-1]) is np.ndarray
     def solve(function, args=()): return function(*args) or id(args[0])
     def apply(function, **options): return function(**options) or id(*options.values())
     def append_meanwhile(items, value, thread):

@@ -6,7 +6,7 @@
 #include "core.h"
 
 #define GUARD_HOOKS(X) \
-    X(array) X(numpys_array) X(runs_inside) X(has_inside) X(is_inside_caller) X(is_ours) X(contents_of) X(needs_care) \
+    X(array) X(numpys_array) X(side_of) X(has_inside) X(is_inside_caller) X(is_ours) X(contents_of) X(needs_care) \
     X(exported) X(prepare) X(restored) X(for_good) X(one_class) X(STAND_INS) X(HandedItems) X(handed) \
     X(live_for) X(getitem) X(setitem) X(delitem) X(setattr)
 static struct {
@@ -99,6 +99,19 @@ static inline int ask(PyObject *hook, PyObject *callable) {
     return ask_about(subject, kept, hook, callable);
 }
 
+enum { OUTSIDE, INSIDE, AS_WRAPPED };
+
+static inline int runs_inside(PyObject *callable) {
+    int side = ask(asked.side_of, callable);
+    for (int depth = 0; side == AS_WRAPPED; depth++) {
+        PyObject *function = PyMethod_Check(callable) ? PyMethod_GET_FUNCTION(callable) : callable;
+        PyObject *attributes = ((PyFunctionObject *)function)->func_dict;
+        callable = attributes && depth < MOST_ARGUMENTS ? PyDict_GetItemString(attributes, "__wrapped__") : NULL;
+        side = callable ? ask(asked.side_of, callable) : INSIDE;
+    }
+    return side;
+}
+
 /* The search for something to hand over. `search.py` has the same in Python, with the reasons for these numbers. */
 enum { NOTHING, ITEMS, ITERATOR, LIVE, ATTRIBUTES, MEMBERS };
 enum { DEEPEST = 100, OBJECT_LEVELS = 2, LONG = 256, SAMPLE = 16, ALLOWANCE = 1 << 21, WATCHED = 64, UNMARKED = 64 };
@@ -118,7 +131,8 @@ static struct Debt {
 } debts[WATCHED];
 
 static inline bool is_atom(PyTypeObject *type) {
-    return !(type->tp_flags & Py_TPFLAGS_HAVE_GC) && !type->tp_call && (PyObject *)type != asked.array;
+    if (type->tp_flags & Py_TPFLAGS_HAVE_GC || type->tp_call) return false;
+    return (PyObject *)type != asked.array && type != &IteratorType;
 }
 
 static inline int contents_of(PyTypeObject *type) {
@@ -185,6 +199,15 @@ static int was_seen(Search *search, PyObject *value) {
     return status < 0 ? -1 : PySet_GET_SIZE(search->seen) == before;
 }
 
+static int is_inside_code(PyObject *code) {
+    PyObject *file = code ? ((PyCodeObject *)code)->co_filename : NULL;
+    int answer = file ? ask_about(file, file, asked.is_inside_caller, file) : -1;
+    Py_XDECREF(code);
+    return answer;
+}
+
+static int runs_users_code(PyObject *generator) { return is_inside_code(PyObject_GetAttrString(generator, "gi_code")); }
+
 static int search_value(Search *search, PyObject *value, Place place) {
     PyTypeObject *type = Py_TYPE(value);
     bool is_attribute = place.objects > 0;
@@ -197,7 +220,8 @@ static int search_value(Search *search, PyObject *value, Place place) {
     }
     int contents = contents_of(type);
     if (contents <= NOTHING) return contents;
-    if (contents == ITERATOR || contents == LIVE) return !is_attribute;
+    if (contents == ITERATOR || contents == LIVE)
+        return is_attribute ? 0 : PyGen_CheckExact(value) ? runs_users_code(value) : 1;
     if (place.depth > DEEPEST || (contents == ATTRIBUTES && (place.objects < 0 || place.objects == OBJECT_LEVELS)))
         return 0;
     int seen = was_seen(search, value);
@@ -528,7 +552,7 @@ static inline bool are_atoms(PyObject *const *values, Py_ssize_t count) {
 /* Further arguments are all those of the call that could hold an array. */
 static PyObject *callee(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     if (!count) return PyErr_Format(PyExc_TypeError, "callee: expected a function");
-    return crossing_unless(are_atoms(args + 1, count - 1) ? 1 : ask(asked.runs_inside, args[0]), args[0]);
+    return crossing_unless(are_atoms(args + 1, count - 1) ? 1 : runs_inside(args[0]), args[0]);
 }
 
 /* `callee`, for a function that `sorted` or the like will call. */
@@ -540,7 +564,7 @@ static PyObject *callee_of_builtin(PyObject *module, PyObject *function) {
 
 static PyObject *crossing_method(PyObject *self, PyObject *name) {
     PyObject *method = PyObject_GetAttr(((Crossing *)self)->target, name);
-    if (method) Py_SETREF(method, crossing_unless(ask(asked.runs_inside, method), method));
+    if (method) Py_SETREF(method, crossing_unless(runs_inside(method), method));
     return method;
 }
 
@@ -605,10 +629,7 @@ static PyObject *subscripted(PyObject *module, PyObject *container) {
 static int is_caller_inside(void) {
     PyFrameObject *frame = PyEval_GetFrame(), *caller = frame ? PyFrame_GetBack(frame) : NULL;
     if (!caller) return PyErr_Occurred() ? -1 : 0;
-    PyCodeObject *code = PyFrame_GetCode(caller);
-    PyObject *file = code->co_filename;
-    int answer = ask_about(file, file, asked.is_inside_caller, file);
-    Py_DECREF(code);
+    int answer = is_inside_code(OBJECT(PyFrame_GetCode(caller)));
     Py_DECREF(caller);
     return answer;
 }
