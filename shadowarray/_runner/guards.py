@@ -11,7 +11,7 @@ import operator
 import sys
 from collections.abc import Callable
 from functools import lru_cache, partial, wraps
-from types import FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -177,6 +177,8 @@ if NATIVE is not None:
     )
     for _name in ("callee", "receiver", "subscripted", "returned", "type_of"):
         GUARDS[_name] = globals()[_name] = getattr(_native, _name)
-        # A function that is pickled with its code must find its guards here, where they get connected.
-        GUARDS[_name].__module__ = __name__
     atexit.register(_native.forget)
+# A function that is pickled with its code must find its guards here, where the native ones get connected.
+for _guard in GUARDS.values():
+    if isinstance(_guard, FunctionType | BuiltinFunctionType):
+        _guard.__module__ = __name__

@@ -188,6 +188,9 @@ def test_children_run_on_our_numpy(tmp_path):
         import multiprocessing, numpy as np, joblib, sibling
         def work(x):
             return np.__name__, sibling.numpy.__name__, x.__array_namespace__().__name__, float((x * x).sum())
+        class Rows:
+            def __array__(self, dtype=None, copy=None):
+                return np.ones(1)
         def size(x):
             return memoryview(np.cumsum(x)).nbytes
         if __name__ == "__main__":
@@ -195,12 +198,12 @@ def test_children_run_on_our_numpy(tmp_path):
             for method in {"fork", "spawn", "forkserver"} & {*multiprocessing.get_all_start_methods()}:
                 with multiprocessing.get_context(method).Pool(1) as pool:
                     print(*pool.map(work, [np.arange(4.0)])[0])
-            print(joblib.Parallel(2)([joblib.delayed(size)(np.arange(4.0))]))
+            print(joblib.Parallel(2)([joblib.delayed(Rows().__array__)(), joblib.delayed(size)(np.arange(4.0))]))
     """
     write(tmp_path, {"main.py": source, "sibling.py": "import numpy"})
     *pools, by_value = output_of(tmp_path, "main.py", PYTHONWARNINGS="ignore").splitlines()
     assert set(pools) == {"shadowarray.numpy " * 3 + "14.0"}
-    assert by_value == "[32]"
+    assert by_value == "[array([1.]), 32]"
 
 
 def test_what_a_program_pickles_needs_only_numpy(tmp_path):
