@@ -143,6 +143,9 @@ def for_good(value: Any, others: int = sys.maxsize) -> Any:
             if sys.version_info < (3, 13):
                 # There `f_locals` is a dict, which now has a reference of its own for each variable.
                 others, in_locals = others + in_locals[id(value)], in_locals + in_locals
+            elif sys.version_info >= (3, 14) and id(value) in in_locals:
+                # There a variable may be passed on without a reference of its own, which the caller took off.
+                others += 1
     return _for_good(value, others, in_locals)
 
 

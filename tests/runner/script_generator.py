@@ -31,6 +31,9 @@ def yielding(value):
     yield value
 def delegating(value):
     yield from [value]
+def through_variable(owner):
+    found = owner.part
+    return found
 def digest(x):
     return float(x[0]), float(x.sum())
 """
@@ -105,6 +108,8 @@ STATEMENTS = [
     "library.call(lambda _: $sequence, 0).append($x)",
     "print(library.call(lambda _: $x, 0) is $x, library.call(lambda _: table, 0) is table)",
     "owner = Plain(items); library.call(lambda given: given.part.append($x), owner); print(owner.part is items)",
+    "owner = Plain([$x]); library.Keeper(0).call(lambda _: owner.part).append(1); print(len(owner.part))",
+    "owner = Plain([$x]); library.solve(functools.partial(through_variable, owner)).append(1); print(len(owner.part))",
     "owner = Slotted($x); library.write(owner); print(owner.part is $x)",
     "print([each is $x for each in sorted(items, key=library.read)], list(map(library.read, items)))",
     "print(len(list(filter(library.read, items))), functools.reduce(library.both, [$x, $x])[0] is $x)",

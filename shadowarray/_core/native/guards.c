@@ -13,14 +13,14 @@ static struct {
     GUARD_HOOKS(HOOK_FIELD)
 } asked;
 
-/* Answers, by the addresses of a subject and a question. So that no address is reused, an entry keeps both alive, or for
- * a class watches it: a local class may hold any amount of data. */
+/* Answers, by the addresses of a subject and a question. So that no address is reused, an entry keeps both alive,
+ * or for a class watches it: a local class may hold any amount of data. */
 typedef struct {
     const void *subject;
     PyObject *question, *kept;
     int answer;
 } Entry;
-enum { BITS = 12, SLOTS = 1 << BITS, MOST_ARGUMENTS = 16 };
+enum { BITS = 12, SLOTS = 1 << BITS, MOST_ARGUMENTS = 16, MOST_SHOWN = 64 };
 static Entry entries[SLOTS];
 static int used;
 
@@ -305,7 +305,8 @@ static int add_sharer(Storage *storage, PyObject *entry) {
     PyObject *sharers = storage->sharers;
     if (!sharers) return -1;
     Py_ssize_t count = PyList_GET_SIZE(sharers), dead = 0, alive = 0;
-    if (count && has_ended(PyList_GET_ITEM(sharers, count - 1))) return PyList_SetItem(sharers, count - 1, Py_NewRef(entry));
+    if (count && has_ended(PyList_GET_ITEM(sharers, count - 1)))
+        return PyList_SetItem(sharers, count - 1, Py_NewRef(entry));
     for (Py_ssize_t at = 0; !(count & (count - 1)) && at < count; at++) dead += has_ended(PyList_GET_ITEM(sharers, at));
     if (2 * dead > count) {
         PyObject **items = PySequence_Fast_ITEMS(sharers);
@@ -355,7 +356,8 @@ static PyObject *shared_view(PyObject *module, PyObject *array) {
     if (entry) {
         entry->original = entry->view = NULL;
         if ((entry->key = PyLong_FromVoidPtr(view))) entry->view = PyWeakref_NewRef(view, OBJECT(entry));
-        if (entry->view && !PyDict_SetItem(asked.STAND_INS, entry->key, OBJECT(entry))) entry->original = Py_NewRef(array);
+        if (entry->view && !PyDict_SetItem(asked.STAND_INS, entry->key, OBJECT(entry)))
+            entry->original = Py_NewRef(array);
     }
     if (!entry || !entry->original || add_sharer(x->storage, OBJECT(entry)) < 0) Py_CLEAR(view);
     Py_XDECREF(entry);
@@ -404,7 +406,7 @@ typedef struct {
     int count;
     struct Swap {
         PyObject *dict, *original, *stand_in;
-    } at[4 * MOST_ARGUMENTS];
+    } at[MOST_SHOWN];
 } Shown;
 
 static int replace_attribute(PyObject *dict, PyObject *name, PyObject *old, PyObject *other) {
@@ -426,11 +428,14 @@ static int show_attributes(Shown *shown, PyObject *owner, int objects) {
         int found = search_from(value, objects);
         bool is_array = (PyObject *)Py_TYPE(value) == asked.array;
         if (found <= 0) status = found ? FAILED : DONE;
-        else if (shown->count == Py_ARRAY_LENGTH(shown->at)) status = DECLINED;
-        else if (!is_array && contents_of(Py_TYPE(value)) == ATTRIBUTES) status = show_attributes(shown, value, objects + 1);
+        else if (shown->count == MOST_SHOWN) status = DECLINED;
+        else if (!is_array && contents_of(Py_TYPE(value)) == ATTRIBUTES)
+            status = show_attributes(shown, value, objects + 1);
         else {
-            stand_in = is_array ? converted(value, false, 0, 0) : PyList_CheckExact(value) ? CALL(asked.live_for, value) : NULL;
-            if (!stand_in || replace_attribute(dict, name, value, stand_in) < 0) status = PyErr_Occurred() ? FAILED : DECLINED;
+            if (is_array) stand_in = converted(value, false, 0, 0);
+            else if (PyList_CheckExact(value)) stand_in = CALL(asked.live_for, value);
+            if (!stand_in || replace_attribute(dict, name, value, stand_in) < 0)
+                status = PyErr_Occurred() ? FAILED : DECLINED;
         }
         if (stand_in) shown->at[shown->count++] = (struct Swap){Py_NewRef(dict), Py_NewRef(value), stand_in};
         Py_DECREF(name), Py_DECREF(value);
@@ -484,7 +489,8 @@ static bool may_hold_stand_in(PyObject *result) {
 }
 
 /* The usual call. NULL with no error declines. */
-static PyObject *call_with_views(PyObject *target, PyObject *const *args, Py_ssize_t count, PyObject *names, bool owns) {
+static PyObject *call_with_views(PyObject *target, PyObject *const *args, Py_ssize_t count, PyObject *names,
+                                 bool owns) {
     Py_ssize_t total = count + (names ? PyTuple_GET_SIZE(names) : 0), done = 0;
     PyObject *theirs[MOST_ARGUMENTS], *result = NULL;
     if (total > MOST_ARGUMENTS || ask(asked.needs_care, target)) return NULL;
@@ -495,7 +501,8 @@ static PyObject *call_with_views(PyObject *target, PyObject *const *args, Py_ssi
         PyObject *given = args[done];
         has_callback |= PyCallable_Check(given);
         theirs[done] = converted(given, owns && has_one_reference(given), 0, 0);
-        bool is_object = !theirs[done] && !PyErr_Occurred() && !has_callback && contents_of(Py_TYPE(given)) == ATTRIBUTES;
+        bool is_declined = !theirs[done] && !PyErr_Occurred();
+        bool is_object = is_declined && !has_callback && contents_of(Py_TYPE(given)) == ATTRIBUTES;
         if (is_object && show_attributes(&shown, given, 1) == DONE) theirs[done] = Py_NewRef(given);
         if (!theirs[done]) break;
     }
@@ -669,7 +676,8 @@ static PyObject *users_type(PyObject *module, PyObject *value) {
     if ((PyObject *)type == asked.numpys_array) return Py_NewRef(asked.array);
     bool may_be_live = type->tp_flags & Py_TPFLAGS_HEAPTYPE && type->tp_as_sequence->sq_contains;
     int contents = may_be_live ? contents_of(type) : NOTHING;
-    return contents < 0 ? NULL : contents == LIVE ? PyObject_CallOneArg(asked.one_class, OBJECT(type)) : Py_NewRef(type);
+    if (contents < 0) return NULL;
+    return contents == LIVE ? PyObject_CallOneArg(asked.one_class, OBJECT(type)) : Py_NewRef(type);
 }
 
 static PyObject *connect_hooks(PyObject *module, PyObject *given) {
