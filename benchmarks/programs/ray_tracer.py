@@ -1,4 +1,4 @@
-"""Mirrored spheres on a chequered floor. Masks select the rays that hit, so each recursion has arrays of a new length."""
+"""Mirrored spheres on a chequered floor. Masks select the rays that hit, so arrays keep getting new lengths."""
 
 import numpy as np
 

@@ -66,6 +66,8 @@ class Array(Methods):
     def __setitem__(self, key: Any, value: Any, /) -> None:
         items.set_item(self, key, value)
 
+    __array_function__ = shortcuts.of_array_function(Methods.__array_function__)
+
     @shortcuts.of_array_ufunc
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
         return ufuncs.array_ufunc(STANDARD, ufunc, method, inputs, kwargs)

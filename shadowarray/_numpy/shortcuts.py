@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .._calls.checks import MAX_AXES
 from .._core import connect, shortcut
 from .._standard.linear_algebra import matmul
 from . import ufuncs
+from .call import attempt
 from .entry import Entry, Trait, Use
 from .fallback import KEEP_RESULTS, taken_back
 from .functions import elementwise
@@ -58,6 +60,12 @@ _METHODS: dict[str, tuple[Calls | None, tuple[str, object] | None]] = {
     "flatten": (Calls.NOT_WORTH_RECORDING, None),
     "item": (None, ("item", None)),
 }
+# Functions that only move elements, with the most arguments by position that `protocol.c` may pass on.
+_MOVING = {
+    **dict.fromkeys([np.column_stack, np.flatnonzero, np.hstack, np.nonzero, np.vstack], 1),
+    **dict.fromkeys([np.concatenate, np.stack], 2),
+    **dict.fromkeys([np.append, np.take, np.where], 3),
+}
 
 
 def on_numpy(ours: Any, theirs: Any, calls: int) -> Any:
@@ -74,7 +82,7 @@ def _by_entry(ours: Any, theirs: Any, entry: Entry) -> Any:
     if Trait.EXACT_ON_INTEGERS in traits:
         ours = on_numpy(ours, theirs, Calls.SMALL | Calls.OF_INTEGERS)
     if Trait.TEMPLATE in traits:
-        ours = shortcut(ours, "from_template", python, True)
+        ours = shortcut(ours, "from_template", (python, Trait.ELEMENTWISE in traits), True)
     calls = Calls.VIEWING if use is Use.VIEW and Trait.UNUSUAL_VIEW not in traits else _CALLS.get(use)
     return ours if calls is None else on_numpy(ours, theirs, calls | kinds)
 
@@ -88,6 +96,24 @@ def of_array_ufunc(method: Any) -> Any:
         )
 
     return shortcut(method, "ufunc", {**{u: plain_call(u) for u in elementwise.ENTRIES}, np.matmul: matmul})
+
+
+def of_array_function(method: Any) -> Any:
+    """For `Array.__array_function__`. A function's first call finds its shortcuts, since the table loads by parts."""
+    known: dict[Any, tuple[Any, ...]] = {}
+
+    @wraps(method)
+    def learning(self: Any, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if func not in known and (entry := entry_for(func)) is not None:
+            kinds: list[Any] = [("moving", (func, _MOVING[func], False))] if func in _MOVING else []
+            if entry.native and entry.native[0] in ("elementwise", "with_options"):
+                kinds.append(entry.native)
+            known[func] = tuple(
+                [shortcut(lambda *a, **k: attempt(STANDARD, func, a, k), *each) for each in kinds]
+            )
+        return method(self, func, types, args, kwargs)
+
+    return shortcut(learning, "array_function", known)
 
 
 def of_function(ours: Any, theirs: Any, name: str) -> Any:
@@ -112,6 +138,10 @@ def of_method(ours: Any, name: str, policy: Policy) -> Any:
         ours = on_numpy(ours, ours.__wrapped__, calls)
     elif policy is NUMPYS and entry is not None:
         ours = _by_entry(ours, ours.__wrapped__, entry)
+    elif name in ("conj", "conjugate"):
+        native = "elementwise", None
+    elif name == "take":
+        native = "moving", (np.ndarray.take, _MOVING[np.take], False)
     native = ("reshape", MAX_AXES) if name == "reshape" else native
     return shortcut(ours, *native, policy is NUMPYS) if native else ours
 

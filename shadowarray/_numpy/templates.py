@@ -1,6 +1,7 @@
 """Telling the native core what a call of several operations records, by making it once on stand-in arrays.
 
 A template serves the calls whose arrays have the same dtypes, shapes and strides, and whose other arguments are equal.
+That of an elementwise function serves dense arrays of any one shape.
 A call that needs an array's values, or writes, gets none.
 """
 
@@ -16,7 +17,7 @@ from .._backends.cpu.backend import CPU
 from .._backends.symbolic import Symbolic
 from .._core import Handle, Node, Storage, connect, from_data, from_node, view_of
 from .._ir.dtypes import KIND
-from .._ir.kinds import APPLY, LOAD, PLACEHOLDER, TASK, VIEW
+from .._ir.kinds import APPLY, LOAD, PLACEHOLDER, SCALAR, TASK, VIEW
 from .._ir.layout import reach
 from .._ir.op import CAST
 from .._ir.program import inputs_first
@@ -43,11 +44,13 @@ class _Template(NamedTuple):
     """The core copies the steps, and gives a view of the last one. With no steps, it is a view of an argument.
 
     A step is a `_View`, or a node and the positions of its inputs. `elements` is the size of the largest.
+    It `is_elementwise` if each step works on one number or on the first argument's shape, which another may replace.
     """
 
     steps: tuple[Any, ...]
     elements: int
     result: _View
+    is_elementwise: bool = False
 
 
 class _Trace:
@@ -98,7 +101,14 @@ class _Trace:
         positions = {id(node): at for at, node in enumerate(nodes)}
         steps = tuple([self.step(node, positions) for node in nodes])
         elements = max([math.prod(node.shape) for node in nodes])
-        return _Template(steps, elements, _View(_layout_of(result), result._offset, 0))
+        whole = self.stand_ins[0]._shape, strides_of(self.stand_ins[0])
+        is_elementwise = (result._shape, strides_of(result)) == whole and all(
+            (node.shape, node.strides) == whole
+            if _is_argument(node)
+            else node.kind in (APPLY, SCALAR) and node.shape in ((), whole[0])
+            for node in nodes
+        )
+        return _Template(steps, elements, _View(_layout_of(result), result._offset, 0), is_elementwise)
 
 
 def _is_argument(node: Node) -> bool:

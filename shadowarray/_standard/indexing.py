@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from .._calls import checks, operands
+from .._calls.routes import native
 from .._ir import dtypes, reducers
 from .._ir.dtypes import KIND
 from .._runtime import record
@@ -58,6 +61,7 @@ def gather_lines(x: Array, indices: Array, axis: int) -> Array:
     return record.gather(x, [indices], axes, with_size(x._shape, axis, indices._shape[axis]))
 
 
+@native("moving", (np.ndarray.take, 2, False))
 def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
     """The slices at some positions along an axis. A negative position counts from the end.
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._calls import checks, library, operands
 from .._calls.operands import as_array
+from .._calls.routes import native
 from .._ir import dtypes
 from .._ir.dtypes import Shape
 from .._ir.layout import c_strides
@@ -48,6 +49,7 @@ def joined(pieces: Sequence[Array], axis: int, function: str) -> Array:
     return writes.concat(pieces, axis, shape, dtype)
 
 
+@native("moving", (np.concatenate, 1, True))
 def concat(arrays: tuple[Array, ...] | list[Array], /, *, axis: int | None = 0) -> Array:
     """Join arrays along an axis that they have. With `axis=None` they are flattened first.
 
@@ -63,6 +65,7 @@ def concat(arrays: tuple[Array, ...] | list[Array], /, *, axis: int | None = 0) 
     return joined(pieces, checks.as_axis(axis, pieces[0].ndim, "concat"), "concat")
 
 
+@native("moving", (np.stack, 1, True))
 def stack(arrays: tuple[Array, ...] | list[Array], /, *, axis: int = 0) -> Array:
     """Join arrays of one shape along a new axis."""
     pieces = _as_pieces(arrays, "stack")

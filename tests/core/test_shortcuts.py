@@ -27,6 +27,17 @@ CHAINS = [
     "float(ns.sum(ns.exp(-x) * y))",
     "np.float64(2) * np.sqrt(x)",
 ]
+OF_BOTH = [
+    "ns.concat([x, y])",
+    "ns.stack((m, m), axis=1)",
+    "x.take(n)",
+    "ns.take(x, n)",
+    "m[:, :3] * (1.0, 2.0, 3.0)",
+    "[1, 2] < m[:, :2]",
+    "m[:, :2] += (0, 1)",
+    "m[:, :2] @ (1.0, 2.0)",
+]
+OF_ARRAY = ["np.where(mask, x, y)", "np.where(mask)", "np.concatenate([x, y], axis=0)", "np.sum(m, axis=0)"]
 NUMPYS = [
     "m.T * 2",
     "ns.add(x, y, out=x)",
@@ -63,7 +74,11 @@ def python_calls(code, scope):
 @native_only
 @pytest.mark.parametrize(
     ("ns", "statement"),
-    [*itertools.product([xp, snp], EVERYDAY + CHAINS), *itertools.product([snp], NUMPYS)],
+    [
+        *itertools.product([xp, snp], EVERYDAY + CHAINS + OF_BOTH),
+        *itertools.product([xp], OF_ARRAY),
+        *itertools.product([snp], NUMPYS),
+    ],
 )
 def test_a_seen_case_does_not_enter_python(ns, statement):
     scope = scope_of(ns, 3500 if statement in CHAINS else 100) | {

@@ -517,6 +517,9 @@ FAST_FUNCTION(shortcut);
 /* templates.c */
 Answer from_template;
 
+/* protocol.c */
+Answer moving, array_function;
+
 /* draws.c */
 Answer small_draw;
 FAST_FUNCTION(fill_from_pcg64);

@@ -84,21 +84,25 @@ static Route *route_for(Shortcut *self, PyObject *const *args, Py_ssize_t count,
     return route;
 }
 
-/* Try a call again with NumPy's arrays among its arguments as ours, on the same memory. */
+static bool is_sequence(PyObject *object) { return PyTuple_CheckExact(object) || PyList_CheckExact(object); }
+
+/* Try a call again with NumPy's arrays among its arguments as ours, on the same memory, and lists of numbers too. */
 static PyObject *with_numpys_arrays(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     PyTypeObject *cls = NULL;
     bool has_theirs = false;
     if (names || count > MAX_OPERANDS || PyErr_Occurred()) return NULL;
     for (Py_ssize_t at = count - 1; at >= 0; at--) {
         if (is_plain(args[at])) cls = Py_TYPE(args[at]);
-        has_theirs |= PyArray_CheckExact(args[at]) && PyArray_NDIM((PyArrayObject *)args[at]);
+        has_theirs |= is_sequence(args[at]) || (PyArray_CheckExact(args[at]) && PyArray_NDIM((PyArrayObject *)args[at]));
     }
     if (!cls || !has_theirs) return NULL;
     PyObject *ours[MAX_OPERANDS], *result = NULL;
     Py_ssize_t done = 0;
     for (; done < count; done++) {
         bool is_theirs = PyArray_CheckExact(args[done]) && PyArray_NDIM((PyArrayObject *)args[done]);
-        if (!(ours[done] = is_theirs ? OBJECT(shared_array(cls, args[done])) : Py_NewRef(args[done]))) break;
+        if (is_sequence(args[done])) ours[done] = create_from(cls, args + done, 1, NULL);
+        else ours[done] = is_theirs ? OBJECT(shared_array(cls, args[done])) : Py_NewRef(args[done]);
+        if (!ours[done]) break;
     }
     if (done == count) result = self->answer(self, ours, count, NULL);
     while (done--) Py_DECREF(ours[done]);
@@ -306,6 +310,7 @@ static const struct {
     KIND(item),        KIND(reshape),  KIND(product),  KIND(new_array),    KIND(new_like),
     KIND(new_range),   KIND(convert),  KIND(on_numpy), KIND(nothing),      KIND(from_template),
     KIND(dot),         KIND(flip),     KIND(of_vectors), KIND(spaced), KIND(small_draw),
+    KIND(moving),      KIND(array_function),
     {NULL},
 };
 
@@ -313,7 +318,7 @@ static const struct {
 static PyObject *answer_transposed(Shortcut *self, PyObject *const *args, Py_ssize_t count) {
     PyObject *turned[MAX_OPERANDS] = {NULL}, *result = NULL;
     Py_ssize_t done = 0;
-    for (; done < count && count <= MAX_OPERANDS; done++)
+    for (; done < count && count <= MAX_OPERANDS && !is_sequence(args[done]); done++)
         if (!(turned[done] = is_plain(args[done]) ? transposed((Handle *)args[done]) : Py_NewRef(args[done]))) break;
     if (done == count) result = elementwise(self, turned, count, NULL);
     while (done--) Py_DECREF(turned[done]);

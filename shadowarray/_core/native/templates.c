@@ -10,6 +10,7 @@ enum { PATIENCE = 200 };
 
 typedef struct {
     int count, length;
+    bool is_any_shape; /* The arrays are dense and of one shape, which the key leaves out. */
     Operand arrays[MOST_ARRAYS];
     int64_t words[MOST_WORDS];
 } Call;
@@ -33,6 +34,9 @@ static bool describe(Call *call, PyObject *value, int depth) {
         Handle *x = (Handle *)value;
         if (call->count == MOST_ARRAYS || !x->storage->on_cpu || !x->layout->size || !x->layout->ndim) return false;
         call->arrays[call->count++] = (Operand){x, x->type};
+        if (call->is_any_shape)
+            return x->layout->dense && x->layout->size > 1 && same_layout(x->layout, call->arrays[0].array->layout) &&
+                   put(call, ARRAY + x->type, "", 0);
         return put(call, ARRAY + x->type, x->layout->shape, 2 * x->layout->ndim * sizeof(Py_ssize_t));
     }
     if (value == Py_None) return put(call, NONE, "", 0);
@@ -49,13 +53,13 @@ static bool describe(Call *call, PyObject *value, int depth) {
 static PyObject *template_for(Shortcut *self, const Call *call, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     PyObject *key = PyBytes_FromStringAndSize((const char *)call->words, call->length * sizeof(int64_t));
     PyObject *template = key ? Py_XNewRef(PyDict_GetItemWithError(self->by_options, key)) : NULL;
-    self->debt = Py_MAX(self->debt - (template ? TRACE_COST / 2 : 1), FIRST_CREDIT - MOST_CREDIT);
+    self->debt = Py_MAX(self->debt - (template ? TRACE_COST / 8 : 1), FIRST_CREDIT - MOST_CREDIT);
     if (!template && !PyErr_Occurred() && self->debt < FIRST_CREDIT) {
         self->debt += TRACE_COST;
         Py_ssize_t all = count + (names ? PyTuple_GET_SIZE(names) : 0);
         PyObject *given = PyTuple_New(all);
         for (Py_ssize_t at = 0; given && at < all; at++) PyTuple_SET_ITEM(given, at, Py_NewRef(args[at]));
-        template = given ? CALL(hooks.trace, self->detail, given, names ? names : Py_None) : NULL;
+        template = given ? CALL(hooks.trace, PyTuple_GET_ITEM(self->detail, 0), given, names ? names : Py_None) : NULL;
         Py_XDECREF(given);
         if (PyDict_GET_SIZE(self->by_options) >= MOST_TEMPLATES) PyDict_Clear(self->by_options);
         if (template && PyDict_SetItem(self->by_options, key, template) < 0) Py_CLEAR(template);
@@ -78,6 +82,7 @@ static Handle *view_like(const Handle *x, PyObject *view) {
 static Node *copy_of(PyObject *step, const Call *call, Node **made) {
     Node *like = (Node *)PyTuple_GET_ITEM(step, 0);
     if (!Py_IS_TYPE(like, &NodeType)) {
+        if (call->is_any_shape) return node_of_array(call->arrays[number_in(step, 2)].array);
         Handle *view = view_like(call->arrays[number_in(step, 2)].array, step);
         Node *node = view ? node_of_array(view) : NULL;
         Py_XDECREF(view);
@@ -90,7 +95,8 @@ static Node *copy_of(PyObject *step, const Call *call, Node **made) {
     }
     Node *inputs[like->count + 1];
     for (int at = 0; at < like->count; at++) inputs[at] = made[number_in(step, 1 + at)];
-    Node *node = node_new(like->kind, like->type, like->layout, like->attr, inputs, like->count);
+    Layout *layout = call->is_any_shape && like->layout->ndim ? call->arrays[0].array->layout : like->layout;
+    Node *node = node_new(like->kind, like->type, layout, like->attr, inputs, like->count);
     if (node && like->strided) node->strided = layout_keep(like->strided);
     if (node) node->offset = like->offset;
     return node;
@@ -124,22 +130,32 @@ static PyObject *follow(Shortcut *self, PyObject *steps, Py_ssize_t elements, co
     return array_of(call->arrays[0].array, root, is_small || shared);
 }
 
-/* The detail is the function to trace. */
+static PyObject *find(Shortcut *self, Call *call, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    call->count = call->length = 0;
+    bool fits = state.may_wait && (!names || describe(call, names, 1));
+    for (Py_ssize_t at = 0; fits && at < count + (names ? PyTuple_GET_SIZE(names) : 0); at++)
+        fits = describe(call, args[at], 2);
+    return fits && call->count ? template_for(self, call, args, count, names) : NULL;
+}
+
+/* The detail is the function to trace, and whether it treats all elements alike, whatever their number. */
 PyObject *from_template(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     Call call;
-    call.count = call.length = 0;
-    bool fits = state.may_wait && (!names || describe(&call, names, 1));
-    for (Py_ssize_t at = 0; fits && at < count + (names ? PyTuple_GET_SIZE(names) : 0); at++)
-        fits = describe(&call, args[at], 2);
-    PyObject *template = fits && call.count ? template_for(self, &call, args, count, names) : NULL, *result = NULL;
+    call.is_any_shape = PyTuple_GET_ITEM(self->detail, 1) == Py_True;
+    PyObject *template = call.is_any_shape ? find(self, &call, args, count, names) : NULL, *result = NULL;
+    if (template && PyTuple_GET_ITEM(template, 3) != Py_True) Py_CLEAR(template);
+    if (!template && !PyErr_Occurred()) {
+        call.is_any_shape = false;
+        template = find(self, &call, args, count, names);
+    }
     if (!template) return NULL;
     PyObject *steps = PyTuple_GET_ITEM(template, 0), *view = PyTuple_GET_ITEM(template, 2);
     if (!PyTuple_GET_SIZE(steps)) {
         result = OBJECT(view_like(call.arrays[number_in(view, 2)].array, view));
     } else if (lock() == DONE) {
-        result = follow(self, steps, number_in(template, 1), &call);
+        result = follow(self, steps, call.is_any_shape ? call.arrays[0].array->layout->size : number_in(template, 1), &call);
         unlock();
-        if (result) Py_SETREF(result, OBJECT(view_like((Handle *)result, view)));
+        if (result && !call.is_any_shape) Py_SETREF(result, OBJECT(view_like((Handle *)result, view)));
     }
     Py_DECREF(template);
     return result;
