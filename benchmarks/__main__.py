@@ -11,6 +11,7 @@ from pathlib import Path
 import shadowarray as xp
 from benchmarks import (
     chart,
+    draws_and_products,
     gradients,
     growth,
     library_calls,
@@ -69,6 +70,7 @@ def main() -> None:
         "numerics": throughput.numerics,
         "sizes": throughput.sizes,
         "single-calls": single_calls.single_calls,
+        "draws-and-products": draws_and_products.draws_and_products,
         "small": small.everyday,
         "worth_recording": small.worth_recording,
         "npbench": lambda: unedited(options.npbench, options.output),

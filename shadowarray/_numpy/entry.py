@@ -78,8 +78,8 @@ class Trait(Flag):
     JOINS = auto()
     # It records the same graph whenever its arguments are alike, and never warns, so the native core can copy that.
     TEMPLATE = auto()
-    # What it records does not depend on its arrays' shape, so one template serves them all.
-    ELEMENTWISE = auto()
+    # It takes the same steps for every length from 16 on, so one template can serve them all.
+    ANY_LENGTH = auto()
     # NumPy has the same bits for integers.
     EXACT_ON_INTEGERS = auto()
     # The engine rounds complex products and magnitudes in its own way, so those are ours at every size.

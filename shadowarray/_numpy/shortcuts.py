@@ -82,7 +82,7 @@ def _by_entry(ours: Any, theirs: Any, entry: Entry) -> Any:
     if Trait.EXACT_ON_INTEGERS in traits:
         ours = on_numpy(ours, theirs, Calls.SMALL | Calls.OF_INTEGERS)
     if Trait.TEMPLATE in traits:
-        ours = shortcut(ours, "from_template", (python, Trait.ELEMENTWISE in traits), True)
+        ours = shortcut(ours, "from_template", (python, Trait.ANY_LENGTH in traits), True)
     calls = Calls.VIEWING if use is Use.VIEW and Trait.UNUSUAL_VIEW not in traits else _CALLS.get(use)
     return ours if calls is None else on_numpy(ours, theirs, calls | kinds)
 

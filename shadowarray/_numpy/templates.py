@@ -1,8 +1,8 @@
 """Telling the native core what a call of several operations records, by making it once on stand-in arrays.
 
 A template serves the calls whose arrays have the same dtypes, shapes and strides, and whose other arguments are equal.
-That of an elementwise function serves dense arrays of any one shape.
-A call that needs an array's values, or writes, gets none.
+A call that needs an array's values, or writes, gets none. For some functions one template serves any length of the
+first axis: it is traced on a great length, and the core changes the shapes that start with about that.
 """
 
 from __future__ import annotations
@@ -25,6 +25,9 @@ from .._runtime.handle import strides_of
 from .order import operands_order
 from .policy import NUMPYS, REFUSALS
 
+# A template for any length may leave out so many rows. The core gives it at least twice as many.
+_MOST_DROPPED = 8
+
 
 class _View(NamedTuple):
     """A view with the layout of `like`, that starts `offset` elements after argument number `array`."""
@@ -44,17 +47,18 @@ class _Template(NamedTuple):
     """The core copies the steps, and gives a view of the last one. With no steps, it is a view of an argument.
 
     A step is a `_View`, or a node and the positions of its inputs. `elements` is the size of the largest.
-    It `is_elementwise` if each step works on one number or on the first argument's shape, which another may replace.
     """
 
     steps: tuple[Any, ...]
     elements: int
     result: _View
-    is_elementwise: bool = False
 
 
 class _Trace:
-    def __init__(self) -> None:
+    """Arrays with `rows` rows get stand-ins with `traced_rows`."""
+
+    def __init__(self, rows: int, traced_rows: int) -> None:
+        self.rows, self.traced_rows = rows, traced_rows
         self.backend = Symbolic("cpu")
         self.stand_ins: list[Handle] = []
         self.placeholders: list[Node] = []
@@ -65,6 +69,7 @@ class _Trace:
         if not isinstance(value, Handle):
             return value
         shape, strides = value._shape, strides_of(value)
+        shape = (self.traced_rows, *shape[1:]) if shape[0] == self.rows else shape
         low, high = reach(shape, strides)
         # The spare element keeps the stand-in from being whole, so that it is read through views alone.
         self.placeholders.append(Node(PLACEHOLDER, value._dtype, (high - low + 1,)))
@@ -101,14 +106,7 @@ class _Trace:
         positions = {id(node): at for at, node in enumerate(nodes)}
         steps = tuple([self.step(node, positions) for node in nodes])
         elements = max([math.prod(node.shape) for node in nodes])
-        whole = self.stand_ins[0]._shape, strides_of(self.stand_ins[0])
-        is_elementwise = (result._shape, strides_of(result)) == whole and all(
-            (node.shape, node.strides) == whole
-            if _is_argument(node)
-            else node.kind in (APPLY, SCALAR) and node.shape in ((), whole[0])
-            for node in nodes
-        )
-        return _Template(steps, elements, _View(_layout_of(result), result._offset, 0), is_elementwise)
+        return _Template(steps, elements, _View(_layout_of(result), result._offset, 0))
 
 
 def _is_argument(node: Node) -> bool:
@@ -122,15 +120,46 @@ def _can_be_copied(node: Node) -> bool:
     return node.kind not in (LOAD, PLACEHOLDER, TASK) and 0 not in node.shape
 
 
+def _without_rows(template: _Template, rows: int) -> list[Any] | None:
+    """All that a template says, with lengths near `rows` counted from there. None if any other is that large."""
+    facts: list[Any] = []
+    for first, *numbers in (*template.steps, template.result):
+        if isinstance(first, Node):
+            shape, numbers = first.shape, [*numbers, *(first.strides or ()), first.offset]
+            facts += first.kind, first.dtype, first.data.tobytes() if first.kind is SCALAR else first.attr
+        else:
+            shape, numbers = first._shape, [*numbers, *strides_of(first)]
+        is_long = bool(shape) and shape[0] >= rows - _MOST_DROPPED
+        numbers += [shape[0] - rows, *shape[1:]] if is_long else list(shape)
+        if any(abs(number) >= rows // 4 for number in numbers):
+            return None
+        facts += is_long, numbers
+    return facts
+
+
 def _traced(
-    function: Callable[..., Any], args: Sequence[Any], names: Sequence[str] | None
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    names: Sequence[str] | None,
+    rows: int,
+    traced_rows: int,
 ) -> _Template | None:
-    trace, names = _Trace(), names or ()
-    args, split = trace.standing_in(args), len(args) - len(names)
-    try:
-        return trace.template(function(*args[:split], **dict(zip(names, args[split:]))))
-    except REFUSALS:
-        return None
+    """With `rows`, a template for any length. A second trace shows whether anything else depends on that."""
+
+    def template(length: int) -> _Template | None:
+        trace, split = _Trace(rows, length), len(args) - len(names or ())
+        given = trace.standing_in(args)
+        try:
+            return trace.template(function(*given[:split], **dict(zip(names or (), given[split:]))))
+        except REFUSALS:
+            return None
+
+    found = template(traced_rows)
+    if found is None or not rows:
+        return found
+    facts = _without_rows(found, traced_rows)
+    second = None if facts is None else template(traced_rows + 1)
+    return found if second is not None and _without_rows(second, traced_rows + 1) == facts else None
 
 
 connect(trace=_traced)

@@ -1,4 +1,4 @@
-"""Tuples as operands, NumPy's functions on small arrays of the standard's class, and templates for any shape."""
+"""Tuples as operands, NumPy's functions on small arrays of the standard's class, and templates for any length."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,8 @@ import shadowarray as xp
 import shadowarray.numpy as snp
 from shadowarray._numpy import templates
 from tests.comparing import sample
-from tests.namespace.comparing import assert_agrees, assert_alike
+from tests.namespace.comparing import assert_agrees
+from tests.programs.drop_in import assert_same_kind
 from tests.support import native_only
 
 
@@ -63,17 +64,31 @@ def test_the_standards_functions_keep_their_own_errors(code, words):
         eval(code, {"xp": xp, "m": xp.ones((2, 3))})
 
 
+ONE_TEMPLATE = [
+    "np.clip(a, -0.5, 0.25)", "np.clip(p, p[0], 0.75)", "np.linalg.norm(a)", "np.linalg.norm(p, axis=1)",
+    "np.linalg.norm(p[:, 1])", "np.nanmean(p, axis=0)", "np.ptp(a)", "np.trapezoid(a)", "np.diff(a * 2, 2)",
+    "np.concatenate([p * 2, p[:2]])", "np.cross(p * 2, p)", "np.outer(a, p[0])",
+]  # fmt: skip
+# The length shows in their constants, offsets or other axes.
+SEVERAL_TEMPLATES = [
+    "np.nanvar(a)", "np.average(a)", "np.nanmean((a * 9).astype(int))", "np.gradient(a * 2)",
+    "np.stack([a * 2, a])",
+    "np.concatenate([a * 2, a])", "np.outer(a[:40], a[:40])", "np.diff(a[:30] * 2, 12)", "np.kron(a, a[:2])",
+    "np.clip(a[:, None][:50], a[:50], 1)", "np.nancumsum(p)", "np.cumulative_sum(a, include_initial=True)",
+]  # fmt: skip
+
+
 @native_only
-@pytest.mark.parametrize("code", ["np.clip(a, -0.5, 0.25)", "np.clip(a, b, 0.75)", "np.round(a * b, 3)"])
-def test_one_template_serves_an_elementwise_function_at_every_shape(code, monkeypatch):
+@pytest.mark.parametrize("code", ONE_TEMPLATE + SEVERAL_TEMPLATES)
+def test_a_template_for_any_length(code, monkeypatch):
     traces = []
     monkeypatch.setattr(
         templates, "Symbolic", lambda name, make=templates.Symbolic: traces.append(1) or make(name)
     )
-    for shape in [*[(n,) for n in range(2, 260)], (5001,), (70, 300), (3, 1, 30_000)]:
-        given = {"a": sample(shape), "b": sample(shape, seed=1)}
+    for rows in [*range(16, 230), 5001, 200_000, 200_003, 16]:
+        given = {"a": abs(sample(rows)), "p": sample((rows, 3), seed=1)}
         ours = {name: snp.array(a) for name, a in given.items()}
-        assert_alike(eval(code, {"np": snp, **ours}), eval(code, {"np": np, **given}))
-    assert len(traces) <= 1
-    for a, b in [(given["a"].T, given["b"].T), (given["a"], given["b"][0]), (given["a"][:1], given["b"])]:
-        assert_agrees(code, {"a": a, "b": b})
+        got, want = eval(code, {"np": snp, **ours}), eval(code, {"np": np, **given})
+        assert_same_kind(got, want, code)
+        np.testing.assert_allclose(np.asarray(got), want, rtol=1e-10, atol=1e-10)
+    assert len(traces) <= 4 or code in SEVERAL_TEMPLATES

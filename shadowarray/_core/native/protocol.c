@@ -57,6 +57,8 @@ PyObject *array_function(Shortcut *self, PyObject *const *args, Py_ssize_t count
     enum { MOST = 6 };
     if (count != 5 || names || !PyTuple_CheckExact(args[2]) || !PyTuple_CheckExact(args[3]) || !PyDict_CheckExact(args[4]))
         return NULL;
+    /* Python names in a profile what runs on NumPy. */
+    if (start_timing()) return NULL;
     if (PyTuple_GET_SIZE(args[2]) != 1 || PyTuple_GET_ITEM(args[2], 0) != OBJECT(default_class)) return NULL;
     Py_ssize_t given = PyTuple_GET_SIZE(args[3]), named = PyDict_GET_SIZE(args[4]), next = 0;
     PyObject *known = given + named <= MOST ? PyDict_GetItemWithError(self->detail, args[1]) : NULL;

@@ -7,10 +7,12 @@ enum { MOST_ARRAYS = 8, MOST_WORDS = 128, MOST_TEMPLATES = 512, MOST_STEPS = 64 
 enum { TRACE_COST = 1024, FIRST_CREDIT = 64 * TRACE_COST, MOST_CREDIT = 256 * TRACE_COST };
 /* Python has NumPy do small work, with no compile. That goes on until one would have paid. */
 enum { PATIENCE = 200 };
+/* A template for any length is traced on so many rows. Its other lengths are far from that, so they can be told apart. */
+enum { TRACED_ROWS = 200003, FEWEST_ROWS = 16, LONGEST_ROW = 256, LARGEST_OTHER = 512 };
 
 typedef struct {
     int count, length;
-    bool is_any_shape; /* The arrays are dense and of one shape, which the key leaves out. */
+    Py_ssize_t rows; /* The first axis of the arrays whose key leaves it out, or 0. */
     Operand arrays[MOST_ARRAYS];
     int64_t words[MOST_WORDS];
 } Call;
@@ -28,15 +30,20 @@ static bool put(Call *call, int tag, const void *bytes, Py_ssize_t size) {
 
 /* Note an argument's part of the key: an array's dtype and layout, and all of anything else. */
 static bool describe(Call *call, PyObject *value, int depth) {
-    enum { ARRAY = TYPES, NONE = ARRAY + DTYPES, TEXT, LIST, TUPLE };
+    enum { ARRAY = TYPES, NONE = ARRAY + DTYPES, TEXT, LIST, TUPLE, ROWS };
     Operand operand = {NULL};
     if (Py_IS_TYPE(value, ndarray_class)) {
         Handle *x = (Handle *)value;
         if (call->count == MOST_ARRAYS || !x->storage->on_cpu || !x->layout->size || !x->layout->ndim) return false;
         call->arrays[call->count++] = (Operand){x, x->type};
-        if (call->is_any_shape)
-            return x->layout->dense && x->layout->size > 1 && same_layout(x->layout, call->arrays[0].array->layout) &&
-                   put(call, ARRAY + x->type, "", 0);
+        const Layout *layout = x->layout;
+        if (call->rows && call->count == 1) call->rows = layout->shape[0];
+        if (call->rows == layout->shape[0]) {
+            bool is_usual = layout->ndim == 1 ? layout->strides[0] > 0 : layout->dense;
+            return is_usual && call->rows >= FEWEST_ROWS && layout->strides[0] <= LONGEST_ROW && put(call, ROWS, "", 0) &&
+                   put(call, ARRAY + x->type, layout->shape + 1, (2 * layout->ndim - 1) * sizeof(Py_ssize_t));
+        }
+        if (call->rows && layout->size > LARGEST_OTHER) return false;
         return put(call, ARRAY + x->type, x->layout->shape, 2 * x->layout->ndim * sizeof(Py_ssize_t));
     }
     if (value == Py_None) return put(call, NONE, "", 0);
@@ -53,13 +60,14 @@ static bool describe(Call *call, PyObject *value, int depth) {
 static PyObject *template_for(Shortcut *self, const Call *call, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     PyObject *key = PyBytes_FromStringAndSize((const char *)call->words, call->length * sizeof(int64_t));
     PyObject *template = key ? Py_XNewRef(PyDict_GetItemWithError(self->by_options, key)) : NULL;
-    self->debt = Py_MAX(self->debt - (template ? TRACE_COST / 8 : 1), FIRST_CREDIT - MOST_CREDIT);
+    self->debt = Py_MAX(self->debt - (template && template != Py_None ? TRACE_COST / 8 : 1), FIRST_CREDIT - MOST_CREDIT);
     if (!template && !PyErr_Occurred() && self->debt < FIRST_CREDIT) {
         self->debt += TRACE_COST;
         Py_ssize_t all = count + (names ? PyTuple_GET_SIZE(names) : 0);
         PyObject *given = PyTuple_New(all);
         for (Py_ssize_t at = 0; given && at < all; at++) PyTuple_SET_ITEM(given, at, Py_NewRef(args[at]));
-        template = given ? CALL(hooks.trace, PyTuple_GET_ITEM(self->detail, 0), given, names ? names : Py_None) : NULL;
+        template = !given ? NULL : PyObject_CallFunction(
+            hooks.trace, "OOOni", PyTuple_GET_ITEM(self->detail, 0), given, names ? names : Py_None, call->rows, TRACED_ROWS);
         Py_XDECREF(given);
         if (PyDict_GET_SIZE(self->by_options) >= MOST_TEMPLATES) PyDict_Clear(self->by_options);
         if (template && PyDict_SetItem(self->by_options, key, template) < 0) Py_CLEAR(template);
@@ -71,19 +79,27 @@ static PyObject *template_for(Shortcut *self, const Call *call, PyObject *const 
 
 static Py_ssize_t number_in(PyObject *tuple, Py_ssize_t at) { return PyLong_AsSsize_t(PyTuple_GET_ITEM(tuple, at)); }
 
+/* A traced layout, with the call's rows. */
+static Layout *layout_like(const Call *call, Layout *like) {
+    if (!call->rows || !like->ndim || like->shape[0] < TRACED_ROWS / 2) return layout_keep(like);
+    Py_ssize_t shape[MAX_AXES];
+    memcpy(shape, like->shape, like->ndim * sizeof(Py_ssize_t));
+    shape[0] += call->rows - TRACED_ROWS;
+    return layout_new(like->ndim, shape, like->strides);
+}
+
 /* A view of an array, with the layout of a view of its stand-in. */
-static Handle *view_like(const Handle *x, PyObject *view) {
+static Handle *view_like(const Call *call, const Handle *x, PyObject *view) {
     Handle *like = (Handle *)PyTuple_GET_ITEM(view, 0);
-    return handle_view(
-        ndarray_class, x->storage, layout_keep(like->layout), x->offset + number_in(view, 1), x->type,
-        x->writable && like->writable);
+    Layout *layout = layout_like(call, like->layout);
+    return !layout ? NULL : handle_view(
+        ndarray_class, x->storage, layout, x->offset + number_in(view, 1), x->type, x->writable && like->writable);
 }
 
 static Node *copy_of(PyObject *step, const Call *call, Node **made) {
     Node *like = (Node *)PyTuple_GET_ITEM(step, 0);
     if (!Py_IS_TYPE(like, &NodeType)) {
-        if (call->is_any_shape) return node_of_array(call->arrays[number_in(step, 2)].array);
-        Handle *view = view_like(call->arrays[number_in(step, 2)].array, step);
+        Handle *view = view_like(call, call->arrays[number_in(step, 2)].array, step);
         Node *node = view ? node_of_array(view) : NULL;
         Py_XDECREF(view);
         return node;
@@ -95,9 +111,10 @@ static Node *copy_of(PyObject *step, const Call *call, Node **made) {
     }
     Node *inputs[like->count + 1];
     for (int at = 0; at < like->count; at++) inputs[at] = made[number_in(step, 1 + at)];
-    Layout *layout = call->is_any_shape && like->layout->ndim ? call->arrays[0].array->layout : like->layout;
-    Node *node = node_new(like->kind, like->type, layout, like->attr, inputs, like->count);
-    if (node && like->strided) node->strided = layout_keep(like->strided);
+    Layout *layout = layout_like(call, like->layout);
+    Node *node = layout ? node_new(like->kind, like->type, layout, like->attr, inputs, like->count) : NULL;
+    layout_drop(layout);
+    if (node && like->strided && !(node->strided = layout_like(call, like->strided))) Py_CLEAR(node);
     if (node) node->offset = like->offset;
     return node;
 }
@@ -118,6 +135,7 @@ static int cap_joins(PyObject *steps, const Call *call) {
 
 /* The array that a template's steps give. The caller holds the lock. */
 static PyObject *follow(Shortcut *self, PyObject *steps, Py_ssize_t elements, const Call *call) {
+    if (call->rows) elements = (elements + TRACED_ROWS / 2) / TRACED_ROWS * call->rows;
     bool shared, is_small = elements < state.small;
     if (cap_joins(steps, call) == FAILED || prepare(call->arrays, call->count, &shared) != DONE) return NULL;
     for (int at = 0; at < call->count; at++) is_small &= is_ready(call->arrays[at].array);
@@ -130,32 +148,30 @@ static PyObject *follow(Shortcut *self, PyObject *steps, Py_ssize_t elements, co
     return array_of(call->arrays[0].array, root, is_small || shared);
 }
 
-static PyObject *find(Shortcut *self, Call *call, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *
+find(Shortcut *self, Call *call, bool any_length, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     call->count = call->length = 0;
+    call->rows = any_length;
     bool fits = state.may_wait && (!names || describe(call, names, 1));
     for (Py_ssize_t at = 0; fits && at < count + (names ? PyTuple_GET_SIZE(names) : 0); at++)
         fits = describe(call, args[at], 2);
     return fits && call->count ? template_for(self, call, args, count, names) : NULL;
 }
 
-/* The detail is the function to trace, and whether it treats all elements alike, whatever their number. */
+/* The detail is the function to trace, and whether it may have templates for any length. */
 PyObject *from_template(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     Call call;
-    call.is_any_shape = PyTuple_GET_ITEM(self->detail, 1) == Py_True;
-    PyObject *template = call.is_any_shape ? find(self, &call, args, count, names) : NULL, *result = NULL;
-    if (template && PyTuple_GET_ITEM(template, 3) != Py_True) Py_CLEAR(template);
-    if (!template && !PyErr_Occurred()) {
-        call.is_any_shape = false;
-        template = find(self, &call, args, count, names);
-    }
+    PyObject *template = NULL, *result = NULL;
+    if (PyTuple_GET_ITEM(self->detail, 1) == Py_True) template = find(self, &call, true, args, count, names);
+    if (!template && !PyErr_Occurred()) template = find(self, &call, false, args, count, names);
     if (!template) return NULL;
     PyObject *steps = PyTuple_GET_ITEM(template, 0), *view = PyTuple_GET_ITEM(template, 2);
     if (!PyTuple_GET_SIZE(steps)) {
-        result = OBJECT(view_like(call.arrays[number_in(view, 2)].array, view));
+        result = OBJECT(view_like(&call, call.arrays[number_in(view, 2)].array, view));
     } else if (lock() == DONE) {
-        result = follow(self, steps, call.is_any_shape ? call.arrays[0].array->layout->size : number_in(template, 1), &call);
+        result = follow(self, steps, number_in(template, 1), &call);
         unlock();
-        if (result && !call.is_any_shape) Py_SETREF(result, OBJECT(view_like((Handle *)result, view)));
+        if (result) Py_SETREF(result, OBJECT(view_like(&call, (Handle *)result, view)));
     }
     Py_DECREF(template);
     return result;

@@ -151,7 +151,7 @@ ENTRIES: dict[Any, Entry] = {
         _concatenate,
         Use.LARGE,
         of_pieces,
-        Trait.TEMPLATE | Trait.JOINS,
+        Trait.TEMPLATE | Trait.ANY_LENGTH | Trait.JOINS,
         kinds=None,
         # The engine would launch a kernel for each of many pieces.
         pays=lambda arrays, *_, **__: len(arrays) <= MAX_PIECES,

@@ -94,17 +94,15 @@ def from_sources(module: Any, names: str, use: Use, traits: Trait = Trait.NONE) 
     }
 
 
-_TEMPLATE, _ROUNDS_COMPLEX = Trait.TEMPLATE, Trait.ROUNDS_COMPLEX
+_TEMPLATE, _ROUNDS_COMPLEX = Trait.TEMPLATE | Trait.ANY_LENGTH, Trait.ROUNDS_COMPLEX
 ENTRIES: dict[Any, Entry] = {
     **from_sources(np, "atleast_1d atleast_2d atleast_3d", Use.VIEW, _TEMPLATE),
-    **from_sources(np, "angle sinc", Use.ALWAYS, _TEMPLATE | Trait.ELEMENTWISE),
-    **from_sources(np, "trapezoid", Use.ALWAYS, _TEMPLATE),
-    **from_sources(np, "append select", Use.LARGE, _TEMPLATE),
-    **from_sources(np, "nan_to_num", Use.LARGE, _TEMPLATE | Trait.ELEMENTWISE),
+    **from_sources(np, "angle sinc trapezoid", Use.ALWAYS, _TEMPLATE),
+    **from_sources(np, "append nan_to_num select", Use.LARGE, _TEMPLATE),
     **from_sources(np, "array_equal isneginf isposinf", Use.LARGE),
     **from_sources(np, "column_stack dstack hstack stack vstack", Use.LARGE, _TEMPLATE | Trait.JOINS),
     **from_sources(np, "allclose polyval", Use.LARGE, _ROUNDS_COMPLEX),
-    **from_sources(np, "isclose", Use.LARGE, _TEMPLATE | Trait.ELEMENTWISE | _ROUNDS_COMPLEX),
+    **from_sources(np, "isclose", Use.LARGE, _TEMPLATE | _ROUNDS_COMPLEX),
     np.average: composite(_average, Use.ALWAYS, _TEMPLATE),
     np.copyto: composite(_copyto, Use.LARGE),
     np.cross: composite(_cross, Use.LARGE, _TEMPLATE | _ROUNDS_COMPLEX),

@@ -195,16 +195,13 @@ def _argwhere(a: Array) -> Any:
 
 _on_device = partial(Entry, use=Use.DEVICE)
 _product = partial(Entry, use=Use.LARGE, kinds=None)
-_TEMPLATE = Trait.TEMPLATE
+_TEMPLATE = Trait.TEMPLATE | Trait.ANY_LENGTH
 ENTRIES: dict[Any, Entry] = {
-    np.clip: Entry(_clip, Use.ALWAYS, of_operands, _TEMPLATE | Trait.ELEMENTWISE),
+    np.clip: Entry(_clip, Use.ALWAYS, of_operands, _TEMPLATE),
     np.diff: Entry(_diff, Use.LARGE, _of_differences, _TEMPLATE),
     np.kron: Entry(_kron, Use.ALWAYS, always_c, _TEMPLATE, kinds=None),
     np.outer: Entry(_outer, Use.ALWAYS, always_c, _TEMPLATE, kinds=None),
-    **dict.fromkeys(
-        [np.round, np.around],
-        Entry(_round, Use.LARGE, _of_rounding, _TEMPLATE | Trait.ELEMENTWISE, kinds="iufc"),
-    ),
+    **dict.fromkeys([np.round, np.around], Entry(_round, Use.LARGE, _of_rounding, _TEMPLATE, kinds="iufc")),
     np.where: Entry(
         _where, Use.LARGE, of_operands, Trait.NO_SCALARS, kinds=None, native=("elementwise", None)
     ),

@@ -113,8 +113,8 @@ _FACTORISATIONS = [
 ]
 ENTRIES: dict[Any, Entry] = {
     **dict(_FACTORISATIONS),
-    np.linalg.norm: composite(_norm, Use.ALWAYS, Trait.TEMPLATE),
-    **from_sources(np.linalg, "vector_norm", Use.ALWAYS, Trait.TEMPLATE),
+    np.linalg.norm: composite(_norm, Use.ALWAYS, Trait.TEMPLATE | Trait.ANY_LENGTH),
+    **from_sources(np.linalg, "vector_norm", Use.ALWAYS, Trait.TEMPLATE | Trait.ANY_LENGTH),
     **from_sources(
         np.linalg,
         "cross diagonal matmul matrix_norm matrix_transpose outer tensordot trace vecdot",

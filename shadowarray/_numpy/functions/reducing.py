@@ -194,7 +194,7 @@ def _count(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
     return searching.count_nonzero(a, axis=axis, keepdims=keepdims)
 
 
-_EXACT, _TEMPLATE = Trait.EXACT_ON_INTEGERS, Trait.TEMPLATE
+_EXACT, _TEMPLATE = Trait.EXACT_ON_INTEGERS, Trait.TEMPLATE | Trait.ANY_LENGTH
 # NumPy replaces the NaNs in a copy.
 _OF_COPY, _ALONG_COPY = partial(of_kept_axes, copied="fc"), partial(along_axis, copied="fc")
 _extreme = partial(_Along, traits=_EXACT, kinds=_REAL)
