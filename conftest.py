@@ -1,5 +1,6 @@
 """Fixtures for every test: the devices and fusion modes to run on, and the options of `make test-versions`."""
 
+import functools
 import os
 import re
 
@@ -65,6 +66,15 @@ def pytest_make_collect_report(collector):
     ):
         report.outcome, report.longrepr = "skipped", (str(collector.path), 0, "it needs PyTorch")
     return report
+
+
+def pytest_collection_modifyitems(items):
+    """Where `RuntimeWarning` is an error, `shadowarray.numpy` cannot fuse. So for its tests only ours are errors."""
+    uses_it = functools.cache(lambda path: re.search(r"shadowarray\.numpy|drop_in|namespace\.comparing", path.read_text()))
+    for item in items:
+        if item.path.suffix == ".py" and uses_it(item.path):
+            item.add_marker(pytest.mark.filterwarnings("error::RuntimeWarning:shadowarray"), append=False)
+            item.add_marker(pytest.mark.filterwarnings("default::RuntimeWarning"), append=False)
 
 
 @pytest.fixture(autouse=True)

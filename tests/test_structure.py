@@ -21,10 +21,10 @@ LAYERS = [
 HOOKS = {
     "_array": "suspects",
     "_namespace": "is_library",
-    "_numpy": "error_state errors_are_watched getitem setitem taken_back trace",
+    "_numpy": "error_state errors_are_watched getitem setitem taken_back trace wanted_warnings warning_settings",
     "_standard": "product_way",
     "_calls": "route",
-    "_runtime": "always_shared audit block carry_out enlist evaluate plan share shrink write",
+    "_runtime": "always_shared audit block carry_out enlist evaluate plan share shrink warn write",
     "_core": "allocate cast casts cpu cpu_device device dtypes kinds profiles report where",
 }
 HEAVY = {

@@ -14,17 +14,23 @@ Beside the primitives of `scalar`, a body has these instructions:
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import casts, divisor, dtypes
-from .dtypes import DType
+from .dtypes import KIND, DType
 from .kernel import ELEMENT, RUN, Access, Kernel, Param, Step
+from .op import CAST
 from .program import Program, results_of
 from .scalar import Element, Value, constant, from_parts, parts, register_dtypes, select
 
 REDUCED_AXES = frozenset((RUN, ELEMENT))
+# The ops that are finite wherever their operands are.
+_NEVER_FAIL = frozenset((
+    "abs", "ceil", "conj", "copysign", "floor", "fmax", "fmin", "imag", "maximum", "minimum", "negative",
+    "real", "round", "sign", "trunc", "where",
+))  # fmt: skip
 
 
 class Load(NamedTuple):
@@ -68,6 +74,18 @@ class Seam(NamedTuple):
     stride: int
 
 
+class Watched(NamedTuple):
+    """The parts of a stored or reduced value that may become NaN or infinite, and the floats that it comes from.
+
+    `users` are the instructions that take it: a store's values, or a `reduce`.
+    """
+
+    results: tuple[int, ...]
+    sources: tuple[int, ...]
+    is_total: bool
+    users: tuple[int, ...]
+
+
 def axes_of(access: Access) -> frozenset[int]:
     return frozenset(axis for axis, stride in enumerate(access.strides) if stride != 0)
 
@@ -105,7 +123,9 @@ class Body:
             (*_test(parts(elements[guard.args[0]])[0], guard.attr), *_flat(elements[at] for at in step.args))
             for guard, step in zip(guards, indices)
         ]
+        watched = list(_watched(kernel, elements, stored))
         groups = [*(group for pair in zip(stored, extras) for group in pair), *tests]
+        groups += [group for results, sources, _, users in watched for group in (results, sources, users)]
         program = Program([value for group in groups for value in group])
         self.instructions = program.instructions
         outputs = iter(program.outputs)
@@ -124,6 +144,15 @@ class Body:
                 for axis, stride in enumerate(step.attr[0])
                 if stride in (1, -1) and not any(axis in self.axes[each] for each in computed)
             ]
+        self.watched = [
+            Watched(
+                tuple(islice(outputs, len(a))),
+                tuple(islice(outputs, len(b))),
+                is_total,
+                tuple(islice(outputs, len(c))),
+            )
+            for a, b, is_total, c in watched
+        ]
         self.final_stores = tuple(store for store in stores if not self.address_axes(store) & REDUCED_AXES)
         self.passes = self._sort_into_passes([store for store in stores if store not in self.final_stores])
 
@@ -172,6 +201,37 @@ class Body:
                 found.add(at)
                 stack.extend(self.instructions[at].args)
         return sorted(found)
+
+
+def _may_fail(kernel: Kernel, step: Step) -> bool:
+    if step.kind != "apply" or KIND[step.dtype] not in "fc":
+        return step.kind == "unrolled" and not step.attr[0].order_free
+    if step.attr is CAST:
+        source = kernel.steps[step.args[0]].dtype
+        return KIND[source] in "fc" and source.itemsize > step.dtype.itemsize
+    return step.attr.name not in _NEVER_FAIL
+
+
+def _watched(kernel: Kernel, elements: list[Element], stored: list[list[Value]]) -> Iterator[Any]:
+    """The fields of each `Watched`, as values."""
+    steps, may_fail = kernel.steps, list[bool]()
+    sources: list[set[int]] = []
+    for at, step in enumerate(steps):
+        is_source = step.kind in ("load", "scalar", "reduce", "scan")
+        inside = () if is_source or KIND[step.dtype] not in "fc" else step.args
+        sources.append(
+            {at} if is_source and KIND[step.dtype] in "fc" else set().union(*[sources[k] for k in inside])
+        )
+        may_fail.append(_may_fail(kernel, step) or any(may_fail[k] for k in inside))
+    uses: list[tuple[int, Any]] = [(at, values) for (_, at, _), values in zip(kernel.stores, stored)]
+    uses += [
+        (step.args[0], parts(elements[step.args[0]])) for step in steps if step.kind in ("reduce", "scan")
+    ]
+    for at, users in uses:
+        is_total = steps[at].kind == "reduce" and not steps[at].attr[0].order_free
+        if KIND[steps[at].dtype] in "fc" and (is_total or may_fail[at]):
+            origins = () if is_total else _flat(elements[k] for k in sorted(sources[at]))
+            yield parts(elements[at]), origins, is_total, users
 
 
 def _integer(number: int | Param, dtype: DType) -> Value:

@@ -25,6 +25,7 @@ from .nesting import ATOMS, SHORT, leaves, mapped
 from .order import is_fortran
 from .ownership import same_view, taken_over
 from .policy import NUMPYS, Policy
+from .warning import at_users_line
 
 # The exceptions to the rule that results become ours, by the start of the function's full name.
 # These work with NumPy's subclasses or with memory that is not ours, or only compare.
@@ -169,8 +170,7 @@ def run(
         call.show_all()
     args = [mapped(call.stand_in, each) for each in args]
     work = partial(function, *args, **{key: mapped(call.stand_in, each) for key, each in kwargs.items()})
-    if not policy.follows_numpy:
-        work = np.errstate(all="ignore")(work)
+    work = partial(at_users_line, work) if policy.follows_numpy else np.errstate(all="ignore")(work)
     try:
         box = [work() if _is_trivial(function, args) else profiling.fallback(name, work)]
     finally:

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from importlib import import_module
 from typing import Any
-
-import numpy as np
 
 from .._calls.operands import to_host
 from .._core import Handle, view_of
@@ -15,12 +12,10 @@ from .._runtime import record
 from .._runtime.handle import Default, strides_of
 from . import casts
 from .order import Order, named_order, permuted, restored
+from .warning import errors_are_watched
 
 # What the engine raises for arguments that it does not take.
 REFUSALS = (TypeError, ValueError, IndexError, OverflowError)
-# NumPy's error state. It holds a new object after every change.
-ERROR_STATE = import_module("numpy._core.umath")._extobj_contextvar
-_verdict: tuple[object, bool] = (None, False)
 
 
 class Policy:
@@ -93,16 +88,6 @@ def _scalar(x: Any) -> Any:
 
 def stands_for_scalar(x: Handle) -> bool:
     return not x._shape and not x._writable and x._storage.version is not None
-
-
-def errors_are_watched() -> bool:
-    """Whether `errstate` asks for more than a warning, which only NumPy can give."""
-    global _verdict
-    state, (known, verdict) = ERROR_STATE.get(), _verdict
-    if state is not known:
-        verdict = not {"ignore", "warn"}.issuperset(np.geterr().values())
-        _verdict = state, verdict
-    return verdict
 
 
 def is_traced(values: Iterable[Any]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from enum import IntEnum
 from functools import wraps
 from typing import Any
@@ -17,8 +18,9 @@ from .call import attempt
 from .entry import Entry, Trait, Use
 from .fallback import KEEP_RESULTS, taken_back
 from .functions import elementwise
-from .policy import ERROR_STATE, NUMPYS, STANDARD, Policy, errors_are_watched
+from .policy import NUMPYS, STANDARD, Policy
 from .table import entry_for
+from .warning import ERROR_STATE, errors_are_watched, wanted_warnings
 
 
 class Calls(IntEnum):
@@ -158,4 +160,5 @@ def of_ufunc(ours: Any, theirs: np.ufunc) -> Any:
 
 
 connect(taken_back=taken_back, error_state=ERROR_STATE, errors_are_watched=errors_are_watched)
+connect(wanted_warnings=wanted_warnings, warning_settings=vars(warnings))
 connect(getitem=np.ndarray.__getitem__, setitem=np.ndarray.__setitem__)

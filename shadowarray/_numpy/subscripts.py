@@ -19,7 +19,8 @@ from . import casts
 from .fallback import read, run
 from .order import Order, laid_out, operands_order, order_of_strides
 from .ownership import our_dtype
-from .policy import NUMPYS, REFUSALS, errors_are_watched, is_traced
+from .policy import NUMPYS, REFUSALS, is_traced
+from .warning import errors_are_watched
 
 # NumPy refuses some keys with this many arrays.
 _MOST_ARRAYS = 63

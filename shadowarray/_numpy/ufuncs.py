@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,11 @@ from .._backends.cpu.numpy import silently
 from .._calls import checks, dispatch, operands, outputs
 from .._core import Handle
 from .._ir import dtypes
-from .._ir.dtypes import CANONICAL, DType
+from .._ir.dtypes import CANONICAL, KIND, DType
 from .._ir.op import OPS
 from .._runtime import record, writes
+from .._runtime.float_errors import Warns
+from .._runtime.run_now import runs_numpy
 from .._runtime.sharing import Unchanged
 from .._uninterrupted import imported
 from . import call, others
@@ -26,6 +28,7 @@ from .order import operands_order, permuted, restored
 from .ownership import is_data, our_dtype
 from .policy import Policy, is_traced
 from .table import entry_for
+from .warning import at_users_line, wanted_warnings
 
 _WEAK = (int, float, complex)
 _SCALAR_TYPES = (bool, *_WEAK, *np.sctypeDict.values())
@@ -81,6 +84,21 @@ def _computed(policy: Policy, ufunc: np.ufunc, values: list[Any], wanted: DType 
     return result if isinstance(first, Handle) and first._dtype is loop[ufunc.nin] else NotImplemented
 
 
+def _warn_or_mark(ufunc: np.ufunc, values: Sequence[Any], result: Any) -> None:
+    """A result that waits is marked. For any other NumPy repeats the call, if that may give a warning."""
+    first = result[0] if type(result) is tuple else result
+    if not runs_numpy(first._storage.backend) or not (wanted := wanted_warnings()):
+        return
+    if (node := first._storage.node) is not None and not wanted & Warns.AT_CALL:
+        node.warns = wanted
+        return
+    is_division = ufunc in (np.floor_divide, np.remainder, np.divmod)
+    if is_division or (KIND[first._dtype] in "fc" and not np.isfinite(operands.inspected(first)).all()):
+        at_users_line(
+            partial(ufunc, *[operands.inspected(x) if isinstance(x, Handle) else x for x in values])
+        )
+
+
 def applied(
     policy: Policy,
     ufunc: np.ufunc,
@@ -106,9 +124,11 @@ def applied(
             if order is not None:
                 values = [permuted(x, order) if isinstance(x, Handle) else x for x in values]
             result = _computed(policy, ufunc, values, dtype)
-            del values
             if result is NotImplemented:
                 return result
+            if policy.follows_numpy and where is True:
+                _warn_or_mark(ufunc, values, result)
+            del values
             if out is not None:
                 return _written(policy, result, out, where, inputs, name)
             if type(result) is tuple:

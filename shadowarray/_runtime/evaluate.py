@@ -9,6 +9,7 @@ from typing import Any
 
 from .._backends import profiling
 from .._backends.base import Backend, Data, Runner
+from .._backends.cpu.abi import FAULTS
 from .._backends.cpu.backend import CPU
 from .._compiler.binding import Bound, bound_plan
 from .._compiler.structure import MANY_USES, MAX_RUNS, Structure
@@ -16,7 +17,7 @@ from .._core import LOCK, Node, State, Storage, connect, launch, window
 from .._ir.dtypes import Shape
 from .._ir.kinds import LOAD, SCALAR, TASK
 from .._ir.op import CAST
-from . import unfused
+from . import float_errors, unfused
 from .handle import Handle
 from .run_now import uses_kernels
 from .tracking import lost_gradient
@@ -85,7 +86,7 @@ class ReadyKernel:
         return self.backend.prepare(self.description)
 
     def launch(self, arguments: tuple[Data, ...]) -> None:
-        start = self.runner(arguments)
+        start, FAULTS[0] = self.runner(arguments), 0
         self.counted(start) if profiling.ACTIVE.get() else start()
 
     def counted(self, start: Callable[[], object]) -> None:
@@ -100,12 +101,20 @@ def steps_for(backend: Backend, structure: Structure, roots: int, target: Shape 
     return [ReadyKernel(backend, bound) for bound in bound_plan(backend.limits, structure, roots, target)]
 
 
+def warn_of_faults(backend: Backend, roots: Sequence[Node], overwritten: bool = False) -> None:
+    """After the kernel of some nodes."""
+    if backend is CPU and (faults := FAULTS[0]):
+        FAULTS[0] = 0
+        float_errors.warn_of(roots, faults, overwritten)
+
+
 def run_steps(steps: Sequence[ReadyKernel], nodes: list[Any], data: list[Data]) -> None:
     """Launch kernels into fresh buffers. A node counts as computed only once its kernel has succeeded."""
     for step in steps:
         for at in step.outputs:
             data[at] = step.backend.allocate(nodes[at].shape, nodes[at].dtype)
         step.launch(step.pick(data))
+        warn_of_faults(step.backend, [nodes[at] for at in step.outputs])
         for at, share in step.recomputed:
             if nodes[at].runs < MAX_RUNS:
                 nodes[at].runs += share

@@ -43,6 +43,10 @@ def _compute(
     return numpy_backend.reduce(reduction, operands[:width], operands[width:], axes, shape)
 
 
+def value_of(node: Node, operands: list[NDArray]) -> NDArray:
+    return _compute(node.kind, node.attr, (node.strides, node.offset), node.shape, node.dtype, operands)
+
+
 def evaluate(roots: Sequence[Node]) -> None:
     remaining = graph_under(roots)[::-1]
     while remaining:

@@ -28,6 +28,7 @@ from .evaluate import (
     finish_postponed,
     run_steps,
     steps_for,
+    warn_of_faults,
 )
 from .handle import H, Handle, allocate, strides_of, view
 from .record import Operand, Recording
@@ -97,6 +98,7 @@ def _write(target: Handle, root: Node) -> None:
     if uses_kernels(target._storage.backend):
         step, start = _last_launch(target, root)
         step.counted(start)
+        warn_of_faults(target._storage.backend, [root], overwritten=True)
     else:
         evaluate_nodes(target._storage.backend, [root])
         fallback("assign", window(target).__setitem__, ..., root.data)
@@ -148,6 +150,7 @@ def _carry_out(storage: Storage, task: Node) -> None:
     step.counted(lambda: storage.node is task and list(map(operator.call, both)))
     if storage.node is None:
         storage.drop_node()
+    warn_of_faults(storage.backend, task.inputs, overwritten=True)
 
 
 def _stay_pending(target: Handle, value: Operand) -> bool:

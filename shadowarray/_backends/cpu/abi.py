@@ -10,7 +10,8 @@ the merged totals of those before it.
 """
 
 import struct
-from enum import IntEnum
+from array import array
+from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 # Part of the combining tree, so it depends on neither the kernel nor the processor.
@@ -35,10 +36,23 @@ class Needs(NamedTuple):
 NEEDS_FORMAT = struct.Struct(f"<{len(Needs._fields)}q")
 
 
+class Fault(IntFlag):
+    """What a kernel has made of finite operands, or for a NaN of any others."""
+
+    NAN = 1
+    INFINITY = 2
+    # A sum or a product is infinite, as one of its terms may have been.
+    INFINITE_TOTAL = 4
+
+
+# The bits of `Fault` that kernels have set. They run one at a time, so they can share it.
+FAULTS = array("q", [0])
+
+
 class Field(IntEnum):
     """The int64 fields of a launch's configuration. The kernel's own parameters follow them."""
 
-    # The native core knows the first five by their numbers, and settles THREADS and STREAMS at each launch.
+    # The native core knows the first six by their numbers, and settles THREADS and STREAMS at each launch.
     # How many threads may take part, or 0 for a launch so brief that it keeps the GIL.
     THREADS = 0
     # Whether the outputs are too large to be worth caching.
@@ -48,21 +62,23 @@ class Field(IntEnum):
     # Above 1, each tile's chunks are split among this many tasks, and a second round finishes the tiles.
     SPLITS = 3
     TILES = 4
-    KERNEL = 5
-    ROWS = 6
-    COLUMNS = 7
-    RUNS = 8
-    ELEMENTS = 9
-    TILE_ROWS = 10
-    TILE_COLUMNS = 11
-    COLUMN_TILES = 12
-    CHUNK_RUNS = 13
-    CHUNK_ELEMENTS = 14
-    CHUNKS = 15
-    CHUNKS_PER_SPLIT = 16
+    # The address of `FAULTS`.
+    FAULTS = 5
+    KERNEL = 6
+    ROWS = 7
+    COLUMNS = 8
+    RUNS = 9
+    ELEMENTS = 10
+    TILE_ROWS = 11
+    TILE_COLUMNS = 12
+    COLUMN_TILES = 13
+    CHUNK_RUNS = 14
+    CHUNK_ELEMENTS = 15
+    CHUNKS = 16
+    CHUNKS_PER_SPLIT = 17
     # The steps that an outer reduction takes in registers before it moves on to the next columns.
-    BLOCK = 17
-    ONE = 18
+    BLOCK = 18
+    ONE = 19
     # The tasks of a tile in the second round. Those of a scan go through their chunks again.
-    FINISHING_SPLITS = 19
-    PARAMS = 20
+    FINISHING_SPLITS = 20
+    PARAMS = 21

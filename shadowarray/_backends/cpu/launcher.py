@@ -15,7 +15,7 @@ from ..._ir.reduction import MAX_STEPS, Walk
 from ..base import Runner
 from ..settings import settings
 from . import loading, pool, threads
-from .abi import REDUCTION_LANES, Field, Needs
+from .abi import FAULTS, REDUCTION_LANES, Field, Needs
 
 # Work is counted in instructions times elements. A task of this much takes a few microseconds.
 _TASK_WORK = 1 << 15
@@ -119,6 +119,7 @@ def configure(launch: Launch) -> tuple[list[int], object]:
     tasks = min(size * compiled.needs.work // _TASK_WORK, _MOST_TASKS)
     tasks = tasks if tasks > 1 else 1
     fields = _configure(launch, compiled.needs, tasks)
+    fields[Field.FAULTS] = FAULTS.buffer_info()[0]
     fields[Field.KERNEL] = compiled.library["kernel"]
     fields[Field.THREADS] = 0 if tasks == 1 else fields[Field.TILES] * fields[Field.SPLITS]
     fields[Field.STREAMS] = 0 if launch.kernel.transposes or size < 1 << 18 else _STREAM_FROM_BYTES
@@ -136,7 +137,7 @@ def enlist(most: int) -> int:
 def prepare(launch: Launch) -> Runner:
     (fields, code), run, small_scratch = configure(launch), threads.driver().run, _small_scratch()
     config, buffers = array("q", fields), launch.kernel.buffers
-    most, streams_from, scratch_bytes, splits, tiles = fields[: Field.KERNEL]
+    most, streams_from, scratch_bytes, splits, tiles = fields[: Field.FAULTS]
     if not most and not streams_from and scratch_bytes <= _SMALL_SCRATCH_BYTES:
         return partial(partial, run, config, small_scratch, code)
 

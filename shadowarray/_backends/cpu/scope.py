@@ -7,9 +7,9 @@ from copy import copy
 from typing import Any
 
 from ..._ir import casts, dtypes
-from ..._ir.body import Body, Store
+from ..._ir.body import Body, Store, Watched
 from ..._ir.kernel import COLUMN, ELEMENT, Access, Param
-from . import memory, primitives
+from . import faults, memory, primitives
 from .abi import Field
 from .builder import Function, Register, lane_numbers, scalar_type
 from .memory import Lanes, Place
@@ -37,6 +37,8 @@ class Scope:
         one = f.let(f"sitofp i64 {self.field(Field.ONE)} to double")
         self.one = Register(one, dtypes.float64) if f.target.cpu.startswith("znver") else None
         self.streams = f.i64("icmp ne", self.field(Field.STREAMS), 0)
+        self.faults = f.let(f"inttoptr i64 {self.field(Field.FAULTS)} to ptr")
+        self.watched: frozenset[Watched] = frozenset()
         self.positions: dict[int, str] = {}
         self.lanes: Lanes | None = None
         self.values: dict[int, Any] = {}
@@ -151,9 +153,17 @@ class Scope:
                 ahead = f.at(place.first(f), distance, place.element)
                 f.call("void", "llvm.prefetch.p0", f"ptr {ahead}", "i32 0", "i32 2", "i32 1")
 
+    def watch(self, taken: Sequence[int]) -> None:
+        """Look for faults in some values that have been computed here."""
+        for each in self.body.watched:
+            if each.users[0] in taken and each not in self.watched:
+                self.watched |= {each}
+                faults.watch(self.f, each, self.values, self.lanes, self.faults)
+
     def store(self, stores: Sequence[Store], *, in_order: bool = False) -> None:
         """Stores that are made `in_order`, each vector after its neighbour, may bypass the caches."""
         self.compute([at for store in stores for at in store.inputs])
+        self.watch([at for store in stores for at in store.values])
         for store in stores:
             place = self.place(store.access, None if store.extra is None else self.values[store.extra])
             lanes = self.lanes if self._varies(self.body.address_axes(store)) else None

@@ -67,6 +67,7 @@ class Accumulators:
         parts = [range(start, start + width) for start in range(0, lanes.total if lanes else width, width)]
         for part in parts:
             states.append(self._stepped(scope, states[-1], part))
+        scope.watch([scope.body.instructions[at].args[0] for at in self.instructions])
         for variable, value in zip(variables, states[-1]):
             variable.set(value)
         for whole in lanes.cases(f) if lanes is not None and lanes.axis == ELEMENT else ():

@@ -24,8 +24,9 @@
 #define PY_ARRAY_UNIQUE_SYMBOL shadowarray_numpy
 #ifndef IMPORTS_NUMPY
 #define NO_IMPORT_ARRAY
-#endif
 #define NO_IMPORT_UFUNC
+#endif
+#define PY_UFUNC_UNIQUE_SYMBOL shadowarray_ufuncs
 #include <numpy/arrayobject.h>
 #include <numpy/ufuncobject.h>
 
@@ -79,7 +80,7 @@ typedef struct Storage {
 
 struct Node {
     PyObject_HEAD
-    int kind, type, count, position;
+    int kind, type, count, position, warns;
     bool is_copy;
     uint64_t mark;            /* The walk that saw this last, whose note on it is `position`. */
     Layout *layout, *strided; /* The second has the node's `strides`, if it has any. */
@@ -130,6 +131,7 @@ typedef struct Route {
     int type, count, swaps, types[MAX_OPERANDS], patience, positions, small_only, no_negatives, keepdims, seeks;
     Loop loop;
     OnElements *on_elements;
+    const char *name; /* The ufunc's. */
     unsigned long long axes;
     double correction, exponent;
     struct Route *special;
@@ -150,7 +152,7 @@ typedef struct {
     X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(cpu_device) X(route) X(plan) X(enlist) \
     X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(is_library) X(taken_back) X(share) \
     X(error_state) X(errors_are_watched) X(always_shared) X(kinds) X(dtypes) X(casts) X(where) \
-    X(getitem) X(setitem) X(trace) X(product_way)
+    X(warn) X(wanted_warnings) X(warning_settings) X(getitem) X(setitem) X(trace) X(product_way)
 #define HOOK_FIELD(name) PyObject *name;
 typedef struct {
     HOOKS(HOOK_FIELD)
@@ -369,7 +371,7 @@ Loop cast_loop(int from, int to);
 Loop loop_of(PyObject *ufunc, int count, const int *types, int type);
 void run_loop(Loop loop, const Strided *arrays, int count);
 bool has_loops(const Route *route, const Operand *operands);
-int run_route(const Route *route, Operand *operands, Strided out);
+int run_route(const Route *route, Operand *operands, const Handle *result);
 Route cast_route(int from, int to);
 
 /* An operation's work, in neighbouring elements. One that has a cache line to itself costs several. */
@@ -397,7 +399,7 @@ static inline void copy_element(char *to, const char *from, int type) {
 
 /* threads.c */
 /* As in `_backends/cpu/abi.py`. */
-enum { THREADS, STREAMS, SCRATCH_BYTES, SPLITS, TILES };
+enum { THREADS, STREAMS, SCRATCH_BYTES, SPLITS, TILES, FAULTS };
 typedef void Driver(int64_t *config, void *pointers, char *scratch);
 typedef void Work(void *job, void *unused, int64_t first, int64_t last);
 extern Driver *driver;
@@ -480,6 +482,9 @@ PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_s
 enum { NOT_USUAL, C_ORDER, TRANSPOSED_MATRICES, OTHER_ORDER };
 extern PyTypeObject *ndarray_class;
 int errors_are_watched(void);
+/* As in `_runtime/float_errors.py`. */
+enum { WARNS_AT_CALL = 16 };
+int wanted_warnings(const Handle *x);
 PyObject *as_scalar(PyObject *result);
 int order_of_result(PyObject *const *args, Py_ssize_t count);
 

@@ -1,6 +1,8 @@
 /* Running one operation at once, on NumPy's inner loops. They need no compiler, and the routes name only exact ones. */
 #include "core.h"
 
+#include <fenv.h>
+
 static void copy_elements(char **args, const npy_intp *count, const npy_intp *steps, void *data) {
     npy_intp itemsize = *(const Py_ssize_t *)data, n = *count, from_step = steps[0], to_step = steps[1];
     char *from = args[0], *to = args[1];
@@ -170,9 +172,21 @@ bool has_loops(const Route *route, const Operand *operands) {
     return route->loop.function;
 }
 
+enum { FLOAT_ERRORS = FE_DIVBYZERO | FE_OVERFLOW | FE_INVALID };
+
+static inline bool has_float_errors(void) { return fetestexcept(FLOAT_ERRORS); }
+
+/* As NumPy does after the same loop. */
+static int give_float_errors(const Route *route) {
+    int errors = PyUFunc_getfperr() & ~NPY_FPE_UNDERFLOW;
+    return PyUFunc_GiveFloatingpointErrors(route->name ? route->name : "cast", errors) < 0 ? FAILED : DONE;
+}
+
 /* The operands are computed, and `has_loops` holds. The output may overlap them. */
-int run_route(const Route *route, Operand *operands, Strided out) {
-    Strided arrays[MAX_OPERANDS + 1];
+int run_route(const Route *route, Operand *operands, const Handle *result) {
+    Strided out = strided_of(result), arrays[MAX_OPERANDS + 1];
+    bool may_warn = Py_IS_TYPE(result, ndarray_class) && route->loop.function != copy_elements && route->count < 3;
+    if (may_warn && has_float_errors()) feclearexcept(FLOAT_ERRORS);
     struct {
         PyObject *owner;
         Layout *layout;
@@ -200,5 +214,6 @@ int run_route(const Route *route, Operand *operands, Strided out) {
         Py_XDECREF(copies[copied].owner);
         layout_drop(copies[copied].layout);
     }
+    if (status == DONE && may_warn && has_float_errors()) status = give_float_errors(route);
     return status == DONE && start ? report("fallback", route->label ? route->label : hooks.cast, start) : status;
 }

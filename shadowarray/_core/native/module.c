@@ -111,7 +111,7 @@ static PyMethodDef functions[] = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "shadowarray._core._native", NULL, -1, functions};
 
 PyMODINIT_FUNC PyInit__native(void) {
-    if (PyArray_ImportNumPyAPI() < 0) return NULL;
+    if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0) return NULL;
     PyTypeObject *types[] = {&BlockType,    &StorageType, &NodeType,     &LockType, &PlanType,
                              &ShortcutType, &UnboundType, &IteratorType, &StateType};
     for (size_t at = 0; at < Py_ARRAY_LENGTH(types); at++)

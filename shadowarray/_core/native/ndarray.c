@@ -16,6 +16,32 @@ int errors_are_watched(void) {
     return is_watched;
 }
 
+/* The errors that an operation on an array warns of, or -1. A new filter comes first or makes the list longer. */
+int wanted_warnings(const Handle *x) {
+    static PyObject *name, *known[3];
+    static Py_ssize_t length;
+    static int wanted;
+    if (!Py_IS_TYPE(x, ndarray_class) || !x->storage->on_cpu) return 0;
+    if (!name && !(name = PyUnicode_InternFromString("filters"))) return -1;
+    PyObject *errstate, *filters = PyDict_GetItemWithError(hooks.warning_settings, name);
+    if (!filters || !PyList_Check(filters)) return PyErr_Occurred() ? -1 : 0;
+    if (PyContextVar_Get(hooks.error_state, NULL, &errstate) < 0) return -1;
+    Py_ssize_t count = PyList_GET_SIZE(filters);
+    PyObject *now[] = {errstate, filters, count ? PyList_GET_ITEM(filters, 0) : NULL};
+    int found = wanted;
+    if (count != length || memcmp(now, known, sizeof now)) {
+        length = -1;
+        for (int at = 0; at < 3; at++) Py_XINCREF(now[at]);
+        for (int at = 0; at < 3; at++) Py_XSETREF(known[at], now[at]);
+        PyObject *answer = PyObject_CallNoArgs(hooks.wanted_warnings);
+        found = wanted = answer ? (int)PyLong_AsLong(answer) : -1;
+        length = answer ? count : -1;
+        Py_XDECREF(answer);
+    }
+    Py_XDECREF(errstate);
+    return found;
+}
+
 /* NumPy's scalar in place of a 0-d array, to which it takes over the caller's reference. */
 PyObject *as_scalar(PyObject *result) {
     Handle *x = (Handle *)result;

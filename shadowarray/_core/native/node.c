@@ -16,7 +16,7 @@ Node *node_new(int kind, int type, Layout *layout, PyObject *attr, Node *const *
     node->type = type;
     node->count = count;
     node->is_copy = false;
-    node->mark = 0;
+    node->mark = node->warns = 0;
     node->layout = layout_keep(layout);
     node->strided = NULL;
     node->inputs = many ? many : node->few_inputs;
@@ -267,6 +267,7 @@ static PyMemberDef members[] = {
     {"storage", T_OBJECT, offsetof(Node, storage), READONLY},
     {"joins", T_PYSSIZET, offsetof(Node, joins), READONLY},
     {"weight", T_PYSSIZET, offsetof(Node, weight), READONLY},
+    {"warns", T_INT, offsetof(Node, warns)},
     {"uses", T_PYSSIZET, offsetof(Node, uses)},
     {"pinned", T_PYSSIZET, offsetof(Node, pinned), READONLY},
     {"runs", T_DOUBLE, offsetof(Node, runs)},

@@ -311,6 +311,19 @@ static void finish_step(Graph *graph, const Step *step, const double *shares, bo
     for (Py_ssize_t at = 0; at < step->finished.count; at++) clear(&graph->slots[step->finished.items[at]]);
 }
 
+static int warn(const Graph *graph, const Step *step, int64_t faults, bool has_target) {
+    bool is_wanted = false;
+    for (int at = 0; at < graph->count; at++) {
+        const Node *node = graph->slots[at].node;
+        is_wanted |= node && node->warns && node->kind != LOAD;
+    }
+    PyObject *roots = is_wanted ? PyTuple_New(has_target ? 1 : step->outputs.count) : NULL;
+    if (!roots) return is_wanted ? FAILED : DONE;
+    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(roots); at++)
+        PyTuple_SET_ITEM(roots, at, Py_NewRef(graph->slots[has_target ? 0 : step->outputs.items[at]].node));
+    return status_of(PyObject_CallFunction(hooks.warn, "NLO", roots, (long long)faults, has_target ? Py_True : Py_False));
+}
+
 static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, Node *task) {
     if (target) graph->slots[0].memory.address = address_of(target);
     for (Py_ssize_t at = 0; plan->run && !target && at < step->outputs.count; at++) {
@@ -342,6 +355,8 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
     if (needed > (int64_t)sizeof small_scratch && allocate(&scratch, needed) == FAILED) return FAILED;
 
     double start = start_timing();
+    int64_t *faults = (int64_t *)(intptr_t)config[FAULTS];
+    *faults = 0;
     /* A postponed write happens exactly once, though a signal handler may have got there first. */
     if (!task || target->storage->node == task) {
         PyThreadState *thread = config[THREADS] ? PyEval_SaveThread() : NULL;
@@ -349,9 +364,11 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
         if (thread) PyEval_RestoreThread(thread);
         if (task) storage_drop_node(target->storage);
     }
+    int status = *faults ? warn(graph, step, *faults, target) : DONE;
+    *faults = 0;
     finish_step(graph, step, shares, target);
     Py_XDECREF(scratch.owner);
-    return start ? report("kernel", step->label, start) : DONE;
+    return status == FAILED ? FAILED : start ? report("kernel", step->label, start) : DONE;
 }
 
 /* Compute distinct nodes, or write one into a target on the CPU, unless that gives CONFLICT. The caller holds the

@@ -100,7 +100,9 @@ PyObject *array_of(Handle *like, Node *node, bool now) {
     if (!node) return NULL;
     PyObject *backend = like->storage->backend;
     Handle *result = NULL;
-    if (cap_weight(backend, node) == DONE) result = handle_pending(Py_TYPE(like), backend, node);
+    node->warns = wanted_warnings(like);
+    now |= node->warns & WARNS_AT_CALL;
+    if (node->warns >= 0 && cap_weight(backend, node) == DONE) result = handle_pending(Py_TYPE(like), backend, node);
     if (result && now && evaluate_nodes(backend, &node, 1) == FAILED) Py_CLEAR(result);
     Py_DECREF(node);
     return OBJECT(result);
@@ -108,7 +110,7 @@ PyObject *array_of(Handle *like, Node *node, bool now) {
 
 static PyObject *compute(const Route *route, Operand *operands, Handle *like, Layout *layout) {
     Handle *result = handle_allocate(Py_TYPE(like), layout, route->type);
-    if (result && run_route(route, operands, strided_of(result)) == FAILED) Py_CLEAR(result);
+    if (result && run_route(route, operands, result) == FAILED) Py_CLEAR(result);
     return OBJECT(result);
 }
 

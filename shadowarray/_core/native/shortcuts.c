@@ -35,6 +35,7 @@ static Route *read_route(PyObject *description) {
     route->action = action;
     if (route->attr == hooks.cast) route->loop = cast_loop(route->types[0], route->type);
     else if (routine != Py_None) route->loop = loop_of(routine, route->count, route->types, route->type);
+    if (PyObject_TypeCheck(routine, &PyUFunc_Type)) route->name = ((PyUFuncObject *)routine)->name;
     if (route->loop.function) route->on_elements = on_elements(route);
     return route;
 }

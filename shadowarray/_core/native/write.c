@@ -129,20 +129,24 @@ static int write_locked(Handle *target, Route *route, Operand *operands) {
     if (status == DONE && !target->whole) status = make_ready(target);
     if (status == DONE && storage_is_shared(storage) < 0) status = FAILED;
     if (status == DONE && state.shared_reads && has_sharers(storage)) status = DECLINED;
+    int warns = status == DONE ? wanted_warnings(target) : 0;
+    if (warns < 0) status = FAILED;
     if (status == DONE) status = prepare(operands, route->count, &shared);
     if (status != DONE) return status;
     if (suits_loops(target, route, operands)) {
         if (has_loops(route, operands)) {
             status = protect_readers(target, NULL, false);
-            return status == DONE ? run_route(route, operands, strided_of(target)) : status;
+            return status == DONE ? run_route(route, operands, target) : status;
         }
         if (route->attr == hooks.cast || is_patient(route)) return DECLINED;
     }
     if (!state.may_wait || route->small_only || (storage->node && (shared || storage->memory.owner))) return DECLINED;
+    if (warns & WARNS_AT_CALL && route->attr != hooks.cast) return DECLINED;
     Layout *layout = layout_dense(target->layout);
     Node *root = layout ? node_of_route(route, operands, layout) : NULL;
     layout_drop(layout);
     if (!root) return PyErr_Occurred() ? FAILED : DECLINED;
+    root->warns = warns & ~WARNS_AT_CALL;
     status = cap_weight(hooks.cpu, root);
     if (status == FAILED) {
     } else if (storage->node) {
@@ -169,7 +173,7 @@ int write_route(Handle *target, Route *route, Operand *operands) {
     }
     if (!target->layout->size) return DONE;
     if (is_quiet(storage) && suits_loops(target, route, operands) && has_loops(route, operands))
-        return run_route(route, operands, strided_of(target));
+        return run_route(route, operands, target);
     if (lock() == FAILED) return FAILED;
     int status = write_locked(target, route, operands);
     unlock();

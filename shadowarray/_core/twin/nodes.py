@@ -46,13 +46,15 @@ class Node:
         At least the number of nodes in the graph under this one.
     joins
         At least the most concatenations on one way down from this node.
+    warns
+        The floating-point errors that its call asked to be warned of, as in `float_errors.Warns`.
     uses, runs
         How many nodes were built on this one, and how many times over it was computed without being stored.
     """
 
     __slots__ = (
         "__weakref__", "attr", "data", "dtype", "inputs", "joins", "kind", "offset", "owner", "pinned", "runs",
-        "shape", "strides", "uses", "weight",
+        "shape", "strides", "uses", "warns", "weight",
     )  # fmt: skip
     data: Data
     pinned: int
@@ -76,7 +78,7 @@ class Node:
         self.offset = offset
         self.data = None
         self.owner: ref[Storage] | None = None
-        self.uses = 0
+        self.uses = self.warns = 0
         self.runs = 0.0
         weight, joins = 1, 0
         for node in inputs:

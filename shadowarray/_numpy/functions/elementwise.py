@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..._calls import dispatch
-from ..._calls.operands import promoted_dtype
+from ..._calls.operands import as_operands, promoted_dtype
 from ..._core import Handle
 from ..._ir import numpy_ops, ops
 from ..._ir.dtypes import KIND, float16
@@ -33,6 +33,11 @@ def _by_kind(of_floats: Op, of_integers: Op | None, *values: Any) -> Any:
 
 
 _floor_divide = partial(_by_kind, numpy_ops.FLOORED_QUOTIENT, ops.FLOOR_DIVIDE)
+
+
+def _unless_complex(usual: Op, of_complex: Op, *values: Any) -> Any:
+    op = of_complex if KIND[promoted_dtype(as_operands(values, usual.name)[1])] == "c" else usual
+    return dispatch.apply(op, values, usual.name)
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -64,6 +69,8 @@ _FUNCTIONS: dict[np.ufunc, Callable[..., Any]] = {
         if isinstance(ufunc := getattr(np, _RENAMED.get(name, name), None), np.ufunc)
     },
     np.fabs: elementwise.abs,
+    np.absolute: partial(_unless_complex, ops.ABS, numpy_ops.COMPLEX_ABS),
+    np.divide: partial(_unless_complex, ops.DIVIDE, numpy_ops.COMPLEX_DIVIDE),
     np.deg2rad: partial(dispatch.unary, numpy_ops.RADIANS),
     np.degrees: partial(dispatch.unary, numpy_ops.DEGREES),
     np.divmod: lambda a, b: (_floor_divide(a, b), dispatch.binary(ops.REMAINDER, a, b)),
