@@ -68,13 +68,18 @@ def pytest_make_collect_report(collector):
     return report
 
 
-def pytest_collection_modifyitems(items):
+@functools.cache
+def _uses_drop_in(path):
+    return path.suffix == ".py" and re.search(
+        r"shadowarray\.numpy|drop_in|namespace\.comparing", path.read_text()
+    )
+
+
+def pytest_itemcollected(item):
     """Where `RuntimeWarning` is an error, `shadowarray.numpy` cannot fuse. So for its tests only ours are errors."""
-    uses_it = functools.cache(lambda path: re.search(r"shadowarray\.numpy|drop_in|namespace\.comparing", path.read_text()))
-    for item in items:
-        if item.path.suffix == ".py" and uses_it(item.path):
-            item.add_marker(pytest.mark.filterwarnings("error::RuntimeWarning:shadowarray"), append=False)
-            item.add_marker(pytest.mark.filterwarnings("default::RuntimeWarning"), append=False)
+    if _uses_drop_in(item.path):
+        marker = pytest.mark.filterwarnings("default::RuntimeWarning", "error::RuntimeWarning:shadowarray")
+        item.add_marker(marker, append=False)
 
 
 @pytest.fixture(autouse=True)

@@ -19,12 +19,12 @@ LAYERS = [
 ]  # fmt: skip
 # What each layer gives the native core to call or to read.
 HOOKS = {
-    "_array": "suspects",
+    "_array": "refuse_shuffle",
     "_namespace": "is_library",
     "_numpy": "error_state errors_are_watched getitem setitem taken_back trace wanted_warnings warning_settings",
     "_standard": "product_way",
     "_calls": "route",
-    "_runtime": "always_shared audit block carry_out enlist evaluate plan share shrink warn write",
+    "_runtime": "always_shared audit block carry_out enlist evaluate kernel_of_element plan share shrink warn write",
     "_core": "allocate cast casts cpu cpu_device device dtypes kinds profiles report where",
 }
 HEAVY = {

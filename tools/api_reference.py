@@ -28,7 +28,7 @@ CHAPTERS = {
         "contraction",
         "medians",
         "nan_reductions",
-        "on_host",
+        "aliases",
         "padding",
         "positions",
         "spellings",
@@ -55,8 +55,15 @@ def _rows(name: str, thing: Any) -> Iterator[str]:
     yield _row(name, thing)
     if inspect.isclass(thing) and not issubclass(thing, str | Exception):
         for member, value in inspect.getmembers(thing):
+            if hasattr(value, "own_way"):
+                continue
             if not member.startswith("_") and (inspect.isroutine(value) or inspect.isdatadescriptor(value)):
                 yield _row(f"{name}.{member}", value)
+        numpys = [
+            f"`{each}`" for each in dir(thing) if each[0] != "_" and hasattr(getattr(thing, each), "own_way")
+        ]
+        if numpys:
+            yield f"| further methods of `{name}` | As NumPy's: {', '.join(numpys)}. |"
 
 
 def _unimported(module: str, name: str) -> Any:

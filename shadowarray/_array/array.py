@@ -19,6 +19,7 @@ from .._standard.constants import API_VERSIONS
 from .._subscript import items
 from .methods import Methods, array_class
 from .pickling import reduce_array
+from .shuffling import check_assignment
 
 
 @array_class(STANDARD)
@@ -64,6 +65,7 @@ class Array(Methods):
         return items.get_item(self, key)
 
     def __setitem__(self, key: Any, value: Any, /) -> None:
+        check_assignment(self, value, sys._getframe().f_back)
         items.set_item(self, key, value)
 
     __array_function__ = shortcuts.of_array_function(Methods.__array_function__)

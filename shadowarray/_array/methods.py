@@ -22,9 +22,10 @@ from .._numpy.order import permuted
 from .._numpy.policy import Policy, policy_of
 from .._runtime.handle import strides_of, view
 from .._runtime.tracking import refuse_tracked
+from .._standard import manipulation
 from .attributes import Flags, FlatIterator
 from .export import Exports
-from .shuffling import refuse_shuffle
+from .shuffling import note_length
 
 Method = Callable[..., Any]
 _Class = TypeVar("_Class", bound=type)
@@ -41,7 +42,7 @@ def method(name: str, ours: Method | None = None) -> Method:
                 return result
         return run(label, theirs, (self, *args), kwargs, policy_of(self))
 
-    either.__name__, either.__qualname__, either.__doc__ = name, f"ndarray.{name}", theirs.__doc__
+    either.__name__, either.__qualname__, either.__doc__ = name, f"ndarray.{name}", f"As `{label}`."
     vars(either).update(__wrapped__=theirs, own_way=ours)
     return either
 
@@ -87,7 +88,7 @@ def _astype(
 
 def _view(x: Any, /, *args: Any, **kwargs: Any) -> Any:
     is_same = not kwargs and (not args or (len(args) == 1 and args[0] is type(x)))
-    return view(x, x._shape, strides_of(x), x._offset) if is_same else NotImplemented
+    return policy_of(x).view(view(x, x._shape, strides_of(x), x._offset), x) if is_same else NotImplemented
 
 
 def _fill(x: Any, /, value: Any) -> Any:
@@ -133,7 +134,7 @@ def part(function: Callable[..., Any], name: str) -> Any:
         result = attempt(function, self)
         return run(f"numpy.ndarray.{name}", getattr, (self, name), {}) if result is NotImplemented else result
 
-    get.__doc__ = getattr(np.ndarray, name).__doc__
+    get.__doc__ = f"`numpy.{function.__name__}` of this array."
     return get
 
 
@@ -169,7 +170,10 @@ class Methods(Operators, Exports):
     copy = method("copy", lambda x, /, order="C": attempt(np.copy, x, order or "C"))
     fill = method("fill", _fill)
     flatten = method(
-        "flatten", lambda x, /, order="C": x.copy().reshape(-1) if order == "C" else NotImplemented
+        "flatten",
+        lambda x, /, order="C": (
+            policy_of(x).result(manipulation.reshape(x, (-1,), copy=True)) if order == "C" else NotImplemented
+        ),
     )
     item = method("item", _item)
     reshape = method("reshape", _reshape)
@@ -233,7 +237,8 @@ class Methods(Operators, Exports):
     @property
     def T(self) -> Self:
         """A view with the axes reversed."""
-        return permuted(self, tuple(reversed(range(self.ndim))))
+        turned: Self = policy_of(self).view(permuted(self, tuple(reversed(range(self.ndim)))), self)
+        return turned
 
     def __array_function__(
         self, func: Callable[..., Any], types: Collection[type], args: Any, kwargs: Any
@@ -246,7 +251,7 @@ class Methods(Operators, Exports):
         if not self._shape:
             raise TypeError("len() of unsized object: a 0-d array has no length.")
         if len(self._shape) > 1:
-            refuse_shuffle(sys._getframe().f_back)
+            note_length(self, sys._getframe().f_back)
         return self._shape[0]
 
     def __iter__(self: Any) -> Iterator[Any]:
@@ -267,6 +272,7 @@ def array_class(policy: Policy) -> Callable[[_Class], _Class]:
                 # Each class has a function of its own, by the name that `pickle` looks up.
                 function = method(name, shared.own_way)
                 function.__module__, function.__qualname__ = cls.__module__, f"{cls.__name__}.{name}"
+                function.__doc__ = (shared.__wrapped__ if policy.follows_numpy else shared).__doc__
                 setattr(cls, name, shortcuts.of_method(function, name, policy))
         product = shortcut(Operators.__matmul__, "product", np.matmul, policy.follows_numpy)
         setattr(cls, "__matmul__", product)  # noqa: B010

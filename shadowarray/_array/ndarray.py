@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable
 from importlib import import_module
 from types import GenericAlias, ModuleType
@@ -21,6 +22,7 @@ from .._numpy.policy import NUMPYS
 from .methods import Methods, array_class
 from .ndarray_methods import NdarrayMethods
 from .pickling import reduce_ndarray
+from .shuffling import check_assignment
 from .subclassing import StandsForNumpys
 
 
@@ -97,6 +99,7 @@ class ndarray(NdarrayMethods, metaclass=StandsForNumpys):
         return subscripts.get_item(self, key)
 
     def __setitem__(self, key: Any, value: Any, /) -> None:
+        check_assignment(self, value, sys._getframe().f_back)
         subscripts.set_item(self, key, value)
 
     __getitem__ = shortcuts.on_numpy(__getitem__, np.ndarray.__getitem__, shortcuts.Calls.SMALL)

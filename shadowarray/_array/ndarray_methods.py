@@ -21,7 +21,6 @@ from .methods import Methods, method, part, reader, setter
 
 
 def _resize(x: Any, /, *shape: Any, refcheck: bool = True) -> None:
-    """Other views keep the old memory, so there is nothing for `refcheck` to prevent."""
     if not (is_c(x) or is_fortran(x)):
         raise ValueError("resize: only a contiguous array can be resized in place. Use numpy.resize.")
 
@@ -34,7 +33,17 @@ def _resize(x: Any, /, *shape: Any, refcheck: bool = True) -> None:
             other.resize(*shape, refcheck=False)
         return other
 
-    x._become(run("numpy.ndarray.resize", resized, (x,), {}))
+    other = run("numpy.ndarray.resize", resized, (x,), {})
+    if other._storage is not x._storage:
+        if x._base is not None:
+            raise ValueError("cannot resize this array: it does not own its data")
+        # Each array on a storage holds it once, as does each export.
+        if refcheck and sys.getrefcount(x._storage) > sys.getrefcount(other._storage):
+            raise ValueError(
+                "cannot resize an array that references or is referenced by another array in this way.\n"
+                "Use the np.resize function or refcheck=False"
+            )
+    x._become(other)
 
 
 def _setflags(x: Any, /, write: Any = None, align: Any = None, uic: Any = None) -> None:
@@ -54,7 +63,7 @@ def _attribute(function: Any, name: str, of_complex: Any = None) -> property:
 
     def get(x: Any) -> Any:
         is_short = of_complex is not None and x._dtype in dtypes.COMPONENT
-        return NUMPYS.result(of_complex(x), scalars=False) if is_short else general(x)
+        return NUMPYS.view(of_complex(x), x) if is_short else general(x)
 
     calls = shortcuts.Calls.SMALL | shortcuts.Calls.WITHOUT_COMPLEX * (of_complex is not None)
     return property(
@@ -84,9 +93,8 @@ class NdarrayMethods(Methods):
 
     @property
     def base(self) -> Any:
-        """An array on the whole memory that this is a view of, or None if this is all of it."""
-        whole = as_standard(self).base
-        return None if whole is None else NUMPYS.result(whole, scalars=False)
+        """The array or other object that owns the memory, if this is a view."""
+        return self._base
 
     def _on_host(self, attribute: str) -> Any:
         if not self._storage.backend.shares_host_memory or dtypes.is_bfloat16(self._dtype):

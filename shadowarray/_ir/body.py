@@ -229,7 +229,8 @@ def _watched(kernel: Kernel, elements: list[Element], stored: list[list[Value]])
     ]
     for at, users in uses:
         is_total = steps[at].kind == "reduce" and not steps[at].attr[0].order_free
-        if KIND[steps[at].dtype] in "fc" and (is_total or may_fail[at]):
+        # NumPy has no bfloat16 to warn of.
+        if steps[at].dtype.kind in "fc" and (is_total or may_fail[at]):
             origins = () if is_total else _flat(elements[k] for k in sorted(sources[at]))
             yield parts(elements[at]), origins, is_total, users
 

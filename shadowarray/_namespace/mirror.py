@@ -72,6 +72,18 @@ def numpys_module(name: str) -> Any:
     return found if isinstance(found, ModuleType) else import_module(name)
 
 
+class _Mirror(ModuleType):
+    """A module whose `vars` has every name, though each is made only when it is first needed."""
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        scope: dict[str, Any] = vars(ModuleType)["__dict__"].__get__(self)
+        for name in list(vars(numpys_module(self.__name__.removeprefix(_PREFIX)))):
+            if name not in scope and not name.startswith("_"):
+                getattr(self, name)
+        return scope
+
+
 def mirror(scope: dict[str, Any]) -> None:
     """Make the module with these globals answer for the NumPy module whose name it ends in."""
     name = scope["__name__"].removeprefix(_PREFIX)
@@ -88,6 +100,7 @@ def mirror(scope: dict[str, Any]) -> None:
     scope["__dir__"] = lambda: dir(original)
     if hasattr(original, "__path__"):
         scope.setdefault("__path__", [])
+    sys.modules[scope["__name__"]].__class__ = _Mirror
 
 
 class _Finder:

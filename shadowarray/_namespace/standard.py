@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .._calls.operands import as_array
 from .._numpy.array_likes import is_library
 from .._numpy.policy import NUMPYS
-from .._standard import sorting
+from .._numpy.table import entry_for
 
 _Function = Callable[..., Any]
 
 
-def _with_descending(ours: _Function) -> Callable[[_Function], _Function]:
+def _for_sorting(theirs: _Function) -> Callable[[_Function], _Function]:
+    entry = entry_for(theirs)
+    has_descending = "descending" in inspect.signature(theirs).parameters  # From NumPy 2.6.
+
     def adapter(function: _Function) -> _Function:
         def sort(*args: Any, descending: bool | None = None, **kwargs: Any) -> Any:
-            if descending:
-                return NUMPYS.result(
-                    ours(as_array(args[0], ours.__name__), *args[1:], descending=True, **kwargs)
-                )
             if not kwargs.keys() & {"kind", "stable"} and len(args) == 1 and _is_for_library():
                 kwargs["stable"] = True
+            if descending is not None and has_descending:
+                return function(*args, descending=descending, **kwargs)
+            if descending and entry is not None:
+                x = as_array(args[0], theirs.__name__)
+                return NUMPYS.result(entry.function(x, *args[1:], descending=True, **kwargs))
             return function(*args, **kwargs)
 
         return sort
@@ -47,7 +54,7 @@ def _in_order(function: _Function) -> _Function:
 
 
 ADAPTERS: dict[str, Callable[[_Function], _Function]] = {
-    "numpy.argsort": _with_descending(sorting.argsort),
-    "numpy.sort": _with_descending(sorting.sort),
+    "numpy.argsort": _for_sorting(np.argsort),
+    "numpy.sort": _for_sorting(np.sort),
     "numpy.unique_values": _in_order,
 }

@@ -1,13 +1,14 @@
-"""Users' objects whose `__array__` method may return one of our arrays, where NumPy insists on its own.
+"""Users' objects that speak NumPy's protocols, in a module whose `np` is `shadowarray.numpy`.
 
-For the length of a call NumPy gets a proxy, which converts that result and passes everything else on.
+Their `__array__` may return our array, where NumPy insists on its own, and they compare the function that is being
+called with ours. So for the length of a call NumPy gets a proxy, which translates both and passes everything else on.
 """
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 from pathlib import PurePath
 from types import FunctionType, ModuleType
 from typing import Any
@@ -16,8 +17,10 @@ import numpy as np
 
 from .._core import Handle
 from .nesting import mapped
+from .numpy_source import namespace
 
-_NOT_PASSED_ON = {*dir(object), "__array__", "__del__", "__getattr__"} - {"__eq__", "__repr__", "__str__"}
+_OVERRIDES = ("__array_function__", "__array_ufunc__")
+_NOT_PASSED_ON = {*dir(object), "__del__", "__getattr__"} - {"__eq__", "__repr__", "__str__"}
 
 
 @cache
@@ -30,7 +33,7 @@ def is_library(filename: str) -> bool:
     # An installed program that imports our namespace wants our arrays.
     scopes = [vars(each) for each in list(sys.modules.values()) if type(each) is ModuleType]
     names = [value for scope in scopes if scope.get("__file__") == filename for value in list(scope.values())]
-    return not any(type(each) is ModuleType and each.__name__ == "shadowarray.numpy" for each in names)
+    return not any(isinstance(each, ModuleType) and each.__name__ == "shadowarray.numpy" for each in names)
 
 
 class _Proxy:
@@ -40,18 +43,35 @@ class _Proxy:
     def __init__(self, target: Any) -> None:
         self._target = target
 
-    def __array__(self, *args: Any, **kwargs: Any) -> Any:
-        result = self._target.__array__(*args, **kwargs)
-        return np.asarray(result) if isinstance(result, Handle) else result
-
     def __getattr__(self, name: str) -> Any:
         return getattr(self._target, name)
+
+
+def our_function(theirs: Any) -> Any:
+    """What `shadowarray.numpy` has for one of NumPy's functions or ufuncs."""
+    name, module = getattr(theirs, "__name__", ""), getattr(theirs, "__module__", None) or "numpy"
+    if not module.startswith("numpy") or getattr(sys.modules.get(module), name, None) is not theirs:
+        return theirs
+    return getattr(reduce(getattr, module.split(".")[1:], namespace()), name)
+
+
+def _is_for_us(method: Any) -> bool:
+    """Whether the module of a method has imported anything from `shadowarray.numpy`."""
+    values = list(getattr(method, "__globals__", {}).values())
+    names = [each.__name__ if isinstance(each, ModuleType) else type(each).__module__ for each in values]
+    return any(
+        str(name).startswith(("shadowarray.numpy", "shadowarray._namespace", "shadowarray._core"))
+        for name in names
+    )
 
 
 def _passing_on(name: str) -> Callable[..., Any]:
     def method(self: _Proxy, /, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = mapped(lambda x: self.__class__ if x is type(self) else original(x), (args, kwargs))
-        return getattr(self._target, name)(*args, **kwargs)
+        if name in _OVERRIDES and _is_for_us(getattr(self.__class__, name)):
+            args = (our_function(args[0]), *args[1:])
+        result = getattr(self._target, name)(*args, **kwargs)
+        return np.asarray(result) if name == "__array__" and isinstance(result, Handle) else result
 
     return method
 
@@ -64,12 +84,10 @@ def _proxy_class(methods: tuple[tuple[str, bool], ...]) -> type:
 
 def for_numpy(value: Any) -> Any:
     cls = type(value)
-    method = getattr(cls, "__array__", None)
-    if (
-        type(method) is not FunctionType
-        or isinstance(value, np.ndarray)
-        or is_library(method.__code__.co_filename)
-    ):
+    if cls is np.ndarray or isinstance(value, np.ndarray | type):
+        return value
+    methods: list[Any] = [getattr(cls, name, None) for name in ("__array__", *_OVERRIDES)]
+    if all(type(each) is not FunctionType or is_library(each.__code__.co_filename) for each in methods):
         return value
     special = {
         name: getattr(cls, name) for name in dir(cls) if name[:2] == "__" and name not in _NOT_PASSED_ON

@@ -25,7 +25,7 @@ from .fallback import WITHOUT_GRADIENT, run
 from .nesting import leaves, mapped
 from .numpy_source import namespace
 from .order import laid_out
-from .ownership import is_data, shared
+from .ownership import is_data, on_host, shared
 from .policy import STANDARD, Policy, as_class, is_traced, policy_of
 from .table import entry_for
 
@@ -99,6 +99,11 @@ def _served(
         args = list(map(_stacked, args))
     every = leaves((*args, *kwargs.values()))
     originals = list({id(x): x for x in every if isinstance(x, Handle)}.values())
+    if not originals and Trait.ROUNDS in entry.traits and args and is_data(args[0]):
+        # One call gives one value, whoever's its operands are.
+        first = np.asarray(args[0])
+        if first.dtype.kind in "fc" and first.ndim and policy.follows_numpy:
+            return _served(policy, function, entry, (on_host(first), *args[1:]), kwargs)
     if entry.is_composite and not all(isinstance(each, _OPTIONS) or is_data(each) for each in every):
         return NotImplemented
     if not entry.serves(args, kwargs) or not _is_worthwhile(policy, function, entry, originals, args, kwargs):
@@ -125,7 +130,9 @@ def _served(
             return result
         for x in originals:
             if result._storage is x._storage:
-                return x if keeps and result is given[id(x)] else policy.result(result, entry.has_scalars)
+                if keeps and result is given[id(x)]:
+                    return x
+                return policy.view(result, x, entry.has_scalars)
         if len(order or ()) == len(result._shape) or (entry.is_composite and not policy.follows_numpy):
             result = laid_out(result, order)
         return policy.result(result, entry.has_scalars)

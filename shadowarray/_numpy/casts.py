@@ -13,6 +13,7 @@ from .._ir.dtypes import KIND, DType
 from .._ir.numpy_ops import WRAPPING, wrapped_number
 from .._runtime import record
 from .._runtime.handle import Array
+from .warning import marked
 
 _PROBES = (math.nan, math.inf, -math.inf, 300.5, -300.5, 7e4, 3e9, -3e9, 5e9, 1e19, -1e19, 3e19)
 
@@ -37,7 +38,7 @@ def _wraps_as_host(source: DType, target: DType) -> bool:
 def as_numpy_does(x: Array, dtype: DType) -> Any:
     """A copy in a dtype, or `NotImplemented` if only NumPy can make it."""
     if is_plain(x._dtype, dtype):
-        return record.cast(x, dtype)
+        return marked(record.cast(x, dtype))
     if not _wraps_as_host(x._dtype, dtype):
         return NotImplemented
     return record.elementwise(

@@ -82,6 +82,8 @@ class Trait(Flag):
     ANY_LENGTH = auto()
     # NumPy has the same bits for integers.
     EXACT_ON_INTEGERS = auto()
+    # The engine rounds floats in its own way, so it takes NumPy's arrays, lists and numbers too.
+    ROUNDS = auto()
     # The engine rounds complex products and magnitudes in its own way, so those are ours at every size.
     ROUNDS_COMPLEX = auto()
     # A view that may be a copy, have another dtype, or refuse a write that NumPy's takes.

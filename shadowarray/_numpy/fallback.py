@@ -109,7 +109,7 @@ class _Call:
         return array_likes.original(box[0])
 
     def _array(self, box: list[Any]) -> Any:
-        cls = self.policy.cls
+        cls, viewed = self.policy.cls, None
         for key, x in self.ours.items():
             if box[0] is self.shown[key]:
                 return x
@@ -120,11 +120,15 @@ class _Call:
         if box[0].base is not None:
             for key, x in self.ours.items():
                 if (found := same_view(cls, x, self.shown[key], box[0])) is not None:
-                    return found
+                    return self.policy.view(found, x)
+                viewed = x if np.may_share_memory(box[0], self.shown[key]) else viewed
         if not self.policy.follows_numpy and sharing.owned_chain(box[0]) is not None:
             is_view = any(np.may_share_memory(box[0], each) for each in (*self.theirs, *self.shown.values()))
             box[0] = box[0] if is_view else np.require(box[0], requirements=["C", "A", "W"])
-        return taken_over(cls, box, self.backend)
+        result = taken_over(cls, box, self.backend)
+        if viewed is not None and isinstance(result, Handle):
+            result._base = viewed if viewed._base is None else viewed._base
+        return result
 
 
 def taken_back(box: list[Any], args: Sequence[Any], shown: Sequence[NDArray]) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
-from .._calls.operands import is_numeric
+from .._calls import operands
 from .._core import Handle, from_data, is_reachable, view_of
 from .._ir import dtypes
 from .._ir.dtypes import COMPONENT, DType, NDArray
@@ -61,7 +61,17 @@ def taken_over(cls: Any, box: list[Any], backend: Backend) -> Any:
         return (
             owned(cls, backend, chain[0], dtype) if is_writable else _read_only_copy(cls, backend, chain[0])
         )
-    return shared(cls, array, backend)
+    # Where somebody else has the memory, `base` and `owndata` must say so.
+    chain = sharing.owned_chain(array)
+    del flags
+    if chain is not None and is_private:
+        del array
+        is_private = not is_reachable(chain)
+        array = chain[0]
+    result = shared(cls, array, backend)
+    if isinstance(result, Handle) and (chain is None or not is_private):
+        result._base = array if array.base is None else array.base
+    return result
 
 
 def shared(cls: Any, array: NDArray, backend: Backend) -> Any:
@@ -126,4 +136,9 @@ def is_data(value: Any) -> bool:
         return True
     if kind is np.ndarray or kind is np.memmap:  # NumPy's results from a memory map are plain too.
         return our_dtype(value.dtype) is not None
-    return kind in (list, tuple) and is_numeric(value, "numpy")
+    return kind in (list, tuple) and operands.is_numeric(value, "numpy")
+
+
+def on_host(value: Any) -> Any:
+    """An array for reading what passes `is_data`. It is on the CPU, so that a single number takes no trip."""
+    return operands.from_host(CPU, np.asarray(value), "numpy")

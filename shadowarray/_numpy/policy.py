@@ -46,6 +46,18 @@ class Policy:
             return getattr(result, "_make", type(result))([self.result(each, scalars) for each in result])
         return result
 
+    def view(self, result: Any, x: Handle, scalars: bool = False) -> Any:
+        """`result` for a view of `x`, whose `base` then is that of `x`, or else `x` itself."""
+        result = self.result(result, scalars)
+        if (
+            self.follows_numpy
+            and type(result) is type(x)
+            and result is not x
+            and result._storage is x._storage
+        ):
+            result._base = x if x._base is None else x._base
+        return result
+
     def order(self, name: Any, x: Handle | None, ndim: int) -> Order:
         """What `order=` asks of a copy of `x`, or of a new array with so many axes."""
         order = named_order(name, x, ndim)

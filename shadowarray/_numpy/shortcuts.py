@@ -125,11 +125,14 @@ def of_function(ours: Any, theirs: Any, name: str) -> Any:
         return ours if name.startswith(KEEP_RESULTS) else on_numpy(ours, theirs, Calls.ALL)
     if theirs in (np.array, np.ascontiguousarray, np.asfortranarray, np.copy):
         ours = on_numpy(ours, theirs, Calls.SMALL)
+    elif theirs in (np.asarray, np.asanyarray):
+        ours = on_numpy(ours, theirs, Calls.WITHOUT_OURS)
     elif (threaded := in_threads(theirs, name)) is not theirs:
         ours = on_numpy(on_numpy(ours, threaded, Calls.ALL), theirs, Calls.NOT_WORTH_RECORDING)
     else:
         ours = _by_entry(ours, theirs, entry)
-    return shortcut(ours, *entry.native, True) if entry.native else ours
+    ours = shortcut(ours, *entry.native, True) if entry.native else ours
+    return shortcut(ours, "as_ours", 1) if Trait.ROUNDS in entry.traits else ours
 
 
 def of_method(ours: Any, name: str, policy: Policy) -> Any:
@@ -156,7 +159,10 @@ def of_ufunc(ours: Any, theirs: np.ufunc) -> Any:
         return on_numpy(ours, theirs, Calls.ALL)
     if theirs in _EXACT_UFUNCS:
         ours = on_numpy(ours, theirs, Calls.NOT_WORTH_RECORDING | Calls.WITHOUT_COMPLEX | Calls.WITH_WHERE)
-    return shortcut(on_numpy(ours, theirs, Calls.WITHOUT_OURS), "elementwise", theirs.nin, True)
+    if Trait.ROUNDS in entry.traits:
+        return shortcut(shortcut(ours, "elementwise", theirs.nin, True), "as_ours", theirs.nin)
+    calls = Calls.WITHOUT_OURS | Calls.WITHOUT_COMPLEX * (Trait.ROUNDS_COMPLEX in entry.traits)
+    return shortcut(on_numpy(ours, theirs, calls), "elementwise", theirs.nin, True)
 
 
 connect(taken_back=taken_back, error_state=ERROR_STATE, errors_are_watched=errors_are_watched)

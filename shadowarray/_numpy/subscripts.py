@@ -97,7 +97,7 @@ def get_item(x: Any, key: Any) -> Any:
             if is_traced([x]):
                 raise
     if result is not NotImplemented:
-        return result
+        return NUMPYS.view(result, x)
     if isinstance(x, Handle) and any(map(_is_index_array, _keys(key))):
         return read("numpy.ndarray.__getitem__", operator.getitem, (x, key))
     return run("numpy.ndarray.__getitem__", np.ndarray.__getitem__, (x, key), {})

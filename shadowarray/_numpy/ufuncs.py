@@ -20,15 +20,15 @@ from .._runtime.float_errors import Warns
 from .._runtime.run_now import runs_numpy
 from .._runtime.sharing import Unchanged
 from .._uninterrupted import imported
-from . import call, others
-from .entry import is_mask
+from . import array_likes, call, others
+from .entry import Trait, is_mask
 from .fallback import run
 from .functions.elementwise import FOLDS
 from .order import operands_order, permuted, restored
-from .ownership import is_data, our_dtype
+from .ownership import is_data, on_host, our_dtype
 from .policy import Policy, is_traced
 from .table import entry_for
-from .warning import at_users_line, wanted_warnings
+from .warning import at_users_line, marked, wanted_warnings
 
 _WEAK = (int, float, complex)
 _SCALAR_TYPES = (bool, *_WEAK, *np.sctypeDict.values())
@@ -56,6 +56,17 @@ def _loop(ufunc: np.ufunc, wanted: DType | None, *kinds: Any) -> tuple[DType, ..
     except TypeError:
         return None
     return tuple([CANONICAL[each] for each in found]) if all(each in CANONICAL for each in found) else None
+
+
+@lru_cache(maxsize=1024)
+def has_own_rounding(ufunc: np.ufunc, *kinds: DType) -> bool:
+    """Whether our bits may differ from NumPy's, for operands of some dtypes."""
+    if not all(each in CANONICAL for each in kinds) or (loop := _loop(ufunc, None, *kinds)) is None:
+        return False
+    entry = entry_for(ufunc)
+    return entry is not None and bool(
+        entry.traits & {"f": Trait.ROUNDS, "c": Trait.ROUNDS_COMPLEX}.get(KIND[loop[0]], Trait.NONE)
+    )
 
 
 def _kind(x: Any) -> Any:
@@ -89,8 +100,8 @@ def _warn_or_mark(ufunc: np.ufunc, values: Sequence[Any], result: Any) -> None:
     first = result[0] if type(result) is tuple else result
     if not runs_numpy(first._storage.backend) or not (wanted := wanted_warnings()):
         return
-    if (node := first._storage.node) is not None and not wanted & Warns.AT_CALL:
-        node.warns = wanted
+    if first._storage.node is not None and not wanted & Warns.AT_CALL:
+        marked(first)
         return
     is_division = ufunc in (np.floor_divide, np.remainder, np.divmod)
     if is_division or (KIND[first._dtype] in "fc" and not np.isfinite(operands.inspected(first)).all()):
@@ -168,7 +179,13 @@ def _called(policy: Policy, ufunc: np.ufunc, args: Sequence[Any], kwargs: Mappin
     if len(args) < count or not all(map(is_data, inputs)):
         return NotImplemented
     if not any(isinstance(x, Handle) or (isinstance(out, Handle) and np.ndim(x)) for x in inputs):
-        return NotImplemented
+        # One call gives one value, whoever's its operands are.
+        if not policy.follows_numpy or not has_own_rounding(
+            ufunc, *[np.result_type(np.asarray(x)) for x in inputs]
+        ):
+            return NotImplemented
+        at = next((at for at, x in enumerate(inputs) if type(x) not in _WEAK), 0)
+        inputs = (*inputs[:at], on_host(inputs[at]), *inputs[at + 1 :])
     if len(args) == count and not kwargs:
         return applied(policy, ufunc, inputs)
     if is_traced([out]):
@@ -226,7 +243,7 @@ def offered(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: Mapping
     rival: Any
     for rival in (*inputs, *kwargs.get("out", ()), kwargs.get("where")):
         if not isinstance(rival, Handle) and others.overrides_ufuncs(rival) and others.may_hold_ours(rival):
-            result = type(rival).__array_ufunc__(rival, ufunc, method, *inputs, **kwargs)
+            result = array_likes.for_numpy(rival).__array_ufunc__(ufunc, method, *inputs, **kwargs)
             if result is not NotImplemented:
                 return result
     return NotImplemented

@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime.evaluate import evaluate_storages
 from .._runtime.float_errors import TEXTS, Warns, users_frame
+from .._runtime.run_now import runs_numpy
 
 # NumPy's error state. It holds a new object after every change.
 ERROR_STATE = import_module("numpy._core.umath")._extobj_contextvar
@@ -51,6 +53,15 @@ def wanted_warnings() -> int:
             wanted |= 0 if action == "ignore" else kind | Warns.AT_CALL * (action == "error")
         _wanted = state, list(warnings.filters), int(wanted)
     return int(wanted)
+
+
+def marked(x: Any) -> Any:
+    """A fresh result, whose last operation warns as a call that is made now should."""
+    if (node := x._storage.node) is not None and runs_numpy(x._storage.backend):
+        node.warns = wanted_warnings()
+        if node.warns & Warns.AT_CALL:
+            evaluate_storages([x._storage])
+    return x
 
 
 @lru_cache(maxsize=1024)

@@ -82,7 +82,7 @@ class _Search:
         cls = type(value)
         if cls is ndarray:
             return True
-        if callable(value) or cls is ModuleType:
+        if callable(value) or issubclass(cls, ModuleType):
             return objects <= 0 and sides.is_ours(value)
         contents = CONTENTS[cls]
         if cls is GeneratorType and not sides.is_inside_caller(value.gi_code.co_filename):

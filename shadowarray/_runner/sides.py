@@ -194,8 +194,8 @@ def side_of(function: Any) -> int:
 
 def is_ours(function: Any) -> bool:
     """Whether a module or a callable may be one of ours that stands for NumPy's."""
-    if type(function) is ModuleType:
-        return str(vars(function).get("__name__")).startswith("shadowarray.numpy")
+    if issubclass(type(function), ModuleType):
+        return str(getattr(function, "__name__", "")).startswith("shadowarray.numpy")
     if type(function) is MethodType:
         return is_ours(function.__func__)
     if type(function) is FunctionType:

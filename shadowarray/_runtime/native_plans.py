@@ -11,8 +11,11 @@ from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._compiler.binding import bound_plan
 from .._compiler.sizes import Tape
+from .._compiler.structure import MANY_USES
 from .._core import Node, State, connect
-from .._ir.dtypes import Shape
+from .._ir.dtypes import DType, Shape
+from .._ir.kinds import APPLY, SCALAR
+from .._ir.op import Op
 from .evaluate import describe
 from .run_now import uses_kernels
 
@@ -68,4 +71,17 @@ def _plan_for(
     return threads.driver().address, constants, _packed(chain(*formula.code)), tuple(steps)
 
 
-connect(plan=_plan_for)
+def _kernel_of_element(op: Op, dtype: DType, *operands: DType) -> tuple[Any, ...] | None:
+    """For an op on single numbers: the driver's address, the launch, the order of its arguments, and its code."""
+    if not uses_kernels(CPU):
+        return None
+    from .._backends.cpu import launcher, threads
+
+    leaves = [(SCALAR, each, (), None, 0, None) for each in operands]
+    structure = ((APPLY, dtype, (), None, 0, op, MANY_USES, 0), *range(1, len(leaves) + 1), *leaves)
+    (kernel,) = bound_plan(CPU.limits, structure, 1, None)
+    config, code = launcher.configure(kernel.launch)
+    return threads.driver().address, array("q", config).tobytes(), bytes(kernel.arguments), code
+
+
+connect(plan=_plan_for, kernel_of_element=_kernel_of_element)

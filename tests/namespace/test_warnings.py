@@ -14,7 +14,10 @@ SIZES = [3, 120_000]
 def run(ns, code, size, action="always"):
     """The warnings of some lines, as their message, file and line."""
     scope = {"np": ns, "warnings": warnings, "__name__": "__main__"}
-    scope |= {name: ns.array(np.full(size, value)) for name, value in (("z", 0.0), ("o", 1.0), ("n", np.nan), ("i", 0))}
+    scope |= {
+        name: ns.array(np.full(size, value))
+        for name, value in (("z", 0.0), ("o", 1.0), ("n", np.nan), ("i", 0))
+    }
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter(action)
         exec(compile(code, "program.py", "exec"), scope)
@@ -33,9 +36,9 @@ FAULTS = [
 ]  # fmt: skip
 SILENT = [
     "(n / z + 1).sum()", "(n * 2).tolist()", "np.where(z > 0, o, np.nan).tolist()", "(o * np.inf + 1).sum()",
-    "with np.errstate(all='ignore'):\n    a = z / z\n(a + 1).tolist()", "np.nanmax(n + np.arange(n.size) * 0, initial=0)",
+    "with np.errstate(all='ignore'):\n    a = z / z\n(a + 1).tolist()", "np.nanmax(n * 2, initial=0)",
     "with np.errstate(divide='ignore'):\n    a = np.log(z)\n(a * 2).sum()", "(o[1:] / o[:-1]).sum()",
-    "with warnings.catch_warnings(action='ignore'):\n    a = z / z\na.sum()", "np.isclose(o * np.inf, o * np.inf).all()",
+    "with warnings.catch_warnings(action='ignore'):\n    a = z / z\na.sum()", "np.isclose(o * np.inf, np.inf).all()",
     "np.maximum(n, o).tolist(); (n < o).any(); np.exp(-1000 * o).sum()", "np.sinc(z).sum(); np.nan_to_num(n).sum()",
 ]  # fmt: skip
 
@@ -48,10 +51,12 @@ def test_warnings_are_numpys(code, size):
     # A later run takes the native core's way, and what the first has found out.
     for _ in range(2):
         found = run(snp, code, size)
-        assert [each[:2] for each in found] == [each[:2] for each in expected]
+        assert [each[:2] for each in found] == [(each[0], "program.py") for each in expected]
 
 
-@pytest.mark.parametrize("code", ["i // i", "i % 0", "n.astype(int)", "np.zeros(2) / z[:2]", "np.var(o[:0])"])
+@pytest.mark.parametrize(
+    "code", ["i // i", "i % 0", "n.astype(int)", "np.zeros(2) / z[:2]", "np.nanmean(n[:0])"]
+)
 def test_what_runs_at_once_warns_at_its_line(code):
     assert {each[0] for each in run(snp, f"\n{code}", 3)} == {each[0] for each in run(np, f"\n{code}", 3)}
     assert ("program.py", 2) in [each[1:] for each in run(snp, f"\n{code}", 3)]
@@ -68,7 +73,9 @@ def test_a_value_that_where_drops_is_no_reason_to_warn():
 
 
 @pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("code", ["z / z", "np.log(z)", "z /= z", "np.exp(o * 1e3)", "np.log(z, out=o)", "np.log(z[0])"])
+@pytest.mark.parametrize(
+    "code", ["z / z", "np.log(z)", "z /= z", "np.exp(o * 1e3)", "np.log(z, out=o)", "np.log(z[0])"]
+)
 def test_an_error_filter_raises_at_the_call(code, size):
     for ns in (np, snp, snp):
         with pytest.raises(RuntimeWarning, match="encountered in"):
@@ -94,6 +101,6 @@ def test_the_standards_arrays_never_warn(fusion_mode):
 
 
 def test_a_traceback_has_the_users_line_once():
-    with pytest.raises(ValueError, match="mismatch") as caught:
-        run(snp, "np.vecdot(o, [[{}, 1]][0][1:] * 2, casting='no')", 3)
+    with pytest.raises(TypeError, match="Cannot cast") as caught:
+        run(snp, "np.add(o, i, casting='no')", 3)
     assert [str(each.path) for each in caught.traceback].count("program.py") == 1

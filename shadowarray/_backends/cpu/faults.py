@@ -32,10 +32,8 @@ def _joined(f: Function, op: str, masks: Sequence[Register]) -> Register:
 
 
 def watch(f: Function, watched: Watched, values: dict[int, Register], lanes: Lanes | None, word: str) -> None:
-    """Set bits of the `Fault` word. What is not among `values` is not needed, or an earlier pass has watched it."""
+    """Set bits of the `Fault` word. A source that is not among `values` is not needed, or has had its pass."""
     results, sources = ([values[at] for at in group if at in values] for group in watched[:2])
-    if not results:
-        return
     count = max(each.lanes for each in (*results, *sources))
     with f.when(any_lane(f, _joined(f, "or", [_test(f, x, "ueq", count) for x in results])), likely=False):
         in_use = [lanes.mask(f)] if count > 1 and lanes is not None and lanes.active is not None else []

@@ -158,6 +158,7 @@ class Scope:
         for each in self.body.watched:
             if each.users[0] in taken and each not in self.watched:
                 self.watched |= {each}
+                self.compute(each.results)
                 faults.watch(self.f, each, self.values, self.lanes, self.faults)
 
     def store(self, stores: Sequence[Store], *, in_order: bool = False) -> None:

@@ -22,6 +22,11 @@ static bool is_inert(PyObject *value) {
            PyType_CheckExact(value);
 }
 
+static bool is_complex(PyObject *value) {
+    return PyComplex_Check(value) || PyArray_IsScalar(value, ComplexFloating) ||
+           (PyArray_Check(value) && PyArray_ISCOMPLEX((PyArrayObject *)value));
+}
+
 /* Whether NumPy may have an array, which this prepares for that. */
 static bool may_be_shown(const Call *call, Handle *x) {
     const Storage *storage = x->storage;
@@ -49,6 +54,7 @@ static PyObject *show_ours(Call *call, Handle *x) {
 
 static PyObject *show(Call *call, PyObject *value, int depth) {
     if (is_plain(value)) return show_ours(call, (Handle *)value);
+    if (call->calls == CALLS_WITHOUT_OURS && !call->takes_complex && is_complex(value)) return NULL;
     if (is_inert(value)) return Py_NewRef(value);
     if (!depth || !(PyTuple_CheckExact(value) || PyList_CheckExact(value))) return NULL;
     if (Py_SIZE(value) > MOST_SHOWN) {
@@ -79,7 +85,8 @@ static PyObject *same_view(Handle *x, PyArrayObject *array) {
             return NULL;
     }
     Layout *layout = layout_new(PyArray_NDIM(array), PyArray_DIMS(array), strides);
-    return OBJECT(handle_view(ndarray_class, x->storage, layout, x->offset + moved / itemsize, x->type, is_writable));
+    Py_ssize_t offset = x->offset + moved / itemsize;
+    return OBJECT(based_on(handle_view(ndarray_class, x->storage, layout, offset, x->type, is_writable), x));
 }
 
 /* What the user gets for a result, to which the caller has the one reference. */

@@ -101,7 +101,7 @@ typedef struct {
     Py_ssize_t offset;
     int type;
     bool whole, writable;
-    PyObject *window, *weak_references;
+    PyObject *window, *base, *weak_references;
 } Handle;
 
 /* An array, or else a scalar. */
@@ -132,6 +132,7 @@ typedef struct Route {
     Loop loop;
     OnElements *on_elements;
     const char *name; /* The ufunc's. */
+    PyObject *kernel; /* For single numbers, once Python has been asked. */
     unsigned long long axes;
     double correction, exponent;
     struct Route *special;
@@ -150,7 +151,7 @@ typedef struct {
 /* What `connect` has been given. */
 #define HOOKS(X) \
     X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(cpu_device) X(route) X(plan) X(enlist) \
-    X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(suspects) X(is_library) X(taken_back) X(share) \
+    X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(refuse_shuffle) X(kernel_of_element) X(is_library) X(taken_back) X(share) \
     X(error_state) X(errors_are_watched) X(always_shared) X(kinds) X(dtypes) X(casts) X(where) \
     X(warn) X(wanted_warnings) X(warning_settings) X(getitem) X(setitem) X(trace) X(product_way)
 #define HOOK_FIELD(name) PyObject *name;
@@ -342,6 +343,7 @@ FAST_FUNCTION(weigh);
 PyTypeObject *handle_create_type(void);
 void handle_dealloc(PyObject *object);
 Handle *handle_view(PyTypeObject *cls, Storage *storage, Layout *layout, Py_ssize_t offset, int type, bool writable);
+Handle *based_on(Handle *view, Handle *x);
 Handle *handle_allocate(PyTypeObject *cls, Layout *layout, int type);
 Handle *handle_pending(PyTypeObject *cls, PyObject *backend, Node *node);
 FAST_FUNCTION(from_data);
@@ -389,6 +391,7 @@ static inline Py_ssize_t work_of(const Layout *result, const Operand *operands, 
 /* elements.c */
 OnElements *on_elements(const Route *route);
 bool compute_element(const Route *route, Operand *operands, char *out);
+PyObject *scalar_result(Route *route, Operand *operands);
 bool keep_element(Handle *x);
 PyObject *element_like(const Handle *like, int type, const char *value);
 

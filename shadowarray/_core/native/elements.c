@@ -49,12 +49,45 @@ bool compute_element(const Route *route, Operand *operands, char *out) {
     return route->loop.function;
 }
 
+/* NumPy's scalar for an inexact op on numbers, with the bits that it has in any kernel. */
+PyObject *scalar_result(Route *route, Operand *operands) {
+    static _Alignas(64) char scratch[64];
+    if (!state.may_wait || route->count > 2 || start_timing()) return NULL;
+    Element values[MAX_OPERANDS] = {0};
+    for (int at = 0; at < route->count; at++) {
+        Loop cast = cast_loop(operands[at].type, route->types[at]);
+        if (!cast.function) return NULL;
+        cast.function((char *[]){operands[at].value.bytes, values[at + 1].bytes}, &(npy_intp){1}, (npy_intp[]){0, 0}, cast.data);
+    }
+    if (route->loop.function) {
+        char *pointers[] = {values[1].bytes, values[route->count == 2 ? 2 : 0].bytes, values[0].bytes};
+        if (route->type > UINT64) return NULL;
+        route->loop.function(pointers, &(npy_intp){1}, (npy_intp[]){0, 0, 0}, route->loop.data);
+        return scalar_at(values[0].bytes, route->type);
+    }
+    if (!route->kernel) {
+        PyObject *args[] = {route->attr, dtype_of(route->type), dtype_of(route->types[0]), dtype_of(route->types[1])};
+        if (!(route->kernel = PyObject_Vectorcall(hooks.kernel_of_element, args, 2 + route->count, NULL))) return NULL;
+    }
+    if (route->kernel == Py_None) return NULL;
+    PyObject *launch = PyTuple_GET_ITEM(route->kernel, 1), *order = PyTuple_GET_ITEM(route->kernel, 2);
+    int64_t config[PyBytes_GET_SIZE(launch) / sizeof(int64_t)], faults = 0;
+    char *pointers[MAX_OPERANDS];
+    memcpy(config, PyBytes_AS_STRING(launch), sizeof config);
+    config[FAULTS] = (intptr_t)&faults;
+    for (Py_ssize_t at = 0; at < PyBytes_GET_SIZE(order); at++) pointers[at] = values[(int)PyBytes_AS_STRING(order)[at]].bytes;
+    ((Driver *)PyLong_AsVoidPtr(PyTuple_GET_ITEM(route->kernel, 0)))(config, pointers, scratch);
+    /* Python gives the warning. */
+    int warns = faults ? wanted_warnings(NULL) : 0;
+    return warns ? NULL : scalar_at(values[0].bytes, route->type);
+}
+
 /* Dead 0-d arrays that still have their storage and its block. */
 static Spares spares;
 
 bool keep_element(Handle *x) {
     const Storage *storage = x->storage;
-    if (x->layout != scalar_layout || x->window || Py_REFCNT(storage) > 1 || storage->layout != scalar_layout)
+    if (x->layout != scalar_layout || x->window || x->base || Py_REFCNT(storage) > 1 || storage->layout != scalar_layout)
         return false;
     if (!is_ready(x) || storage->readers || storage->data || storage->sharers || storage->weak_references) return false;
     PyObject *owner = storage->memory.owner;

@@ -213,7 +213,7 @@ static int search_value(Search *search, PyObject *value, Place place) {
     bool is_attribute = place.objects > 0;
     if ((PyObject *)type == asked.array) return 1;
     if (type->tp_call) return is_attribute ? 0 : ask(asked.is_ours, value);
-    if (type == &PyModule_Type) {
+    if ((type == &PyModule_Type || type->tp_base == &PyModule_Type)) {
         PyObject *reply = is_attribute ? Py_NewRef(Py_False) : PyObject_CallOneArg(asked.is_ours, value);
         int found = reply == Py_True;
         return status_of(reply) == FAILED ? -1 : found;
@@ -661,7 +661,7 @@ static PyObject *returned(PyObject *module, PyObject *value) {
     } else if (type == &PyTuple_Type || type == &PyList_Type) {
         /* Asking for the caller costs less than a search, unless that is very short. */
         stays = !Py_SIZE(value) || (Py_SIZE(value) <= 8 && are_atoms(PySequence_Fast_ITEMS(value), Py_SIZE(value)));
-    } else if ((PyObject *)type == asked.array || type == &PyModule_Type) {
+    } else if ((PyObject *)type == asked.array || (type == &PyModule_Type || type->tp_base == &PyModule_Type)) {
         stays = 0;
     } else {
         int contents = contents_of(type);

@@ -19,6 +19,7 @@ void handle_dealloc(PyObject *object) {
     if (!is_plain(object) || !keep_element(x)) {
         layout_drop(x->layout);
         Py_XDECREF(x->window);
+        Py_XDECREF(x->base);
         Py_XDECREF(x->storage);
         if (!is_plain(object) || !keep_spare(&spares, object)) cls->tp_free(object);
     }
@@ -38,7 +39,7 @@ static Handle *assemble(PyTypeObject *cls, Storage *storage, Layout *layout, int
     x->offset = 0;
     x->type = type;
     x->whole = x->writable = true;
-    x->window = x->weak_references = NULL;
+    x->window = x->base = x->weak_references = NULL;
     return x;
 }
 
@@ -57,6 +58,12 @@ Handle *handle_view(PyTypeObject *cls, Storage *storage, Layout *layout, Py_ssiz
     x->whole = whole;
     x->writable = writable;
     return x;
+}
+
+/* A new view of an array, or NULL, which gets NumPy's `base`. */
+Handle *based_on(Handle *view, Handle *x) {
+    if (view && Py_IS_TYPE(x, ndarray_class)) view->base = Py_NewRef(x->base && x->base != Py_None ? x->base : OBJECT(x));
+    return view;
 }
 
 /* An uninitialised array on the CPU. */
@@ -172,6 +179,7 @@ static PyMethodDef methods[] = {{"_become", (PyCFunction)become, METH_O}, {NULL}
 static PyMemberDef members[] = {
     {"_storage", T_OBJECT, offsetof(Handle, storage), READONLY},
     {"_offset", T_PYSSIZET, offsetof(Handle, offset), READONLY},
+    {"_base", T_OBJECT, offsetof(Handle, base)},
     {"_writable", T_BOOL, offsetof(Handle, writable)},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(Handle, weak_references), READONLY},
     {NULL},

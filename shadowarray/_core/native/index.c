@@ -64,7 +64,7 @@ static bool select_by(const Handle *x, PyObject *key, Selection *selection) {
 
 static Handle *view(Handle *x, int ndim, const Py_ssize_t *shape, const Py_ssize_t *strides, Py_ssize_t offset) {
     Layout *layout = ndim ? layout_new(ndim, shape, strides) : layout_keep(scalar_layout);
-    return handle_view(Py_TYPE(x), x->storage, layout, offset, x->type, x->writable);
+    return based_on(handle_view(Py_TYPE(x), x->storage, layout, offset, x->type, x->writable), x);
 }
 
 /* A single element is a copy. */

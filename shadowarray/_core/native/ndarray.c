@@ -16,12 +16,12 @@ int errors_are_watched(void) {
     return is_watched;
 }
 
-/* The errors that an operation on an array warns of, or -1. A new filter comes first or makes the list longer. */
+/* The errors that an operation on an array, or with NULL on numbers, warns of, or -1. A new filter comes first or makes the list longer. */
 int wanted_warnings(const Handle *x) {
     static PyObject *name, *known[3];
     static Py_ssize_t length;
     static int wanted;
-    if (!Py_IS_TYPE(x, ndarray_class) || !x->storage->on_cpu) return 0;
+    if (x && (!Py_IS_TYPE(x, ndarray_class) || !x->storage->on_cpu)) return 0;
     if (!name && !(name = PyUnicode_InternFromString("filters"))) return -1;
     PyObject *errstate, *filters = PyDict_GetItemWithError(hooks.warning_settings, name);
     if (!filters || !PyList_Check(filters)) return PyErr_Occurred() ? -1 : 0;

@@ -144,10 +144,13 @@ static PyObject *in_place(Shortcut *self, PyObject *const *args, Py_ssize_t coun
 
 static PyObject *answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names);
 
+static Answer as_ours;
+
 /* `__array_ufunc__`. The detail gives the shortcut for each ufunc. */
 static PyObject *ufunc(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     if (count < 4 || !PyUnicode_Check(args[2]) || PyUnicode_CompareWithASCIIString(args[2], "__call__")) return NULL;
     PyObject *inner = PyDict_GetItemWithError(self->detail, args[1]);
+    if (inner && is_shortcut(inner) && ((Shortcut *)inner)->answer == as_ours) inner = ((Shortcut *)inner)->function;
     return inner && is_shortcut(inner) ? answer((Shortcut *)inner, args + 3, count - 3, names) : NULL;
 }
 
@@ -300,6 +303,48 @@ static PyObject *on_numpy(Shortcut *self, PyObject *const *args, Py_ssize_t coun
     return call_numpy(PyTuple_GET_ITEM(self->detail, 0), calls, args, count, names);
 }
 
+/* An array of ours for NumPy's, or for a list of numbers. */
+static PyObject *array_for(PyObject *value) {
+    bool is_list = (PyList_CheckExact(value) || PyTuple_CheckExact(value)) && Py_SIZE(value) &&
+                   (PyFloat_Check(PySequence_Fast_GET_ITEM(value, 0)) || PyLong_CheckExact(PySequence_Fast_GET_ITEM(value, 0)));
+    if (!is_list && !PyArray_CheckExact(value)) return NULL;
+    PyObject *array = is_list ? PyArray_FROM_O(value) : Py_NewRef(value);
+    if (!array) PyErr_Clear(); /* The function has the error to give. */
+    Handle *x = !array ? NULL : is_list ? taken_over(ndarray_class, array) : shared_array(ndarray_class, array);
+    Py_XDECREF(array);
+    return OBJECT(x);
+}
+
+/* The function rounds in its own way, so it takes NumPy's arrays and numbers too. The detail counts its operands. */
+static PyObject *as_ours(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    Py_ssize_t leading = PyLong_AsLong(self->detail), all = count + (names ? PyTuple_GET_SIZE(names) : 0);
+    if (count < leading || all > MOST_OPTIONS || is_plain(args[0]) || is_plain(args[leading - 1])) return NULL;
+    if (errors_are_watched()) return NULL;
+    for (Py_ssize_t at = 0; at < leading; at++) {
+        PyObject *given[MOST_OPTIONS], *x = array_for(args[at]);
+        if (!x && PyErr_Occurred()) return NULL;
+        if (!x) continue;
+        memcpy(given, args, all * sizeof *args);
+        given[at] = x;
+        Py_SETREF(x, PyObject_Vectorcall(self->function, given, count, names));
+        return x;
+    }
+    Shortcut *inner = (Shortcut *)self->function;
+    Operand operands[MAX_OPERANDS];
+    if (all != leading || !is_shortcut(self->function) || inner->answer != elementwise) return NULL;
+    /* Python's numbers alone have their usual dtypes, as in NumPy. */
+    PyObject *numbers[] = {args[0], args[leading - 1]}, *strong = NULL, *result = NULL;
+    if (!PyArray_IsScalar(numbers[0], Generic) && !PyArray_IsScalar(numbers[1], Generic)) {
+        if (!read_scalar(args[0], operands) || operands->type < DTYPES) return NULL;
+        int usual = (int[]){BOOL, INT64, FLOAT64, COMPLEX128}[operands->type - DTYPES];
+        if (!round_scalar(operands, usual) || !(numbers[0] = strong = scalar_at(operands->value.bytes, usual))) return NULL;
+    }
+    Route *route = route_for(inner, numbers, leading, NULL, operands);
+    if (route) result = scalar_result(route, operands);
+    Py_XDECREF(strong);
+    return result;
+}
+
 static PyObject *nothing(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) { return NULL; }
 
 #define KIND(name) {#name, name}
@@ -311,7 +356,7 @@ static const struct {
     KIND(item),        KIND(reshape),  KIND(product),  KIND(new_array),    KIND(new_like),
     KIND(new_range),   KIND(convert),  KIND(on_numpy), KIND(nothing),      KIND(from_template),
     KIND(dot),         KIND(flip),     KIND(of_vectors), KIND(spaced), KIND(small_draw),
-    KIND(moving),      KIND(array_function),
+    KIND(moving),      KIND(array_function), KIND(as_ours),
     {NULL},
 };
 
@@ -324,6 +369,7 @@ static PyObject *answer_transposed(Shortcut *self, PyObject *const *args, Py_ssi
     if (done == count) result = elementwise(self, turned, count, NULL);
     while (done--) Py_DECREF(turned[done]);
     if (result) Py_SETREF(result, transposed((Handle *)result));
+    if (result) Py_CLEAR(((Handle *)result)->base);
     return result;
 }
 
@@ -350,6 +396,7 @@ static PyObject *answer_for_ndarray(Shortcut *self, PyObject *const *args, Py_ss
 
 static PyObject *answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     if (state.tapes) return NULL;
+    if (self->answer == as_ours) return as_ours(self, args, count, names);
     if (self->is_ndarray) return answer_for_ndarray(self, args, count, names);
     /* Python converts the arrays of `shadowarray.numpy` for the standard's functions. */
     for (Py_ssize_t at = 0; at < count; at++)

@@ -78,18 +78,38 @@ static PyObject *on_getitem(PyObject *x, PyObject *key) {
     return or_else(get_item((Handle *)x, key), ON_getitem, x, key);
 }
 
+/* An array and the call that is using it. See `_array/shuffling.py`. */
+typedef struct {
+    const void *array, *frame, *code;
+    intptr_t instruction;
+} Place;
+static Place measured;
+
+static Place place_of(PyObject *x) {
+    PyFrameObject *frame = PyEval_GetFrame();
+    if (!frame) return (Place){NULL};
+    PyCodeObject *code = PyFrame_GetCode(frame);
+    Py_DECREF(code);
+    return (Place){x, frame, code, PyFrame_GetLasti(frame)};
+}
+
+static bool is_shuffle(PyObject *x, PyObject *value) {
+    if (x != measured.array || !is_plain(value) || ((Handle *)value)->storage != ((Handle *)x)->storage) return false;
+    Place here = place_of(x);
+    return !memcmp(&here, &measured, sizeof here);
+}
+
 static int on_setitem(PyObject *x, PyObject *key, PyObject *value) {
     if (!value) return status_of(call(ON_delitem, x, key, NULL)) == FAILED ? -1 : 0;
+    if (is_shuffle(x, value)) return status_of(PyObject_CallNoArgs(hooks.refuse_shuffle));
     int status = set_item((Handle *)x, key, value);
     return (status == DECLINED ? status_of(call(ON_setitem, x, key, value)) : status) == FAILED ? -1 : 0;
 }
 
 static Py_ssize_t on_len(PyObject *object) {
     const Layout *layout = ((Handle *)object)->layout;
-    /* See `_array/shuffling.py`. */
-    static Verdicts verdicts;
-    int may_refuse = layout->ndim > 1 ? caller_is(hooks.suspects, &verdicts) : !layout->ndim;
-    if (may_refuse < 0 || (may_refuse && status_of(call(ON_len, object, NULL, NULL)) == FAILED)) return -1;
+    if (!layout->ndim && status_of(call(ON_len, object, NULL, NULL)) == FAILED) return -1;
+    if (layout->ndim > 1) measured = place_of(object);
     return layout->shape[0];
 }
 

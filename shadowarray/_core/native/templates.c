@@ -167,7 +167,8 @@ PyObject *from_template(Shortcut *self, PyObject *const *args, Py_ssize_t count,
     if (!template) return NULL;
     PyObject *steps = PyTuple_GET_ITEM(template, 0), *view = PyTuple_GET_ITEM(template, 2);
     if (!PyTuple_GET_SIZE(steps)) {
-        result = OBJECT(view_like(&call, call.arrays[number_in(view, 2)].array, view));
+        Handle *x = call.arrays[number_in(view, 2)].array;
+        result = OBJECT(based_on(view_like(&call, x, view), x));
     } else if (lock() == DONE) {
         result = follow(self, steps, number_in(template, 1), &call);
         unlock();

@@ -2,7 +2,7 @@
 #include "core.h"
 
 /* The other fields of `_backends/cpu/abi.py` that the driver reads. */
-enum { KERNEL = TILES + 1, ROWS, COLUMNS, TILE_ROWS = COLUMNS + 3, TILE_COLUMNS, COLUMN_TILES, FIELDS = 20 };
+enum { KERNEL = FAULTS + 1, ROWS, COLUMNS, TILE_ROWS = COLUMNS + 3, TILE_COLUMNS, COLUMN_TILES, FIELDS = 21 };
 enum { TASKS_PER_THREAD = 4 };
 
 Driver *driver;

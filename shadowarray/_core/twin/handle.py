@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import ref
 
 from ..._backends.base import Backend, Data
@@ -23,17 +23,30 @@ class Handle:
     _strides, _offset
         In elements of `_dtype`. The strides are None for the whole storage in C order. They are the same
         whether the storage is pending or not, so what is a view never depends on what has been computed.
+    _base
+        NumPy's `base`, for `shadowarray.numpy`.
     _window
         The back end's view, once someone has asked for it. It cannot be called `_data`, which `numpy.ma` reads.
     """
 
-    __slots__ = ("__weakref__", "_dtype", "_offset", "_shape", "_storage", "_strides", "_window", "_writable")
+    __slots__ = (
+        "__weakref__",
+        "_base",
+        "_dtype",
+        "_offset",
+        "_shape",
+        "_storage",
+        "_strides",
+        "_window",
+        "_writable",
+    )
     _storage: Storage
     _shape: Shape
     _dtype: DType
     _strides: Shape | None
     _offset: int
     _window: Data
+    _base: Any
     _writable: bool
 
     def _become(self, other: Handle) -> None:
@@ -57,7 +70,7 @@ def from_data(cls: type[H], backend: Backend, data: Data, shape: Shape, dtype: D
     x._dtype = dtype
     x._strides = None
     x._offset = 0
-    x._window = data
+    x._window, x._base = data, None
     x._writable = True
     return x
 
@@ -85,7 +98,7 @@ def view_of(
     result._dtype = dtype
     result._strides = strides
     result._offset = offset
-    result._window = None
+    result._window = result._base = None
     result._writable = writable
     if not offset and is_c_contiguous(shape, strides):
         whole = storage.value()

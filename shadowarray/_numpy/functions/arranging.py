@@ -142,7 +142,7 @@ ENTRIES: dict[Any, Entry] = {
     np.matrix_transpose: _view(linear_algebra.matrix_transpose),
     np.moveaxis: _view(lambda a, source, destination: manipulation.moveaxis(a, source, destination)),
     np.ravel: _view(_ravel, _PART | Trait.TEMPLATE, native=("reshape", 0)),
-    np.real: _view(lambda val: elementwise.real(val), _PART),
+    np.real: _view(lambda val: elementwise.real(val) if KIND[val.dtype] == "c" else val, _PART),
     np.reshape: _view(_reshape, _PART | Trait.TEMPLATE, native=("reshape", 1)),
     np.squeeze: _view(_squeeze),
     np.transpose: _view(spellings.transpose),

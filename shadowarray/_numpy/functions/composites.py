@@ -84,7 +84,9 @@ def _copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -
 
 
 def composite(function: Callable[..., Any], use: Use, traits: Trait = Trait.NONE) -> Entry:
-    return Entry(function, use, None, traits | Trait.COMPOSITE)
+    return Entry(
+        function, use, None, traits | Trait.COMPOSITE | (Trait.ROUNDS if use is Use.ALWAYS else Trait.NONE)
+    )
 
 
 def from_sources(module: Any, names: str, use: Use, traits: Trait = Trait.NONE) -> dict[Any, Entry]:

@@ -169,10 +169,15 @@ def _sorted(
     kind: str | None = None,
     *,
     stable: bool | None = None,
+    descending: bool | None = None,
 ) -> Any:
-    if not a.ndim or kind not in (None, *["stable", "quicksort", "heapsort", "mergesort"] * (stable is None)):
+    kinds = ["stable", "quicksort", "heapsort", "mergesort"] if stable is descending is None else []
+    if not a.ndim or kind not in (None, *kinds):
         return NotImplemented
-    return function(a, axis=axis)
+    if not descending or KIND[a.dtype] not in "fc":
+        return function(a, axis=axis, descending=bool(descending))
+    # The NaNs stay last.
+    return -function(-a, axis=axis) if function is sorting.sort else function(-a, axis=axis)
 
 
 def _searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:

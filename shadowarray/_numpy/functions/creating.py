@@ -161,14 +161,14 @@ def _array(
 
 
 def _asarray(a: Any, dtype: Any = None, order: Any = None, *, device: Any = None, copy: Any = None) -> Any:
-    if type(a) is np.ndarray and our_dtype(a.dtype) is not None and not copy:
+    # As in NumPy, its own array is returned as it is, unless a device is named.
+    if type(a) is np.ndarray and device is not None and our_dtype(a.dtype) is not None and not copy:
         backend = backend_for(device, "asarray")
         if np.asarray(a, dtype, order, copy=False) is not a:
             return NotImplemented
         if backend.shares_host_memory:
             return shared(STANDARD.cls, a, backend)
-        # A copy would miss later writes on either side, so it takes a named device to get one.
-        if device is None or copy is False:
+        if copy is False:
             return NotImplemented
         return owned(STANDARD.cls, backend, a, dtypes.CANONICAL[a.dtype])
     a = _of_pieces(a)

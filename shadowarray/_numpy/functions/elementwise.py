@@ -16,9 +16,9 @@ from ..._calls.operands import as_operands, promoted_dtype
 from ..._core import Handle
 from ..._ir import numpy_ops, ops
 from ..._ir.dtypes import KIND, float16
-from ..._ir.op import Op
+from ..._ir.op import OPS, Op
 from ..._standard import elementwise
-from ..entry import Entry, Use
+from ..entry import Entry, Trait, Use
 
 
 def _kind(values: tuple[Any, ...]) -> str:
@@ -87,7 +87,19 @@ _FUNCTIONS: dict[np.ufunc, Callable[..., Any]] = {
     np.radians: partial(dispatch.unary, numpy_ops.RADIANS),
     np.reciprocal: _reciprocal,
 }
-ENTRIES: dict[Any, Entry] = {ufunc: Entry(function, Use.ALWAYS) for ufunc, function in _FUNCTIONS.items()}
+
+
+def _rounding(ufunc: np.ufunc, function: Callable[..., Any]) -> Trait:
+    op = OPS.get(getattr(function, "__name__", ""))
+    if ufunc in (np.exp2, np.float_power, np.power) or (op is not None and op.max_ulp):
+        return Trait.ROUNDS | Trait.ROUNDS_COMPLEX
+    return Trait.ROUNDS_COMPLEX if ufunc in (np.reciprocal, np.sign, np.sqrt) else Trait.NONE
+
+
+ENTRIES: dict[Any, Entry] = {
+    ufunc: Entry(function, Use.ALWAYS, None, _rounding(ufunc, function))
+    for ufunc, function in _FUNCTIONS.items()
+}
 # The ufuncs' methods that are another function.
 FOLDS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
     (np.add, "reduce"): np.sum,

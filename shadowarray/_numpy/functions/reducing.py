@@ -156,6 +156,7 @@ class _Along(Entry):
     ) -> None:
         # Without a template, the core tries whether it is a single operation.
         native = None if Trait.TEMPLATE in traits or use is Use.DEVICE else ("with_options", None)
+        traits |= Trait.ROUNDS if use is Use.ALWAYS and kinds == "biufc" else Trait.NONE
         super().__init__(function, use, layout, traits, kinds=kinds, native=native)
         self.result_kinds = result_kinds
 
