@@ -58,11 +58,11 @@ def our_function(theirs: Any) -> Any:
 def _is_for_us(method: Any) -> bool:
     """Whether the module of a method has imported anything from `shadowarray.numpy`."""
     values = list(getattr(method, "__globals__", {}).values())
-    names = [each.__name__ if isinstance(each, ModuleType) else type(each).__module__ for each in values]
-    return any(
-        str(name).startswith(("shadowarray.numpy", "shadowarray._namespace", "shadowarray._core"))
-        for name in names
-    )
+    names = [
+        str(getattr(each, "__name__" if isinstance(each, ModuleType) else "__module__", ""))
+        for each in values
+    ]
+    return any(name.startswith("shadowarray.numpy") for name in names)
 
 
 def _passing_on(name: str) -> Callable[..., Any]:

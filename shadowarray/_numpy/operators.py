@@ -91,8 +91,8 @@ def _operator(name: str, form: str = "") -> Any:
         policy, inputs = policy_of(self), (other, self) if form == "r" else (self, other)
         if form == "i" and policy is NUMPYS and stands_for_scalar(self):
             return getattr(operator, f"__{name}__")(self, other)
-        # To the standard, a subclass of `float` is a number like any other.
-        if is_data(other) or (policy is not NUMPYS and operands.scalar_type(other)):
+        # NumPy would take a subclass of `float`, but it cannot be given a traced array.
+        if is_data(other) or (self._storage.backend.symbolic and operands.scalar_type(other)):
             result = _fused(name, self, inputs, self if form == "i" else None)
         elif name == "mul" and policy is not NUMPYS and not self._shape and isinstance(other, Sequence):
             return NotImplemented  # Python then repeats `"-" * n` itself, as it does for NumPy's scalars.

@@ -57,7 +57,7 @@ def taken_over(cls: Any, box: list[Any], backend: Backend) -> Any:
         del array, flags
         if is_reachable(chain):
             return chain[0]
-        is_writable = _is_writable(chain[0])
+        is_writable = sharing.is_writable(chain[0])
         return (
             owned(cls, backend, chain[0], dtype) if is_writable else _read_only_copy(cls, backend, chain[0])
         )
@@ -79,14 +79,9 @@ def shared(cls: Any, array: NDArray, backend: Backend) -> Any:
     if not sharing.can_share(array) or array.flags.writebackifcopy:
         return array
     strides = tuple([stride // array.itemsize for stride in array.strides])
-    if not array.flags.forc and may_overlap_itself(array.shape, strides) and _is_writable(array):
+    if not array.flags.forc and may_overlap_itself(array.shape, strides) and sharing.is_writable(array):
         return array
     return sharing.import_host(cls, backend, array)
-
-
-def _is_writable(array: NDArray) -> bool:
-    # Asking the flags of a result of `broadcast_arrays` would warn.
-    return not array.__array_interface__["data"][1]
 
 
 def same_view(cls: Any, x: Handle, shown: NDArray, result: NDArray) -> Any:

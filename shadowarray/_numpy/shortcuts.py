@@ -20,7 +20,7 @@ from .fallback import KEEP_RESULTS, taken_back
 from .functions import elementwise
 from .policy import NUMPYS, STANDARD, Policy
 from .table import entry_for
-from .warning import ERROR_STATE, errors_are_watched, wanted_warnings
+from .warning import ERROR_STATE, by_settings, errors_are_watched
 
 
 class Calls(IntEnum):
@@ -166,5 +166,5 @@ def of_ufunc(ours: Any, theirs: np.ufunc) -> Any:
 
 
 connect(taken_back=taken_back, error_state=ERROR_STATE, errors_are_watched=errors_are_watched)
-connect(wanted_warnings=wanted_warnings, warning_settings=vars(warnings))
+connect(wanted_warnings=by_settings, warning_settings=vars(warnings))
 connect(getitem=np.ndarray.__getitem__, setitem=np.ndarray.__setitem__)

@@ -15,6 +15,7 @@ import numpy as np
 from .._runtime.evaluate import evaluate_storages
 from .._runtime.float_errors import TEXTS, Warns, users_frame
 from .._runtime.run_now import runs_numpy
+from .array_likes import is_library
 
 # NumPy's error state. It holds a new object after every change.
 ERROR_STATE = import_module("numpy._core.umath")._extobj_contextvar
@@ -42,8 +43,8 @@ def _action(text: str) -> str:
     return "default"
 
 
-def wanted_warnings() -> int:
-    """The bits of `Warns` for a call that is made now."""
+def by_settings() -> int:
+    """The bits of `Warns` that `errstate` and the filters ask for now."""
     global _wanted
     state, (known, filters, wanted) = ERROR_STATE.get(), _wanted
     if state is not known or filters != warnings.filters:
@@ -53,6 +54,11 @@ def wanted_warnings() -> int:
             wanted |= 0 if action == "ignore" else kind | Warns.AT_CALL * (action == "error")
         _wanted = state, list(warnings.filters), int(wanted)
     return int(wanted)
+
+
+def wanted_warnings() -> int:
+    """None for an installed library, which uses `errstate` only if its arrays are NumPy's."""
+    return 0 if is_library(users_frame().f_code.co_filename) else by_settings()
 
 
 def marked(x: Any) -> Any:

@@ -33,6 +33,11 @@ def owned_chain(array: Any) -> list[NDArray] | None:
     return chain if array is None and chain[-1].flags.owndata else None
 
 
+def is_writable(array: NDArray) -> bool:
+    # Asking the flags of a result of `broadcast_arrays` would warn.
+    return not array.__array_interface__["data"][1]
+
+
 class _Import:
     """The bytes of a NumPy array, and our only reference to it: NumPy ends `.base` chains at this object."""
 
@@ -40,7 +45,7 @@ class _Import:
         chain = owned_chain(source)
         self.chain = chain or [source]
         self.is_shared = always_shared if chain is None else partial(is_reachable, chain)
-        data = source.ctypes.data + start, not source.flags.writeable
+        data = source.ctypes.data + start, not is_writable(source)
         self.__array_interface__ = {"version": 3, "data": data, "shape": (nbytes,), "typestr": "|u1"}
 
 
@@ -104,7 +109,7 @@ def _on_own_storage(cls: type[H], backend: Backend, array: NDArray, strides: Sha
     low, high = reach(array.shape, strides)
     if rest or offset + low < 0 or offset + high > math.prod(storage.shape):
         return None
-    writable = array.flags.writeable and not may_overlap_itself(array.shape, strides)
+    writable = is_writable(array) and not may_overlap_itself(array.shape, strides)
     return view_of(cls, storage, array.shape, strides, offset, dtype, writable)
 
 
@@ -119,7 +124,7 @@ def import_host(cls: type[H], backend: Backend, array: NDArray) -> H:
     low, high = reach(array.shape, strides)
     memory = _Import(array, low * dtype.itemsize, (high - low) * dtype.itemsize)
     base = backend.upload(np.asarray(memory).view(dtype))
-    writable = array.flags.writeable
+    writable = is_writable(array)
     x = on_foreign_memory(
         cls, backend, base, dtype, array.shape, strides, -low, writable=writable, is_shared=memory.is_shared
     )

@@ -68,7 +68,7 @@ def test_dask_keeps_our_type_and_equals_numpy(expression):
             for x in (snp.array(values), values)
         )
     # Dask finds positions with records, which are NumPy's.
-    assert_close(snp.asarray(found) if "argmin" in expression else found, np.asarray(expected))
+    assert_close(snp.array(found) if "argmin" in expression else found, np.asarray(expected))
 
 
 def test_einops_keeps_our_type_and_equals_numpy():

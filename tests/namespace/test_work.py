@@ -73,7 +73,7 @@ def test_a_large_grid_takes_no_memory():
 
 
 @pytest.mark.parametrize(
-    "code", ["snp.asarray(table)[image]", "snp.sqrt(table**2)[image]", "snp.take(table, image)"]
+    "code", ["snp.array(table)[image]", "snp.sqrt(table**2)[image]", "snp.take(table, image)"]
 )
 def test_a_table_lookup_is_a_fused_gather(code):
     table, pixels = np.linspace(0, 1, 256), np.random.default_rng(0).integers(0, 256, (300, 300), np.uint8)

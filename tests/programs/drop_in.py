@@ -98,16 +98,18 @@ def _is_separate():
 
 def _as_ours(x):
     """A NumPy array on the default device, with the same strides."""
-    if not _is_separate():
-        return snp.asarray(x)
     host = snp.asarray(x, device="cpu")
+    if not _is_separate():
+        return host
     whole = snp.array(host._storage.data)
     return view(whole, x.shape, strides_of(host), host._offset, dtype=host.dtype)
 
 
 def _asarray(x, **options):
-    """In separate memory, `asarray` leaves NumPy's array as it is, so that no write is lost."""
-    return snp.array(x, order="C") if type(x) is np.ndarray and _is_separate() else snp.asarray(x, **options)
+    """It takes a named device for `asarray` to make ours of NumPy's array. In separate memory that is a copy."""
+    if type(x) is not np.ndarray:
+        return snp.asarray(x, **options)
+    return snp.array(x, order="C") if _is_separate() else snp.asarray(x, device="cpu", **options)
 
 
 def _single_operation(name, our_function, their_function):

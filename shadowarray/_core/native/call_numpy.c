@@ -163,8 +163,7 @@ PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_s
     if (calls & OF_INTEGERS && !(has_only_axis && is_plain(args[0]) && ((Handle *)args[0])->type <= UINT64)) return NULL;
     if (function == hooks.setitem && count == 3 && is_plain(args[0]))
         if (!is_apart((Handle *)args[0], args[1], 1) || !is_apart((Handle *)args[0], args[2], 0)) return NULL;
-    static Verdicts verdicts;
-    if (call.calls == METHOD_CALLS && caller_is(hooks.is_library, &verdicts)) return NULL;
+    if (call.calls == METHOD_CALLS && is_called_by_library()) return NULL;
     PyObject *theirs[MOST_ARGUMENTS], *result = NULL;
     for (; done < all; done++)
         if (!(theirs[done] = !done && call.calls == METHOD_CALLS ? Py_NewRef(args[0]) : show(&call, args[done], 3)))

@@ -487,6 +487,7 @@ extern PyTypeObject *ndarray_class;
 int errors_are_watched(void);
 /* As in `_runtime/float_errors.py`. */
 enum { WARNS_AT_CALL = 16 };
+int is_called_by_library(void);
 int wanted_warnings(const Handle *x);
 PyObject *as_scalar(PyObject *result);
 int order_of_result(PyObject *const *args, Py_ssize_t count);

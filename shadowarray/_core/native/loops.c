@@ -178,7 +178,8 @@ static inline bool has_float_errors(void) { return fetestexcept(FLOAT_ERRORS); }
 
 /* As NumPy does after the same loop. */
 static int give_float_errors(const Route *route) {
-    int errors = PyUFunc_getfperr() & ~NPY_FPE_UNDERFLOW;
+    int errors = PyUFunc_getfperr() & ~NPY_FPE_UNDERFLOW, is_library = is_called_by_library();
+    if (is_library) return is_library < 0 ? FAILED : DONE;
     return PyUFunc_GiveFloatingpointErrors(route->name ? route->name : "cast", errors) < 0 ? FAILED : DONE;
 }
 

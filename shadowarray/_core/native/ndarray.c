@@ -16,6 +16,11 @@ int errors_are_watched(void) {
     return is_watched;
 }
 
+int is_called_by_library(void) {
+    static Verdicts verdicts;
+    return caller_is(hooks.is_library, &verdicts);
+}
+
 /* The errors that an operation on an array, or with NULL on numbers, warns of, or -1. A new filter comes first or makes the list longer. */
 int wanted_warnings(const Handle *x) {
     static PyObject *name, *known[3];
@@ -39,7 +44,8 @@ int wanted_warnings(const Handle *x) {
         Py_XDECREF(answer);
     }
     Py_XDECREF(errstate);
-    return found;
+    int is_library = found > 0 ? is_called_by_library() : false;
+    return is_library < 0 ? -1 : is_library ? 0 : found;
 }
 
 /* NumPy's scalar in place of a 0-d array, to which it takes over the caller's reference. */

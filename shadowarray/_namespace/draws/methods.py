@@ -18,8 +18,9 @@ from ..._core import shortcut
 from ..._ir.dtypes import DType, Shape, float32, float64
 from ..._numpy.array_likes import is_library
 from ..._numpy.fallback import run
-from ..._numpy.policy import NUMPYS, errors_are_watched
+from ..._numpy.policy import NUMPYS
 from ..._numpy.shortcuts import Calls
+from ..._numpy.warning import errors_are_watched
 from ..._runtime.tracking import is_tracked
 from ..functions import named
 from . import ziggurat
