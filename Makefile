@@ -64,6 +64,7 @@ soak: $(VENV)/.test
 
 docs: $(VENV)/.base
 	$(RUN) -m tools.api_reference docs/api.md
+	$(RUN) -m tools.fusion_table docs/numpy.md
 
 gpu-check: $(if $(filter $(RUN),$(GPU_PYTHON)),$(VENV)/.test)
 	$(GPU_PYTHON) -m tools.gpu_check tests; status=$$?; $(GPU_PYTHON) -m tools.gpu_check benchmark && exit $$status

@@ -11,7 +11,7 @@ import pytest
 
 import shadowarray as xp
 from tests.support import output_of, start_python
-from tools import api_reference
+from tools import api_reference, fusion_table
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,6 +47,10 @@ def test_the_readme_lists_every_page():
 
 def test_the_api_reference_is_current():
     assert (ROOT / "docs" / "api.md").read_text() == api_reference.render(), "run make docs"
+
+
+def test_the_table_of_what_fuses_is_current():
+    assert fusion_table.render() in (ROOT / "docs" / "numpy.md").read_text(), "run make docs"
 
 
 def test_docstring_examples():

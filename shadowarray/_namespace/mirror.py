@@ -83,6 +83,9 @@ class _Mirror(ModuleType):
                 getattr(self, name)
         return scope
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return import_module, (self.__name__,)
+
 
 def mirror(scope: dict[str, Any]) -> None:
     """Make the module with these globals answer for the NumPy module whose name it ends in."""

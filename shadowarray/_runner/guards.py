@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from .._core.choice import NATIVE
+from .._numpy.array_likes import our_function
 from . import handover, search, sides, stand_ins
 from .addresses import address_taken
 from .answers import ByClass
@@ -162,7 +163,7 @@ GUARDS: dict[str, Any] = {table.name: table for table in (CLEAR, KEEPS, STAND_IN
     guard.__name__: guard
     for guard in (
         *(address_taken, array_method, as_argument, deferred, for_good, go_live, numpys_name, one_class),
-        *(original_of, ours_if_same, receiver, returned, subscripted, type, type_of),
+        *(original_of, our_function, ours_if_same, receiver, returned, subscripted, type, type_of),
     )
 }
 if NATIVE is not None:

@@ -9,6 +9,7 @@ import ast
 import sys
 from collections.abc import Callable, Collection
 from copy import copy, deepcopy
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from . import addresses
@@ -320,6 +321,15 @@ class _Rewriter(ast.NodeTransformer):
                 node.body = _at(node.body, ast.BoolOp(ast.Or(), [self.going_live(node.body), node.body]))
         else:
             node.body = self.visit(ast.Module(node.body, [])).body
+            parameters = [*node.args.posonlyargs, *node.args.args]
+            if node.name in ("__array_function__", "__array_ufunc__") and len(parameters) > 1:
+                # NumPy passes its own function, and the user compares that with ours.
+                at = sum(1 for _ in takewhile(_is_declaration, node.body[:-1]))
+                first = node.body[at]
+                ours = ast.Call(self.refer("our_function"), [ast.Name(parameters[1].arg, ast.Load())], [])
+                node.body.insert(
+                    at, _on_first_line(first, ast.Assign([ast.Name(parameters[1].arg, ast.Store())], ours))
+                )
             if shares:
                 at, first = next((at, each) for at, each in enumerate(node.body) if not _is_declaration(each))
                 test, call = self.going_live(first).values
