@@ -28,7 +28,7 @@ NEW_SHAPES = [
 
 def _evaluated(code, scope):
     result = eval(code, scope)
-    if isinstance(result, snp.ndarray):
+    if type(result) is snp.ndarray:
         xp.evaluate(result)
     return result
 
