@@ -2,6 +2,9 @@
 #include "core.h"
 
 #include <numpy/random/bitgen.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 /* As `_ir/pcg64.py` describes it. */
 typedef unsigned __int128 Wide;
@@ -46,7 +49,48 @@ static inline void store_floats(const Stream *stream, int64_t at, uint64_t word)
     ((float *)stream->out)[2 * at + 1] = (float)(int32_t)(word >> 40) * 0x1p-24f;
 }
 
-static void fill_doubles(void *job, void *unused, int64_t first, int64_t last) { EACH_WORD(store_double) }
+#ifdef __x86_64__
+typedef uint64_t Words __attribute__((vector_size(64)));
+#define OF_HALVES(a, b) ((Words)_mm512_mul_epu32((__m512i)(a), (__m512i)(b)))
+
+/* Each lane has a chain of its own. It gives the position that it has reached. */
+__attribute__((target("avx512f,avx512dq"))) static int64_t fill_vectors(const Stream stream, int64_t first, int64_t last) {
+    enum { LANES = 8, VECTORS = 4, STEP = LANES * VECTORS };
+    Words highs[VECTORS], lows[VECTORS], zero = {0};
+    Wide value = advanced(stream.first, stream.increment, first);
+    for (int at = 0; at < STEP; at++) {
+        value = value * MULTIPLIER + stream.increment;
+        highs[at / LANES][at % LANES] = (uint64_t)(value >> 64);
+        lows[at / LANES][at % LANES] = (uint64_t)value;
+    }
+    const Wide factor = advanced(1, 0, STEP), increment = advanced(0, stream.increment, STEP);
+    const Words by = zero + (uint64_t)factor, plus = zero + (uint64_t)increment;
+    for (; first + STEP <= last; first += STEP) {
+        for (int at = 0; at < VECTORS; at++) {
+            Words high = highs[at], low = lows[at];
+            Words word = (Words)_mm512_rorv_epi64((__m512i)(high ^ low), (__m512i)(high >> 58));
+            __m512d drawn = stream.low + stream.span * (_mm512_cvtepi64_pd((__m512i)(word >> 11)) * 0x1p-53);
+            _mm512_storeu_pd((double *)stream.out + first + LANES * at, drawn);
+            /* Long multiplication in halves. A product and two halves always fit in a word. */
+            Words least = OF_HALVES(low, by) + (plus & UINT32_MAX);
+            Words left = OF_HALVES(low >> 32, by) + (least >> 32) + (plus >> 32);
+            Words right = OF_HALVES(low, by >> 32) + (left & UINT32_MAX);
+            Words carry = OF_HALVES(low >> 32, by >> 32) + (left >> 32) + (right >> 32);
+            highs[at] = carry + high * by + low * (uint64_t)(factor >> 64) + (uint64_t)(increment >> 64);
+            lows[at] = right << 32 | (least & UINT32_MAX);
+        }
+    }
+    return first;
+}
+#endif
+
+static void fill_doubles(void *job, void *unused, int64_t first, int64_t last) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512dq")) first = fill_vectors(*(Stream *)job, first, last);
+#endif
+    EACH_WORD(store_double)
+}
+
 static void fill_floats(void *job, void *unused, int64_t first, int64_t last) { EACH_WORD(store_floats) }
 
 static bool is_fillable(PyObject *object) {
