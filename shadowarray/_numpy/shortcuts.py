@@ -68,6 +68,12 @@ _MOVING = {
     **dict.fromkeys([np.concatenate, np.stack], 2),
     **dict.fromkeys([np.append, np.take, np.where], 3),
 }
+# The shortcuts of methods that the other class leaves to NumPy.
+_METHODS_OF_ARRAY: dict[str, tuple[str, object]] = {
+    **dict.fromkeys(["conj", "conjugate"], ("elementwise", None)),
+    "take": ("moving", (np.ndarray.take, _MOVING[np.take], False)),
+    "transpose": ("transpose", None),
+}
 
 
 def on_numpy(ours: Any, theirs: Any, calls: int) -> Any:
@@ -143,10 +149,8 @@ def of_method(ours: Any, name: str, policy: Policy) -> Any:
         ours = on_numpy(ours, ours.__wrapped__, calls)
     elif policy is NUMPYS and entry is not None:
         ours = _by_entry(ours, ours.__wrapped__, entry)
-    elif name in ("conj", "conjugate"):
-        native = "elementwise", None
-    elif name == "take":
-        native = "moving", (np.ndarray.take, _MOVING[np.take], False)
+    elif policy is STANDARD:
+        native = _METHODS_OF_ARRAY.get(name, native)
     native = ("reshape", MAX_AXES) if name == "reshape" else native
     return shortcut(ours, *native, policy is NUMPYS) if native else ours
 

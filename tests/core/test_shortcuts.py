@@ -31,6 +31,7 @@ OF_BOTH = [
     "ns.concat([x, y])",
     "ns.stack((m, m), axis=1)",
     "x.take(n)",
+    "m.transpose()",
     "ns.take(x, n)",
     "m[:, :3] * (1.0, 2.0, 3.0)",
     "[1, 2] < m[:, :2]",

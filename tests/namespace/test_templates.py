@@ -119,3 +119,4 @@ def test_a_pad_that_numpy_runs_gets_no_template(mode):
     for seed in range(5):
         image = np.random.default_rng(seed).random((40, 50, 3))
         assert np.array_equal(snp.pad(snp.array(image), 2, mode), np.pad(image, 2, mode))
+        assert xp.explain(snp.pad(snp.array(image), 2, mode)).kernels == 0

@@ -258,6 +258,10 @@ static PyObject *flip(Shortcut *self, PyObject *const *args, Py_ssize_t count, P
     return count == 1 && !names && is_plain(args[0]) ? flipped((Handle *)args[0]) : NULL;
 }
 
+static PyObject *transpose(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    return count == 1 && !names && is_plain(args[0]) ? transposed((Handle *)args[0]) : NULL;
+}
+
 static PyObject *new_array(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     return create(class_of(self), self->detail, false, args, count, names);
 }
@@ -357,6 +361,7 @@ static const struct {
     KIND(new_range),   KIND(convert),  KIND(on_numpy), KIND(nothing),      KIND(from_template),
     KIND(dot),         KIND(flip),     KIND(of_vectors), KIND(spaced), KIND(small_draw),
     KIND(moving),      KIND(array_function), KIND(as_ours),
+    KIND(transpose),
     {NULL},
 };
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ..._backends.cpu.backend import CPU
 from ..._calls import checks, operands
 from ..._calls.composite import fused
 from ..._ir.dtypes import NDArray
 from ..._runtime import record
 from ..._runtime.handle import Array, Default
-from ..._runtime.run_now import runs_numpy
 from ..._runtime.tracking import is_tracked
 from ..._standard.indexing import gather_along
 from ..._standard.joining import joined
@@ -90,7 +90,8 @@ def pad(array: Array, pad_width: Any, mode: Any = "constant", **options: Any) ->
     x = operands.as_array(array, "pad")
     known = {"constant_values"} if mode == "constant" else set()
     # A kernel chooses among 3 ** ndim pieces at each element, and with three axes NumPy's copies are quicker.
-    is_slow = mode != "constant" and x.ndim > 2 and runs_numpy(x._storage.backend) and not is_tracked(x)
+    # The device is told by its name, which a template's stand-ins share.
+    is_slow = mode != "constant" and x.ndim > 2 and x._storage.backend.name == CPU.name and not is_tracked(x)
     if is_slow or mode not in ("constant", "edge", *_SOURCES) or options.keys() - known:
         padded: Array = run("pad", np.pad, (x, pad_width, mode), options, STANDARD)
         return padded
