@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -12,19 +13,30 @@ from .._core import State, connect
 from .._ir import dtypes, ops, reducers
 from .._ir.dtypes import KIND, DType, Shape
 from .._ir.layout import is_c_contiguous
+from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import Array, strides_of
 from .._runtime.run_now import may_wait
 from .._runtime.sharing import Unchanged
 from . import statistics
+from .joining import joined
+from .manipulation import slice_along
 
 # Below this many elements in both operands, no other way repays the choice. Two vectors have their own limit.
 State.large_factor = 1 << 16
 # BLAS spends more on packing such short rows than on multiplying them.
 _SHORT_ROW = 4
+# A matrix this large comes from memory, which gives a core more from several long rows at once than from one.
+_UNCACHED, _LONG_ROW, _STREAMS = 1 << 23, 1 << 10, 4
 # Shorter rows of a result leave a kernel's vectors part empty, and one call of BLAS is quicker.
 _FULL_ROW = 16
 # BLAS wakes its own threads for such vectors, and they then compete with ours.
 State.long_vector = 1 << 14
+
+
+def _is_from_memory(dtype: DType, first: Shape, second: Shape) -> bool:
+    """Of a matrix times a vector. The other way round BLAS is quicker."""
+    is_large = len(first) == 2 and prod(first) >= _UNCACHED and first[0] >= 16 * _STREAMS
+    return dtype == dtypes.float64 and is_large and len(second) == 1 and second[0] >= _LONG_ROW
 
 
 @lru_cache(maxsize=256)
@@ -36,7 +48,8 @@ def _way(dtype: DType, first: Shape, second: Shape, are_dense: bool) -> object:
     if size < State.large_factor or KIND[dtype] == "b":
         return False
     is_narrow = len(second) == 2 and 1 < second[1] < _FULL_ROW
-    return KIND[dtype] in "iu" or (first[-1] <= _SHORT_ROW and not is_narrow)
+    is_short = first[-1] <= _SHORT_ROW and not is_narrow
+    return KIND[dtype] in "iu" or is_short or _is_from_memory(dtype, first, second)
 
 
 def are_long_vectors(x1: Any, x2: Any) -> bool:
@@ -52,7 +65,19 @@ def _summed(x1: Array, x2: Array, axis: int) -> Array:
     return statistics.reduce_with(reduction, terms, (terms.ndim + axis,), False)
 
 
+def _in_streams(matrix: Array, vector: Array) -> Array:
+    """The sums of equal parts of the rows share a kernel."""
+    rows = matrix._shape[0]
+    starts = [*range(0, rows, rows // _STREAMS), rows]
+    sums = [_summed(slice_along(matrix, 0, *each), vector, -1) for each in pairwise(starts)]
+    evaluate_storages([each._storage for each in sums])
+    return joined(sums, 0, "matmul")
+
+
 def _fused(x1: Array, x2: Array, dtype: DType) -> Array:
+    if x1._dtype is dtype and _is_from_memory(dtype, x1._shape, x2._shape):
+        with Unchanged():
+            return _in_streams(x1, in_dtype(x2, dtype))
     axis, working = -min(x2.ndim, 2), working_dtype(dtype)
     if x2.ndim > 1:
         x1, x2 = x1[..., None], x2 if x1.ndim == 1 else x2[..., None, :, :]
@@ -68,6 +93,8 @@ def _fuses(x1: Array, x2: Array) -> bool:
     vector, matrix = (x1, x2) if x1.ndim == 1 else (x2, x1)
     if vector.ndim == 1 < matrix.ndim and matrix._dtype is not dtype and matrix.size >= State.large_factor:
         return True
+    if _is_from_memory(dtype, x1._shape, x2._shape):
+        return strides_of(x1)[1] == 1
     return are_long_vectors(x1, x2) or bool(_way(dtype, x1._shape, x2._shape, False))
 
 

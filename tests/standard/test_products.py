@@ -15,7 +15,7 @@ FUSED = [
     ((300, 250), (250, 70), "int64"), ((300, 250), (250,), "int8"), ((16_384,), (16_384,), "float64"),
 ]  # fmt: skip
 ON_BLAS = [
-    ((4096, 2051), (2051,), "float64"), ((4096,), (4096, 2049), "float64"),
+    ((4096,), (4096, 2049), "float64"),
     ((16_383,), (16_383,), "float64"), ((20_000,), (20_000,), "float32"),
     ((40, 30, 1, 64), (64, 9), "float64"), ((40, 30, 64), (64,), "float32"),
     ((300, 250), (250, 70), "float64"), ((300, 250), (250,), "bool"),
@@ -57,6 +57,20 @@ def test_a_matrix_is_not_converted_for_a_vector(ns, narrow, wide):
     for got, rows in zip(found, (a, a.T)):
         assert got.dtype == wide
         assert np.all(abs(got - rows.astype(complex) @ b) <= 20 * np.finfo(wide).eps * (abs(rows * b).sum(1)))
+
+
+@pytest.mark.parametrize("ns", [xp, snp])
+def test_a_large_matrix_times_a_vector_is_never_stored(ns):
+    a, b = sample((4099, 2051)), sample(2051, seed=1)
+    matrix, vector = ns.asarray(a, copy=True), ns.asarray(b, copy=True)
+    with xp.profile() as work:
+        found = np.asarray((2 * matrix) @ vector)
+    # Four parts, the rows left over, and their concatenation.
+    assert (work.kernels, work.fallbacks) == (3, 0)
+    assert np.all(abs(found - 2 * a @ b) <= 1e-14 * (abs(a) @ abs(b)))
+    xp.evaluate(doubled := 2 * matrix)
+    np.testing.assert_array_equal(found, doubled @ vector)
+    np.testing.assert_array_equal(matrix.T @ matrix[:, 0], a.T @ a[:, 0])
 
 
 def test_dot_of_a_reversed_vector_has_numpys_bits():
