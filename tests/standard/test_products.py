@@ -82,7 +82,7 @@ def test_dot_of_a_reversed_vector_has_numpys_bits():
 @pytest.mark.parametrize("size", [20_001, 100_003])
 def test_a_long_vector_product_has_the_same_bits_however_it_is_reached(ns, size):
     a, b = sample(size) ** 5, sample(size, seed=1)
-    x, y, shared = ns.asarray(a, copy=True), ns.asarray(b, copy=True), ns.asarray(a)
+    x, y, shared = ns.asarray(a, copy=True), ns.asarray(b, copy=True), ns.asarray(xp.asarray(a))
     longer = ns.asarray(np.concatenate([[9.0], a]))
     found = [
         x @ y,
