@@ -21,6 +21,7 @@ from .._numpy.array_likes import our_function
 from . import handover, search, sides, stand_ins
 from .addresses import address_taken
 from .answers import ByClass
+from .formulas import CREDITS, attribute_of, can_fuse, computed, item_of, operand, taken
 from .handover import OPEN_CALLS, for_good, go_live, prepare
 from .live import Live, plain_class
 from .search import CONTENTS, NO_OBJECTS, carries
@@ -159,11 +160,12 @@ def array_method(method: Any) -> Any:
     return wraps(method)(lambda *args, **kwargs: for_good(method(*args, **kwargs)))
 
 
-GUARDS: dict[str, Any] = {table.name: table for table in (CLEAR, KEEPS, STAND_INS, OPEN_CALLS)} | {
+GUARDS: dict[str, Any] = {table.name: table for table in (CLEAR, KEEPS, STAND_INS, OPEN_CALLS, CREDITS)} | {
     guard.__name__: guard
     for guard in (
         *(address_taken, array_method, as_argument, deferred, for_good, go_live, numpys_name, one_class),
         *(original_of, our_function, ours_if_same, receiver, returned, subscripted, type, type_of),
+        *(attribute_of, can_fuse, computed, item_of, operand, taken),
     )
 }
 if NATIVE is not None:
@@ -176,7 +178,7 @@ if NATIVE is not None:
         | vars(handover)
         | {"array": ndarray, "numpys_array": np.ndarray, "one_class": one_class, "setattr": setattr}
     )
-    for _name in ("callee", "receiver", "subscripted", "returned", "type_of"):
+    for _name in ("callee", "receiver", "subscripted", "returned", "taken", "type_of"):
         GUARDS[_name] = globals()[_name] = getattr(_native, _name)
     atexit.register(_native.forget)
 # A function that is pickled with its code must find its guards here, where the native ones get connected.

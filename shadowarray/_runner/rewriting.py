@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from . import addresses
 from .facts import Fact, Facts, Function
+from .formula_sites import fused_form
 from .guards import IS_NATIVE
 
 _Node = TypeVar("_Node", bound=ast.AST)
@@ -52,6 +53,15 @@ class _Rewriter(ast.NodeTransformer):
         self.result_guard: str | None = None
         # The calls of `type` whose answer is right as it is.
         self.exact: set[ast.AST] = set()
+        self.is_in_formula = False
+
+    def visit(self, node: ast.AST) -> Any:
+        if self.is_in_formula or (form := fused_form(node, self.facts, self.guard, self.gate)) is None:
+            return super().visit(node)
+        self.is_in_formula = True
+        plain = super().visit(node)
+        self.is_in_formula = False
+        return _at(node, ast.IfExp(*form, plain))
 
     def guard(self, name: str, value: ast.expr, *constants: str) -> ast.Call:
         call = ast.Call(self.refer(name), [value, *map(ast.Constant, constants)], [])
@@ -237,6 +247,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
         is_plain = self.is_plain(node.value)
+        may_be_outside = isinstance(node.value, ast.Call) and not self.stays_inside(node.value.func)
         for target in node.targets:
             is_item = isinstance(target, ast.Subscript) and self.is_plain(target.slice)
             if is_plain and (is_item or isinstance(target, ast.Attribute)):
@@ -244,6 +255,8 @@ class _Rewriter(ast.NodeTransformer):
             else:
                 self.visit(target)
         node.value = self.visit(node.value)
+        if may_be_outside and not is_plain:
+            node.value = self.guard("taken", node.value)
         if any(getattr(each, "id", getattr(each, "attr", "")) == "__array__" for each in node.targets):
             node.value = self.guard("array_method", node.value)
         return node

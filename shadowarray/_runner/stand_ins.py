@@ -28,7 +28,7 @@ class Table(dict[Any, Any]):
     def __init__(self, name: str) -> None:
         self.name = name
         # The compiler would take the truth of a bare constant for granted.
-        self.itself = self
+        self.itself: Any = self
 
     def __reduce__(self) -> str:
         return self.name

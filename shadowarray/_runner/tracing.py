@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from . import sides
+from .formulas import SITES
 from .guards import GUARDS
 from .handover import for_good, numpys_own
 from .stand_ins import ndarray
@@ -15,12 +16,17 @@ from .stand_ins import ndarray
 # What it traces in place of each guard. Among tensors there is nothing to hand over.
 _STAND_INS = {"deferred": "deferred", "type": "yes", "type_of": "class_of"}
 _STAND_INS |= {"CLEAR": "TRUTHS", "KEEPS": "TRUTHS", "STAND_INS": "Empty", "OPEN_CALLS": "Empty"}
+_STAND_INS |= {"CREDITS": "Spent"}
 TRUTHS = (True, True)
 class_of = type
 
 
 class Empty:
     itself = False
+
+
+class Spent:
+    itself = (0,) * SITES
 
 
 def yes(value: Any) -> bool:

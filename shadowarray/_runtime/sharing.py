@@ -121,6 +121,13 @@ def import_host(cls: type[H], backend: Backend, array: NDArray) -> H:
     strides = tuple([stride // dtype.itemsize for stride in array.strides])
     if (own := _on_own_storage(cls, backend, array, strides)) is not None:
         return own
+    return on_new_storage(cls, backend, array)
+
+
+def on_new_storage(cls: type[H], backend: Backend, array: NDArray) -> H:
+    """`import_host` of an array with elements, even if its memory is that of one of our storages."""
+    dtype = dtypes.CANONICAL[array.dtype]
+    strides = tuple([stride // dtype.itemsize for stride in array.strides])
     low, high = reach(array.shape, strides)
     memory = _Import(array, low * dtype.itemsize, (high - low) * dtype.itemsize)
     base = backend.upload(np.asarray(memory).view(dtype))

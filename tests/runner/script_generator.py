@@ -52,13 +52,19 @@ OBJECTS = ["Plain(@)", "Slotted(@)", "types.SimpleNamespace(part=@)", "Plain(Pla
 CHOICES = {
     "x": ["a", "b", "c"],
     "array": ["$x", "$x", "$x[::2]", "$x * 2", "items[0]", "items[-1]"],
+    "operand": ["$x", "theirs", "held.value", "theirs[::-1]", "$x[::-1]", "named['k']", "theirs[0]", "$writer"],
+    "writer": ["held.written", "held.after_write()", "held.value.T"],
+    "formula": [
+        "theirs * 2 + $operand", "$operand - $x * $operand", "np.where($operand > 2, theirs, -$operand)",
+        "abs($x - $operand) + $operand", "np.maximum($operand, theirs) * 2 - $operand.max()",
+    ],
     "rows": ["iter($x.reshape(1, -1))", "zip($x[None], $x[None])", "wide"],
     "sequence": ["items", "items", "queue", "nested['inner']"],
     "mapping": ["table", "ordered"],
     "own": ["$sequence", "$mapping", "nested"],
     "how": ["'append'", "'repeat'", "'reverse'", "'rotate'", "'drop'", "'replace'"],
     "edit": ["'add'", "'move'", "'drop'", "'replace'"],
-}
+}  # fmt: skip
 STATEMENTS = [
     "print(library.read($packed))",
     "print(library.read(value=$packed))",
@@ -118,6 +124,18 @@ STATEMENTS = [
     "print(len(b''.join(yielding($x))), len(b''.join(map(bytes, iter([$x])))), max([$x], key=bytes) is $x)",
     "kind = type(library.last([$array]) + 1); print(kind, kind is np.ndarray, {kind: 1}.get(type($x)))",
     "print(set(map(type, items)), $x.__class__ is np.ndarray, type($x).__module__)",
+    "c = library.fresh($x); print(c.base, c.flags.owndata, np.asarray(c) is c)",
+    "made = library.fresh($x); pending = made * 2; library.write(made); print(digest(pending), digest(made))",
+    "made, same = library.both(library.fresh($x), $x); print(made.base, same is $x, digest(made + same))",
+    "made = library.twice($x); y = made[0] + 1; library.write(made[1]); print(digest(y), made[0] is made[1])",
+    "made = held.remade($x); pending = made + 1; held.write(); print(digest(pending), made is held.value)",
+    "made = held.part(); pending = made + 1; held.write(); print(digest(pending), made.base is held.value)",
+    "pending = $formula; held.write(); keeper.write(); library.write($x); print(digest(pending), pending.base)",
+    "pending = $formula; theirs[0] += 1; $x[0] += 1; print(digest(pending), digest(theirs))",
+    "theirs[::-1] = $formula; print(digest(theirs))",
+    "theirs += $formula; print(digest(theirs), theirs is held.value)",
+    "print(library.read($formula), ($formula).max() + 0, np.sum($operand * 2 > $operand))",
+    "try: $operand * 2 + theirs[:2]\nexcept ValueError as error: print(error)",
     "print(zlib.crc32(pickle.dumps([$x * 2, type($x).__name__])))",
 ]
 START = """\
@@ -126,6 +144,8 @@ items, queue, table = [a, b], collections.deque([b, c]), {'a': a, 'c': c}
 ordered, nested = collections.OrderedDict(b=b, c=c), {'inner': [c, a], 'same': items}
 wide = [a[at % 3 :] for at in range(70)]
 keeper, list_keeper, table_keeper = map(library.Keeper, ([], [c + 1], {0: c + 2}))
+held = library.Holder(size)
+theirs, named = held.value, {'k': held.value}
 nested_keeper = library.Keeper({'inner': [c + 3]} if size % 2 else nested)"""
 END = """\
 for each in (items, queue, table.values(), ordered.values(), nested['inner']):

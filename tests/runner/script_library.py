@@ -141,3 +141,31 @@ class Keeper:
 
     def __setitem__(self, key, value):
         self.value = value
+
+
+def fresh(x):
+    return x + 1
+
+
+def twice(x):
+    return (x + 1,) * 2
+
+
+class Holder(Keeper):
+    """It holds an array of NumPy's own."""
+
+    def __init__(self, size):
+        self.value = np.arange(size) % 5.0
+
+    def remade(self, x):
+        self.value = x + 1
+        return self.value
+
+    def part(self):
+        return self.value[1:]
+
+    def after_write(self):
+        self.write()
+        return self.value
+
+    written = property(after_write)

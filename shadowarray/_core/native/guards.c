@@ -671,6 +671,28 @@ static PyObject *returned(PyObject *module, PyObject *value) {
     return stays < 0 ? NULL : stays ? Py_NewRef(value) : handed(module, value);
 }
 
+/* Ours for a large array that owns its memory and has one reference, and otherwise the value itself. */
+static inline PyObject *taken_array(PyObject *value) {
+    PyArrayObject *array = (PyArrayObject *)value;
+    if (!PyArray_CheckExact(value) || PyArray_BASE(array) || !state.creates_on_cpu) return Py_NewRef(value);
+    Handle *ours = PyArray_SIZE(array) < Py_MAX(state.small_alone, 1) ? NULL : taken_over(ndarray_class, value);
+    return ours || PyErr_Occurred() ? OBJECT(ours) : Py_NewRef(value);
+}
+
+static PyObject *taken(PyObject *module, PyObject *result) {
+    bool has_array = false;
+    if (PyTuple_CheckExact(result) && Py_REFCNT(result) == 1)
+        for (Py_ssize_t at = 0; at < Py_SIZE(result); at++) has_array |= PyArray_CheckExact(PyTuple_GET_ITEM(result, at));
+    if (!has_array) return taken_array(result);
+    PyObject *copy = PyTuple_New(Py_SIZE(result));
+    for (Py_ssize_t at = 0; copy && at < Py_SIZE(result); at++) {
+        PyObject *item = taken_array(PyTuple_GET_ITEM(result, at));
+        if (item) PyTuple_SET_ITEM(copy, at, item);
+        else Py_CLEAR(copy);
+    }
+    return copy;
+}
+
 static PyObject *users_type(PyObject *module, PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
     if ((PyObject *)type == asked.numpys_array) return Py_NewRef(asked.array);
@@ -697,6 +719,7 @@ static PyMethodDef functions[] = {
     {"callee", (PyCFunction)(void (*)(void))callee, METH_FASTCALL},
     {"receiver", (PyCFunction)(void (*)(void))receiver, METH_FASTCALL},
     {"subscripted", subscripted, METH_O},
+    {"taken", taken, METH_O},
     {"returned", returned, METH_O},
     {"forget", forget, METH_NOARGS},
     {"connect", connect_hooks, METH_O},

@@ -1,0 +1,139 @@
+"""Fusing a formula, such as `a * np.exp(-b)`, whose operands are NumPy's own arrays or shared with a library.
+
+`formula_sites.py` writes the calls. Once `can_fuse` has seen that all operands are arrays and numbers, nothing but
+their arithmetic runs until `computed`. So nothing can write meanwhile, and their memory may be read as if it were ours.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import namedtuple
+from types import MemberDescriptorType, ModuleType, SimpleNamespace
+from typing import Any
+from weakref import getweakrefcount
+
+import numpy as np
+
+from .._backends.cpu.backend import CPU
+from .._core import State, from_data
+from .._ir.dtypes import OF_SCALAR_TYPE
+from .._numpy.ownership import our_dtype, owned
+from .._runtime import sharing
+from .._runtime.evaluate import data_of, evaluate_storages
+from .stand_ins import Table, ndarray, other_references
+
+SITES = 1 << 16
+# A look at the operands takes as long as a small operation. A site stops looking when it has used up its credit.
+_MOST_CREDIT, _REWARD = 64, 8
+_NUMBERS = frozenset({bool, int, float, complex, *OF_SCALAR_TYPE})
+_KEY_PARTS = frozenset({int, str, slice, type(None), type(...), np.intp})
+_FIELDS = (MemberDescriptorType, type(vars(namedtuple("Pair", "first"))["first"]))
+_PLAIN_LOOKUPS: list[Any] = [cls.__getattribute__ for cls in (object, tuple, ModuleType, SimpleNamespace)]
+
+CREDITS = Table("CREDITS")
+# Python has an instruction of its own for an item of an exact list.
+_credits = CREDITS.itself = [_MOST_CREDIT] * SITES
+
+
+def attribute_of(owner: Any, name: str) -> Any:
+    """An attribute, or None unless it is stored, so that reading it runs no code."""
+    cls = type(owner)
+    if cls is ndarray or cls is np.ndarray:
+        return getattr(owner, name) if name in ("T", "size") else None
+    if cls.__getattribute__ not in _PLAIN_LOOKUPS:
+        return None
+    if cls is ModuleType:
+        return vars(owner).get(name)
+    for base in cls.__mro__:
+        if name in base.__dict__:
+            kind = type(base.__dict__[name])
+            if kind not in _FIELDS and hasattr(kind, "__get__"):
+                return None
+            break
+    try:
+        return object.__getattribute__(owner, name)
+    except AttributeError:
+        return None
+
+
+def item_of(container: Any, key: Any) -> Any:
+    """An item or a view, or None if getting it could run code or take long."""
+    cls = type(container)
+    if not _KEY_PARTS.issuperset(map(type, key if type(key) is tuple else [key])):
+        return None
+    if cls is ndarray and container._storage.node is not None:
+        # Reading an element would compute it.
+        return container
+    try:
+        return container[key] if cls in (ndarray, np.ndarray, dict, list, tuple) else None
+    except (LookupError, TypeError, ValueError):
+        return None
+
+
+def _gains(values: tuple[Any, ...]) -> bool:
+    found = False
+    for value in values:
+        cls = type(value)
+        if cls is np.ndarray:
+            if our_dtype(value.dtype) is None or not sharing.can_share(value):
+                return False
+            found = found or (value.size >= State.small_alone and value.ndim > 0)
+        elif cls is ndarray:
+            storage = value._storage
+            if storage.backend is not CPU:
+                return False
+            found = found or bool(storage.sharers and value.size >= State.small_alone and storage.is_shared())
+        elif cls not in _NUMBERS:
+            return False
+    return found and State.creates_on_cpu and not State.tapes
+
+
+def can_fuse(site: int, *operands: Any) -> bool:
+    """Whether all operands are arrays and numbers, and a large one would stop fusion."""
+    gains = _gains(operands)
+    _credits[site] = min(_credits[site] + _REWARD, _MOST_CREDIT) if gains else max(_credits[site] - 1, 0)
+    return gains
+
+
+def operand(value: Any) -> Any:
+    """An array that passes for private, on the memory of one that is not. It must not outlive the formula."""
+    array = value
+    if type(value) is ndarray and value._storage.sharers and value._storage.backend is CPU:
+        array = data_of(value)
+    if type(array) is not np.ndarray or not array.size or not array.ndim:
+        return value
+    if (dtype := our_dtype(array.dtype)) is None or not sharing.can_share(array):
+        return value
+    if array.flags.c_contiguous:
+        return from_data(ndarray, CPU, array, array.shape, dtype)
+    x = sharing.on_new_storage(ndarray, CPU, array)
+    x._storage.sharers = None
+    return x
+
+
+def computed(result: Any) -> Any:
+    if type(result) is ndarray and result._storage.node is not None:
+        evaluate_storages([result._storage])
+    return result
+
+
+def _taken(value: Any) -> Any:
+    if type(value) is not np.ndarray or value.size < max(State.small_alone, 1) or not value.ndim:
+        return value
+    flags, dtype = value.flags, our_dtype(value.dtype)
+    is_usual = flags.owndata and flags.writeable and flags.forc and flags.aligned and dtype is not None
+    is_ours = is_usual and State.creates_on_cpu and not getweakrefcount(value)
+    return owned(ndarray, CPU, value, dtype) if is_ours else value  # type: ignore[arg-type]
+
+
+def taken(result: Any) -> Any:
+    """A call's result, with ours for each large array of NumPy's that owns its memory and has no other holder."""
+    probe = object()
+    if type(result) not in (np.ndarray, tuple) or sys.getrefcount(result) > sys.getrefcount(probe):
+        return result
+    if type(result) is not tuple:
+        return _taken(result)
+    if np.ndarray not in map(type, result):
+        return result
+    counts = other_references(result)
+    return tuple([item if count else _taken(item) for item, count in zip(result, counts)])
