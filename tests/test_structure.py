@@ -25,7 +25,7 @@ HOOKS = {
     "_standard": "product_way",
     "_calls": "route",
     "_runtime": "always_shared audit block carry_out enlist evaluate kernel_of_element plan share shrink warn write",
-    "_core": "allocate cast casts cpu cpu_device device dtypes kinds profiles report where",
+    "_core": "allocate cast casts cpu cpu_device device dtypes kinds movable profiles report where",
 }
 HEAVY = {
     "IPython",

@@ -24,6 +24,7 @@ from .._ir import dtypes
 from .._ir.dtypes import NDArray, Shape
 from .._numpy.order import is_c, is_fortran
 from .._runtime.handle import Array
+from .._runtime.tracking import refuse_tracked
 
 _FORMAT = 1
 
@@ -34,7 +35,8 @@ def _swapped_if_big_endian(values: NDArray) -> NDArray:
 
 def reduce_array(x: Array, protocol: int) -> tuple[Any, ...]:
     # A snapshot, since an out-of-band buffer may be sent after the array has been written to.
-    data = _swapped_if_big_endian(operands.to_host(x)).tobytes()
+    refuse_tracked([x], "pickling")
+    data = _swapped_if_big_endian(operands.inspected(x)).tobytes()
     payload = PickleBuffer(data) if protocol >= 5 else data
     return _unpickle, (_FORMAT, x.dtype.name, x.shape, x._storage.backend.name, payload)
 

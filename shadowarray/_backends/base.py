@@ -60,6 +60,10 @@ class Backend(ABC):
     rivals_blas = False
     # Whether `Data` can be indexed as NumPy's arrays are, so that a key need not be turned into positions.
     takes_numpy_keys = False
+    # True for the CPU, and for a back end that is the CPU to all but the native core.
+    is_host = False
+    # Frees what the native core keeps for reuse. `_core` binds it.
+    release_kept: Callable[[], object] = staticmethod(lambda: None)
 
     @abstractmethod
     def allocate(self, shape: Shape, dtype: DType) -> Data:
@@ -112,6 +116,14 @@ class Backend(ABC):
         - `scatter(target, place, positions, source, repeats)`: a write at positions along the axes from `place` on.
           If one `repeats`, the last value wins.
         """
+
+    def on_first_stream(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Make a call with the stream current on which all work on movable arrays runs."""
+        return function(*arguments)
+
+    def start_on_first_stream(self, runner: Runner, arguments: tuple[Any, ...]) -> Callable[[], object]:
+        """What starts a kernel there."""
+        return runner(arguments)
 
     def claim(self, data: Data) -> None:  # noqa: B027
         """On a device with streams, put a write by another library to this memory on the current one."""

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
 
+# The end of the label of a "kernel" of movable arrays that did not run on the host.
+ON_GPU = " on the GPU"
 # The labels of a "transfer".
 UPLOAD, DOWNLOAD, ELEMENT_READ = "an array to the GPU", "an array to the host", "one element to the host"
 
@@ -79,7 +81,9 @@ def upload(nbytes: int, wait: Callable[[], None], copy: Callable[..., _Result], 
 
 def download(size: int, itemsize: int, copy: Callable[[], _Result]) -> _Result:
     """Count a copy to the host, which itself waits for the device."""
-    result = on_device("transfer", ELEMENT_READ if size == 1 else DOWNLOAD, count_wait, copy)
+    result = on_device(
+        "transfer", ELEMENT_READ if size == 1 or size * itemsize <= 16 else DOWNLOAD, count_wait, copy
+    )
     for tally in ACTIVE.get():
         tally.downloaded_bytes += size * itemsize
     return result

@@ -71,11 +71,18 @@ class SimulatedGpu(Backend):
     def direct_stream(self) -> None:
         """There is no driver for the native core to call."""
 
+    first_stream = context = direct_stream
+
     def upload(self, array: NDArray) -> DeviceData:
         data = self.allocate(array.shape, dtypes.CANONICAL[array.dtype])
         if array.size:
             profiling.upload(array.nbytes, self.synchronize, np.copyto, _elements(data), array)
         return data
+
+    copy_in = upload
+
+    def copy_out(self, data: DeviceData, host: NDArray) -> None:
+        profiling.download(host.size, 1, partial(np.copyto, host, _elements(data)))
 
     def download(self, data: DeviceData) -> NDArray:
         copy = _elements(data).copy

@@ -28,6 +28,8 @@ def gpu_support() -> Any:
 
 
 def dlpack_device(backend: Backend) -> tuple[DeviceType, int]:
+    if backend.is_host:
+        return HOST
     if backend.name == SIMULATED:
         return SIMULATED_GPU
     kind, _, index = backend.name.partition(":")

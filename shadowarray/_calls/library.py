@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._backends import profiling
-from .._backends.base import Data
-from .._core import State
+from .._backends.base import Backend, Data
+from .._backends.movable import Movable
+from .._core import State, from_gpu
 from .._ir import dtypes
-from .._runtime import record
+from .._runtime import placement, record
 from .._runtime.evaluate import data_off_tape, evaluate_storages
 from .._runtime.handle import Array, from_data, strides_of, view
 from .._runtime.tracking import LIBRARY, Hooks
+from .operands import common_backend
 
 
 def _array_like(like: Array, data: Data) -> Array:
@@ -28,23 +31,58 @@ def call(
     rule: str = "",
     detail: Any = None,
     waits: bool = False,
+    work: Callable[..., tuple[int, float]] | None = None,
 ) -> Any:
     """`Backend.run_routine` for arrays on one device. It gives an array or a tuple of them.
 
     `rule` names the routine's derivative, which is given `detail`. Without one, a tracked array is refused unless
     the results are integers. A routine `waits` for a GPU if the values decide its result's size, or an error.
+    `work` gives that of `placement.on_gpu` and its cost, where the operands' sizes do not tell.
     """
-    like, backend, given = arrays[0], arrays[0]._storage.backend, operands_of(arrays)
+    cls, backend = type(arrays[0]), arrays[0]._storage.backend
+    if len(arrays) > 1 and any(x._storage.backend is not backend for x in arrays):
+        backend = common_backend(arrays, name)
+    found = _on_gpu(backend, name, function, arrays, waits, work) if type(backend) is Movable else None
+    make = from_data if found is None else from_gpu
+    if found is None:
+        found = _run(backend, name, function, operands_of(arrays, backend), waits)
+
+    def array_of(data: Data) -> Array:
+        return make(cls, backend, data, data.shape, dtypes.CANONICAL[data.dtype])
+
+    result = tuple(map(array_of, found)) if type(found) is list else array_of(found)
+    note(name, arrays, result, rule, detail)
+    return result
+
+
+def _run(backend: Backend, name: str, function: Callable[..., Any], given: Sequence[Any], waits: bool) -> Any:
+    """The data of the result, or a list for several."""
     if waits and not backend.shares_host_memory:
         profiling.count_wait()
     result = backend.run_routine(name, function, *given)
     if isinstance(result, tuple | list):
-        parts = [backend.from_library(each, [*given, *result[:at]]) for at, each in enumerate(result)]
-        result = tuple([_array_like(like, each) for each in parts])
-    else:
-        result = _array_like(like, backend.from_library(result, given))
-    note(name, arrays, result, rule, detail)
-    return result
+        return [backend.from_library(each, [*given, *result[:at]]) for at, each in enumerate(result)]
+    return backend.from_library(result, given)
+
+
+def _on_gpu(
+    backend: Any, name: str, function: Callable[..., Any], arrays: Sequence[Array], waits: bool, work: Any
+) -> Any:
+    """`_run` for movable arrays, or None if the routine is the host's."""
+    size = max([math.prod(x._shape) for x in arrays])
+    if work is None and size < State.large:
+        return None
+    evaluate_storages([x._storage for x in arrays])
+    views = placement.on_gpu(
+        backend, arrays, *(work(*arrays) if work else (size, placement.ROUTINE_COST * size))
+    )
+    if views is None:
+        return None
+    gpu = backend.gpu
+    try:
+        return gpu.on_first_stream(lambda: _run(gpu, name, function, list(map(gpu.to_library, views)), waits))
+    except MemoryError:
+        return None
 
 
 def note(name: str, arrays: Sequence[Array], result: Any, rule: str, detail: Any = None) -> None:
@@ -56,18 +94,19 @@ def note(name: str, arrays: Sequence[Array], result: Any, rule: str, detail: Any
 def _in_place_of_copy(x: Array) -> Array:
     """An array for reading at once. A pending copy, as the tape makes of what it keeps, is read from its source."""
     load = record.load_under_copy(x._storage)
-    if load is None:
+    if load is None or load.is_away:
         return x
     source = from_data(type(x), x._storage.backend, load.data, load.shape, load.dtype)
     return view(source, x._shape, strides_of(x), x._offset, dtype=x._dtype)
 
 
-def operands_of(arrays: Sequence[Array]) -> list[Any]:
-    """Arrays as their device's routines take them, for reading at once."""
+def operands_of(arrays: Sequence[Array], backend: Backend) -> list[Any]:
+    """Arrays as a device's routines take them, for reading at once."""
+    arrays = [x if x._storage.backend is backend else record.brought_to(backend, x) for x in arrays]
     arrays = [x if x._storage.node is None else _in_place_of_copy(x) for x in arrays]
     if waiting := [x._storage for x in arrays if x._storage.node is not None]:
         evaluate_storages(waiting)
-    return [x._storage.backend.to_library(data_off_tape(x)) for x in arrays]
+    return [backend.to_library(data_off_tape(x)) for x in arrays]
 
 
 def on_numpy(like: Array, name: str, function: Callable[..., Any], *arguments: Any) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,14 @@ import numpy as np
 from .._backends.base import Backend
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu import pool
+from .._backends.cpu.backend import CPU
 from .._backends.devices import backend_for
-from .._core import view_of
+from .._backends.movable import Movable
+from .._core import view_of, window
 from .._ir import dtypes
 from .._ir.dtypes import DEFAULT_OF_SCALAR, KIND, DType, NDArray
-from .._runtime import record, sharing
-from .._runtime.evaluate import data_of, data_off_tape
+from .._runtime import placement, record, sharing
+from .._runtime.evaluate import data_of, data_off_tape, evaluate_storages
 from .._runtime.handle import Array, Default, Handle, from_data, strides_of
 from . import checks
 
@@ -82,7 +84,11 @@ def to_host(x: Handle) -> NDArray:
 
 
 def inspected(x: Handle) -> NDArray:
-    """`to_host` for what has no gradient to lose: text, a truth value or an integer."""
+    """`to_host` for what has no gradient to lose: text, a truth value or an integer. Nothing moves for it."""
+    if x._storage.node is not None:
+        evaluate_storages([x._storage])
+    if x._storage.is_away:
+        return placement.with_flag("only_looks", window, x)  # type: ignore[no-any-return]
     return x._storage.backend.download(data_off_tape(x))
 
 
@@ -177,7 +183,9 @@ def as_array(value: Any, function: str, backend: Backend | None = None) -> Array
     return own_host(backend, parse_nested(value, None, function))
 
 
-def common_backend(values: Sequence[Any], function: str) -> Backend:
+def common_backend(
+    values: Sequence[Any], function: str, default: Callable[[None, str], Backend] = backend_for
+) -> Backend:
     """The device of the arrays among `values`, or the default if there are none."""
     found = None
     for value in values:
@@ -185,13 +193,18 @@ def common_backend(values: Sequence[Any], function: str) -> Backend:
             backend = value._storage.backend
             if backend.symbolic:
                 return backend
-            if found is not None and backend is not found:
-                raise ValueError(
-                    f"{function}: the arrays are on different devices, {found.name} and {backend.name}. "
-                    "Move one with to_device."
-                )
-            found = backend
-    return found or backend_for(None, function)
+            found = backend if found is None or backend is found else _of_both(found, backend, function)
+    return found or default(None, function)
+
+
+def _of_both(first: Backend, second: Backend, function: str) -> Backend:
+    """A movable array goes with the CPU's arrays, and with those that stay on its GPU."""
+    for own, other in ((first, second), (second, first)):
+        if type(own) is Movable and (other is CPU or other.name == own.name):
+            return own if other is CPU else other
+    raise ValueError(
+        f"{function}: the arrays are on different devices, {first.name} and {second.name}. Move one with to_device."
+    )
 
 
 def as_arrays(values: Sequence[Any], function: str) -> list[Array]:
@@ -206,7 +219,7 @@ def as_operands(values: Sequence[Any], function: str) -> tuple[Backend, list[Any
     operands = []
     for value in values:
         if isinstance(value, Handle):
-            if value._storage.backend is not backend:
+            if value._storage.backend is not backend and backend.symbolic:
                 value = _traced_constant(value, function)
             elif type(value) is not Default.cls:
                 value = as_standard(value)
@@ -257,7 +270,9 @@ def assignable(value: Any, target: Handle, function: str) -> record.Operand:
         warnings.warn(
             f"{function}: the imaginary part is dropped.", np.exceptions.ComplexWarning, stacklevel=4
         )
-    return operand if isinstance(operand, Handle) else as_scalar(operand, target._dtype, function)
+    if not isinstance(operand, Handle):
+        return as_scalar(operand, target._dtype, function)
+    return operand if operand._storage.version else record.brought_to(target._storage.backend, operand)
 
 
 def _as_numpy_assigns(value: Any, dtype: DType, function: str) -> NDArray:

@@ -34,8 +34,10 @@ def evaluate(*arrays: Array | tuple[Array, ...] | list[Array]) -> None:
             storages.append(x._storage)
     evaluate_storages(storages)
     for backend in {storage.backend for storage in storages}:
-        backend.synchronize()
-        if not backend.shares_host_memory:
+        if not backend.shares_host_memory or any(
+            each.is_away and each.backend is backend for each in storages
+        ):
+            backend.synchronize()
             profiling.count_wait()
 
 

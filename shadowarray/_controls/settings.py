@@ -6,18 +6,18 @@ import operator
 import os
 from pathlib import Path
 
-from .._backends.devices import Device, backend_for
+from .._backends.devices import Device, movable_for
 from .._backends.settings import settings
 
 
 def get_default_device() -> Device:
     """The device of new arrays. It starts as `SHADOWARRAY_DEVICE`, or `"cpu"`."""
-    return Device(backend_for(None, "get_default_device").name)
+    return Device(movable_for(None, "get_default_device").name)
 
 
 def set_default_device(device: Device | str) -> None:
     """Choose the device of new arrays, for the whole process."""
-    settings.set_device(backend_for(device, "set_default_device").name)
+    settings.set_device(movable_for(device, "set_default_device").name)
 
 
 def get_fusion() -> str:

@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._backends.base import Backend
-from .._backends.cpu.backend import CPU
 from .._backends.devices import Device, backend_for
 from .._calls import checks, dispatch, operands
 from .._calls.outputs import check_out, written
@@ -101,12 +100,14 @@ def _bounds(low: Any, high: Any, dtype: DType, endpoint: bool, is_empty: bool) -
 
 def _order_of(keys: Array) -> Array:
     """The stable `argsort` of random uint64."""
-    if keys._storage.backend is not CPU:
+    if not keys._storage.backend.is_host:
         return argsort(keys)
     # NumPy sorts values several times faster than indices, and what is nearly in order faster still. So
     # first sort the keys with their positions in place of their last bits.
     bits = keys.size.bit_length()
-    tagged = sort(keys >> bits << bits | record.iota(Default.cls, CPU, keys.shape, (1,), uint64))
+    tagged = sort(
+        keys >> bits << bits | record.iota(Default.cls, keys._storage.backend, keys.shape, (1,), uint64)
+    )
     nearly = record.cast(tagged & (1 << bits) - 1, int64)
     return take(nearly, argsort(take(keys, nearly)))
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from .._backends.cpu import pool
-from .._backends.cpu.backend import CPU
 from .._backends.devices import Device, backend_for
 from .._calls import checks
 from .._calls.operands import as_array
@@ -76,5 +75,5 @@ def empty_padded(
         padded = (*sizes[:-1], sizes[-1] + -sizes[-1] % (pool.ALIGNMENT // dtype.itemsize))
     checks.check_storable(padded, dtype, function)
     # PyTorch aligns memory of every size.
-    data = pool.allocate(padded, dtype, aligned=True) if backend is CPU else backend.allocate(padded, dtype)
+    data = pool.allocate(padded, dtype, aligned=True) if backend.is_host else backend.allocate(padded, dtype)
     return view(from_data(Default.cls, backend, data, padded, dtype), sizes, c_strides(padded), 0)

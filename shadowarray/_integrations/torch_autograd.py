@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from .._autodiff.backward import gradients
 from .._autodiff.tape import Tape, track
 from .._autodiff.values import Variable, Version, geometry_of
 from .._autodiff.views import zeros_beside
+from .._backends.devices import moving
+from .._backends.settings import settings
 from .._calls import operands
-from .._core import LOCK, Storage
+from .._core import LOCK, State, Storage
 from .._runtime import record
 from .._runtime.handle import Array, Default, from_data
 from .._standard.manipulation import broadcast_view
@@ -39,7 +42,9 @@ class Call:
         leaves = [next(remaining) if each is Tensor else each for each in self.leaves]
         args, kwargs = (leaves, {}) if self.outline is None else trees.rebuilt(self.outline, iter(leaves))
         results: list[Any] = []
-        self.result_outline = trees.flatten(self.f(*args, **kwargs), results)
+        self.result_outline = trees.flatten(
+            _staying_with(arrays[0], partial(self.f, *args, **kwargs)), results
+        )
         if any(isinstance(each, Tensor) for each in results):
             raise TypeError(
                 "torch.function: the function returned a tensor. It must return shadowarray arrays."
@@ -59,6 +64,17 @@ class Call:
         return trees.rebuilt(
             self.result_outline, iter([next(remaining) if x is Tensor else x for x in self.results])
         )
+
+
+def _staying_with(x: Array, call: Callable[[], Any]) -> Any:
+    """Beside a GPU's tensors, new arrays of `shadowarray.numpy` stay on the GPU, so that a CUDA graph can capture them."""
+    if x._storage.backend.shares_host_memory or State.creates_on_cpu:
+        return call()
+    try:
+        State.home = None
+        return moving(call, moves=False)
+    finally:
+        settings.on_change()
 
 
 class Run:

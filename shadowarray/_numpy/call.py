@@ -10,11 +10,12 @@ import numpy as np
 
 from .._backends.cpu.backend import CPU
 from .._backends.cpu.lines import in_threads
-from .._backends.devices import backend_for
+from .._backends.devices import MOVABLE, MOVES, backend_for, moving
 from .._calls import operands
 from .._core import Handle, State
 from .._ir import dtypes
 from .._ir.dtypes import CANONICAL, KIND
+from .._runtime.placement import is_far, suits_gpu
 from .._runtime.run_now import is_small, runs_numpy
 from .._runtime.sharing import Unchanged
 from .._runtime.tracking import is_tracked
@@ -53,7 +54,9 @@ def _is_worthwhile(
     is_scalar_work = policy.follows_numpy and not any(x._shape for x in arrays)
     if is_scalar_work or any(0 in x._shape for x in arrays) or policy.watches_errors():
         return False
-    if _needs_engine(arrays, function):
+    if _needs_engine(arrays, function) or (MOVABLE and entry.pays is None and any(map(suits_gpu, arrays))):
+        return True
+    if State.mirrors and any(map(is_far, arrays)):
         return True
     if use is Use.LARGE and not any(x._storage.node is not None or not is_small(CPU, x.size) for x in arrays):
         return Trait.ROUNDS_COMPLEX in entry.traits and any(KIND[x._dtype] == "c" for x in arrays)
@@ -156,7 +159,10 @@ def attempt(policy: Policy, function: Any, args: Sequence[Any], kwargs: Mapping[
             for name, value in kwargs.items()
             if value is not _NOT_GIVEN and not (value is None and name in ("out", "device", "like"))
         }
+    may_move = policy.follows_numpy and (MOVABLE or not State.creates_on_cpu or "device" in kwargs)
     try:
+        if may_move and MOVES.get() is None:
+            return moving(_served, policy, function, entry, args, kwargs)
         return _served(policy, function, entry, args, kwargs)
     except policy.refusals as error:
         # NumPy cannot be given such arrays, so it has no better error to give.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -11,11 +13,12 @@ import numpy as np
 from .._backends import profiling
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
-from .._backends.devices import backend_for
+from .._backends.devices import backend_for, movable_for
+from .._backends.movable import Movable
 from .._calls import operands
 from .._core import Handle, State, window
 from .._ir.dtypes import CANONICAL, NDArray
-from .._runtime import sharing, writes
+from .._runtime import placement, sharing, writes
 from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import strides_of
 from .._runtime.record import MAX_PIECES
@@ -38,6 +41,33 @@ WITHOUT_GRADIENT = frozenset((
     "allclose", "argpartition", "argsort", "argwhere", "array2string", "array_equal", "array_repr", "array_str",
     "digitize", "flatnonzero", "isclose", "isin", "lexsort", "matrix_rank", "nonzero", "searchsorted",
 ))  # fmt: skip
+# These print or save, which must not change where later work runs.
+_LOOKERS = frozenset((
+    "array2string", "array_repr", "array_str", "dump", "dumps", "save", "savetxt", "savez", "savez_compressed",
+    "tobytes", "tofile", "tolist",
+))  # fmt: skip
+# Of the functions in these modules, only the next write an array that is not named by one of the options.
+_PLAIN_MODULES = ("numpy", "numpy.fft", "numpy.linalg")
+_WRITERS = frozenset(("copyto", "fill_diagonal", "nan_to_num", "place", "put", "put_along_axis", "putmask"))
+_WRITING_OPTIONS = frozenset(("out", "overwrite_input"))
+
+
+def _only_reads(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    """Whether a call is sure to write none of its arguments."""
+    module, _, last = name.rpartition(".")
+    if any(callable(each) and not isinstance(each, type) for each in leaves((*args, *kwargs.values()))):
+        return False
+    if last in _LOOKERS:
+        return True
+    function = getattr(sys.modules[module], last, None) if module in _PLAIN_MODULES else None
+    if function is None or isinstance(function, type) or last in _WRITERS or _WRITING_OPTIONS & kwargs.keys():
+        return False
+    if isinstance(function, np.ufunc):
+        return len(args) == function.nin
+    try:
+        return _WRITING_OPTIONS.isdisjoint(list(inspect.signature(function).parameters)[: len(args)])
+    except (TypeError, ValueError):
+        return False
 
 
 def in_its_layout(x: Handle) -> NDArray:
@@ -66,11 +96,11 @@ class _Call:
         self.shown: dict[int, NDArray] = {}
         self.before: dict[int, bytes] = {}
 
-    def show_all(self) -> None:
+    def show_all(self, only_reads: bool = False) -> None:
         evaluate_storages([x._storage for x in self.ours.values()])
         for key, x in self.ours.items():
             if is_direct := x._storage.backend.shares_host_memory:
-                values = sharing.export_host(x)
+                values = sharing.export_host(x, only_reads)
             else:
                 values = in_its_layout(x)
                 values.flags.writeable = x._writable
@@ -135,6 +165,7 @@ def taken_back(box: list[Any], args: Sequence[Any], shown: Sequence[NDArray]) ->
     """What the user gets for the result of a call that the native core has made, with these views of our arrays."""
     call = _Call(NUMPYS, args)
     call.shown = dict(zip(call.ours, shown))
+    call.backend = operands.common_backend([*call.ours.values()], "numpy", movable_for)
     return call.result(box)
 
 
@@ -167,11 +198,36 @@ def run(
             lambda x: operands.inspected(x) if is_tracked(x) else x, [list(args), dict(kwargs)]
         )
     call = _Call(policy, (*args, *kwargs.values()))
-    call.backend = operands.common_backend([*call.ours.values(), like], name)
+    find = movable_for if policy.follows_numpy else backend_for
+    call.backend = operands.common_backend([*call.ours.values(), like], name, find)
     if kwargs.get("device") is not None:
-        call.backend, kwargs = backend_for(kwargs["device"], name), {**kwargs, "device": "cpu"}
-    if call.ours:
-        call.show_all()
+        call.backend, kwargs = find(kwargs["device"], name), {**kwargs, "device": "cpu"}
+    if type(call.backend) is not Movable or not call.ours:
+        if call.ours:
+            call.show_all()
+        return _made(call, name, function, args, kwargs, keep_results)
+    only_reads = _only_reads(name, args, kwargs)
+    flag = "only_looks" if only_reads and name.rpartition(".")[2] in _LOOKERS else "for_host"
+    try:
+        placement.with_flag(flag, call.show_all, only_reads)
+        return _made(call, name, function, args, kwargs, keep_results)
+    finally:
+        call.shown.clear()
+        # Whoever has kept a view may write through it.
+        for x in call.ours.values():
+            if x._storage.has_gpu_copy and x._storage.is_shared():
+                x._storage.move_to_host()
+
+
+def _made(
+    call: _Call,
+    name: str,
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    keep_results: bool,
+) -> Any:
+    policy = call.policy
     args = [mapped(call.stand_in, each) for each in args]
     work = partial(function, *args, **{key: mapped(call.stand_in, each) for key, each in kwargs.items()})
     work = partial(at_users_line, work) if policy.follows_numpy else np.errstate(all="ignore")(work)
@@ -207,8 +263,11 @@ def joined(name: str, function: Callable[..., Any], args: Sequence[Any], kwargs:
     storages = [x._storage for x in pieces]
     dtype = kwargs.get("dtype", args[-1] if len(args) > 1 and function in (np.array, np.asarray) else None)
     # An array of objects could keep the pieces.
-    if {each.backend for each in storages} != {CPU} or np.dtype(dtype).hasobject or is_tracked(*pieces):
+    backend, *others = {each.backend for each in storages}
+    if others or not backend.is_host or np.dtype(dtype).hasobject or is_tracked(*pieces):
+        return NotImplemented
+    if State.mirrors and any(map(placement.is_far, pieces)):
         return NotImplemented
     evaluate_storages([each for each in storages if each.node is not None])
     box = [profiling.fallback(name, lambda: function(list(map(window, pieces)), *args[1:], **kwargs))]
-    return taken_over(NUMPYS.cls, box, CPU)
+    return taken_over(NUMPYS.cls, box, backend)

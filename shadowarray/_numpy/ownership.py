@@ -9,7 +9,7 @@ import numpy as np
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._calls import operands
-from .._core import Handle, from_data, is_reachable, view_of
+from .._core import Handle, State, from_data, is_reachable, view_of
 from .._ir import dtypes
 from .._ir.dtypes import COMPONENT, DType, NDArray
 from .._ir.layout import may_overlap_itself
@@ -45,7 +45,7 @@ def taken_over(cls: Any, box: list[Any], backend: Backend) -> Any:
     dtype, flags = our_dtype(array.dtype), array.flags
     if dtype is None:
         return array
-    if is_private and flags.owndata and flags.writeable and (flags.forc or backend is not CPU):
+    if is_private and flags.owndata and flags.writeable and (flags.forc or not backend.is_host):
         return owned(cls, backend, array, dtype)
     if not backend.shares_host_memory:
         # A copy would miss the writes of whoever else has the memory.
@@ -135,5 +135,5 @@ def is_data(value: Any) -> bool:
 
 
 def on_host(value: Any) -> Any:
-    """An array for reading what passes `is_data`. It is on the CPU, so that a single number takes no trip."""
-    return operands.from_host(CPU, np.asarray(value), "numpy")
+    """An array for reading what passes `is_data`. It is on the host, so that a single number takes no trip."""
+    return operands.from_host(State.home or CPU, np.asarray(value), "numpy")

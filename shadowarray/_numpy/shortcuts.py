@@ -45,12 +45,14 @@ class Calls(IntEnum):
     WITH_WHERE = 16
     # Added to another, it takes only a reduction of bools or integers with no more than an axis, which is exact.
     OF_INTEGERS = 32
+    # Added to another, it leaves large movable arrays to Python, since a GPU has a routine for them.
+    UNLESS_FOR_GPU = 64
 
 
 _CALLS = {
     Use.VIEW: Calls.SMALL,
     Use.LARGE: Calls.SMALL,
-    Use.DEVICE: Calls.ALL,
+    Use.DEVICE: Calls.ALL | Calls.UNLESS_FOR_GPU,
     Use.ALWAYS: Calls.WITHOUT_OURS,
 }
 _EXACT_UFUNCS = (np.add, np.divide, np.multiply, np.negative, np.sqrt, np.subtract)
@@ -134,7 +136,9 @@ def of_function(ours: Any, theirs: Any, name: str) -> Any:
     elif theirs in (np.asarray, np.asanyarray):
         ours = on_numpy(ours, theirs, Calls.WITHOUT_OURS)
     elif (threaded := in_threads(theirs, name)) is not theirs:
-        ours = on_numpy(on_numpy(ours, threaded, Calls.ALL), theirs, Calls.NOT_WORTH_RECORDING)
+        ours = on_numpy(
+            on_numpy(ours, threaded, Calls.ALL | Calls.UNLESS_FOR_GPU), theirs, Calls.NOT_WORTH_RECORDING
+        )
     else:
         ours = _by_entry(ours, theirs, entry)
     ours = shortcut(ours, *entry.native, True) if entry.native else ours

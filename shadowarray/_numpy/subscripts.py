@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._calls import operands
-from .._core import Handle
+from .._core import Handle, State
 from .._ir.dtypes import KIND
 from .._runtime.handle import Array, strides_of
+from .._runtime.placement import is_far
 from .._runtime.run_now import is_small, runs_numpy
 from .._runtime.sharing import Unchanged
 from .._subscript import advanced, items, selection
@@ -53,6 +54,8 @@ def _is_numpys_work(x: Handle, keys: tuple[Any, ...]) -> bool:
     if not runs_numpy(x._storage.backend) or x._storage.version is not None:
         return False
     arrays = [key for key in keys if type(key) not in _BASIC]
+    if State.mirrors and any(isinstance(each, Handle) and is_far(each) for each in (x, *arrays)):
+        return False
     if any(KIND[key.dtype] == "b" for key in arrays):
         return True
     is_computed = all(each._storage.node is None for each in (x, *arrays) if isinstance(each, Handle))

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
-from .._backends.devices import backend_for
+from .._backends.devices import movable_for
 from .._backends.settings import settings
 from .._version import VERSION
 from . import processes, program
@@ -68,7 +68,7 @@ def _parse(words: list[str]) -> _Request:
 
 def _choose_device(device: str | None) -> None:
     try:
-        name = backend_for(device, "--device").name
+        name = movable_for(device, "--device").name
     except (ValueError, RuntimeError) as error:
         _refuse(str(error))
     if device is not None:

@@ -17,7 +17,7 @@ from .._core import LOCK, Node, State, Storage, connect, launch, window
 from .._ir.dtypes import Shape
 from .._ir.kinds import LOAD, SCALAR, TASK
 from .._ir.op import CAST
-from . import float_errors, unfused
+from . import float_errors, placement, unfused
 from .handle import Handle
 from .run_now import uses_kernels
 from .tracking import lost_gradient
@@ -56,7 +56,7 @@ def describe(roots: Sequence[Node]) -> tuple[Structure, list[Any], list[Data]]:
                 if at == len(nodes):
                     nodes.append(operand)
                 structure.append(at)
-        data = [node.data for node in nodes]
+        data = [node.unfetched for node in nodes]
         if changes == State.changes:
             return tuple(structure), nodes, data
 
@@ -103,7 +103,7 @@ def steps_for(backend: Backend, structure: Structure, roots: int, target: Shape 
 
 def warn_of_faults(backend: Backend, roots: Sequence[Node], overwritten: bool = False) -> None:
     """After the kernel of some nodes."""
-    if backend is CPU and (faults := FAULTS[0]):
+    if backend.is_host and (faults := FAULTS[0]):
         FAULTS[0] = 0
         float_errors.warn_of(roots, faults, overwritten)
 
@@ -134,6 +134,11 @@ def _is_zeros(node: Node) -> bool:
     )
 
 
+def _fills_host(backend: Backend, root: Node) -> bool:
+    size = root.nbytes // root.dtype.itemsize
+    return backend.is_host and (State.for_host or not placement.is_for_gpu(backend, size, 0))
+
+
 def evaluate_nodes(backend: Backend, roots: Sequence[Node]) -> None:
     """Turn distinct roots into loads. The caller holds the lock."""
     if not uses_kernels(backend):
@@ -141,7 +146,12 @@ def evaluate_nodes(backend: Backend, roots: Sequence[Node]) -> None:
         return
     batch, weight = [], 0
     for root in roots:
-        if root.weight == 2 and backend is CPU and _is_zeros(root) and root.nbytes >= _UNTOUCHED_FROM_BYTES:
+        if (
+            root.weight == 2
+            and root.nbytes >= _UNTOUCHED_FROM_BYTES
+            and _is_zeros(root)
+            and _fills_host(backend, root)
+        ):
             root.become_load(CPU.zeros(root.shape, root.dtype))
         if root.kind is not LOAD:
             batch.append(root)
@@ -158,6 +168,7 @@ def _run_batch(backend: Backend, batch: list[Node]) -> None:
         # A signal handler has computed one.
         evaluate_nodes(backend, batch)
     else:
+        placement.fetch_loads(nodes)
         run_steps(steps_for(backend, structure, len(batch), None), nodes, data)
 
 

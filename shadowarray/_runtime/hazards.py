@@ -8,7 +8,7 @@ from typing import Any
 from weakref import ref
 
 from .._backends.base import Backend, Data
-from .._core import Node, State, Storage, graph_under, pending_count, pending_storages, window
+from .._core import Node, State, Storage, graph_under, pending_count, pending_storages, unfetched
 from .._core.weak_lists import live_loads
 from .._ir.dtypes import DType, Shape
 from .._ir.kinds import APPLY, LOAD, TASK, VIEW
@@ -49,18 +49,23 @@ def detach(backend: Backend, load: Node) -> None:
     if 0 in load.shape:
         return
     shape = tuple([size if stride else 1 for size, stride in zip(load.shape, load.strides)])
-    source = Node(LOAD, load.dtype, load.shape, strides=load.strides)
-    source.data = load.data
+    source, is_away = Node(LOAD, load.dtype, load.shape, strides=load.strides), load.is_away
+    source.data = load if is_away else load.data
     if shape != load.shape:
         source = Node(VIEW, load.dtype, shape, (source,), strides=c_strides(load.shape))
     copy = Node(APPLY, load.dtype, shape, (source,), CAST)
-    if backend.shares_host_memory and (copy.nbytes <= _SMALL_BYTES or not uses_kernels(backend)):
+    if (
+        backend.shares_host_memory
+        and not is_away
+        and (copy.nbytes <= _SMALL_BYTES or not uses_kernels(backend))
+    ):
         distinct: Any = (*map(slice, shape), ...)
         copy.become_load(backend.upload(backend.download(load.data)[distinct].copy()))
     else:
         evaluate_nodes(backend, [copy])
     strides = copy.strides if shape == load.shape else broadcast_strides(shape, copy.strides, load.shape)
-    load.read_copy(backend.view(copy.data, load.dtype, load.shape, strides, 0), strides, copy.pinned)
+    data = copy if copy.is_away else backend.view(copy.data, load.dtype, load.shape, strides, 0)
+    load.read_copy(data, strides, copy.pinned)
 
 
 def dependents_of(loads: Sequence[Node], sparing: Storage | None = None) -> tuple[list[Storage], list[Node]]:
@@ -102,11 +107,11 @@ def release(backend: Backend, loads: Sequence[Node], sparing: Storage | None = N
 
 def span_of(x: Handle) -> range:
     """The addresses that a computed array lies within."""
-    return byte_range(x._storage.backend, window(x), x._shape, strides_of(x), x._dtype)
+    return byte_range(x._storage.backend, unfetched(x), x._shape, strides_of(x), x._dtype)
 
 
 def reads_from(backend: Backend, load: Node, span: range) -> bool:
-    return overlap(span, byte_range(backend, load.data, load.shape, load.strides, load.dtype))
+    return overlap(span, byte_range(backend, load.unfetched, load.shape, load.strides, load.dtype))
 
 
 def _endangered(backend: Backend, loads: list[Node], x: Handle) -> list[Node]:
@@ -117,7 +122,14 @@ def _endangered(backend: Backend, loads: list[Node], x: Handle) -> list[Node]:
 
 
 def protect_readers(x: Handle, sparing: Storage | None = None) -> None:
-    """Prepare for a write to an array that has its memory. The caller holds the lock."""
+    """Prepare for a write to an array that has its memory, on the host if it is movable. The caller holds the lock."""
+    release_readers(x, sparing)
+    if State.mirrors:
+        x._storage.move_to_host()
+
+
+def release_readers(x: Handle, sparing: Storage | None = None) -> None:
+    """The same, but the array stays where it is."""
     storage = x._storage
     if State.shared_reads and storage.sharers and storage.is_shared():
         for backend, readers in list(SHARED_READERS.items()):

@@ -38,7 +38,7 @@ def _plan_for(
     if backend is not CPU:
         from .gpu_plans import plan_on_gpu
 
-        return plan_on_gpu(backend, structure, len(roots), numbers)
+        return plan_on_gpu(backend, structure, len(roots), target, numbers)
     from .._backends.cpu import launcher, threads
 
     connect(enlist=launcher.enlist)

@@ -22,7 +22,7 @@ from .._ir.layout import c_strides, is_c_contiguous
 from .._ir.op import CAST, Op
 from .._ir.reduction import Reduction
 from . import caps, hazards, sharing, unfused
-from .evaluate import evaluate_nodes, evaluate_storages
+from .evaluate import data_off_tape, evaluate_nodes, evaluate_storages
 from .handle import H, Handle, allocate, strides_of
 from .run_now import is_small, may_wait
 from .tracking import Hooks
@@ -65,6 +65,15 @@ def _is_read_piecemeal(x: Handle, base: Node) -> bool:
     return x._storage.single_reads > _FREE_SINGLE_READS + whole // _ELEMENTS_PER_SINGLE_READ
 
 
+def brought_to(backend: Backend, x: H) -> H:
+    """An array that work on a back end can read: a copy, if one side is movable and the other stays on the GPU."""
+    own = x._storage.backend
+    if own is backend or own.is_host == backend.is_host or own.symbolic or backend.symbolic:
+        return x
+    values = np.array(own.download(data_off_tape(x)), order="C")
+    return from_data(type(x), backend, backend.upload(values), x._shape, x._dtype)
+
+
 class Recording:
     """One operation on its way into the graph. The caller holds the lock."""
 
@@ -83,6 +92,8 @@ class Recording:
             node = Node(SCALAR, operand.dtype, ())
             node.data = operand
             return node
+        if operand._storage.backend is not self.backend:
+            operand = brought_to(self.backend, operand)
         storage = operand._storage
         if (base := storage.node) is not None:
             if base.kind is TASK or _is_read_piecemeal(operand, base):

@@ -7,10 +7,12 @@ import sys
 
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
+from .._backends.devices import movable_for
 from .._backends.settings import settings
 from .._core import State
 from .._core.choice import NAME
 from .handle import Handle
+from .placement import large_from
 
 # Below this many elements, recording and planning cost more than the passes over memory that they save.
 SMALL = 1 << 14 if NAME == "python" else 1 << 11
@@ -26,6 +28,11 @@ def _follow_settings() -> None:
     State.most_threads = 0 if settings.host_threads and not settings.chosen_threads else settings.num_threads
     State.may_wait = settings.fusion != "off"
     State.creates_on_cpu = settings.device == CPU.name
+    State.large = large_from(settings.fusion)
+    try:
+        State.home = movable_for(None, "", opens=False)
+    except (ValueError, RuntimeError):
+        State.home = None  # The first new array finds the device, or gets the error.
 
 
 settings.on_change = _follow_settings
@@ -34,17 +41,17 @@ _follow_settings()
 
 def runs_numpy(backend: Backend) -> bool:
     """Whether NumPy's own routines are at home on a device, and so may be the quickest way there."""
-    return backend is CPU
+    return backend.is_host
 
 
 def is_small(backend: Backend, size: int) -> bool:
     """Whether work on this many computed elements skips the graph."""
-    return backend is CPU and size < State.small
+    return backend.is_host and size < State.small
 
 
 def numpy_is_quicker(backend: Backend, size: float) -> bool:
     """Whether NumPy makes this many elements sooner than Python records how to."""
-    return backend is CPU and size < State.worth_recording
+    return backend.is_host and size < State.worth_recording
 
 
 def is_small_and_computed(x: Handle) -> bool:
@@ -60,4 +67,4 @@ def may_wait() -> bool:
 
 def uses_kernels(backend: Backend) -> bool:
     """Whether a device runs compiled kernels. If not, NumPy runs one operation at a time."""
-    return backend is not CPU or (State.may_wait and CPU.compiles)
+    return not backend.is_host or (State.may_wait and CPU.compiles)

@@ -168,9 +168,11 @@ class _EndsOnStream(ref[Any]):
         return super().__call__() or self.claim()
 
 
-def _share(x: Handle, holder: object) -> None:
+def _share(x: Handle, holder: object, only_reads: bool = False) -> None:
     """Mark an array's storage as shared for as long as something lives."""
     storage = x._storage
+    if not only_reads:
+        storage.move_to_host()
     storage.sharers = storage.sharers or []
     if type(holder) is np.ndarray:
         # An ndarray has no room for the storage. A callback does, and is dropped when the ndarray dies.
@@ -194,15 +196,18 @@ def share_for_good(storage: Storage) -> None:
         storage.sharers.insert(0, always_shared)
 
 
-def lease(x: Handle) -> Lease:
-    """Compute an array and whatever is waiting to read its storage, and mark the storage as shared."""
+def lease(x: Handle, only_reads: bool = False) -> Lease:
+    """Compute an array and whatever is waiting to read its storage, and mark the storage as shared.
+
+    With `only_reads` a GPU keeps its copy, which the caller must drop if the lease outlives that promise.
+    """
     with LOCK:
         granted = Lease(data_of(x), x._storage)
         storage = x._storage
         # The whole storage, since the other side can reach it all through strides.
         hazards.release(storage.backend, storage.loads())
         if storage.backend.shares_host_memory:
-            _share(x, granted)
+            _share(x, granted, only_reads)
         else:
             watch = _EndsOnStream(granted)
             watch.claim = partial(storage.backend.claim, granted.data)
@@ -212,9 +217,9 @@ def lease(x: Handle) -> Lease:
         return granted
 
 
-def export_host(x: Handle) -> NDArray:
+def export_host(x: Handle, only_reads: bool = False) -> NDArray:
     """A NumPy view of an array on a device that shares host memory."""
-    granted = lease(x)
+    granted = lease(x, only_reads)
     host = x._storage.backend.download(granted.data)
     granted.__array_interface__ = {
         "version": 3,

@@ -12,12 +12,24 @@ import numpy as np
 
 from .._backends.base import Data
 from .._backends.cpu import numpy as numpy_backend
+from .._backends.movable import Movable
 from .._backends.profiling import fallback
-from .._core import LOCK, Node, State, Storage, connect, graph_under, view_of, window
+from .._core import (
+    LOCK,
+    Node,
+    State,
+    Storage,
+    connect,
+    graph_under,
+    unfetched,
+    view_of,
+    window,
+    write_by_plan,
+)
 from .._ir.dtypes import DType, Shape
 from .._ir.kinds import APPLY, LOAD, TASK
 from .._ir.op import CAST
-from . import caps, hazards, record, sharing
+from . import caps, hazards, placement, record, sharing
 from .evaluate import (
     ReadyKernel,
     data_of,
@@ -73,6 +85,7 @@ def _assign(target: Handle, value: Operand, given_up: bool, held: Sequence[objec
             evaluate_storages([storage])
         waits = isinstance(value, Handle) and value._storage.node is not None
         small = not waits and is_small(storage.backend, math.prod(target._shape))
+        small = small and not (storage.has_gpu_copy and math.prod(storage.shape) >= State.large)
         if small or not uses_kernels(storage.backend):
             _copy_on_numpy(target, value)
             return
@@ -93,14 +106,23 @@ def _assign(target: Handle, value: Operand, given_up: bool, held: Sequence[objec
             _write(target, root)
 
 
+def _written_on_either_side(target: Handle, root: Node, task: Node | None = None) -> bool:
+    """Prepare for a write. The native core makes that of a movable array, since only it can do so on the GPU."""
+    storage = target._storage
+    hazards.release_readers(target, sparing=task and storage)
+    return type(storage.backend) is Movable and write_by_plan(target, root, task)
+
+
 def _write(target: Handle, root: Node) -> None:
-    hazards.protect_readers(target)
+    if _written_on_either_side(target, root):
+        return
     if uses_kernels(target._storage.backend):
         step, start = _last_launch(target, root)
         step.counted(start)
         warn_of_faults(target._storage.backend, [root], overwritten=True)
     else:
         evaluate_nodes(target._storage.backend, [root])
+        target._storage.move_to_host()
         fallback("assign", window(target).__setitem__, ..., root.data)
 
 
@@ -143,7 +165,8 @@ def _postpone(target: Handle, root: Node) -> None:
 
 def _carry_out(storage: Storage, task: Node) -> None:
     target = view_of(Handle, storage, task.shape, task.strides, task.offset, task.dtype)
-    hazards.protect_readers(target, sparing=storage)
+    if _written_on_either_side(target, task.inputs[0], task):
+        return
     step, start = _last_launch(target, task.inputs[0])
     # The write must happen exactly once, so nothing may come between the test, the kernel and the mark.
     both: Any = start, storage.switch_to(None)
@@ -167,7 +190,7 @@ def _stay_pending(target: Handle, value: Operand) -> bool:
 
 
 def _copy_on_numpy(target: Handle, value: Operand) -> None:
-    source = data_off_tape(value) if isinstance(value, Handle) else value
+    source = value._storage.backend.download(data_off_tape(value)) if isinstance(value, Handle) else value
     hazards.protect_readers(target)
     destination = window(target)
     # NumPy's own overlap check misses some strided cases.
@@ -185,8 +208,10 @@ def _last_launch(target: Handle, root: Node) -> tuple[ReadyKernel, Callable[[], 
         if structure[0][0] is LOAD:
             continue  # A signal handler has computed it.
         *earlier, last = steps_for(backend, structure, 1, strides_of(target))
+        placement.fetch_loads(nodes)
         run_steps(earlier, nodes, data)
         if not any(_conflicts(target, nodes[at], unaligned) for at, unaligned in last.reads):
+            target._storage.move_to_host()
             data[0] = window(target)
             return last, last.runner(last.pick(data))
         evaluate_nodes(backend, [root])
@@ -200,7 +225,8 @@ def _conflicts(target: Handle, load: Node, unaligned: bool) -> bool:
         return False
     backend = storage.backend
     if not unaligned and (
-        load.data is window(target) or backend.address(load.data) == backend.address(window(target))
+        load.unfetched is unfetched(target)
+        or backend.address(load.unfetched) == backend.address(unfetched(target))
     ):
         return False
     return hazards.reads_from(backend, load, hazards.span_of(target))

@@ -94,7 +94,9 @@ def _through_numpy(obj: Any, copy: bool | None) -> Any:
 
 def converted(x: Array, dtype: DType | None, backend: Backend, copy: bool | None, function: str) -> Array:
     """An array in another dtype or on another device, or `x` itself if that serves and `copy` allows."""
-    moves, casts = backend is not x._storage.backend, dtype is not None and dtype is not x._dtype
+    # A movable array is on its GPU already, but a copy that is asked for stays there.
+    own, casts = x._storage.backend, dtype is not None and dtype is not x._dtype
+    moves = backend is not own and (backend.name != own.name or bool(copy) or own.symbolic)
     if copy is False and (moves or casts):
         change = f"Moving to {backend.name}" if moves else f"Converting {x._dtype} to {dtype}"
         raise ValueError(f"{function}: {change} takes a copy. Leave out copy=False.")

@@ -56,7 +56,7 @@ def _filled(backend: Backend, shape: Shape, dtype: DType, value: Any, function: 
         return record.full(Default.cls, backend, scalar, shape)
     data = np.empty(shape, dtype)
     data[...] = scalar
-    return from_data(Default.cls, CPU, data, shape, dtype)
+    return from_data(Default.cls, backend, data, shape, dtype)
 
 
 @native("new_array", None)

@@ -9,7 +9,7 @@ from .._calls.routes import native
 from .._ir import dtypes, reducers
 from .._ir.dtypes import KIND
 from .._runtime import record
-from .._runtime.evaluate import data_of, evaluate_storages
+from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import Array
 from .._runtime.run_now import is_small_and_computed
 from .._runtime.sharing import Unchanged
@@ -21,9 +21,9 @@ _MOST_DOWNLOADED = 1 << 13
 
 def value_range(x: Array) -> tuple[int, int]:
     """The least and the greatest of some integers. This evaluates them."""
-    data_of(x)
+    evaluate_storages([x._storage])
     # Each download from a GPU waits for it, so there is only one.
-    is_remote = not x._storage.backend.shares_host_memory
+    is_remote = x._storage.is_away or not x._storage.backend.shares_host_memory
     if is_small_and_computed(x) or (is_remote and x.size <= _MOST_DOWNLOADED):
         values = operands.to_host(x)
         return int(values.min()), int(values.max())

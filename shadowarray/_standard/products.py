@@ -7,12 +7,14 @@ from itertools import pairwise
 from math import prod
 from typing import Any
 
+from .._backends.cpu.backend import CPU
 from .._calls import checks, library
 from .._calls.operands import in_dtype, working_dtype
 from .._core import State, connect
 from .._ir import dtypes, ops, reducers
 from .._ir.dtypes import KIND, DType, Shape
 from .._ir.layout import is_c_contiguous
+from .._runtime import placement
 from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import Array, strides_of
 from .._runtime.run_now import may_wait
@@ -105,7 +107,11 @@ def _is_one_matrix(x1: Array, x2: Array) -> bool:
 
 def has_own_way(x1: Array, x2: Array) -> bool:
     """Whether `product` does more on the CPU than one call of NumPy's."""
-    return _fuses(x1, x2) or _is_one_matrix(x1, x2)
+    if _fuses(x1, x2) or _is_one_matrix(x1, x2):
+        return True
+    return x1._storage.backend is not CPU and placement.is_for_gpu(
+        x1._storage.backend, *placement.work_of_product(x1, x2)
+    )
 
 
 def product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
@@ -120,7 +126,9 @@ def product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
     def multiply(_: Any, a: Any, b: Any) -> Any:
         return (a.reshape(-1, len(b)) @ b).reshape(shape) if is_flat else a @ b
 
-    return in_dtype(library.call(function, multiply, x1, x2, rule="matmul"), dtype)
+    return in_dtype(
+        library.call(function, multiply, x1, x2, rule="matmul", work=placement.work_of_product), dtype
+    )
 
 
 connect(product_way=_way)

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from .._backends.base import Backend, Data
 from .._backends.cpu import numpy as numpy_backend
+from .._backends.movable import Movable
 from .._backends.profiling import fallback
 from .._calls import checks, dispatch, library, operands
-from .._core import LOCK
+from .._core import LOCK, State
 from .._ir import dtypes
 from .._ir.dtypes import NDArray, Shape
-from .._runtime import record, writes
+from .._runtime import hazards, record, writes
 from .._runtime.evaluate import data_of, evaluate_storages
 from .._runtime.handle import Array, Handle, strides_of
+from .._runtime.placement import ROUTINE_COST, is_far, on_gpu
 from .._runtime.run_now import is_small_and_computed
 from .._standard.manipulation import flip, reshape, with_size
 from . import selection
@@ -28,9 +33,15 @@ _REFUSALS = (IndexError, ValueError, TypeError, OverflowError)
 def _takes_as_is(x: Array, keys: tuple[Any, ...]) -> bool:
     """Whether an array's data can be indexed by a key, which is then read as it is meant."""
     backend = x._storage.backend
-    return backend.takes_numpy_keys and not any(
-        key._storage.backend is not backend if isinstance(key, Handle) else operands.is_masked(type(key))
-        for key in keys
+    return (
+        backend.takes_numpy_keys
+        and not is_far(x)
+        and not any(
+            not key._storage.backend.is_host or is_far(key)
+            if isinstance(key, Handle)
+            else operands.is_masked(type(key))
+            for key in keys
+        )
     )
 
 
@@ -79,7 +90,9 @@ def gathered(chosen: selection.Selection) -> Array:
 
 def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:
     """Write a value from `operands.assignable`. Where a position repeats, the last value wins."""
-    is_direct = _takes_as_is(x, keys)
+    is_direct = _takes_as_is(x, keys) and not (
+        x._storage.is_away and math.prod(x._storage.shape) >= State.large
+    )
     if is_direct and is_small_and_computed(x):
         _write_on_numpy(x, keys, value)
         return
@@ -161,14 +174,28 @@ def _scatter(chosen: selection.Selection, indices: list[Array], shape: Shape, va
     # Copies, which cannot overlap the target.
     copies = [record.cast(value, view._dtype), *(record.cast(each, dtypes.int64) for each in indices)]
     evaluate_storages([each._storage for each in copies])
-    source, *positions = library.operands_of(copies)
-    positions = [~each if axis in backwards else each for axis, each in enumerate(positions, place)]
     repeats = any(array._dtype is not dtypes.bool_ for array in chosen.arrays)
+    view = flip(view, axis=tuple(backwards))
+
+    def write(device: Backend, data: Data, given: Iterable[Any]) -> None:
+        source, *positions = given
+        positions = [~each if axis in backwards else each for axis, each in enumerate(positions, place)]
+        device.claim(data)
+        target = device.to_library(data)
+        device.run_routine("assignment", lambda lib: lib.scatter(target, place, positions, source, repeats))
+
     with LOCK:
-        data = writes.writable_data(flip(view, axis=tuple(backwards)))
-        backend.claim(data)
-        target = backend.to_library(data)
-        backend.run_routine("assignment", lambda lib: lib.scatter(target, place, positions, source, repeats))
+        if type(backend) is Movable and view._storage.is_away:
+            evaluate_storages([view._storage])
+            hazards.release_readers(view)
+            size = max(math.prod(view._storage.shape), State.large)
+            if views := on_gpu(backend, [view, *copies], size, ROUTINE_COST * math.prod(shape), view):
+                gpu = backend.gpu
+                with suppress(MemoryError):
+                    gpu.on_first_stream(write, gpu, views[0], map(gpu.to_library, views[1:]))
+                    return
+        given = library.operands_of(copies, backend)
+        write(backend, writes.writable_data(view), given)
 
 
 def _write_on_numpy(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:

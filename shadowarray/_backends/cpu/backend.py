@@ -26,7 +26,7 @@ def _start_driver() -> None:
 
 class CpuBackend(Backend):
     name = "cpu"
-    shares_host_memory = rivals_blas = takes_numpy_keys = True
+    shares_host_memory = rivals_blas = takes_numpy_keys = is_host = True
     # A longer row falls out of the second-level cache between passes.
     limits = Limits(
         longest_row=1 << 17,

@@ -32,8 +32,10 @@ class TritonBackend(TorchMemory):
 
     def direct_stream(self) -> int | None:
         """The stream for the native core to launch on now. None leaves the launch to Python."""
-        stream = self.streams.only()
-        return stream if self.engine.is_current() else None
+        return self.streams.only()
+
+    def context(self) -> tuple[int, ...] | None:
+        return self.engine.context()
 
     def source(self, launch: Launch) -> str:
         source, phases, _, _ = schedule(launch, self.geometry)
@@ -62,12 +64,6 @@ def _require_gpu() -> None:
     )
 
 
-def current_cuda_index() -> int:
-    """The GPU that plain "cuda" names: PyTorch's current one."""
-    _require_gpu()
-    return torch.cuda.current_device()
-
-
 def open_backend(name: str) -> TritonBackend:
     """The back end of "triton-interpreter" or "cuda:N"."""
     if name == INTERPRETER:
@@ -79,6 +75,7 @@ def open_backend(name: str) -> TritonBackend:
             f"There is no device {name!r}: the last GPU that PyTorch sees is 'cuda:{count - 1}'. "
             "Check nvidia-smi and CUDA_VISIBLE_DEVICES."
         )
-    require_driver()
+    with torch.cuda.device(index):
+        require_driver()
     gpu = Gpu(index)
     return TritonBackend(name, torch.device("cuda", index), gpu, GpuGeometry(gpu.card()))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Any
 
+import torch
 from triton.runtime import driver
 
 from .compiler import Variant, compile_variant, variant_of
-from .direct import direct_launch
+from .direct import direct_launch, primary_context
 from .engine import Alignments, Loaded
 from .form import CACHED_KERNELS, Source
 from .geometry import Card
@@ -41,14 +42,12 @@ class Gpu:
     def is_current(self) -> bool:
         return bool(self._current_device() == self._index)
 
-    @contextmanager
-    def _made_current(self) -> Iterator[None]:
-        previous = driver.active.get_current_device()
-        driver.active.set_current_device(self._index)
-        try:
-            yield
-        finally:
-            driver.active.set_current_device(previous)
+    def context(self) -> tuple[int, ...] | None:
+        return primary_context(self._index)
+
+    def _made_current(self) -> AbstractContextManager[None]:
+        # Setting the previous device again would create a context there, which PyTorch's block avoids.
+        return torch.cuda.device(self._index)
 
     def card(self) -> Card:
         with self._made_current():

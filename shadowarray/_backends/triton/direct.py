@@ -29,6 +29,21 @@ def _launch_function() -> int | None:
         return None
 
 
+@cache
+def primary_context(index: int) -> tuple[int, ...] | None:
+    """`Engine.context` for the context that PyTorch and Triton use on a GPU. It is kept until the process ends."""
+    try:
+        driver, device, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_void_p()
+        functions = driver.cuCtxGetCurrent, driver.cuCtxPushCurrent_v2, driver.cuCtxPopCurrent_v2
+        if driver.cuDeviceGet(ctypes.byref(device), index):
+            return None
+        if driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device):
+            return None
+    except (OSError, AttributeError):
+        return None
+    return context.value or 0, *[ctypes.cast(each, ctypes.c_void_p).value or 0 for each in functions]
+
+
 def parameter_bits(ptx: str) -> list[int]:
     """The width of each parameter of a module's kernel."""
     header = ptx[ptx.index(".entry") :].partition(")")[0]

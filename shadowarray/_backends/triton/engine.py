@@ -33,5 +33,5 @@ class Engine(Protocol):
     def load(self, source: Source, phase: Phase, alignments: Alignments) -> Loaded:
         """Find or compile a phase."""
 
-    def is_current(self) -> bool:
-        """Whether a direct launch from this thread would reach the right device."""
+    def context(self) -> tuple[int, ...] | None:
+        """For direct launches: the GPU's context, and the driver's functions that get, push and pop the current one."""

@@ -68,5 +68,5 @@ class Interpreter:
 
         return Loaded(launch)
 
-    def is_current(self) -> bool:
-        return False
+    def context(self) -> None:
+        return None

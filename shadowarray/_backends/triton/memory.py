@@ -16,9 +16,9 @@ from ..._ir import dtypes
 from ..._ir.dtypes import DType, NDArray, Shape
 from ..._ir.layout import c_strides
 from .. import profiling
-from ..base import Backend, DeviceData
+from ..base import Backend, DeviceData, Runner
 from ..dlpack import HOST, Memory, as_numpy, pack
-from . import precision, routines
+from . import precision, routines, staging
 from .streams import Streams
 
 TORCH_DTYPES: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for dtype in dtypes.ALL}
@@ -29,8 +29,6 @@ _OUT_OF_MEMORY = re.compile("out of memory|allocate memory")
 
 # PyTorch cannot count further, and no device has that much either.
 _MOST_BYTES = 1 << 62
-# Up to here an upload goes through pinned memory, and so waits for nothing.
-_MOST_STAGED_BYTES = 1 << 20
 
 Data: TypeAlias = DeviceData
 _Result = TypeVar("_Result")
@@ -39,6 +37,12 @@ _Result = TypeVar("_Result")
 def _is_out_of_memory(error: RuntimeError) -> bool:
     # Neither the host's allocator nor Triton's driver has an error class for it.
     return isinstance(error, torch.OutOfMemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
+
+
+def _bytes_of(array: NDArray) -> torch.Tensor:
+    """As plain writable bytes, because PyTorch takes neither read-only nor bfloat16 arrays."""
+    raw = Memory(array, HOST, array.ctypes.data, dtypes.uint8, (array.nbytes,), (1,), writable=True)
+    return torch.from_numpy(as_numpy(raw))
 
 
 class TorchMemory(Backend):
@@ -95,6 +99,7 @@ class TorchMemory(Backend):
         if not _is_out_of_memory(error):
             raise error
         gc.collect()
+        Backend.release_kept()
         self.release_memory()
         try:
             return action()
@@ -107,22 +112,44 @@ class TorchMemory(Backend):
         ) from None
 
     def upload(self, array: NDArray) -> Data:
-        if array.size == 0:
-            return self.allocate(array.shape, array.dtype)
-        # As plain writable bytes, because PyTorch takes neither read-only nor bfloat16 arrays.
-        raw = Memory(array, HOST, array.ctypes.data, dtypes.uint8, (array.nbytes,), (1,), writable=True)
-        owner = torch.from_numpy(as_numpy(raw))
-        if not self.shares_host_memory:
-            owner = profiling.upload(array.nbytes, self.synchronize, self._copy_in, owner)
-        dtype = dtypes.CANONICAL[array.dtype]
-        return Data(owner, owner.data_ptr(), dtype, array.shape, c_strides(array.shape))
+        if not self.shares_host_memory or array.size == 0:
+            return self.copy_in(array)
+        owner = _bytes_of(array)
+        return Data(
+            owner, owner.data_ptr(), dtypes.CANONICAL[array.dtype], array.shape, c_strides(array.shape)
+        )
 
-    def _copy_in(self, host: torch.Tensor) -> torch.Tensor:
-        is_staged = host.nbytes <= _MOST_STAGED_BYTES
-        if is_staged and self.torch_device.type != "cpu":
-            # `pin_memory` would not copy what is pinned already, and the program may write to that next.
-            host = torch.empty(host.shape, dtype=host.dtype, device="cpu", pin_memory=True).copy_(host)
-        return self._allocate_bytes(host.nbytes).copy_(host, non_blocking=is_staged)
+    def copy_in(self, array: NDArray) -> Data:
+        """New memory with the values of a C-contiguous array."""
+        data = self.allocate(array.shape, dtypes.CANONICAL[array.dtype])
+        if array.size:
+            profiling.upload(array.nbytes, self.synchronize, self._send, _bytes_of(array), data.owner)
+        return data
+
+    def _send(self, host: torch.Tensor, device: torch.Tensor) -> None:
+        if self.torch_device.type == "cpu":
+            device.copy_(host, non_blocking=True)
+        else:
+            staging.send(host, device, torch.cuda.current_stream(self.torch_device))
+
+    def copy_out(self, data: Data, host: NDArray) -> None:
+        """Fill a vector of bytes from one on the device."""
+        profiling.download(host.size, 1, partial(self._fetch, self.to_torch(data), _bytes_of(host)))
+
+    def _fetch(self, device: torch.Tensor, host: torch.Tensor) -> None:
+        if self.torch_device.type == "cpu":
+            host.copy_(device)
+        else:
+            staging.fetch(device, host, torch.cuda.current_stream(self.torch_device))
+
+    def on_first_stream(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return self.streams.on_first(function, *arguments)
+
+    def start_on_first_stream(self, runner: Runner, arguments: tuple[Any, ...]) -> Callable[[], object]:
+        return partial(self.streams.on_first, self.streams.on_first(runner, arguments))
+
+    def first_stream(self) -> int | None:
+        return self.streams.first
 
     def download(self, data: Data) -> NDArray:
         if 0 in data.shape:
@@ -141,7 +168,7 @@ class TorchMemory(Backend):
         if not ascending.is_contiguous():
             ascending = self.to_torch(self.allocate(shape, carrier)).copy_(ascending)
         host = np.empty(shape, carrier)
-        torch.from_numpy(host).copy_(ascending)
+        self._fetch(ascending.reshape(-1).view(torch.uint8), _bytes_of(host))
         return (np.flip(host, flipped).copy() if flipped else host).view(data.dtype).reshape(data.shape)
 
     def _ascending(self, data: Data) -> tuple[torch.Tensor, Shape]:

@@ -63,6 +63,12 @@ class Streams:
         self._handle_among_several()
         return None
 
+    def on_first(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        if self.current() == self.first:
+            return function(*arguments)
+        with torch.cuda.stream(self._streams[self.first]):
+            return function(*arguments)
+
     def _uses(self, owner: torch.Tensor) -> _Uses:
         uses: _Uses = vars(owner).setdefault(_USES, _Uses(self.first, {self.first}, {self.first}))
         return uses

@@ -5,7 +5,8 @@ enum { MOST_SHOWN = 16, MOST_ARGUMENTS = 12 };
 
 typedef struct {
     long calls;
-    bool takes_complex;
+    bool takes_complex, may_suit_gpu;
+    PyObject *backend; /* Of the results. */
     int count;
     Handle *ours[MOST_SHOWN];
     PyObject *shown[MOST_SHOWN];
@@ -31,9 +32,17 @@ static bool is_complex(PyObject *value) {
 static bool may_be_shown(const Call *call, Handle *x) {
     const Storage *storage = x->storage;
     if (storage->on_write || (x->type >= COMPLEX64 && !call->takes_complex)) return false;
+    /* Python tells whether the GPU has a routine, and whether NumPy will only read what the GPU has. */
+    if (storage->backend != hooks.cpu && storage->layout->size >= state.large) {
+        bool only_reads = call->calls == READING_CALLS || call->calls == VIEWING_CALLS;
+        if (!storage->at_hand || (storage->has_gpu_copy && !only_reads)) return false;
+        if (call->may_suit_gpu && x->layout->size >= state.large) return false;
+        if (storage->node && call->calls == READING_CALLS && (make_computed(x) != DONE || is_far(x))) return false;
+    }
     switch (call->calls) {
     case CALLS_WITHOUT_OURS: return !x->layout->size && is_ready(x);
-    case SMALL_CALLS: return is_ready(x) && x->layout->size < state.small && is_quiet(storage);
+    case SMALL_CALLS: return is_ready(x) && x->layout->size < state.small &&
+                             (!storage->has_gpu_copy || move_to_host(x->storage) == DONE) && is_quiet(storage);
     case VIEWING_CALLS: return is_ready(x);
     case READING_CALLS: return make_ready(x) == DONE;
     case CALLS_NOT_WORTH_RECORDING:
@@ -48,6 +57,7 @@ static PyObject *show_ours(Call *call, Handle *x) {
     if (call->count == MOST_SHOWN || !may_be_shown(call, x)) return NULL;
     PyObject *shown = numpys_view(x);
     if (!shown) return NULL;
+    if (!call->count || call->backend == hooks.cpu) call->backend = x->storage->backend;
     call->ours[call->count] = (Handle *)Py_NewRef(x);
     return Py_NewRef(call->shown[call->count++] = shown);
 }
@@ -97,7 +107,7 @@ static PyObject *taken_back(const Call *call, PyObject *result) {
             if (PyArray_BASE((PyArrayObject *)result) == call->shown[at])
                 return same_view(call->ours[at], (PyArrayObject *)result);
         }
-        return OBJECT(taken_over(ndarray_class, result));
+        return OBJECT(taken_over(ndarray_class, call->backend, result));
     }
     if (!PyTuple_Check(result) && !PyList_Check(result)) return Py_NewRef(result);
     bool is_list = PyList_CheckExact(result) && Py_SIZE(result) && PyArray_CheckExact(PyList_GET_ITEM(result, 0));
@@ -153,11 +163,13 @@ static bool has_name(PyObject *names, const char *name) {
 
 PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     Call call;
-    call.calls = calls & ~(WITHOUT_COMPLEX | WITH_WHERE | OF_INTEGERS);
+    call.calls = calls & ~(WITHOUT_COMPLEX | WITH_WHERE | OF_INTEGERS | UNLESS_FOR_GPU);
+    call.may_suit_gpu = calls & UNLESS_FOR_GPU;
+    call.backend = home_of(ndarray_class);
     call.takes_complex = !(calls & WITHOUT_COMPLEX);
     call.count = 0;
     Py_ssize_t all = count + (names ? PyTuple_GET_SIZE(names) : 0), done = 0;
-    if (all > MOST_ARGUMENTS || !state.creates_on_cpu || start_timing()) return NULL;
+    if (all > MOST_ARGUMENTS || !call.backend || start_timing()) return NULL;
     if (has_name(names, "device") || (calls & WITH_WHERE && !has_name(names, "where"))) return NULL;
     bool has_only_axis = count && count <= 2 && all - count == has_name(names, "axis");
     if (calls & OF_INTEGERS && !(has_only_axis && is_plain(args[0]) && ((Handle *)args[0])->type <= UINT64)) return NULL;

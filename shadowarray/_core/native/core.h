@@ -66,13 +66,33 @@ typedef union {
 
 typedef struct Node Node;
 
+typedef struct {
+    char *first, *end;
+} Span;
+
+/* The owner of memory that has been on a GPU. `device` is the GPU's data while that is current. */
+typedef struct Mirror {
+    PyObject_HEAD
+    PyObject *backend, *device;
+    Memory host;
+    int64_t device_address;
+    Py_ssize_t bytes, capacity; /* Without a capacity it is not kept for reuse. */
+    double debt;                /* What it has cost that the bytes are not on the other side. */
+    uint64_t mark;
+    bool is_on_host, has_settled; /* The second: the host has once taken it from the GPU. */
+    struct Storage *storage;      /* Not a reference: the storage clears it. */
+    struct Mirror *older, *newer;
+} Mirror;
+
 typedef struct Storage {
     PyObject_HEAD
     PyObject *backend, *data, *sharers, *on_write, *version, *weak_references;
     Memory memory;
     Layout *layout;
     int type;
-    bool on_cpu, symbolic;
+    /* A movable array is `on_cpu` too. It is `at_hand` while the host's bytes are current. */
+    bool on_cpu, symbolic, at_hand, has_gpu_copy;
+    Mirror *mirror;
     Node *node, *readers;
     struct Storage *older, *newer; /* Among those that have a node. */
     Py_ssize_t single_reads, held_bytes;
@@ -143,9 +163,11 @@ typedef struct {
     Py_ssize_t pinned, changes, pending, small, small_alone, piecemeal, max_nodes, audit_bytes, audit_delay, tapes;
     Py_ssize_t worth_recording, max_joins, threads, most_threads;
     Py_ssize_t large_factor, long_vector, many_readers, few_pending, copy_ratio;
-    char shared_reads, may_wait, creates_on_cpu, has_profiled;
+    Py_ssize_t large, large_product, launch_cost, wait_cost, bus_speed, host_speed, kept_on_gpu, mirrors;
+    char shared_reads, may_wait, creates_on_cpu, has_profiled, for_host, only_looks;
+    PyObject *home, *running; /* The second is not a reference: back ends never die. */
     Storage *postponed, *oldest, *newest;
-    uint64_t walks;
+    uint64_t walks, moves;
 } State;
 
 /* What `connect` has been given. */
@@ -153,7 +175,8 @@ typedef struct {
     X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(cpu_device) X(route) X(plan) X(enlist) \
     X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(refuse_shuffle) X(kernel_of_element) X(is_library) X(taken_back) X(share) \
     X(error_state) X(errors_are_watched) X(always_shared) X(kinds) X(dtypes) X(casts) X(where) \
-    X(warn) X(wanted_warnings) X(warning_settings) X(getitem) X(setitem) X(trace) X(product_way)
+    X(warn) X(wanted_warnings) X(warning_settings) X(getitem) X(setitem) X(trace) X(product_way) \
+    X(movable)
 #define HOOK_FIELD(name) PyObject *name;
 typedef struct {
     HOOKS(HOOK_FIELD)
@@ -162,7 +185,7 @@ typedef struct {
 extern State state;
 extern Hooks hooks;
 extern PyTypeObject BlockType, StorageType, NodeType, LockType, PlanType, ShortcutType, UnboundType;
-extern PyTypeObject IteratorType, *HandleType;
+extern PyTypeObject IteratorType, MirrorType, *HandleType;
 extern Layout *scalar_layout;
 
 #define FAST_FUNCTION(name) PyObject *name(PyObject *module, PyObject *const *args, Py_ssize_t count)
@@ -241,6 +264,7 @@ PyObject *layout_strides(Layout *layout);
 PyObject *tuple_of(int count, const Py_ssize_t *numbers, Py_ssize_t factor);
 bool same_layout(const Layout *a, const Layout *b);
 bool broadcasts_to(const Layout *from, const Layout *to);
+Span span_of(Strided array);
 bool overlap(Strided a, Strided b);
 Py_ssize_t distinct_elements(const Layout *layout);
 
@@ -265,6 +289,30 @@ Memory memory_of(PyObject *data);
 PyObject *data_at(PyObject *backend, Memory memory, int type, Layout *layout, Py_ssize_t offset);
 FAST_FUNCTION(release_memory);
 FAST_FUNCTION(is_reachable);
+
+/* mirror.c */
+Mirror *mirror_over(PyObject *backend, Memory host, Py_ssize_t bytes);
+Mirror *mirror_on_gpu(PyObject *backend, Py_ssize_t bytes);
+Mirror *mirror_of_storage(Storage *storage);
+void show_mirror(Storage *storage, Mirror *mirror);
+void release_mirrors(void);
+int send_to_gpu(Mirror *mirror);
+int reach_bytes(Mirror *mirror, Span span);
+int move_to_host(Storage *storage);
+int note_write_on_gpu(Mirror *mirror, PyObject *device);
+FAST_FUNCTION(from_gpu);
+FAST_FUNCTION(fetch_everything);
+FAST_FUNCTION(forget_gpus);
+
+static inline bool is_movable(PyObject *backend) { return OBJECT(Py_TYPE(backend)) == hooks.movable; }
+
+static inline Mirror *mirror_in(Memory memory) {
+    return memory.owner && Py_IS_TYPE(memory.owner, &MirrorType) ? (Mirror *)memory.owner : NULL;
+}
+
+static inline double cost_of_move(Py_ssize_t bytes) {
+    return (double)state.wait_cost + (double)bytes / (double)state.bus_speed;
+}
 
 /* scalars.c */
 int type_of(PyObject *dtype);
@@ -344,21 +392,33 @@ PyTypeObject *handle_create_type(void);
 void handle_dealloc(PyObject *object);
 Handle *handle_view(PyTypeObject *cls, Storage *storage, Layout *layout, Py_ssize_t offset, int type, bool writable);
 Handle *based_on(Handle *view, Handle *x);
-Handle *handle_allocate(PyTypeObject *cls, Layout *layout, int type);
+bool is_array_class(PyObject *cls);
+Handle *handle_allocate(PyTypeObject *cls, PyObject *backend, Layout *layout, int type);
 Handle *handle_pending(PyTypeObject *cls, PyObject *backend, Node *node);
 FAST_FUNCTION(from_data);
 FAST_FUNCTION(from_node);
 FAST_FUNCTION(view_of);
 FAST_FUNCTION(window);
+FAST_FUNCTION(unfetched);
 FAST_FUNCTION(load);
 
 /* One of our own classes. A user's subclass may override anything, so Python serves it. */
 static inline bool is_plain(PyObject *object) { return Py_TYPE(object)->tp_dealloc == handle_dealloc; }
-static inline bool is_ready(const Handle *x) { return x->storage->on_cpu && !x->storage->node; }
+static inline bool is_ready(const Handle *x) { return x->storage->at_hand && !x->storage->node; }
 /* Whether one element can simply be read or written, with nothing to count. */
 static inline bool is_direct(const Handle *x) { return is_ready(x) && state.small > 1 && !start_timing(); }
 static inline char *address_of(const Handle *x) { return x->storage->memory.address + x->offset * ITEMSIZE[x->type]; }
 static inline Strided strided_of(const Handle *x) { return (Strided){address_of(x), x->layout, x->type}; }
+
+/* Let the host read the elements of a computed array on the CPU, which may be on a GPU. */
+static inline int reach(const Handle *x) {
+    return x->storage->at_hand ? DONE : reach_bytes(x->storage->mirror, span_of(strided_of(x)));
+}
+
+/* Whether it would take much to show the host an array. */
+static inline bool is_far(const Handle *x) {
+    return !x->storage->at_hand && x->storage->layout->size >= state.large;
+}
 
 static inline bool read_operand(PyObject *object, Operand *operand) {
     if (!is_plain(object)) return read_scalar(object, operand);
@@ -420,12 +480,35 @@ typedef struct {
 int run_plan(PyObject *backend, Node *const *roots, int count, Handle *target, Node *task);
 FAST_FUNCTION(forget_plans);
 
+/* placement.c */
+enum { UNDECIDED, ON_HOST, ON_GPU, APART };
+/* `work` counts elements, and `cost` is the host's. */
+typedef struct {
+    Py_ssize_t work, result_bytes;
+    double cost;
+    bool is_inexact;
+} Job;
+Job job_of(const Slot *slots, int count, int roots);
+int place(PyObject *backend, const Slot *slots, int count, const Handle *target, const Job *job);
+int start_gpu(PyObject *backend, double cost);
+int reach_slots(const Slot *slots, int count);
+int send_slot(PyObject *backend, Slot *slots, int count, Slot *slot);
+FAST_FUNCTION(place_routine);
+
 /* gpu.c */
-int launch_on_gpu(PyObject *kernel, Slot *slots);
+typedef struct {
+    Storage *storage;
+    Node *task;
+    bool is_done;
+} Write;
+int read_address(PyObject *data, int64_t *address);
+PyObject *gpu_data_of(const Slot *slot);
+int launch_on_gpu(PyObject *kernel, PyObject *label, Slot *slots, int count, Write *write);
 
 /* evaluate.c */
 int evaluate_nodes(PyObject *backend, Node *const *roots, int count);
 int evaluate_storages(Storage *const *storages, int count);
+int make_computed(Handle *x);
 int make_ready(Handle *x);
 FAST_FUNCTION(launch);
 
@@ -444,11 +527,13 @@ int settle(Storage *storage);
 int finish_postponed(void);
 int write_route(Handle *target, Route *route, Operand *operands);
 int make_writable(Handle *x);
+FAST_FUNCTION(write_by_plan);
 int assign(Handle *target, Operand *value);
 
 /* Whether a write to a computed storage concerns nobody else. */
 static inline bool is_quiet(const Storage *storage) {
-    return !storage->readers && !storage->on_write && !(state.shared_reads && has_sharers(storage));
+    return !storage->readers && !storage->on_write && !storage->has_gpu_copy &&
+           !(state.shared_reads && has_sharers(storage));
 }
 
 /* index.c */
@@ -461,8 +546,8 @@ PyObject *reshaped(Handle *x, PyObject *const *sizes, Py_ssize_t count);
 int read_shape(PyObject *const *sizes, Py_ssize_t count, Py_ssize_t *shape);
 
 /* foreign.c */
-Handle *shared_array(PyTypeObject *cls, PyObject *object);
-Handle *taken_over(PyTypeObject *cls, PyObject *object);
+Handle *shared_array(PyTypeObject *cls, PyObject *backend, PyObject *object);
+Handle *taken_over(PyTypeObject *cls, PyObject *backend, PyObject *object);
 PyObject *numpys_view(Handle *x);
 
 /* masks.c */
@@ -478,7 +563,7 @@ int assign_items(Handle *x, PyObject *key, PyObject *value);
 /* call_numpy.c */
 /* Which calls are NumPy's, as `_numpy/shortcuts.py` numbers and describes them. */
 enum { ALL_CALLS, SMALL_CALLS, CALLS_WITHOUT_OURS, METHOD_CALLS, READING_CALLS, VIEWING_CALLS, CALLS_NOT_WORTH_RECORDING };
-enum { WITHOUT_COMPLEX = 8, WITH_WHERE = 16, OF_INTEGERS = 32 };
+enum { WITHOUT_COMPLEX = 8, WITH_WHERE = 16, OF_INTEGERS = 32, UNLESS_FOR_GPU = 64 };
 PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_ssize_t count, PyObject *names);
 
 /* ndarray.c */
@@ -493,6 +578,10 @@ PyObject *as_scalar(PyObject *result);
 int order_of_result(PyObject *const *args, Py_ssize_t count);
 
 /* create.c */
+/* The back end of a new array, if the host keeps its bytes. */
+static inline PyObject *home_of(const PyTypeObject *cls) {
+    return state.creates_on_cpu ? hooks.cpu : cls == ndarray_class && state.home != Py_None ? state.home : NULL;
+}
 PyObject *create(PyTypeObject *cls, PyObject *fill, bool like, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *create_range(PyTypeObject *cls, PyObject *const *args, Py_ssize_t count, PyObject *names);
 PyObject *create_from(PyTypeObject *cls, PyObject *const *args, Py_ssize_t count, PyObject *names);

@@ -102,7 +102,9 @@ PyObject *element_like(const Handle *like, int type, const char *value) {
         result = take_spare(&spares, (PyTypeObject *)Py_NewRef(Py_TYPE(like)));
         result->type = result->storage->type = type;
         result->writable = true;
-    } else if (!(result = handle_allocate(Py_TYPE(like), scalar_layout, type))) {
+        if (result->storage->backend != like->storage->backend)
+            Py_SETREF(result->storage->backend, Py_NewRef(like->storage->backend));
+    } else if (!(result = handle_allocate(Py_TYPE(like), like->storage->backend, scalar_layout, type))) {
         return NULL;
     }
     copy_element(result->storage->memory.address, value, type);

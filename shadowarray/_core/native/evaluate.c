@@ -43,10 +43,23 @@ int evaluate_storages(Storage *const *storages, int count) {
     return status;
 }
 
-/* DONE if the array is now computed, and on the CPU. */
-int make_ready(Handle *x) {
+/* DONE if the array is now computed, and on the CPU or movable. */
+int make_computed(Handle *x) {
     if (x->storage->on_cpu && x->storage->node && evaluate_storages(&x->storage, 1) == FAILED) return FAILED;
-    return is_ready(x) ? DONE : DECLINED;
+    return x->storage->on_cpu && !x->storage->node ? DONE : DECLINED;
+}
+
+/* The same, and the host may then read its elements. */
+int make_ready(Handle *x) {
+    if (is_ready(x)) return DONE;
+    if (lock() == FAILED) return FAILED;
+    bool before = state.for_host;
+    state.for_host = true;
+    int status = make_computed(x);
+    state.for_host = before;
+    if (status == DONE) status = reach(x);
+    unlock();
+    return status;
 }
 
 FAST_FUNCTION(launch) {

@@ -3,7 +3,7 @@
 
 /* An array on the memory of a plain ndarray with no negative strides, if it is of one of our dtypes. With `sharers`,
  * others may write it. */
-static Handle *array_on(PyTypeObject *cls, PyObject *object, PyObject *sharers) {
+static Handle *array_on(PyTypeObject *cls, PyObject *backend, PyObject *object, PyObject *sharers) {
     PyArrayObject *array = (PyArrayObject *)object;
     int type = PyArray_CheckExact(object) ? type_named(OBJECT(PyArray_DESCR(array))) : -1;
     if (type < 0 || !PyArray_ISALIGNED(array) || !PyArray_NDIM(array) || !PyArray_SIZE(array)) return NULL;
@@ -15,7 +15,7 @@ static Handle *array_on(PyTypeObject *cls, PyObject *object, PyObject *sharers) 
     }
     Layout *layout = layout_new(PyArray_NDIM(array), PyArray_DIMS(array), strides);
     Layout *whole = !layout ? NULL : layout->contiguous ? layout_dense(layout) : layout_new(1, &span, NULL);
-    Storage *storage = whole ? storage_new(hooks.cpu, whole, type) : NULL;
+    Storage *storage = whole ? storage_new(backend, whole, type) : NULL;
     layout_drop(whole);
     if (!storage) {
         layout_drop(layout);
@@ -29,25 +29,27 @@ static Handle *array_on(PyTypeObject *cls, PyObject *object, PyObject *sharers) 
 }
 
 /* An operand for the length of one operation, which therefore runs at once. */
-Handle *shared_array(PyTypeObject *cls, PyObject *object) { return array_on(cls, object, hooks.always_shared); }
+Handle *shared_array(PyTypeObject *cls, PyObject *backend, PyObject *object) {
+    return array_on(cls, is_movable(backend) ? backend : hooks.cpu, object, hooks.always_shared);
+}
 
-static Handle *empty_like(PyTypeObject *cls, PyObject *object) {
+static Handle *empty_like(PyTypeObject *cls, PyObject *backend, PyObject *object) {
     PyArrayObject *array = (PyArrayObject *)object;
     int type = type_named(OBJECT(PyArray_DESCR(array)));
     Layout *layout = type < 0 ? NULL : layout_new(PyArray_NDIM(array), PyArray_DIMS(array), NULL);
-    Handle *x = layout ? handle_allocate(cls, layout, type) : NULL;
+    Handle *x = layout ? handle_allocate(cls, backend, layout, type) : NULL;
     layout_drop(layout);
     return x;
 }
 
 /* A result of NumPy's as our own, if nobody else has it or its memory. The caller has the one reference. */
-Handle *taken_over(PyTypeObject *cls, PyObject *object) {
+Handle *taken_over(PyTypeObject *cls, PyObject *backend, PyObject *object) {
     for (PyArrayObject *array = (PyArrayObject *)object; array; array = (PyArrayObject *)PyArray_BASE(array)) {
         if (!PyArray_CheckExact(array) || Py_REFCNT(array) > 1 || ((PyArrayObject_fields *)array)->weakreflist) break;
         if (!PyArray_ISWRITEABLE(array) || !PyArray_ISONESEGMENT(array)) break;
         if (PyArray_BASE(array)) continue;
         if (!PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA)) break;
-        return PyArray_SIZE((PyArrayObject *)object) ? array_on(cls, object, NULL) : empty_like(cls, object);
+        return PyArray_SIZE((PyArrayObject *)object) ? array_on(cls, backend, object, NULL) : empty_like(cls, backend, object);
     }
     return NULL;
 }

@@ -1,29 +1,78 @@
 /* Starting a planned kernel on a GPU through the CUDA driver. `_runtime/gpu_plans.py` describes what it is given. */
 #include "core.h"
 
-enum { BACKEND, STREAM, ALLOCATORS, LAUNCHES, IN_PYTHON, OUTPUTS, BUFFERS, SCALARS, POINTERS, FIELDS };
+enum { BACKEND, STREAM, CONTEXT, ALLOCATORS, LAUNCHES, IN_PYTHON, OUTPUTS, BUFFERS, SCALARS, POINTERS, FIELDS };
 /* Each launch's words. Its last parameters follow. */
 enum { WORDS, LAUNCH, FUNCTION, PROGRAMS, BLOCK_THREADS, SHARED_BYTES, HEAD };
+/* The context's. */
+enum { HANDLE, GET_CURRENT, PUSH, POP };
 
 typedef int LaunchKernel(
     void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
     unsigned block_z, unsigned shared_bytes, void *stream, void **parameters, void **extra);
+typedef int OnContext(void *context);
 
 typedef struct {
     const int64_t *items;
     Py_ssize_t count;
 } Words;
 
+/* One kernel on its way. Where the arrays are movable, each buffer's owner is a mirror. */
+typedef struct {
+    PyObject *const *fields;
+    Slot *slots;
+    int count;
+    bool is_movable;
+    Write *write;
+} Start;
+
 static Words words_of(PyObject *bytes) {
     return (Words){(const int64_t *)PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes) / sizeof(int64_t)};
 }
 
-static int read_address(PyObject *data, int64_t *address) {
+int read_address(PyObject *data, int64_t *address) {
     static PyObject *name;
+    const Mirror *mirror = mirror_in((Memory){data});
+    if (mirror) return *address = mirror->device_address, DONE;
     if (!name && !(name = PyUnicode_InternFromString("address"))) return FAILED;
     PyObject *number = PyObject_GetAttr(data, name);
     if (number) *address = PyLong_AsLongLong(number);
     return status_of(number) == DONE && !PyErr_Occurred() ? DONE : FAILED;
+}
+
+static Py_ssize_t bytes_into(const Slot *slot) {
+    const Mirror *mirror = mirror_in(slot->memory);
+    return mirror ? slot->memory.address - mirror->host.address : slot->offset * ITEMSIZE[slot->node->type];
+}
+
+/* The GPU's data for a slot, and how many bytes into that it starts. */
+PyObject *gpu_data_of(const Slot *slot) {
+    const Mirror *mirror = mirror_in(slot->memory);
+    return Py_BuildValue("On", mirror ? mirror->device : slot->memory.owner, bytes_into(slot));
+}
+
+/* A signal handler may move one buffer back while another is being sent. */
+static int send_buffers(const Start *start) {
+    Words buffers = words_of(start->fields[BUFFERS]);
+    for (uint64_t moves = state.moves - 1; start->is_movable && moves != state.moves;) {
+        moves = state.moves;
+        if (start->write && send_to_gpu(start->write->storage->mirror) == FAILED) return FAILED;
+        for (Py_ssize_t at = 0; at < buffers.count; at++)
+            if (send_slot(start->fields[BACKEND], start->slots, start->count, &start->slots[buffers.items[at]]) == FAILED)
+                return FAILED;
+    }
+    return DONE;
+}
+
+/* A postponed write happens exactly once, though a signal handler may have got there first. */
+static bool is_due(const Write *write) { return !write || !write->task || write->storage->node == write->task; }
+
+static int finish_write(Write *write, PyObject *device) {
+    if (!write) return DONE;
+    write->is_done = true;
+    int status = note_write_on_gpu(write->storage->mirror, device);
+    if (write->task && write->storage->node == write->task) storage_drop_node(write->storage);
+    return status == DONE && has_sharers(write->storage) ? move_to_host(write->storage) : status;
 }
 
 /* Each part of a scalar is a parameter, as a signed integer. Gives their count. */
@@ -38,30 +87,42 @@ static int read_parts(const Slot *scalar, int64_t *parts) {
 }
 
 /* The driver reads as many of a parameter's low bytes as it needs. It may block, when its queue is full. */
-static bool start(const int64_t *launch, int64_t *shared, Py_ssize_t count, void *stream) {
-    void *parameters[count + launch[WORDS]];
+static bool call_driver(const int64_t *launch, int64_t *shared, Py_ssize_t count, void *stream, const int64_t *context) {
+    void *parameters[count + launch[WORDS]], *current = NULL;
     for (Py_ssize_t at = 0; at < count; at++) parameters[at] = shared + at;
     for (Py_ssize_t at = HEAD; at < launch[WORDS]; at++) parameters[count++] = (void *)(launch + at);
+    if (((OnContext *)context[GET_CURRENT])(&current)) return false;
+    bool is_other = current != (void *)context[HANDLE];
+    if (is_other && ((OnContext *)context[PUSH])((void *)context[HANDLE])) return false;
     int error;
     Py_BEGIN_ALLOW_THREADS
     error = ((LaunchKernel *)launch[LAUNCH])(
         (void *)launch[FUNCTION], launch[PROGRAMS], 1, 1, launch[BLOCK_THREADS], 1, 1, launch[SHARED_BYTES], stream,
         parameters, NULL);
     Py_END_ALLOW_THREADS
+    if (is_other) ((OnContext *)context[POP])(&current);
     return !error;
 }
 
-/* If the driver refuses, this declines. Triton then mends what it can, such as a thread's context, or says why. */
-static int launch_directly(PyObject *const *fields, const Slot *slots, void *stream) {
+static PyObject *new_memory(const Start *start, Py_ssize_t number, Py_ssize_t bytes) {
+    PyObject *allocator = PyTuple_GET_ITEM(start->fields[ALLOCATORS], number);
+    if (!start->is_movable) return PyObject_CallNoArgs(allocator);
+    return OBJECT(mirror_on_gpu(start->fields[BACKEND], bytes < 0 ? PyLong_AsSsize_t(allocator) : bytes));
+}
+
+/* If the driver refuses, this declines. Triton then mends what it can, or says why. */
+static int launch_directly(const Start *start, void *stream) {
+    PyObject *const *fields = start->fields;
     Words pointers = words_of(fields[POINTERS]), scalars = words_of(fields[SCALARS]);
     Py_ssize_t count = pointers.count / 2, outputs = words_of(fields[OUTPUTS]).count;
     Py_ssize_t partials = PyTuple_GET_SIZE(fields[ALLOCATORS]) - outputs, made = 0;
     int64_t shared[count + partials + 3 * scalars.count];
     char remainders[count];
+    uint64_t moves = state.moves;
     for (Py_ssize_t at = 0; at < count; at++) {
-        const Slot *slot = &slots[pointers.items[2 * at]];
+        const Slot *slot = &start->slots[pointers.items[2 * at]];
         if (read_address(slot->memory.owner, &shared[at]) == FAILED) return FAILED;
-        shared[at] += slot->offset * ITEMSIZE[slot->node->type] + pointers.items[2 * at + 1];
+        shared[at] += bytes_into(slot) + pointers.items[2 * at + 1];
         remainders[at] = shared[at] & 15;
     }
     PyObject *key = PyBytes_FromStringAndSize(remainders, count), *states[partials + 1];
@@ -70,51 +131,74 @@ static int launch_directly(PyObject *const *fields, const Slot *slots, void *str
     Py_XDECREF(key);
     int status = !found ? FAILED : found == Py_None ? DECLINED : DONE;
     for (; status == DONE && made < partials; made++) {
-        states[made] = PyObject_CallNoArgs(PyTuple_GET_ITEM(fields[ALLOCATORS], outputs + made));
+        states[made] = new_memory(start, outputs + made, -1);
         status = states[made] ? read_address(states[made], &shared[count++]) : FAILED;
     }
-    if (status == DONE) {
-        for (Py_ssize_t at = 0; at < scalars.count; at++) count += read_parts(&slots[scalars.items[at]], shared + count);
+    if (status == DONE && moves != state.moves) status = DECLINED;
+    if (status == DONE && is_due(start->write)) {
+        for (Py_ssize_t at = 0; at < scalars.count; at++)
+            count += read_parts(&start->slots[scalars.items[at]], shared + count);
         Words launches = words_of(PyTuple_GET_ITEM(found, 0));
         for (Py_ssize_t at = 0; status == DONE && at < launches.count; at += launches.items[at + WORDS])
-            if (!start(launches.items + at, shared, count, stream)) status = DECLINED;
+            if (!call_driver(launches.items + at, shared, count, stream, words_of(fields[CONTEXT]).items))
+                status = DECLINED;
+        if (status == DONE && start->write) status = finish_write(start->write, start->write->storage->mirror->device);
     }
     while (made--) Py_XDECREF(states[made]);
     Py_XDECREF(found);
     return status;
 }
 
-static int launch_in_python(PyObject *const *fields, const Slot *slots) {
-    Words buffers = words_of(fields[BUFFERS]), scalars = words_of(fields[SCALARS]);
+static int launch_in_python(const Start *start, PyObject *label) {
+    Words buffers = words_of(start->fields[BUFFERS]), scalars = words_of(start->fields[SCALARS]);
     PyObject *arguments = PyList_New(0);
-    int status = arguments ? DONE : FAILED;
+    int status = arguments ? send_buffers(start) : FAILED;
+    PyObject *written = status == DONE && start->write ? Py_NewRef(start->write->storage->mirror->device) : NULL;
     for (Py_ssize_t at = 0; status == DONE && at < buffers.count + scalars.count; at++) {
-        const Slot *slot = &slots[at < buffers.count ? buffers.items[at] : scalars.items[at - buffers.count]];
-        /* A kernel needs only where a buffer starts. */
-        PyObject *data = at < buffers.count
-                             ? data_at(fields[BACKEND], slot->memory, slot->node->type, scalar_layout, slot->offset)
-                             : PyObject_GetAttrString(OBJECT(slot->node), "data");
+        const Slot *slot = &start->slots[at < buffers.count ? buffers.items[at] : scalars.items[at - buffers.count]];
+        PyObject *data = at < buffers.count ? gpu_data_of(slot) : PyObject_GetAttrString(OBJECT(slot->node), "data");
         if (!data || PyList_Append(arguments, data) < 0) status = FAILED;
         Py_XDECREF(data);
     }
-    if (status == DONE) status = status_of(CALL(fields[IN_PYTHON], arguments));
+    PyObject *run = status == DONE ? CALL(start->fields[IN_PYTHON], arguments) : NULL;
+    double began = start_timing();
+    status = run ? DONE : FAILED;
+    if (run && is_due(start->write)) {
+        /* An interrupt may come after the kernel has started, and the host's copy is then out of date. */
+        if (written) status = note_write_on_gpu(start->write->storage->mirror, written);
+        if (status == DONE) status = status_of(PyObject_CallNoArgs(run));
+        if (status == DONE) status = finish_write(start->write, written);
+    }
+    if (status == DONE && began) status = status_of(PyObject_CallMethod(start->fields[BACKEND], "synchronize", NULL));
+    if (status == DONE && began) status = report("kernel", label, began);
+    Py_XDECREF(run);
+    Py_XDECREF(written);
     Py_XDECREF(arguments);
     return status;
 }
 
-/* Give the kernel's outputs their memory, and start it. */
-int launch_on_gpu(PyObject *kernel, Slot *slots) {
+/* Give the kernel's outputs their memory, and start it. With `write`, the first slot is its target. */
+int launch_on_gpu(PyObject *kernel, PyObject *label, Slot *slots, int count, Write *write) {
     if (!is_a(kernel, &PyTuple_Type) || !takes(PyTuple_GET_SIZE(kernel), FIELDS, FIELDS)) return FAILED;
-    PyObject *const *fields = PySequence_Fast_ITEMS(kernel), *stream = PyObject_CallNoArgs(fields[STREAM]);
-    int status = stream ? DECLINED : FAILED;
+    PyObject *const *fields = PySequence_Fast_ITEMS(kernel);
+    Start start = {fields, slots, count, is_movable(fields[BACKEND]), write};
+    PyObject *stream = start.is_movable ? Py_NewRef(fields[STREAM]) : PyObject_CallNoArgs(fields[STREAM]);
+    int status = stream ? DONE : FAILED;
     Words outputs = words_of(fields[OUTPUTS]);
-    for (Py_ssize_t at = 0; status == DECLINED && at < outputs.count; at++) {
+    if (status == DONE && write) {
+        Py_XSETREF(slots->memory.owner, Py_XNewRef(mirror_of_storage(write->storage)));
+        if (!slots->memory.owner) status = FAILED;
+    }
+    for (Py_ssize_t at = 0; status == DONE && !write && at < outputs.count; at++) {
         Slot *slot = &slots[outputs.items[at]];
         slot->offset = 0;
-        if (!(slot->memory.owner = PyObject_CallNoArgs(PyTuple_GET_ITEM(fields[ALLOCATORS], at)))) status = FAILED;
+        slot->memory.owner = new_memory(&start, at, bytes_of(slot->node->layout, slot->node->type));
+        if (!slot->memory.owner) status = FAILED;
+        else if (start.is_movable) slot->memory.address = mirror_in(slot->memory)->host.address;
     }
-    if (status == DECLINED && stream != Py_None && !start_timing())
-        status = launch_directly(fields, slots, PyLong_AsVoidPtr(stream));
+    if (status == DONE) status = send_buffers(&start);
+    if (status == DONE)
+        status = stream != Py_None && !start_timing() ? launch_directly(&start, PyLong_AsVoidPtr(stream)) : DECLINED;
     Py_XDECREF(stream);
-    return status == DECLINED ? launch_in_python(fields, slots) : status;
+    return status == DECLINED ? launch_in_python(&start, label) : status;
 }

@@ -67,8 +67,8 @@ Handle *based_on(Handle *view, Handle *x) {
 }
 
 /* An uninitialised array on the CPU. */
-Handle *handle_allocate(PyTypeObject *cls, Layout *layout, int type) {
-    Storage *storage = storage_new(hooks.cpu, layout, type);
+Handle *handle_allocate(PyTypeObject *cls, PyObject *backend, Layout *layout, int type) {
+    Storage *storage = storage_new(backend, layout, type);
     if (storage && allocate(&storage->memory, bytes_of(layout, type)) == FAILED) Py_CLEAR(storage);
     return assemble(cls, storage, layout_keep(layout), type);
 }
@@ -79,7 +79,7 @@ Handle *handle_pending(PyTypeObject *cls, PyObject *backend, Node *node) {
     return assemble(cls, storage, layout_keep(node->layout), node->type);
 }
 
-static bool is_array_class(PyObject *cls) {
+bool is_array_class(PyObject *cls) {
     if (PyType_Check(cls) && PyType_IsSubtype((PyTypeObject *)cls, HandleType)) return true;
     PyErr_Format(PyExc_TypeError, "%R is no array class", cls);
     return false;
@@ -87,7 +87,7 @@ static bool is_array_class(PyObject *cls) {
 
 FAST_FUNCTION(from_data) {
     if (!takes(count, 5, 5) || !is_array_class(args[0])) return NULL;
-    if (args[1] == hooks.cpu && !is_a(args[2], &PyArray_Type)) return NULL;
+    if ((args[1] == hooks.cpu || is_movable(args[1])) && !is_a(args[2], &PyArray_Type)) return NULL;
     int type = type_of(args[4]);
     Layout *layout = type < 0 ? NULL : layout_from_tuples(args[3], NULL);
     Storage *storage = layout ? storage_new(args[1], layout, type) : NULL;
@@ -124,8 +124,7 @@ static Handle *computed(PyObject *const *args, Py_ssize_t count) {
     return is_computed ? (Handle *)x : NULL;
 }
 
-FAST_FUNCTION(window) {
-    Handle *x = computed(args, count);
+static PyObject *window_of(Handle *x) {
     if (!x || x->window) return x ? Py_NewRef(x->window) : NULL;
     Storage *storage = x->storage;
     Memory memory = {storage->memory.owner, storage->on_cpu ? address_of(x) : NULL};
@@ -134,6 +133,13 @@ FAST_FUNCTION(window) {
         is_all ? Py_NewRef(memory.owner) : data_at(storage->backend, memory, x->type, x->layout, x->offset);
     if (!x->window) x->window = Py_XNewRef(data);
     return data;
+}
+
+FAST_FUNCTION(unfetched) { return window_of(computed(args, count)); }
+
+FAST_FUNCTION(window) {
+    Handle *x = computed(args, count);
+    return x && x->storage->on_cpu && reach(x) == FAILED ? NULL : window_of(x);
 }
 
 FAST_FUNCTION(load) {

@@ -76,6 +76,7 @@ static PyObject *element_at(Handle *x, Py_ssize_t offset) {
         return is_ndarray ? scalar_at(address, x->type) : element_like(x, x->type, address);
     }
     if (is_ndarray && !x->storage->on_cpu) return NULL;
+    if (is_ndarray && !x->storage->node) return as_scalar(OBJECT(view(x, 0, NULL, NULL, offset)));
     Operand operand = {view(x, 0, NULL, NULL, offset), x->type};
     Route route = cast_route(x->type, x->type);
     PyObject *result = operand.array ? apply_route(&route, &operand) : NULL;
@@ -99,7 +100,7 @@ int set_item(Handle *x, PyObject *key, PyObject *object) {
     if (is_watched) return is_watched < 0 ? FAILED : DECLINED;
     if (!select_by(x, key, &selection)) return assign_items(x, key, object);
     if (!read_operand(object, &value)) {
-        PyObject *shared = OBJECT(shared_array(Py_TYPE(x), object));
+        PyObject *shared = OBJECT(shared_array(Py_TYPE(x), x->storage->backend, object));
         int status = shared ? set_item(x, key, shared) : PyErr_Occurred() ? FAILED : DECLINED;
         Py_XDECREF(shared);
         return status;

@@ -144,6 +144,12 @@ static void find_span(Strided array, intptr_t *low, intptr_t *high) {
     }
 }
 
+Span span_of(Strided array) {
+    intptr_t low = 0, high = 0;
+    if (array.layout->size) find_span(array, &low, &high);
+    return array.layout->size ? (Span){(char *)low, (char *)high} : (Span){array.address, array.address};
+}
+
 /* The greatest common divisor of a number and an array's steps, in bytes. */
 static size_t common_step(size_t divisor, Strided array) {
     for (int axis = 0; axis < array.layout->ndim; axis++) {

@@ -131,7 +131,7 @@ static Layout *layout_of_chosen(const Masking *masking, const Handle *x, const H
 PyObject *read_masked(Handle *x, Handle *mask) {
     Masking masking;
     Layout *layout = count_chosen(&masking, x, mask) == DONE ? layout_of_chosen(&masking, x, mask) : NULL;
-    Handle *result = layout ? handle_allocate(Py_TYPE(x), layout, x->type) : NULL;
+    Handle *result = layout ? handle_allocate(Py_TYPE(x), x->storage->backend, layout, x->type) : NULL;
     if (result) masking.some = address_of(result);
     if (result && move_chosen(&masking) == FAILED) Py_CLEAR(result);
     layout_drop(layout);

@@ -32,8 +32,8 @@ static bool can_multiply(PyObject *left, PyObject *right, int most_axes) {
     if (!is_plain(left) || !is_plain(right)) return false;
     Handle *a = (Handle *)left, *b = (Handle *)right;
     int type = a->type, a_ndim = a->layout->ndim, b_ndim = b->layout->ndim;
-    return type == b->type && type != FLOAT16 && type != BFLOAT16 && a->storage->on_cpu && b->storage->on_cpu &&
-           a_ndim && a_ndim <= most_axes && b_ndim && b_ndim <= most_axes &&
+    return type == b->type && type != FLOAT16 && type != BFLOAT16 && a->storage->on_cpu &&
+           a->storage->backend == b->storage->backend && a_ndim && a_ndim <= most_axes && b_ndim && b_ndim <= most_axes &&
            a->layout->shape[a_ndim - 1] == b->layout->shape[0];
 }
 
@@ -71,6 +71,14 @@ PyObject *vector_product(PyObject *left, PyObject *right) {
     return can_multiply(left, right, 1) ? own_product((Handle *)left, (Handle *)right, &is_numpys) : NULL;
 }
 
+static bool is_large_and_far(const Handle *x) { return x->layout->size >= state.large && is_far(x); }
+
+/* As `work_of_product` in `_runtime/placement.py` counts. */
+static bool may_suit_gpu(const Handle *a, const Handle *b, double terms) {
+    double sizes = (double)Py_MAX(a->layout->size, b->layout->size);
+    return fmax(terms, 16 * sizes) >= (double)state.large_product * (double)state.large;
+}
+
 PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     static Loop loops[DTYPES];
     static PyObject *label;
@@ -84,16 +92,18 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     PyObject *own = own_product(a, b, &is_numpys);
     if (!is_numpys) return own;
     if (is_pending_copy(a) || is_pending_copy(b)) return NULL;
+    if (a->storage->backend != hooks.cpu && may_suit_gpu(a, b, (double)a->layout->size * (double)columns)) return NULL;
     if (!loops[type].function) loops[type] = loop_of(ufunc, 2, (int[]){type, type}, type);
     if (!label && !(label = PyUnicode_InternFromString("matmul"))) return NULL;
     if (!(is_ready(a) && is_ready(b)) && evaluate_storages((Storage *[]){a->storage, b->storage}, 2) != DONE)
         return NULL;
+    if (is_large_and_far(a) || is_large_and_far(b) || reach(a) == FAILED || reach(b) == FAILED) return NULL;
 
     Py_ssize_t shape[2];
     if (a_ndim == 2) shape[ndim++] = rows;
     if (b_ndim == 2) shape[ndim++] = columns;
     Layout *layout = loops[type].function ? layout_new(ndim, shape, NULL) : NULL;
-    Handle *result = layout ? handle_allocate(Py_TYPE(a), layout, type) : NULL;
+    Handle *result = layout ? handle_allocate(Py_TYPE(a), a->storage->backend, layout, type) : NULL;
     layout_drop(layout);
     if (!result) return NULL;
     char *pointers[] = {address_of(a), address_of(b), address_of(result)};

@@ -38,6 +38,7 @@ PyTypeObject BlockType = {
 };
 
 FAST_FUNCTION(release_memory) {
+    release_mirrors();
     while (kept_count) PyObject_Free(take_kept(0));
     Py_RETURN_NONE;
 }
@@ -83,7 +84,8 @@ PyObject *data_at(PyObject *backend, Memory memory, int type, Layout *layout, Py
     npy_intp strides[MAX_AXES];
     for (int axis = 0; axis < Py_MIN(layout->ndim, MAX_AXES); axis++)
         strides[axis] = layout->size ? layout->strides[axis] * ITEMSIZE[type] : 0;
-    bool is_writable = !PyArray_Check(memory.owner) || PyArray_ISWRITEABLE((PyArrayObject *)memory.owner);
+    PyObject *owner = mirror_in(memory) ? mirror_in(memory)->host.owner : memory.owner;
+    bool is_writable = !PyArray_Check(owner) || PyArray_ISWRITEABLE((PyArrayObject *)owner);
     PyObject *array = PyArray_NewFromDescr(
         &PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype_of(type)), layout->ndim, layout->shape, strides,
         memory.address, is_writable ? NPY_ARRAY_WRITEABLE : 0, NULL);

@@ -71,6 +71,8 @@ static PyMemberDef state_members[] = {
     FLAG(shared_reads), FLAG(may_wait),    FLAG(creates_on_cpu), FLAG(has_profiled),
     NUMBER(tapes),      NUMBER(worth_recording),  NUMBER(threads),      NUMBER(most_threads),
     NUMBER(many_readers), NUMBER(few_pending), NUMBER(large_factor), NUMBER(long_vector),
+    NUMBER(large), NUMBER(large_product), NUMBER(launch_cost), NUMBER(wait_cost), NUMBER(bus_speed), NUMBER(host_speed),
+    NUMBER(kept_on_gpu), NUMBER(mirrors), FLAG(for_host), FLAG(only_looks), {"home", T_OBJECT, offsetof(State, home)},
     {NULL},
 };
 static PyGetSetDef state_attributes[] = {{"postponed", get_postponed, set_postponed}, {NULL}};
@@ -103,6 +105,8 @@ static PyMethodDef functions[] = {
     FUNCTION(from_data), FUNCTION(from_node), FUNCTION(view_of), FUNCTION(window), FUNCTION(load),
     FUNCTION(is_reachable), FUNCTION(graph_under), FUNCTION(weigh), FUNCTION(pending_count),
     FUNCTION(pending_storages), FUNCTION(shortcut), FUNCTION(with_slots), FUNCTION(launch), FUNCTION(forget_plans),
+    FUNCTION(unfetched), FUNCTION(from_gpu), FUNCTION(place_routine), FUNCTION(write_by_plan),
+    FUNCTION(fetch_everything), FUNCTION(forget_gpus),
     FUNCTION(release_memory), FUNCTION(fill_from_pcg64), FUNCTION(fill_from_ziggurat), FUNCTION(fill_from_mt19937),
     {"connect", (PyCFunction)(void (*)(void))connect_hooks, METH_VARARGS | METH_KEYWORDS},
     {NULL},
@@ -113,7 +117,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "shadowarray._core._nati
 PyMODINIT_FUNC PyInit__native(void) {
     if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0) return NULL;
     PyTypeObject *types[] = {&BlockType,    &StorageType, &NodeType,     &LockType, &PlanType,
-                             &ShortcutType, &UnboundType, &IteratorType, &StateType};
+                             &ShortcutType, &UnboundType, &IteratorType, &StateType, &MirrorType};
     for (size_t at = 0; at < Py_ARRAY_LENGTH(types); at++)
         if (PyType_Ready(types[at]) < 0) return NULL;
     if (!(scalar_layout = layout_new(0, NULL, NULL)) || !(HandleType = handle_create_type())) return NULL;

@@ -87,6 +87,7 @@ void become_load(Node *node, Memory memory) {
     Storage *storage = node->storage;
     if (storage) {
         storage->memory = (Memory){Py_NewRef(memory.owner), memory.address};
+        if (mirror_in(memory)) show_mirror(storage, mirror_in(memory));
         storage_add_reader(storage, node);
         storage_drop_node(storage);
     } else {
@@ -194,7 +195,7 @@ static PyObject *construct(PyTypeObject *cls, PyObject *args, PyObject *keywords
     return OBJECT(node);
 }
 
-static PyObject *get_data(Node *node, void *unused) {
+static PyObject *get_unfetched(Node *node, void *unused) {
     if (node->data) return Py_NewRef(node->data);
     PyObject *data;
     if (node->kind == SCALAR && node->memory.address) {
@@ -209,11 +210,24 @@ static PyObject *get_data(Node *node, void *unused) {
     return data;
 }
 
+static PyObject *get_data(Node *node, void *unused) {
+    Mirror *mirror = mirror_in(node->memory);
+    if (mirror && reach_bytes(mirror, span_of((Strided){node->memory.address, node->layout, node->type})) == FAILED)
+        return NULL;
+    return get_unfetched(node, NULL);
+}
+
+static PyObject *get_is_away(Node *node, void *unused) {
+    return PyBool_FromLong(mirror_in(node->memory) && !mirror_in(node->memory)->is_on_host);
+}
+
 static int set_data(Node *node, PyObject *data, void *unused) {
     if (!takes(data != NULL, 1, 1)) return -1;
     PyObject *old = node->data, *owner = node->memory.owner;
-    node->data = Py_NewRef(data);
-    node->memory = memory_of(Py_NewRef(data));
+    /* Another load stands for its memory, wherever that is. */
+    const Node *load = Py_IS_TYPE(data, &NodeType) ? (Node *)data : NULL;
+    node->data = load ? NULL : Py_NewRef(data);
+    node->memory = load ? (Memory){Py_XNewRef(load->memory.owner), load->memory.address} : memory_of(Py_NewRef(data));
     Py_XDECREF(old);
     Py_XDECREF(owner);
     return 0;
@@ -279,6 +293,7 @@ static PyGetSetDef attributes[] = {
     {"shape", (getter)get_shape},   {"strides", (getter)get_strides},
     {"offset", (getter)get_offset}, {"inputs", (getter)get_inputs},
     {"nbytes", (getter)get_nbytes}, {"owner", (getter)get_owner},
+    {"unfetched", (getter)get_unfetched}, {"is_away", (getter)get_is_away},
     {"data", (getter)get_data, (setter)set_data}, {NULL},
 };
 

@@ -5,7 +5,7 @@
 enum { ADD, SUBTRACT, MULTIPLY, DIVIDE, LESS, AT_LEAST, EQUAL, UNEQUAL };
 enum { MANY_USES = 16, MAX_RUNS = 12 };
 
-enum { DETACHED = CONFLICT + 1 };
+enum { AGAIN = CONFLICT + 1 };
 enum { MOST_NUMBERS = 128, BUCKETS = 1024, MOST_IN_BUCKET = 32, MOST_PLANS = 2048, FEW_NODES = 32 };
 
 typedef struct {
@@ -38,6 +38,7 @@ typedef struct {
     PyObject *backend;
     Slot *slots, few_slots[FEW_NODES];
     int count, distinct;
+    Write write;
     int64_t numbers[MOST_NUMBERS];
 } Graph;
 
@@ -280,11 +281,12 @@ static int clear_the_way(const Graph *graph, const Step *step, const Handle *tar
         if (conflicts(graph, read, strided_of(target))) bytes += distinct_elements(load->layout) * ITEMSIZE[load->type];
     }
     if (!bytes) return DONE;
-    if (2 * bytes > bytes_of(target->layout, target->type) || bytes > MOST_BLOCK_BYTES) return CONFLICT;
+    if (graph->backend != hooks.cpu || 2 * bytes > bytes_of(target->layout, target->type) || bytes > MOST_BLOCK_BYTES)
+        return CONFLICT;
     if (task && target->storage->node != task) return CONFLICT;
     for (const int32_t *read = first; read < end; read += 2)
         if (conflicts(graph, read, strided_of(target)) && detach(graph->slots[read[0]].node) == FAILED) return FAILED;
-    return DETACHED;
+    return AGAIN;
 }
 
 static bool should_stream(const Graph *graph, const Step *step, char **pointers, int64_t from_bytes) {
@@ -344,8 +346,9 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
         shares[at / 3] = evaluations < size ? (double)evaluations / (double)size : 1;
     }
     if (!plan->run) {
-        if (launch_on_gpu(step->code, graph->slots) == FAILED) return FAILED;
-        finish_step(graph, step, shares, false);
+        if (launch_on_gpu(step->code, step->label, graph->slots, graph->count, target ? &graph->write : NULL) == FAILED)
+            return FAILED;
+        finish_step(graph, step, shares, target);
         return DONE;
     }
     if (config[STREAMS]) config[STREAMS] = should_stream(graph, step, pointers, config[STREAMS]);
@@ -354,6 +357,10 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
     int64_t needed = config[SCRATCH_BYTES] * (config[SPLITS] > 1 ? config[TILES] : Py_MAX(config[THREADS], 1));
     if (needed > (int64_t)sizeof small_scratch && allocate(&scratch, needed) == FAILED) return FAILED;
 
+    if (target && target->storage->has_gpu_copy && move_to_host(target->storage) == FAILED) {
+        Py_XDECREF(scratch.owner);
+        return FAILED;
+    }
     double start = start_timing();
     int64_t *faults = (int64_t *)(intptr_t)config[FAULTS];
     *faults = 0;
@@ -371,15 +378,33 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
     return status == FAILED ? FAILED : start ? report("kernel", step->label, start) : DONE;
 }
 
-/* Compute distinct nodes, or write one into a target on the CPU, unless that gives CONFLICT. The caller holds the
- * lock. With `task`, the write is that postponed one, which it ends. */
-int run_plan(PyObject *backend, Node *const *roots, int count, Handle *target, Node *task) {
-    if (!state.may_wait) return DECLINED;
+/* Settle the side for movable arrays. The graph then has the CPU for its back end, unless it is for the GPU. */
+static int choose_side(Graph *graph, int roots, const Handle *target, int *side) {
+    if (*side == UNDECIDED) {
+        Job job = job_of(graph->slots, graph->count, roots);
+        *side = place(graph->backend, graph->slots, graph->count, target, &job);
+        if (*side == ON_GPU && state.running != graph->backend) {
+            int status = start_gpu(graph->backend, job.cost);
+            *side = status == DONE ? ON_GPU : ON_HOST;
+            return status == FAILED ? FAILED : AGAIN;
+        }
+    }
+    if (*side == ON_HOST) graph->backend = hooks.cpu;
+    return *side == APART ? CONFLICT : DONE;
+}
+
+static int run_on(int side, PyObject *backend, Node *const *roots, int count, Handle *target, Node *task) {
     Graph graph;
     graph.backend = backend;
+    graph.write = (Write){target ? target->storage : NULL, task};
     int status = collect(&graph, roots, count);
+    if (status == DONE && backend != hooks.cpu && is_movable(backend)) status = choose_side(&graph, count, target, &side);
     Plan *plan = status == DONE ? find(&graph, count, target) : NULL;
-    if (!plan) status = PyErr_Occurred() ? FAILED : DECLINED;
+    if (!plan && status == DONE) status = PyErr_Occurred() ? FAILED : DECLINED;
+    if (status == DONE && state.mirrors && graph.backend == hooks.cpu) {
+        if (target) status = move_to_host(target->storage);
+        if (status == DONE) status = reach_slots(graph.slots, graph.count);
+    }
     for (Py_ssize_t at = 0; status == DONE && at < Py_SIZE(plan); at++) {
         const Step *step = &plan->steps[at];
         if (!target || at < Py_SIZE(plan) - 1) status = run_step(&graph, plan, step, NULL, NULL);
@@ -389,5 +414,16 @@ int run_plan(PyObject *backend, Node *const *roots, int count, Handle *target, N
     Py_XDECREF(plan);
     for (int at = 0; at < graph.count; at++) clear(&graph.slots[at]);
     if (graph.slots != graph.few_slots) PyMem_Free(graph.slots);
-    return status == DETACHED ? run_plan(backend, roots, count, target, task) : status;
+    /* What the GPU has no room for runs on the host. */
+    if (status == FAILED && side == ON_GPU && !graph.write.is_done && PyErr_ExceptionMatches(PyExc_MemoryError)) {
+        PyErr_Clear();
+        return run_on(ON_HOST, backend, roots, count, target, task);
+    }
+    return status == AGAIN ? run_on(side, backend, roots, count, target, task) : status;
+}
+
+/* Compute distinct nodes, or write one into a target that is `on_cpu`, unless that gives CONFLICT. The caller holds the
+ * lock. With `task`, the write is that postponed one, which it ends. */
+int run_plan(PyObject *backend, Node *const *roots, int count, Handle *target, Node *task) {
+    return state.may_wait ? run_on(UNDECIDED, backend, roots, count, target, task) : DECLINED;
 }

@@ -30,7 +30,7 @@ int prepare(const Operand *operands, int count, bool *shared) {
         if (storage->node && settle(storage) == FAILED) return FAILED;
         if (storage->node && !x->whole) {
             if (x->type != storage->type) return DECLINED;
-            int status = !is_piece(x) ? DONE : storage->layout->size < state.small_alone ? make_ready(x) : DECLINED;
+            int status = !is_piece(x) ? DONE : storage->layout->size < state.small_alone ? make_computed(x) : DECLINED;
             if (status != DONE) return status;
         }
         int is_shared = has_sharers(storage) ? storage_is_shared(storage) : false;
@@ -109,7 +109,7 @@ PyObject *array_of(Handle *like, Node *node, bool now) {
 }
 
 static PyObject *compute(const Route *route, Operand *operands, Handle *like, Layout *layout) {
-    Handle *result = handle_allocate(Py_TYPE(like), layout, route->type);
+    Handle *result = handle_allocate(Py_TYPE(like), like->storage->backend, layout, route->type);
     if (result && run_route(route, operands, result) == FAILED) Py_CLEAR(result);
     return OBJECT(result);
 }
@@ -160,7 +160,7 @@ PyObject *apply_route(Route *route, Operand *operands) {
     Layout *layout = like && !like->storage->symbolic ? layout_broadcast(operands, route->count) : NULL;
     if (!layout) return NULL;
     if (!layout->size) {
-        result = like->storage->on_cpu ? OBJECT(handle_allocate(Py_TYPE(like), layout, route->type)) : NULL;
+        result = like->storage->on_cpu ? OBJECT(handle_allocate(Py_TYPE(like), like->storage->backend, layout, route->type)) : NULL;
     } else if (work_of(layout, operands, route->count) < state.small && are_ready(operands, route->count) &&
                has_loops(route, operands)) {
         result = compute(route, operands, like, layout);

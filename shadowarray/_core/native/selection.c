@@ -43,7 +43,7 @@ static PyObject *take_rows(Handle *x, Handle *index) {
     memcpy(shape, index->layout->shape, first * sizeof *shape);
     memcpy(shape + first, x->layout->shape + 1, rest * sizeof *shape);
     Layout *layout = layout_new(first + rest, shape, NULL);
-    Handle *result = layout ? handle_allocate(Py_TYPE(x), layout, x->type) : NULL;
+    Handle *result = layout ? handle_allocate(Py_TYPE(x), x->storage->backend, layout, x->type) : NULL;
     layout_drop(layout);
     if (!result) return NULL;
     Taking taking = {address_of(x), address_of(index), address_of(result), rows, bytes, index->type};
@@ -54,13 +54,16 @@ static PyObject *take_rows(Handle *x, Handle *index) {
 
 /* A key that is one array, as ours. */
 static Handle *array_in(const Handle *x, PyObject *key) {
-    Handle *array = is_plain(key) ? (Handle *)Py_NewRef(key) : shared_array(Py_TYPE(x), key);
+    Handle *array = is_plain(key) ? (Handle *)Py_NewRef(key) : shared_array(Py_TYPE(x), x->storage->backend, key);
     if (array && !array->storage->on_cpu) Py_CLEAR(array);
     return array;
 }
 
 static int make_both_ready(Handle *a, Handle *b) {
-    return is_ready(a) && is_ready(b) ? DONE : evaluate_storages((Storage *[]){a->storage, b->storage}, 2);
+    if (is_ready(a) && is_ready(b)) return DONE;
+    int status = evaluate_storages((Storage *[]){a->storage, b->storage}, 2);
+    if (status != DONE) return status;
+    return is_far(a) || is_far(b) ? DECLINED : reach(a) == DONE ? reach(b) : FAILED;
 }
 
 static PyObject *read_through(Handle *x, Handle *key) {
@@ -126,7 +129,7 @@ static int write_through(Handle *x, Handle *mask, PyObject *object) {
         return write_where(x, mask, &value);
     if (lock() == FAILED) return FAILED;
     int status = make_both_ready(mask, rows ? rows : mask);
-    if (status == DONE) status = make_writable(x);
+    if (status == DONE) status = is_far(x) ? DECLINED : make_writable(x);
     if (status == DONE && rows && overlap(strided_of(rows), strided_of(x))) status = DECLINED;
     if (status == DONE) status = write_masked(x, mask, &value);
     unlock();

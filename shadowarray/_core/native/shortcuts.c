@@ -89,20 +89,21 @@ static bool is_sequence(PyObject *object) { return PyTuple_CheckExact(object) ||
 
 /* Try a call again with NumPy's arrays among its arguments as ours, on the same memory, and lists of numbers too. */
 static PyObject *with_numpys_arrays(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    PyTypeObject *cls = NULL;
+    const Handle *like = NULL;
     bool has_theirs = false;
     if (names || count > MAX_OPERANDS || PyErr_Occurred()) return NULL;
     for (Py_ssize_t at = count - 1; at >= 0; at--) {
-        if (is_plain(args[at])) cls = Py_TYPE(args[at]);
+        if (is_plain(args[at])) like = (Handle *)args[at];
         has_theirs |= is_sequence(args[at]) || (PyArray_CheckExact(args[at]) && PyArray_NDIM((PyArrayObject *)args[at]));
     }
-    if (!cls || !has_theirs) return NULL;
+    if (!like || !has_theirs) return NULL;
     PyObject *ours[MAX_OPERANDS], *result = NULL;
     Py_ssize_t done = 0;
     for (; done < count; done++) {
         bool is_theirs = PyArray_CheckExact(args[done]) && PyArray_NDIM((PyArrayObject *)args[done]);
-        if (is_sequence(args[done])) ours[done] = create_from(cls, args + done, 1, NULL);
-        else ours[done] = is_theirs ? OBJECT(shared_array(cls, args[done])) : Py_NewRef(args[done]);
+        if (is_sequence(args[done])) ours[done] = create_from(Py_TYPE(like), args + done, 1, NULL);
+        else if (is_theirs) ours[done] = OBJECT(shared_array(Py_TYPE(like), like->storage->backend, args[done]));
+        else ours[done] = Py_NewRef(args[done]);
         if (!ours[done]) break;
     }
     if (done == count) result = self->answer(self, ours, count, NULL);
@@ -219,7 +220,11 @@ static PyObject *evaluate(Shortcut *self, PyObject *const *args, Py_ssize_t coun
     if (names || count < 1 || count > 16) return NULL;
     for (int at = 0; at < count; at++)
         if (!is_plain(args[at]) || !(storages[at] = ((Handle *)args[at])->storage)->on_cpu) return NULL;
-    return evaluate_storages(storages, (int)count) == DONE ? Py_NewRef(Py_None) : NULL;
+    if (evaluate_storages(storages, (int)count) != DONE) return NULL;
+    /* Python waits for a GPU. */
+    for (int at = 0; at < count; at++)
+        if (!storages[at]->at_hand) return NULL;
+    Py_RETURN_NONE;
 }
 
 /* The only element, as a Python number. */
@@ -314,7 +319,8 @@ static PyObject *array_for(PyObject *value) {
     if (!is_list && !PyArray_CheckExact(value)) return NULL;
     PyObject *array = is_list ? PyArray_FROM_O(value) : Py_NewRef(value);
     if (!array) PyErr_Clear(); /* The function has the error to give. */
-    Handle *x = !array ? NULL : is_list ? taken_over(ndarray_class, array) : shared_array(ndarray_class, array);
+    PyObject *home = home_of(ndarray_class) ?: hooks.cpu;
+    Handle *x = !array ? NULL : is_list ? taken_over(ndarray_class, home, array) : shared_array(ndarray_class, home, array);
     Py_XDECREF(array);
     return OBJECT(x);
 }

@@ -158,7 +158,7 @@ static const struct {
     X(size, PyLong_FromSsize_t(x->layout->size)) X(itemsize, PyLong_FromSsize_t(ITEMSIZE[x->type])) X(T, transposed(x)) \
     X(strides, tuple_of(x->layout->ndim, x->layout->strides, ITEMSIZE[x->type])) \
     X(nbytes, PyLong_FromSize_t((size_t)x->layout->size * ITEMSIZE[x->type])) \
-    X(device, x->storage->on_cpu ? Py_NewRef(hooks.cpu_device) : CALL(hooks.device, x->storage->backend))
+    X(device, x->storage->backend == hooks.cpu ? Py_NewRef(hooks.cpu_device) : CALL(hooks.device, x->storage->backend))
 #define DEFINE_GETTER(name, value) static PyObject *get_##name(Handle *x, void *unused) { return value; }
 #define LIST_GETTER(name, value) {#name, (getter)get_##name},
 ATTRIBUTES(DEFINE_GETTER)

@@ -4,8 +4,8 @@
 static Spares spares;
 
 Storage *storage_new(PyObject *backend, Layout *layout, int type) {
-    int symbolic = false;
-    if (backend != hooks.cpu) {
+    bool symbolic = false, on_cpu = backend == hooks.cpu || is_movable(backend);
+    if (!on_cpu) {
         static PyObject *name;
         if (!name && !(name = PyUnicode_InternFromString("symbolic"))) return NULL;
         PyObject *flag = PyObject_GetAttr(backend, name);
@@ -19,7 +19,9 @@ Storage *storage_new(PyObject *backend, Layout *layout, int type) {
     storage->memory = (Memory){NULL, NULL};
     storage->layout = layout_keep(layout);
     storage->type = type;
-    storage->on_cpu = backend == hooks.cpu;
+    storage->on_cpu = storage->at_hand = on_cpu;
+    storage->has_gpu_copy = false;
+    storage->mirror = NULL;
     storage->symbolic = symbolic;
     storage->node = storage->readers = NULL;
     storage->single_reads = storage->held_bytes = 0;
@@ -94,6 +96,7 @@ int storage_is_shared(Storage *storage) {
 static void dealloc(PyObject *object) {
     Storage *storage = (Storage *)object;
     if (state.postponed == storage) state.postponed = NULL;
+    if (storage->mirror) storage->mirror->storage = NULL;
     if (storage->readers) state.pinned += storage->readers->pinned;
     while (storage->readers) storage_remove_reader(storage->readers);
     if (storage->node) storage_drop_node(storage);
@@ -163,7 +166,14 @@ static PyObject *is_shared(Storage *storage, PyObject *unused) {
     return answer < 0 ? NULL : PyBool_FromLong(answer);
 }
 
+static PyObject *to_host(Storage *storage, PyObject *unused) {
+    return move_to_host(storage) == FAILED ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *get_is_away(Storage *storage, void *unused) { return PyBool_FromLong(storage->on_cpu && !storage->at_hand); }
+
 static PyMemberDef members[] = {
+    {"has_gpu_copy", T_BOOL, offsetof(Storage, has_gpu_copy), READONLY},
     {"backend", T_OBJECT, offsetof(Storage, backend), READONLY},
     {"node", T_OBJECT, offsetof(Storage, node), READONLY},
     {"sharers", T_OBJECT, offsetof(Storage, sharers)},
@@ -176,7 +186,7 @@ static PyMemberDef members[] = {
 
 static PyGetSetDef attributes[] = {
     {"data", (getter)get_data},       {"shape", (getter)get_shape}, {"dtype", (getter)get_dtype},
-    {"readers", (getter)get_readers}, {NULL},
+    {"readers", (getter)get_readers}, {"is_away", (getter)get_is_away}, {NULL},
 };
 
 static PyMethodDef methods[] = {
@@ -185,6 +195,7 @@ static PyMethodDef methods[] = {
     {"replace_node", (PyCFunction)replace_node, METH_O},
     {"switch_to", (PyCFunction)switch_to, METH_O},
     {"drop_node", (PyCFunction)drop_node, METH_NOARGS},
+    {"move_to_host", (PyCFunction)to_host, METH_NOARGS},
     {"is_shared", (PyCFunction)is_shared, METH_NOARGS},
     {NULL},
 };

@@ -35,6 +35,7 @@ static bool describe(Call *call, PyObject *value, int depth) {
     if (Py_IS_TYPE(value, ndarray_class)) {
         Handle *x = (Handle *)value;
         if (call->count == MOST_ARRAYS || !x->storage->on_cpu || !x->layout->size || !x->layout->ndim) return false;
+        if (call->count && x->storage->backend != call->arrays[0].array->storage->backend) return false;
         call->arrays[call->count++] = (Operand){x, x->type};
         const Layout *layout = x->layout;
         if (call->rows && call->count == 1) call->rows = layout->shape[0];
@@ -128,7 +129,7 @@ static int cap_joins(PyObject *steps, const Call *call) {
     }
     for (int at = 0; joins && at < call->count; at++) {
         Handle *x = call->arrays[at].array;
-        if (x->storage->node && x->storage->node->joins >= state.max_joins && make_ready(x) == FAILED) return FAILED;
+        if (x->storage->node && x->storage->node->joins >= state.max_joins && make_computed(x) == FAILED) return FAILED;
     }
     return DONE;
 }

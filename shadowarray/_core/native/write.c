@@ -39,33 +39,49 @@ static int protect_readers(Handle *target, const Node *root, bool is_postponed) 
     Node *dependents[state.pending + 1];
     uint64_t walk = ++state.walks;
     bool has_task = false;
+    PyObject *backend = storage->backend;
     count = 0;
     for (Storage *other = state.oldest; other; other = other->newer) {
         if (other == storage || !other->on_cpu || !reads(other->node, target, walk)) continue;
         dependents[count++] = (Node *)Py_NewRef(other->node);
         result_bytes += bytes_of(other->layout, other->type);
+        if (backend == hooks.cpu) backend = other->backend;
         has_task |= other->node->kind == TASK;
     }
     int status = DONE;
     if (has_task || (!is_postponed && result_bytes > state.copy_ratio * read_bytes)) status = DECLINED;
-    else if (count) status = evaluate_nodes(hooks.cpu, dependents, count);
+    else if (count) status = evaluate_nodes(backend, dependents, count);
     while (count--) Py_DECREF(dependents[count]);
     return status;
 }
 
-/* If this declines, the target is as it was. */
-static int write_node(Handle *target, Node *root, Node *task) {
-    int status = protect_readers(target, root, task);
-    if (status == DONE && root->kind != LOAD) {
-        status = run_plan(hooks.cpu, &root, 1, target, task);
+/* If this declines, the target is as it was. No other reader of it is waiting. */
+static int launch_write(Handle *target, Node *root, Node *task) {
+    PyObject *backend = target->storage->backend;
+    int status = DONE;
+    if (root->kind != LOAD) {
+        status = run_plan(backend, &root, 1, target, task);
         if (status != CONFLICT) return status;
-        status = evaluate_nodes(hooks.cpu, &root, 1);
+        status = evaluate_nodes(backend, &root, 1);
     }
     if (status != DONE) return status;
     Node *copy = node_new(APPLY, root->type, root->layout, hooks.cast, &root, 1);
-    status = copy ? run_plan(hooks.cpu, &copy, 1, target, task) : FAILED;
+    status = copy ? run_plan(backend, &copy, 1, target, task) : FAILED;
     Py_XDECREF(copy);
     return status == CONFLICT ? DECLINED : status;
+}
+
+static int write_node(Handle *target, Node *root, Node *task) {
+    int status = protect_readers(target, root, task);
+    return status == DONE ? launch_write(target, root, task) : status;
+}
+
+/* Of `(a movable target, its value's node, the postponed task or None)`. False leaves the write to the caller. */
+FAST_FUNCTION(write_by_plan) {
+    if (!takes(count, 3, 3) || !is_a(args[0], HandleType) || !is_a(args[1], &NodeType)) return NULL;
+    if (args[2] != Py_None && !is_a(args[2], &NodeType)) return NULL;
+    int status = launch_write((Handle *)args[0], (Node *)args[1], args[2] == Py_None ? NULL : (Node *)args[2]);
+    return status == FAILED ? NULL : PyBool_FromLong(status);
 }
 
 /* Do the task that stands before any use of a storage, if there is one. The caller holds the lock. */
@@ -106,8 +122,9 @@ static int postpone(Handle *target, Node *root) {
 
 static bool suits_loops(const Handle *target, const Route *route, const Operand *operands) {
     for (int at = 0; at < route->count; at++)
-        if (operands[at].array && operands[at].array->storage->node) return false;
-    return !target->storage->node && work_of(target->layout, operands, route->count) < state.small_alone;
+        if (operands[at].array && !is_ready(operands[at].array)) return false;
+    if (target->storage->has_gpu_copy && target->storage->layout->size >= state.large) return false;
+    return is_ready(target) && work_of(target->layout, operands, route->count) < state.small_alone;
 }
 
 /* A pending operand that reads the target would have to be computed first, but it is usually a temporary. */
@@ -126,7 +143,7 @@ static int write_locked(Handle *target, Route *route, Operand *operands) {
     bool shared;
     int status = finish_postponed();
     if (status == DONE) status = settle(storage);
-    if (status == DONE && !target->whole) status = make_ready(target);
+    if (status == DONE && !target->whole) status = make_computed(target);
     if (status == DONE && storage_is_shared(storage) < 0) status = FAILED;
     if (status == DONE && state.shared_reads && has_sharers(storage)) status = DECLINED;
     int warns = status == DONE ? wanted_warnings(target) : 0;
@@ -136,6 +153,7 @@ static int write_locked(Handle *target, Route *route, Operand *operands) {
     if (suits_loops(target, route, operands)) {
         if (has_loops(route, operands)) {
             status = protect_readers(target, NULL, false);
+            if (status == DONE) status = move_to_host(storage);
             return status == DONE ? run_route(route, operands, target) : status;
         }
         if (route->attr == hooks.cast || is_patient(route)) return DECLINED;
@@ -147,7 +165,7 @@ static int write_locked(Handle *target, Route *route, Operand *operands) {
     layout_drop(layout);
     if (!root) return PyErr_Occurred() ? FAILED : DECLINED;
     root->warns = warns & ~WARNS_AT_CALL;
-    status = cap_weight(hooks.cpu, root);
+    status = cap_weight(storage->backend, root);
     if (status == FAILED) {
     } else if (storage->node) {
         if (storage->memory.owner) status = DECLINED;
@@ -186,6 +204,7 @@ int make_writable(Handle *x) {
     int status = finish_postponed();
     if (status == DONE) status = make_ready(x);
     if (status == DONE) status = protect_readers(x, NULL, false);
+    if (status == DONE) status = move_to_host(x->storage);
     unlock();
     return status;
 }

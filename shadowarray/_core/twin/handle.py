@@ -118,6 +118,10 @@ def window(x: Handle) -> Data:
     return x._window
 
 
+# `window` for an array's addresses alone: the bytes of a movable one are not fetched.
+unfetched = window
+
+
 def _strides_of(x: Handle) -> Shape:
     return c_strides(x._shape) if x._strides is None else x._strides
 

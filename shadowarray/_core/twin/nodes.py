@@ -88,6 +88,10 @@ class Node:
         self.weight: int = weight
         self.joins: int = joins + (kind is CONCAT)
 
+    # As for a storage. `unfetched` is `data` for its addresses alone.
+    is_away = False
+    unfetched = property(attrgetter("data"))
+
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 from weakref import getweakrefcount
 
-from ..._ir.dtypes import NDArray
+from ..._ir.dtypes import DType, NDArray, Shape
 from .nodes import Node
 
 _Class = TypeVar("_Class", bound=type)
@@ -42,6 +42,28 @@ def with_slots(cls: _Class) -> _Class:
 def launch(backend: object, roots: Sequence[Node]) -> bool:
     """Compute distinct nodes by a cached plan. False leaves them to the caller."""
     return False
+
+
+def write_by_plan(target: object, root: Node, task: Node | None) -> bool:
+    """Write a value into a movable array, on the side that the rule chooses. False leaves it to the caller."""
+    return False
+
+
+def place_routine(backend: object, loads: tuple[Node, ...], target: object, work: int, cost: float) -> Any:
+    """The GPU's data and an offset for each load, or None for the host. Without the native core, nothing moves."""
+
+
+def from_gpu(cls: Any, backend: object, data: Any, shape: Shape, dtype: DType) -> Any:
+    """A movable array of the result of a routine that `place_routine` has sent to the GPU."""
+    raise RuntimeError("Only the native core puts a movable array on a GPU.")
+
+
+def fetch_everything() -> None:
+    """Give the host all the bytes that only a GPU has."""
+
+
+def forget_gpus() -> None:
+    """In a forked child, let go of the GPUs' copies."""
 
 
 def forget_plans() -> None:

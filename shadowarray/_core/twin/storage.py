@@ -32,6 +32,8 @@ class Storage:
         For an imported view, the size of the array that it keeps alive.
     on_write
         Tells the library that the memory came from of a write.
+    is_away, has_gpu_copy
+        For a movable array: whether the host's bytes are out of date, and whether the GPU's are current.
     version
         The tape's name for the present values, while a gradient is being taken through them.
     """
@@ -46,6 +48,10 @@ class Storage:
     held_bytes = 0
     on_write: Callable[[], object] | None = None
     version: Any = None
+    is_away = has_gpu_copy = False
+
+    def move_to_host(self) -> None:
+        """Make the host's bytes current and drop the GPU's, so that the host may write."""
 
     def value(self) -> Any:
         # The node is read first, since computing it sets the data before it clears the node.
@@ -137,6 +143,14 @@ class _State:
         The same for `products`.
     many_readers, few_pending, copy_ratio
         The same for `hazards`.
+    large, large_product, launch_cost, wait_cost, bus_speed, host_speed, kept_on_gpu
+        The same for `placement`.
+    home
+        The back end of new arrays of `shadowarray.numpy`, if that is movable.
+    mirrors
+        How many blocks of memory have been on a GPU for movable arrays.
+    for_host, only_looks
+        The host is about to read what is computed now; and such a read must not change where anything later runs.
     """
 
     def __init__(self) -> None:
@@ -145,6 +159,10 @@ class _State:
         self.max_nodes = self.max_joins = self.audit_bytes = self.audit_delay = 0
         self.large_factor = self.long_vector = self.many_readers = self.few_pending = self.copy_ratio = 0
         self.shared_reads = self.has_profiled = self.may_wait = self.creates_on_cpu = False
+        self.large = self.large_product = self.kept_on_gpu = self.mirrors = 0
+        self.launch_cost = self.wait_cost = self.bus_speed = self.host_speed = 0
+        self.for_host = self.only_looks = False
+        self.home: Backend | None = None
         self._postponed: ref[Storage] | None = None
 
     @property

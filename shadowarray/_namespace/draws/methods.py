@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._backends.cpu.backend import CPU
+from ..._backends.devices import movable_for
 from ..._calls import operands
 from ..._calls.checks import MAX_AXES
 from ..._core import shortcut
@@ -66,16 +66,20 @@ def _draw(
     if out is not None:
         is_usual = type(out) is NUMPYS.cls and out._dtype is _dtype(dtype) and not is_tracked(out)
         # On the CPU, NumPy fills an array in about the time that a second one would take.
-        if not is_usual or out._storage.backend is CPU or not (out.flags.c_contiguous and out._writable):
+        if not is_usual or out._storage.backend.is_host or not (out.flags.c_contiguous and out._writable):
             return None
         if size is not None and _shape(size) != out._shape:
             return None
         size = out._shape
-    shape, dtype, backend = _shape(size), _dtype(dtype), operands.common_backend([out], name)
-    if shape is None or dtype is None or (backend is CPU and math.prod(shape) < _FEWEST):
+    shape, dtype, backend = _shape(size), _dtype(dtype), operands.common_backend([out], name, movable_for)
+    if shape is None or dtype is None or (backend.is_host and math.prod(shape) < _FEWEST):
         return None
     if method != "random":
-        return ziggurat.drawn(name, method, bits, shape) if backend is CPU and dtype is float64 else None
+        return (
+            ziggurat.drawn(name, method, bits, backend, shape)
+            if backend.is_host and dtype is float64
+            else None
+        )
     result = uniform(name, bits, backend, shape, dtype, scale)
     if out is None or result is None:
         return result

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..._backends import profiling
 from ..._backends.base import Backend
-from ..._backends.cpu.backend import CPU
 from ..._calls import dispatch
 from ..._core import window
 from ..._core.choice import NATIVE
@@ -20,6 +19,7 @@ from ..._numpy.policy import NUMPYS, as_class
 from ..._runtime import record
 from ..._runtime.evaluate import evaluate_storages
 from ..._runtime.handle import Default, allocate
+from ..._runtime.placement import is_for_gpu
 from ..._standard.manipulation import reshape
 
 # A kernel finds the state at the start of each row of this many words, and from there each word with one product.
@@ -85,17 +85,18 @@ def _pending(backend: Backend, state: int, increment: int, shape: Shape, dtype: 
 def uniform(name: str, bits: Any, backend: Backend, shape: Shape, dtype: DType, scale: Any = None) -> Any:
     """Draws below 1, or `low + span * draws` for a `scale` of these two. It is None if they are left to NumPy."""
     size, (low, span) = math.prod(shape), scale or (0.0, 1.0)
-    is_native = backend is CPU and NATIVE is not None and size * dtype.itemsize % 8 == 0
+    on_host = backend.is_host and not (type(bits) is np.random.PCG64 and is_for_gpu(backend, size, size))
+    is_native = on_host and NATIVE is not None and size * dtype.itemsize % 8 == 0
     core: Any = NATIVE
     if type(bits) is np.random.MT19937 and is_native and dtype is float64:
-        result = allocate(NUMPYS.cls, CPU, shape, dtype)
+        result = allocate(NUMPYS.cls, backend, shape, dtype)
         with bits.lock:
             profiling.fallback(name, core.fill_from_mt19937, window(result), low, span, bits.capsule)
         return result
-    if type(bits) is not np.random.PCG64 or (backend is CPU and not is_native):
+    if type(bits) is not np.random.PCG64 or (on_host and not is_native):
         return None
     # Memory comes first: when there is none, NumPy's state stays as it is.
-    result = allocate(NUMPYS.cls, CPU, shape, dtype) if is_native else None
+    result = allocate(NUMPYS.cls, backend, shape, dtype) if is_native else None
     if (start := _reserve(bits, size, dtype)) is None:
         return None
     if result is None:

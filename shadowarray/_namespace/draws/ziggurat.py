@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ..._backends import profiling
-from ..._backends.cpu.backend import CPU
+from ..._backends.base import Backend
 from ..._backends.cpu.lines import share_out
 from ..._backends.settings import settings
 from ..._core import window
@@ -96,11 +96,11 @@ def _in_parts(method: str, increment: int, first: int, out: NDArray) -> int:
     return run(position, out[done:])
 
 
-def drawn(name: str, method: str, bits: Any, shape: Shape) -> Any:
+def drawn(name: str, method: str, bits: Any, backend: Backend, shape: Shape) -> Any:
     """The float64 draws of a method of `Generator` on the CPU, or None if they are left to NumPy."""
     if type(bits) is not np.random.PCG64 or (NATIVE is None and math.prod(shape) < 2 * _LEAST_SHARE):
         return None
-    result = allocate(NUMPYS.cls, CPU, shape, float64)
+    result = allocate(NUMPYS.cls, backend, shape, float64)
     with bits.lock:
         whole, out = bits.state, window(result).reshape(-1)
         stream = whole["state"]

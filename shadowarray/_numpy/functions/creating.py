@@ -126,7 +126,7 @@ def converted(x: Array, dtype: Any, order: Any, copy: Any, device: Any = None) -
     dtype, policy = chosen_dtype(dtype, x._dtype), policy_of(x)
     if dtype is None or not (copy is None or isinstance(copy, bool)):
         return NotImplemented
-    if device is not None and backend_for(device, "asarray") is not x._storage.backend:
+    if device is not None and backend_for(device, "asarray").name != x._storage.backend.name:
         x, copy = conversion.asarray(x, device=device, copy=copy), None
     if not copy and dtype is x._dtype and _is_in_order(x, order):
         return x

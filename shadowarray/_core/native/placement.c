@@ -1,0 +1,191 @@
+/* Whether work on movable arrays runs on the host or on the GPU. `_runtime/placement.py` states the rule and its costs. */
+#include "core.h"
+
+static Span span_of_slot(const Slot *slot) {
+    return span_of((Strided){slot->memory.address, slot->node->layout, slot->node->type});
+}
+
+static bool is_load(const Slot *slot) { return slot->node && slot->memory.owner; }
+static bool is_few(Py_ssize_t bytes) { return bytes / 8 < state.large; }
+
+/* Whether the GPU may only be given a copy for one use. */
+static bool stays_on_host(const Storage *storage, PyObject *backend) {
+    return storage && (storage->backend != backend || has_sharers(storage) || storage->on_write);
+}
+
+static bool is_spent(const Mirror *mirror) { return mirror->debt >= cost_of_move(mirror->bytes); }
+
+static int place_small(const Slot *slots, int count, const Handle *target, const Job *job) {
+    Mirror *written = target && target->storage->has_gpu_copy ? target->storage->mirror : NULL;
+    if (written && written->is_on_host && is_few(written->bytes)) written = NULL;
+    uint64_t walk = ++state.walks;
+    bool is_wanted = false, fits = !job->is_inexact;
+    int uploads = 0;
+    for (const Slot *slot = slots; slot < slots + count; slot++) {
+        if (!is_load(slot)) continue;
+        Mirror *mirror = mirror_in(slot->memory);
+        if (!mirror || !mirror->device) {
+            Span span = span_of_slot(slot);
+            fits &= is_few(span.end - span.first);
+            uploads++;
+        } else if (!mirror->is_on_host && mirror != written && mirror->mark != walk) {
+            mirror->mark = walk;
+            mirror->debt += (double)state.launch_cost;
+            is_wanted |= !is_spent(mirror);
+        }
+    }
+    if (!written) return is_wanted && fits && !target && !uploads && !state.for_host ? ON_GPU : ON_HOST;
+    written->debt += (double)state.launch_cost + uploads * cost_of_move(0);
+    return is_spent(written) ? ON_HOST : fits ? ON_GPU : APART;
+}
+
+typedef struct {
+    double fetching, sending, owed;
+    bool for_host; /* A large result is to be read there at once. */
+} Costs;
+
+static void weigh_operand(Costs *costs, Mirror *mirror, bool is_fixed, Py_ssize_t bytes, uint64_t walk) {
+    if (mirror && mirror->mark == walk) return;
+    if (mirror) mirror->mark = walk;
+    if (mirror && mirror->device && !is_fixed) {
+        costs->fetching += mirror->is_on_host ? 0 : cost_of_move(bytes);
+    } else if (!is_few(bytes) && (is_fixed || costs->for_host || (mirror && mirror->has_settled))) {
+        costs->sending += cost_of_move(mirror && !is_fixed ? mirror->bytes : bytes);
+        costs->owed += mirror && !is_fixed ? mirror->debt : 0;
+    }
+}
+
+/* What has been gained on the GPU pays off small work, and what has been missed there counts towards a move. */
+static void settle_account(Mirror *mirror, bool on_gpu, double cost, uint64_t walk) {
+    if (!mirror || mirror->mark == walk) return;
+    mirror->mark = walk;
+    if (mirror->device && on_gpu) mirror->debt = fmax(mirror->debt - cost, 0);
+    else if (!mirror->device && !on_gpu) mirror->debt += cost;
+}
+
+static int place_large(PyObject *backend, const Slot *slots, int count, const Handle *target, const Job *job) {
+    bool for_host = state.for_host && !target && !is_few(job->result_bytes);
+    Costs costs = {0, for_host ? cost_of_move(job->result_bytes) : 0, 0, for_host};
+    uint64_t walk = ++state.walks;
+    Storage *written = target ? target->storage : NULL;
+    if (written) weigh_operand(&costs, written->mirror, false, bytes_of(written->layout, written->type), walk);
+    double for_target = costs.fetching;
+    for (const Slot *slot = slots; slot < slots + count; slot++) {
+        if (!is_load(slot)) continue;
+        Span span = span_of_slot(slot);
+        weigh_operand(&costs, mirror_in(slot->memory), stays_on_host(slot->node->storage, backend), span.end - span.first, walk);
+    }
+    bool on_gpu = !stays_on_host(written, backend) && job->cost + costs.fetching + costs.owed >= costs.sending;
+    walk = ++state.walks;
+    if (written) settle_account(written->mirror, on_gpu, job->cost + costs.fetching, walk);
+    for (const Slot *slot = slots; slot < slots + count; slot++)
+        if (is_load(slot)) settle_account(mirror_in(slot->memory), on_gpu, job->cost, walk);
+    if (on_gpu) return ON_GPU;
+    return written && costs.fetching - for_target > 1.5 * cost_of_move(job->result_bytes) ? APART : ON_HOST;
+}
+
+/* ON_HOST, ON_GPU, or APART if the value of a write had better be computed by itself. It calls no Python. */
+int place(PyObject *backend, const Slot *slots, int count, const Handle *target, const Job *job) {
+    bool is_large = job->work >= state.large;
+    if (!is_movable(backend) || (!is_large && !state.mirrors)) return ON_HOST;
+    for (const Slot *slot = slots; slot < slots + count; slot++) {
+        const Mirror *mirror = is_load(slot) ? mirror_in(slot->memory) : NULL;
+        if (mirror && mirror->backend != backend) return ON_HOST;
+    }
+    if (is_large) return place_large(backend, slots, count, target, job);
+    return target && stays_on_host(target->storage, backend) ? ON_HOST : place_small(slots, count, target, job);
+}
+
+/* Of the first `roots` among a graph's nodes. */
+Job job_of(const Slot *slots, int count, int roots) {
+    Job job = {0};
+    for (int at = 0; at < count; at++) {
+        const Node *node = slots[at].node;
+        bool reduces = node->kind == REDUCE || node->kind == SCAN;
+        if (at < roots) job.result_bytes += bytes_of(node->layout, node->type);
+        if (at < roots) job.work = Py_MAX(job.work, node->layout->size);
+        if (reduces) job.work = Py_MAX(job.work, node->inputs[0]->layout->size);
+        job.is_inexact |= reduces;
+    }
+    for (int at = 0; job.work >= state.large && at < count; at++) {
+        const Node *node = slots[at].node;
+        job.cost += (double)Py_MIN(node->layout->size, job.work) * (double)ITEMSIZE[node->type] / (double)state.host_speed;
+    }
+    return job;
+}
+
+/* DONE if the GPU is running. Python decides whether work that takes the host this long is a reason to start it. */
+int start_gpu(PyObject *backend, double cost) {
+    if (state.running == backend) return DONE;
+    PyObject *answer = PyObject_CallMethod(backend, "start", "d", cost);
+    int status = !answer ? FAILED : answer == Py_True ? DONE : DECLINED;
+    Py_XDECREF(answer);
+    if (status == DONE) state.running = backend;
+    return status;
+}
+
+int reach_slots(const Slot *slots, int count) {
+    for (const Slot *slot = slots; slot < slots + count; slot++) {
+        Mirror *mirror = is_load(slot) ? mirror_in(slot->memory) : NULL;
+        if (mirror && reach_bytes(mirror, span_of_slot(slot)) == FAILED) return FAILED;
+    }
+    return DONE;
+}
+
+/* Make one slot's owner a mirror that the GPU has. Others on the same memory may get it too. */
+int send_slot(PyObject *backend, Slot *slots, int count, Slot *slot) {
+    Storage *storage = slot->node->kind == LOAD ? slot->node->storage : NULL;
+    Mirror *mirror = mirror_in(slot->memory);
+    if (mirror && mirror->device) return DONE;
+    Span span = span_of_slot(slot);
+    Py_ssize_t bytes = span.end - span.first;
+    Py_ssize_t all = storage ? bytes_of(storage->layout, storage->type) : mirror ? mirror->bytes : bytes;
+    bool is_part = is_few(bytes) && !is_few(all) && !(storage && storage->has_gpu_copy);
+    if (!is_part && !stays_on_host(storage, backend) && (storage || mirror)) {
+        if (storage && !(mirror = mirror_of_storage(storage))) return FAILED;
+        Py_SETREF(slot->memory.owner, Py_NewRef(mirror));
+        return send_to_gpu(mirror);
+    }
+    PyObject *owner = slot->memory.owner;
+    for (const Slot *other = slots; !is_part && other < slots + count; other++) {
+        if (!is_load(other) || other->memory.owner != owner) continue;
+        Span more = span_of_slot(other);
+        span = (Span){Py_MIN(span.first, more.first), Py_MAX(span.end, more.end)};
+    }
+    if (!(mirror = mirror_over(backend, (Memory){owner, span.first}, span.end - span.first))) return FAILED;
+    for (Slot *other = slots; other < slots + count; other++)
+        if (other == slot || (!is_part && is_load(other) && other->memory.owner == owner))
+            Py_SETREF(other->memory.owner, Py_NewRef(mirror));
+    return status_of(OBJECT(mirror)) == DONE ? send_to_gpu(mirror) : FAILED;
+}
+
+/* Of `(backend, a tuple of loads, the array to write or None, work, the host's cost)`, for a library's routine. None
+ * if that is to run on the host, or else the GPU's data and an offset in bytes for each load. The caller holds the lock. */
+FAST_FUNCTION(place_routine) {
+    if (!takes(count, 5, 5) || !is_a(args[1], &PyTuple_Type) || !takes(PyTuple_GET_SIZE(args[1]), 1, 256)) return NULL;
+    if (args[2] != Py_None && !is_a(args[2], HandleType)) return NULL;
+    Handle *target = args[2] == Py_None ? NULL : (Handle *)args[2];
+    Job job = {PyLong_AsSsize_t(args[3]), 0, PyFloat_AsDouble(args[4]), true};
+    int loads = (int)PyTuple_GET_SIZE(args[1]);
+    for (int at = 0; at < loads && !PyErr_Occurred(); at++) is_a(PyTuple_GET_ITEM(args[1], at), &NodeType);
+    if (PyErr_Occurred()) return NULL;
+    Slot slots[loads];
+    for (int at = 0; at < loads; at++) {
+        Node *node = (Node *)PyTuple_GET_ITEM(args[1], at);
+        slots[at] = (Slot){node, {Py_XNewRef(node->memory.owner), node->memory.address}};
+    }
+    int status = place(args[0], slots, loads, target, &job) == ON_GPU ? start_gpu(args[0], job.cost) : DECLINED;
+    if (status == DONE && target)
+        status = mirror_of_storage(target->storage) ? send_to_gpu(target->storage->mirror) : FAILED;
+    PyObject *places = status == DONE ? PyList_New(0) : status == DECLINED ? Py_NewRef(Py_None) : NULL;
+    for (Slot *slot = slots; status == DONE && slot < slots + loads; slot++) {
+        status = is_load(slot) ? send_slot(args[0], slots, loads, slot) : FAILED;
+        PyObject *pair = status == DONE ? gpu_data_of(slot) : NULL;
+        if (!pair || PyList_Append(places, pair) < 0) status = FAILED;
+        Py_XDECREF(pair);
+    }
+    if (status == DONE && target) status = note_write_on_gpu(target->storage->mirror, target->storage->mirror->device);
+    if (status == FAILED) Py_CLEAR(places);
+    for (int at = 0; at < loads; at++) Py_XDECREF(slots[at].memory.owner);
+    return places;
+}

@@ -1,0 +1,98 @@
+"""Where work on movable arrays runs: the numbers of the rule that `placement.c` follows, and its use for routines.
+
+Work on `LARGE` elements or more runs on the GPU, and takes its operands there. Smaller work runs on the host if its
+operands are there. Otherwise it is a launch, or a fetch of the few bytes that it reads, and each adds its cost to the
+array's debt. The array moves when its debt reaches the cost of moving it. One that the host has taken returns by the
+same rule, when the large work done on the host has cost as much as sending it. No clock is read, so a program
+repeats itself.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from .._backends.base import Backend, Data
+from .._backends.movable import Movable, at_offset
+from .._core import LOCK, Handle, State, load, place_routine
+from .._ir.layout import c_strides
+
+_Result = TypeVar("_Result")
+
+# From here on, a pass on the host takes longer than a launch and a wait.
+LARGE = 1 << 16
+# In nanoseconds, and in bytes a nanosecond, as measured on an H100 and its host. Moves are of pageable memory.
+State.launch_cost, State.wait_cost, State.bus_speed, State.host_speed = 5_000, 20_000, 10, 30
+# So many terms of a matrix product are as much work as an element of a kernel.
+State.large_product = 256
+# The most bytes of dead results that the core keeps on a GPU. A quarter of this is the largest block.
+State.kept_on_gpu = 256 << 20
+# An element of a sort, an FFT or a factorisation takes the host at least this many nanoseconds.
+ROUTINE_COST = 10
+
+
+def large_from(fusion: str) -> int:
+    return {"auto": LARGE, "always": 0, "off": sys.maxsize}[fusion]
+
+
+def is_far(x: Handle) -> bool:
+    """Whether an array is large, and would have to be fetched for the host to read it."""
+    return x._storage.is_away and math.prod(x._shape) >= State.large
+
+
+def is_for_gpu(backend: Backend, work: int, cost: float) -> bool:
+    """Whether some work is large, and has a GPU to go to."""
+    return type(backend) is Movable and work >= State.large and backend.start(cost)
+
+
+def suits_gpu(x: Handle) -> bool:
+    """Whether a routine on this array may run on a GPU, although the host could run it."""
+    size, storage = math.prod(x._shape), x._storage
+    return not storage.is_shared() and is_for_gpu(storage.backend, size, ROUTINE_COST * size)
+
+
+def work_of_product(x1: Handle, x2: Handle) -> tuple[int, float]:
+    """A matrix product's work in elements, and its cost on the host."""
+    sizes = [math.prod(x._shape) for x in (x1, x2)]
+    terms = max(sizes[0] * (x2._shape[-1] if len(x2._shape) > 1 else 1), 16 * max(sizes))
+    work = max(sizes) if is_far(x1) or is_far(x2) else 0
+    return max(work, terms // State.large_product), terms / 32
+
+
+def on_gpu(
+    backend: Backend, arrays: Sequence[Handle], work: int, cost: float, target: Handle | None = None
+) -> list[Data] | None:
+    """The GPU's views of computed arrays if a routine is to run there, and otherwise None. `target` is one of them."""
+    if type(backend) is not Movable or (work < State.large and target is None):
+        return None
+    with LOCK:
+        for x in arrays:
+            x._storage.is_shared()
+        try:
+            places = place_routine(backend, tuple(map(load, arrays)), target, work, cost)
+        except MemoryError:
+            return None
+    return places and [
+        at_offset(data, offset, x._dtype, x._shape, x._strides or c_strides(x._shape))
+        for x, (data, offset) in zip(arrays, places)
+    ]
+
+
+def with_flag(name: str, function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Make a call with `State.for_host` or `State.only_looks` set."""
+    with LOCK:
+        before = getattr(State, name)
+        try:
+            setattr(State, name, True)
+            return function(*arguments)
+        finally:
+            setattr(State, name, before)
+
+
+def fetch_loads(nodes: Iterable[Any]) -> None:
+    """Before a kernel that Python starts on the host."""
+    for node in nodes if State.mirrors else ():
+        if node is not None and node.is_away:
+            node.data  # noqa: B018
