@@ -19,12 +19,12 @@ _MOST_RUNS, _SECONDS = 9, 0.5
 def finish(values: list[Any]) -> list[Any]:
     """Compute what is still pending, so that laziness hides no work from the clock."""
     if engine := sys.modules.get("shadowarray"):
-        engine.evaluate([each for each in values if type(each).__module__ == np.__name__])
+        engine.evaluate([each for each in values if hasattr(each, "_storage")])
     return values
 
 
-def measure(checkout: Path, name: str, preset: str, port: str) -> tuple[float, float, list[Any]]:
-    """The seconds of the first run, the median of the later ones, and what the program gives and writes."""
+def load(checkout: Path, name: str, preset: str, port: str) -> tuple[dict[str, Any], Any, dict[str, Any]]:
+    """A program's description, its function, and its inputs by name."""
     # In place of this folder, which has an `npbench` of its own.
     sys.path[0] = str(checkout)
     info = json.loads((checkout / "bench_info" / f"{name}.json").read_text(encoding="utf-8"))["benchmark"]
@@ -36,6 +36,12 @@ def measure(checkout: Path, name: str, preset: str, port: str) -> tuple[float, f
         made = getattr(importlib.import_module(module), init["func_name"])(*map(data.get, init["input_args"]))
         data |= zip(init["output_args"], made if len(init["output_args"]) > 1 else [made])
     finish(list(data.values()))
+    return info, program, data
+
+
+def measure(checkout: Path, name: str, preset: str, port: str) -> tuple[float, float, list[Any]]:
+    """The seconds of the first run, the median of the later ones, and what the program gives and writes."""
+    info, program, data = load(checkout, name, preset, port)
     times: list[float] = []
     while len(times) < 2 or (len(times) <= _MOST_RUNS and sum(times[1:]) < _SECONDS):
         fresh = results = returned = None

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -37,7 +38,12 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction f, void **paramete
     return watcher ? watcher(0, f, shape, c->hStream, parameters) : 0;
 }
 #define GIVES(value) { *out = value; return 0; }
-CUresult cuCtxGetCurrent(CUcontext *out) GIVES((CUcontext)1)
+/* A card's context is its number and 1. */
+long context, pushed;
+CUresult cuCtxGetCurrent(CUcontext *out) GIVES((CUcontext)(pushed ? pushed : context))
+CUresult cuCtxPushCurrent(CUcontext given) { pushed = (long)given; return 0; }
+CUresult cuCtxPopCurrent(CUcontext *out) { *out = (CUcontext)pushed; pushed = 0; return 0; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice device) GIVES((CUcontext)(device + 1L))
 CUresult cuDeviceGet(CUdevice *out, int number) GIVES(number)
 CUresult cuDeviceGetAttribute(int *out, CUdevice_attribute what, CUdevice device) GIVES(48 << 10)
 CUresult cuFuncGetAttribute(int *out, CUfunction_attribute what, CUfunction f) GIVES(1024)
@@ -61,7 +67,6 @@ class StubCuda:
     """Puts "cuda:1" on the stub, with the host's memory. `device` is the current one."""
 
     def __init__(self):
-        self.device = 1
         self._folder = tempfile.TemporaryDirectory()
         file, headers = Path(self._folder.name, "libcuda.so.1"), Path(nvidia.__file__).with_name("include")
         command = [
@@ -77,10 +82,14 @@ class StubCuda:
         ]
         subprocess.run(command, input=_SOURCE, text=True, check=True)
         self._library = ctypes.CDLL(str(file))
+        self._context, self._pushed = (
+            ctypes.c_long.in_dll(self._library, each) for each in ("context", "pushed")
+        )
+        self.device = 1
         knobs.nvidia.libcuda_path = knobs.cache.dir = self._folder.name
         # What Triton asks PyTorch.
         torch.cuda.current_device = lambda: self.device
-        torch.cuda.set_device = lambda device: setattr(self, "device", device)
+        torch.cuda.device = self._made_current
         torch.cuda.get_device_capability = lambda device: (9, 0)
         torch._C._cuda_getCurrentRawStream = lambda device: STREAM
         # Triton names functions of the driver that it never calls here.
@@ -90,6 +99,22 @@ class StubCuda:
         self.backend.streams.current = lambda: STREAM
         self.backend.streams.first = STREAM
         devices._opened["cuda:1"] = self.backend
+
+    @property
+    def device(self):
+        return (self._pushed.value or self._context.value) - 1
+
+    @device.setter
+    def device(self, index):
+        self._context.value = index + 1
+
+    @contextmanager
+    def _made_current(self, index):
+        before, self.device = self.device, index
+        try:
+            yield
+        finally:
+            self.device = before
 
     def watch(self, watcher):
         """Have each launch call `watcher(is direct, function, shape, stream, parameters)`, for its error code."""

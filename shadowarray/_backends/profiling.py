@@ -29,6 +29,13 @@ class Tally:
         calls, total = self.rows.get((kind, label), (0, 0.0))
         self.rows[kind, label] = calls + 1, total + seconds
 
+    def add_bytes(self, label: str, nbytes: int) -> None:
+        """Those of a "transfer" that has just been added."""
+        if label == UPLOAD:
+            self.uploaded_bytes += nbytes
+        else:
+            self.downloaded_bytes += nbytes
+
     def count(self, kind: str) -> int:
         return sum(calls for (row_kind, _), (calls, _) in self.rows.items() if row_kind == kind)
 
@@ -75,15 +82,14 @@ def count_wait() -> None:
 def upload(nbytes: int, wait: Callable[[], None], copy: Callable[..., _Result], *arguments: Any) -> _Result:
     result = on_device("transfer", UPLOAD, wait, copy, *arguments)
     for tally in ACTIVE.get():
-        tally.uploaded_bytes += nbytes
+        tally.add_bytes(UPLOAD, nbytes)
     return result
 
 
 def download(size: int, itemsize: int, copy: Callable[[], _Result]) -> _Result:
     """Count a copy to the host, which itself waits for the device."""
-    result = on_device(
-        "transfer", ELEMENT_READ if size == 1 or size * itemsize <= 16 else DOWNLOAD, count_wait, copy
-    )
+    label = ELEMENT_READ if size * itemsize <= 16 else DOWNLOAD
+    result = on_device("transfer", label, count_wait, copy)
     for tally in ACTIVE.get():
-        tally.downloaded_bytes += size * itemsize
+        tally.add_bytes(label, size * itemsize)
     return result

@@ -42,8 +42,8 @@ _REASONS = {
 }
 _TRANSFERS = {
     profiling.ELEMENT_READ: "single elements read, each waiting for the GPU: {}",
-    profiling.DOWNLOAD: "copies to the host, each waiting for the GPU: {}",
-    profiling.UPLOAD: "copies to the GPU: {}",
+    profiling.DOWNLOAD: "copies to the host, each waiting for the GPU: {} ({:.1f} MB)",
+    profiling.UPLOAD: "copies to the GPU: {} ({:.1f} MB)",
 }
 
 
@@ -52,6 +52,8 @@ class _Line:
     seconds: float = 0.0
     calls: Counter[str] = field(default_factory=Counter)
     transfers: Counter[str] = field(default_factory=Counter)
+    nbytes: Counter[str] = field(default_factory=Counter)
+    on_gpu: int = 0
     reasons: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
 
@@ -81,6 +83,7 @@ class _LineTally(profiling.Tally):
         self.lines: defaultdict[tuple[str, int], _Line] = defaultdict(_Line)
         self.start = perf_counter()
         self.process = os.getpid()
+        self._latest = threading.local()
 
     def add(self, kind: str, label: str, seconds: float) -> None:
         if kind == "compile":
@@ -98,11 +101,16 @@ class _LineTally(profiling.Tally):
         line.calls[kind] += 1
         if kind == "kernel":
             line.reasons[_reason(ours, frame)] += seconds
+            line.on_gpu += label.endswith(profiling.ON_GPU)
         elif kind == "transfer":
             line.transfers[label] += 1
+            self._latest.line = line
         else:
             runner = "NumPy" if kind == "fallback" else "a GPU library"
             line.reasons[f"{runner} ran {label.removeprefix('numpy.')}"] += seconds
+
+    def add_bytes(self, label: str, nbytes: int) -> None:
+        self._latest.line.nbytes[label] += nbytes
 
     def table(self) -> str:
         lines = sorted(self.lines.items(), key=lambda item: -item[1].seconds)
@@ -114,6 +122,7 @@ class _LineTally(profiling.Tally):
             f"kernels: {calls['kernel']}, compiles: {compiles}, fallbacks: {calls['fallback']}"
             + (f", transfers: {calls['transfer']}" if calls["transfer"] else ""),
         ]
+        has_gpu = any(line.on_gpu for _, line in lines)
         if lines:
             rows.append(f"{'ms':>10} {'kernels':>8} {'fallbacks':>9}  line, and why fusion stopped there")
         for (file, number), line in lines[:_MOST_LINES]:
@@ -126,7 +135,14 @@ class _LineTally(profiling.Tally):
                 f"{1e3 * line.seconds:10.1f} {line.calls['kernel']:8} {line.calls['fallback']:9}  {where}"
             )
             reasons = sorted(line.reasons, key=line.reasons.__getitem__, reverse=True)
-            copies = [_TRANSFERS[label].format(count) for label, count in line.transfers.most_common()]
+            copies = [
+                _TRANSFERS[label].format(count, line.nbytes[label] / 1e6)
+                for label, count in line.transfers.most_common()
+            ]
+            if has_gpu and line.calls["kernel"]:
+                copies[:0] = [
+                    f"kernels on the GPU: {line.on_gpu}, on the host: {line.calls['kernel'] - line.on_gpu}"
+                ]
             rows += [" " * 33 + "; ".join(notes) for notes in (reasons[:_MOST_REASONS], copies) if notes]
         if rest := lines[_MOST_LINES:]:
             rows.append(

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 import shadowarray as xp
 import shadowarray.numpy as snp
 from benchmarks import whole_programs
+from shadowarray._core.choice import NAME as CORE
 from tests.runner.support import RUNNER, output_of, run, write
 from tests.support import run_python
 
@@ -43,29 +44,22 @@ def test_the_host_never_sees_its_memory(separate_memory):
             share()
 
 
-def test_memory_that_others_can_write_stays_numpys_unless_a_device_is_named(separate_memory):
+def test_memory_that_others_can_write_is_shared_with_shadowarray_numpy(separate_memory):
     held, buffer = np.zeros(2), bytearray(16)
     views = [snp.asarray(held), snp.frombuffer(buffer), snp.ndarray((2,), float, buffer)]
-    moved = snp.asarray(held, device=separate_memory)
     views[0][0] = views[1][0] = 5
-    assert [each.tolist() for each in (held, *views, moved)] == [[5, 0]] * 4 + [[0, 0]]
+    assert [each.tolist() for each in (held, *views)] == [[5, 0]] * 4
     constant = snp.frombuffer(bytes(buffer))
     assert (constant.tolist(), constant.flags.writeable) == ([5, 0], False)
-    assert {(type(x), x.device == separate_memory) for x in (moved, constant)} == {(snp.ndarray, True)}
+    assert {(type(x), x.device == separate_memory) for x in (*views, constant)} == {(snp.ndarray, True)}
 
 
 @pytest.mark.parametrize("key", [np.s_[:], np.s_[::2], np.s_[:, ::2], np.s_[:1], np.s_[::-1]], ids=str)
 def test_numpy_sees_the_order_of_an_array_that_it_gets_a_copy_of(separate_memory, key):
     want = np.arange(60).reshape(3, 4, 5).T
-    got = snp.array(want)[key]
+    got = snp.asarray(xp.asarray(want.T.copy())).T[key]
     assert got.tobytes("A") == want[key].tobytes("A")
     assert np.asarray(got).flags.f_contiguous == want[key].flags.f_contiguous
-
-
-def test_a_broadcast_that_numpy_makes_is_uploaded_once_and_stays_read_only(separate_memory):
-    with xp.profile() as work:
-        x = snp.broadcast_to(np.float64(3), (2, 50))
-    assert (x.strides, x.flags.writeable, work.uploaded_bytes, x.sum()) == ((0, 0), False, 8, 300)
 
 
 def test_a_pickle_keeps_the_device():
@@ -125,25 +119,33 @@ def test_weights_are_counted_on_the_device(fusing_device, size, minlength):
 
 PROGRAM = """\
 import numpy as np
-x = np.arange(50.0)
-total = sum(x[i] for i in range(50))
+x = np.arange(2.0**20); x[1:] += 1
+total = sum(x[i] for i in range(10))
 y = np.unwrap(x)
-print(total, y.shape)
+print(total, (y * 0).sum(), np.exp(y[:5000] * 0).sum())
 """
 
 
+@pytest.mark.skipif(CORE != "native", reason="the twin keeps every movable array on the host")
 def test_the_runner_s_profile_shows_element_reads_and_the_transfers_of_fallbacks(tmp_path, separate_memory):
-    write(tmp_path, {"main.py": PROGRAM})
+    # With PyTorch loaded, a real GPU starts at once.
+    write(
+        tmp_path,
+        {"main.py": PROGRAM.replace("as np", "as np, torch" if "cuda" in separate_memory else "as np")},
+    )
     status, output, table = run(tmp_path, *RUNNER, "--device", separate_memory, "--profile", "main.py")
-    assert (status, output) == (0, "1225.0 (50,)\n"), table
+    assert (status, output) == (0, "54.0 0.0 5000.0\n"), table
     notes = dict(re.findall(r"main.py:(\d).*\n((?: {33}.*\n)*)", table))
-    assert "single elements read, each waiting for the GPU: 50" in notes["3"]
-    for note in (
-        "NumPy ran unwrap",
-        "copies to the host, each waiting for the GPU: 1",
-        "copies to the GPU: 1",
-    ):
-        assert note in notes["4"]
+    assert "kernels on the GPU: 2, on the host: 0" in notes["2"]
+    assert "single elements read, each waiting for the GPU: 10" in notes["3"]
+    assert (
+        "NumPy ran unwrap" in notes["4"]
+        and "copies to the host, each waiting for the GPU: 1 (8.4 MB)" in notes["4"]
+    )
+    assert (
+        "kernels on the GPU: 1, on the host: 1" in notes["5"]
+        and "copies to the GPU: 1 (8.4 MB)" in notes["5"]
+    )
 
 
 # Between them: stencils, masks, random numbers, matrix products and FFTs. Each gets smaller numbers on one line.

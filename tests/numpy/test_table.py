@@ -159,7 +159,9 @@ def numpys_share(convert, expression, inputs):
     return ran_on_numpy(work)
 
 
-@pytest.mark.parametrize(("device", "mode"), [("cpu", "auto"), ("cpu", "always"), ("simulated-gpu", "auto")])
+@pytest.mark.parametrize(
+    ("device", "mode"), [("cpu", "auto"), ("cpu", "always"), ("simulated-gpu", "always")]
+)
 def test_both_classes_get_the_same_route_for_every_entry(device, mode):
     xp.set_default_device(device), xp.set_fusion(mode)
     # The arithmetic of operators is the standard's for one class. NumPy's scalars do their own for the other.

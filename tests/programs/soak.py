@@ -8,6 +8,7 @@ from functools import partial
 import shadowarray as xp
 from tests.programs.drop_in import DropInGenerator
 from tests.programs.generator import Generator, generate
+from tests.programs.moving import MovingGenerator
 from tests.programs.reference import failure_of, shrink
 
 
@@ -38,13 +39,18 @@ def main(minutes="20", first_seed="0", device="cpu"):
         ("auto", False),
         ("off", False),
     ]
+    generators = [
+        Generator,
+        DropInGenerator,
+        *[MovingGenerator] * 2 * (device not in ("cpu", "triton-interpreter")),
+    ]
     count = failures = 0
     for seed, (mode, large) in zip(itertools.count(int(first_seed)), itertools.cycle(routes)):
         if time.monotonic() > deadline or failures >= 6:
             break
         xp.set_fusion(mode)
         count += 1
-        generator = (Generator, DropInGenerator)[seed // len(routes) % 2]
+        generator = generators[seed // len(routes) % len(generators)]
         large = large and device != "triton-interpreter"
         if report := report_of(seed, large=large, length=16 + seed % 17, generator=generator):
             failures += 1

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 import shadowarray as xp
+from shadowarray._core.choice import NAME as CORE
 from tests.programs.drop_in import DropInGenerator, DropInMachine
 from tests.programs.foreign import KINDS
 from tests.programs.generator import Generator, generate
+from tests.programs.moving import MOVES_SEEN, MovingGenerator
 from tests.programs.reference import EVENTS_SEEN, Machine, failure_of, shrink
 from tests.programs.soak import report_of
 
@@ -30,6 +32,16 @@ def test_generated_programs_equal_numpy_on_each_back_end(fusing_device):
 def test_generated_programs_equal_numpy_in_separate_memory(separate_memory, generator):
     for seed in range(40):
         assert report_of(seed, large=seed < 10, generator=generator) is None
+
+
+@pytest.mark.skipif(CORE != "native", reason="the twin keeps every movable array on the host")
+@pytest.mark.parametrize("mode", ["auto", "always"])
+def test_generated_programs_equal_numpy_while_arrays_move_and_the_gpu_fills_up(separate_memory, mode):
+    xp.set_fusion(mode)
+    MOVES_SEEN.clear()
+    for seed in range(16):
+        assert report_of(seed, large=seed < 4, generator=MovingGenerator) is None
+    assert min(MOVES_SEEN[each] for each in ("to the GPU", "to the host", "no room")) > 5
 
 
 @pytest.mark.parametrize(

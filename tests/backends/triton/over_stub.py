@@ -9,6 +9,7 @@ import pytest
 from triton.compiler import CompiledKernel
 
 import shadowarray as xp
+import shadowarray.numpy as snp
 from benchmarks.stub_cuda import STREAM, StubCuda
 from shadowarray._backends.triton import direct, host_language
 from shadowarray._core.choice import NAME as CORE
@@ -50,6 +51,29 @@ def launched(call, want):
     return launches[:]
 
 
+def movable_arrays():
+    def steps(np):
+        a = np.arange(1200.0).reshape(30, 40) * np.array(list(range(40)))
+        for _ in range(3):
+            a[1:-1] += a[2:] / 4
+            a[:, 0] = 3
+        return a, a[3:].max()
+
+    want = steps(np)
+    xp.set_default_device(GPU)
+    xp.set_fusion("always")
+    steps(snp)
+    launches.clear()
+    a, greatest = steps(snp)
+    assert a._storage.is_away and {(each[0], *each[3:]) for each in launches} == {(True, STREAM, 1)}
+    assert_same_bits(a, want[0])
+    assert greatest == want[1]
+    with xp.profile():
+        assert_same_bits(steps(snp)[0], want[0])
+    xp.set_default_device("cpu")
+    xp.set_fusion("auto")
+
+
 def main():
     stub.watch(interpret)
     values, counts = sample(1030), sample(40_000, "int8")
@@ -72,7 +96,9 @@ def main():
 
     call, want, _ = cases[0]
     stub.device = 0
-    assert [(each[0], each[-1]) for each in launched(call, want)] == [(False, 1)] and stub.device == 0
+    assert [(each[0], each[-1]) for each in launched(call, want)] == [
+        (CORE == "native", 1)
+    ] and stub.device == 0
     stub.device = 1
 
     refusals[:] = [201] * (1 + (CORE == "native"))
@@ -80,6 +106,9 @@ def main():
     with pytest.raises(RuntimeError, match="refused by the stub"):
         xp.evaluate(result)
     assert_same_bits(result, want)
+
+    if CORE == "native":
+        movable_arrays()
 
     # As if a later Triton had added a parameter.
     direct._SCRATCH_POINTERS = 1

@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -47,8 +48,13 @@ class RecordingDriver:
     def get_current_device(self):
         return self.device
 
-    def set_current_device(self, device):
-        self.device = device
+    @contextmanager
+    def made_current(self, device):
+        before, self.device = self.device, device
+        try:
+            yield
+        finally:
+            self.device = before
 
     def get_current_stream(self, device):
         return self.streams[device]
@@ -88,6 +94,8 @@ def gpu(monkeypatch, install):
     """The driver behind "cuda:1", whose memory is the host's."""
     recorder = RecordingDriver()
     monkeypatch.setattr(driver, "_active", recorder)
+    monkeypatch.setattr(torch.cuda, "device", recorder.made_current)
+    monkeypatch.setattr(Gpu, "context", lambda self: None)
     monkeypatch.setattr(host_language.builder, "checks", False)
     install(host_backend(Gpu(1), GpuGeometry(), "cuda:1"))
     yield recorder
@@ -235,6 +243,7 @@ def test_a_driver_that_cannot_be_built_is_explained(gpu, monkeypatch):
         raise RuntimeError("Failed to find C compiler")
 
     monkeypatch.setattr(backend, "cuda_device_count", lambda: 100)
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
     gpu.get_current_target = fail
     with pytest.raises(RuntimeError, match=r"Failed to find C compiler.*header files"):
         xp.zeros(3, device="cuda:99")

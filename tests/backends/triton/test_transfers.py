@@ -1,5 +1,8 @@
 """What crosses between the host and a GPU, since each download waits for the device."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +10,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import shadowarray as xp
 from shadowarray._backends.devices import backend_for
-from shadowarray._backends.triton.backend import open_backend
-from tests.backends.triton.support import INTERPRETER, assert_same_bits, put
+from shadowarray._backends.triton import staging
+from tests.backends.triton.support import assert_same_bits, put
 
 
 @pytest.fixture
@@ -40,22 +43,41 @@ def test_a_scalar_or_a_short_list_is_uploaded_without_a_wait(remote):
     assert_same_bits(result, np.array([1.5, 9.0]))
 
 
-def test_an_upload_that_does_not_wait_reads_a_copy_even_of_pinned_memory(monkeypatch):
-    class Sources(TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            if function.overloadpacket.__name__ == "copy_" and args[2:] == (True,):
-                self.last = args[1]
-            return function(*args, **kwargs or {})
+class Bus(TorchDispatchMode):
+    """A stream on which a copy that does not block is made only when something waits for it."""
 
-    backend, values, empty = open_backend(INTERPRETER), np.arange(4, dtype="uint8"), torch.empty
-    backend.shares_host_memory, backend.torch_device = False, torch.device("cuda", 0)
-    monkeypatch.setattr(torch, "empty", lambda *args, pin_memory, **options: empty(*args, **options))
-    # As for memory that is pinned already.
-    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
-    with Sources() as sources:
-        backend.upload(values)
-    values[:] = 9
-    assert sources.last.tolist() == [0, 1, 2, 3]
+    def __init__(self):
+        super().__init__()
+        self.queued, self.done, self.most_in_flight = [], 0, 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        if function.overloadpacket.__name__ != "copy_" or args[2:] != (True,):
+            return function(*args, **kwargs or {})
+        self.queued.append(args[:2])
+        self.most_in_flight = max(self.most_in_flight, len(self.queued) - self.done)
+        return args[0]
+
+    def run_until(self, count):
+        for target, source in self.queued[self.done : count]:
+            target.copy_(source)
+        self.done = max(self.done, count)
+
+    def record_event(self):
+        return SimpleNamespace(synchronize=partial(self.run_until, len(self.queued)))
+
+
+@pytest.mark.parametrize("size", [1, 16, 17, 32, 33, 100])
+def test_copies_are_staged_in_a_few_pieces_and_the_host_s_memory_is_free_at_once(monkeypatch, size):
+    monkeypatch.setattr(staging, "PIECE_BYTES", 16)
+    monkeypatch.setattr(staging, "_pinned", lambda size: torch.zeros(size, dtype=torch.uint8))
+    host, device, back = torch.arange(1, size + 1).byte(), torch.zeros(size).byte(), torch.zeros(size).byte()
+    with Bus() as bus:
+        staging.send(host, device, bus)
+        assert size > 32 or not bus.done
+        host.fill_(0)
+        bus.run_until(len(bus.queued))
+        staging.fetch(device, back, bus)
+    assert back.tolist() == list(range(1, size + 1)) and bus.most_in_flight <= 2
 
 
 @pytest.mark.parametrize("size", [5, 9000])
