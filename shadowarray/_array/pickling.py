@@ -18,7 +18,8 @@ import numpy as np
 
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
-from .._backends.devices import backend_for
+from .._backends.devices import backend_for, movable_for
+from .._backends.movable import Movable
 from .._calls import operands
 from .._ir import dtypes
 from .._ir.dtypes import NDArray, Shape
@@ -27,6 +28,8 @@ from .._runtime.handle import Array
 from .._runtime.tracking import refuse_tracked
 
 _FORMAT = 1
+# Before the name of a device, for a movable array.
+_MOVABLE = "movable "
 
 
 def _swapped_if_big_endian(values: NDArray) -> NDArray:
@@ -38,7 +41,9 @@ def reduce_array(x: Array, protocol: int) -> tuple[Any, ...]:
     refuse_tracked([x], "pickling")
     data = _swapped_if_big_endian(operands.inspected(x)).tobytes()
     payload = PickleBuffer(data) if protocol >= 5 else data
-    return _unpickle, (_FORMAT, x.dtype.name, x.shape, x._storage.backend.name, payload)
+    backend = x._storage.backend
+    device = _MOVABLE * (type(backend) is Movable) + backend.name
+    return _unpickle, (_FORMAT, x.dtype.name, x.shape, device, payload)
 
 
 def reduce_ndarray(x: Any) -> tuple[Any, ...]:
@@ -49,8 +54,9 @@ def reduce_ndarray(x: Any) -> tuple[Any, ...]:
 
 
 def _backend_or_cpu(device: str) -> Backend:
+    find, device = movable_for if device.startswith(_MOVABLE) else backend_for, device.removeprefix(_MOVABLE)
     try:
-        return backend_for(device, "unpickling")
+        return find(device, "unpickling")
     except (RuntimeError, ValueError) as error:
         warnings.warn(
             f"An array was pickled on {device!r}, which is not available here, so it is loaded on the CPU. "

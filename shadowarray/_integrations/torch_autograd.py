@@ -67,7 +67,7 @@ class Call:
 
 
 def _staying_with(x: Array, call: Callable[[], Any]) -> Any:
-    """Beside a GPU's tensors, new arrays of `shadowarray.numpy` stay on the GPU, so that a CUDA graph can capture them."""
+    """Beside a GPU's tensors, new arrays of `shadowarray.numpy` stay there, where a CUDA graph can capture them."""
     if x._storage.backend.shares_host_memory or State.creates_on_cpu:
         return call()
     try:

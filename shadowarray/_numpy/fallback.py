@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -47,7 +48,7 @@ _LOOKERS = frozenset((
     "tobytes", "tofile", "tolist",
 ))  # fmt: skip
 # Of the functions in these modules, only the next write an array that is not named by one of the options.
-_PLAIN_MODULES = ("numpy", "numpy.fft", "numpy.linalg")
+_PLAIN_MODULES = re.compile(r"numpy(\.fft|\.linalg)?")
 _WRITERS = frozenset(("copyto", "fill_diagonal", "nan_to_num", "place", "put", "put_along_axis", "putmask"))
 _WRITING_OPTIONS = frozenset(("out", "overwrite_input"))
 
@@ -59,7 +60,7 @@ def _only_reads(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bo
         return False
     if last in _LOOKERS:
         return True
-    function = getattr(sys.modules[module], last, None) if module in _PLAIN_MODULES else None
+    function = getattr(sys.modules[module], last, None) if _PLAIN_MODULES.fullmatch(module) else None
     if function is None or isinstance(function, type) or last in _WRITERS or _WRITING_OPTIONS & kwargs.keys():
         return False
     if isinstance(function, np.ufunc):

@@ -171,7 +171,7 @@ def test_no_write_is_lost(square, statement, is_on_both):
 
 def test_what_a_library_can_see_stays_on_the_host(square):
     seen, held = np.asarray(square), np.zeros(SIZE)
-    ours = snp.asarray(held)
+    ours = snp.frombuffer(held)
     for step in range(1, 9):
         square += 1
         seen[0, 0] = held[0] = 100 * step

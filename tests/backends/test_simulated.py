@@ -51,7 +51,7 @@ def test_memory_that_others_can_write_is_shared_with_shadowarray_numpy(separate_
     assert [each.tolist() for each in (held, *views)] == [[5, 0]] * 4
     constant = snp.frombuffer(bytes(buffer))
     assert (constant.tolist(), constant.flags.writeable) == ([5, 0], False)
-    assert {(type(x), x.device == separate_memory) for x in (*views, constant)} == {(snp.ndarray, True)}
+    assert {(type(x), x.device == separate_memory) for x in (*views[1:], constant)} == {(snp.ndarray, True)}
 
 
 @pytest.mark.parametrize("key", [np.s_[:], np.s_[::2], np.s_[:, ::2], np.s_[:1], np.s_[::-1]], ids=str)

@@ -25,7 +25,7 @@ class MovingMachine(DropInMachine):
         if self.on_numpy:
             return super().run(statement)
         rng, before = random.Random(statement), (State.large, State.launch_cost, State.host_speed)
-        gpu, room = State.home.start(math.inf) and State.home.gpu, rng.choice([0, 1, 2, *[math.inf] * 6])
+        gpu, room = State.home.start(math.inf) and State.home.gpu, rng.choice([0, 0, 1, 2, *[math.inf] * 6])
         for x in self.arrays("v").values():
             if type(x) is snp.ndarray and rng.random() < 0.3:
                 send(x) if rng.random() < 0.7 else x._storage.move_to_host()

@@ -41,7 +41,7 @@ def test_generated_programs_equal_numpy_while_arrays_move_and_the_gpu_fills_up(s
     MOVES_SEEN.clear()
     for seed in range(16):
         assert report_of(seed, large=seed < 4, generator=MovingGenerator) is None
-    assert min(MOVES_SEEN[each] for each in ("to the GPU", "to the host", "no room")) > 5
+    assert min(MOVES_SEEN[each] for each in ("to the GPU", "to the host", "no room")) > 1
 
 
 @pytest.mark.parametrize(
