@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._backends.devices import Device
-from .._calls.operands import to_host
+from .._calls.operands import inspected, to_host
 from .._core import Handle, shortcut, with_slots
 from .._ir import dtypes
 from .._ir.dtypes import DType, Shape
@@ -61,7 +61,7 @@ def reader(name: str) -> Method:
 
     def read(x: Any, /, *args: Any, **kwargs: Any) -> Any:
         refuse_tracked([x], f"numpy.ndarray.{name}")
-        return getattr(in_its_layout(x), name)(*args, **kwargs)
+        return getattr(in_its_layout(x, inspected), name)(*args, **kwargs)
 
     return method(name, read)
 

@@ -15,7 +15,7 @@ from .._calls import operands
 from .._core import Handle, State
 from .._ir import dtypes
 from .._ir.dtypes import CANONICAL, KIND
-from .._runtime.placement import is_far, suits_gpu
+from .._runtime.placement import is_far, is_for_gpu, suits_gpu
 from .._runtime.run_now import is_small, runs_numpy
 from .._runtime.sharing import Unchanged
 from .._runtime.tracking import is_tracked
@@ -46,7 +46,10 @@ def _is_worthwhile(
 ) -> bool:
     use = entry.use
     if not arrays and use is Use.DEVICE and not entry.is_checked and not entry.is_composite:
-        return not runs_numpy(backend_for(kwargs.get("device"), function.__name__))
+        backend = backend_for(kwargs.get("device"), function.__name__)
+        # The first argument is a matrix's side, or a vector's length.
+        size = args[0] ** 2 if args and type(args[0]) is int else 0
+        return not runs_numpy(backend) or is_for_gpu(backend, size, size)
     if use is Use.NEW or not arrays:
         return use is Use.NEW
     if use is Use.VIEW or (is_tracked(*arrays) and _needs_engine(arrays, function)):
@@ -162,7 +165,9 @@ def attempt(policy: Policy, function: Any, args: Sequence[Any], kwargs: Mapping[
     may_move = policy.follows_numpy and (MOVABLE or not State.creates_on_cpu or "device" in kwargs)
     try:
         if may_move and MOVES.get() is None:
-            return moving(_served, policy, function, entry, args, kwargs)
+            # Beside an array that stays on a GPU, so do new ones.
+            moves = all(x._storage.backend.is_host for x in leaves(args) if isinstance(x, Handle))
+            return moving(_served, policy, function, entry, args, kwargs, moves=moves)
         return _served(policy, function, entry, args, kwargs)
     except policy.refusals as error:
         # NumPy cannot be given such arrays, so it has no better error to give.

@@ -45,7 +45,7 @@ WITHOUT_GRADIENT = frozenset((
 # These print or save, which must not change where later work runs.
 _LOOKERS = frozenset((
     "array2string", "array_repr", "array_str", "dump", "dumps", "save", "savetxt", "savez", "savez_compressed",
-    "tobytes", "tofile", "tolist",
+    "tofile",
 ))  # fmt: skip
 # Of the functions in these modules, only the next write an array that is not named by one of the options.
 _PLAIN_MODULES = re.compile(r"numpy(\.fft|\.linalg)?")
@@ -71,9 +71,9 @@ def _only_reads(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bo
         return False
 
 
-def in_its_layout(x: Handle) -> NDArray:
+def in_its_layout(x: Handle, read: Callable[[Handle], NDArray] = operands.to_host) -> NDArray:
     """`to_host`, with as much of the layout as `order="K"` and `order="A"` can see."""
-    values = operands.to_host(x)
+    values = read(x)
     if x._storage.backend.shares_host_memory:
         return values
     order = sorted(range(len(x._shape)), key=lambda axis: -abs(strides_of(x)[axis]))

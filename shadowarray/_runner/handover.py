@@ -17,7 +17,7 @@ from weakref import ref
 
 import numpy as np
 
-from .._backends.devices import backend_for
+from .._backends.devices import movable_for
 from .._calls import operands
 from .._core import State
 from .._core.choice import NATIVE
@@ -270,7 +270,7 @@ class _Call:
 
     def live(self, value: Any) -> Any:
         """A container that is read in part, so that the cost of a call does not grow with it."""
-        if not carries(value, NO_OBJECTS) or not backend_for(None, "call").shares_host_memory:
+        if not carries(value, NO_OBJECTS) or not movable_for(None, "call").shares_host_memory:
             return self.convert(value)
         return self.seen.setdefault(id(value), (value, live_for(value)))[1]
 

@@ -70,7 +70,9 @@ def _kernel(backend: Any, bound: Bound, results: Sequence[tuple[Shape, DType]]) 
 
     def in_python(arguments: list[Any]) -> Any:
         # A kernel needs only where a buffer starts.
-        views = [at_offset(*place, dtype) for place, dtype in zip(arguments[:buffers], kernel.arguments)]
+        views = [
+            at_offset(data, at, dtype) for (data, at), dtype in zip(arguments[:buffers], kernel.arguments)
+        ]
         given = (*views, *arguments[buffers:])
         return gpu.start_on_first_stream(runner, given) if is_movable else runner(given)
 

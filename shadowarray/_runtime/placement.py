@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from .._backends.base import Backend, Data
 from .._backends.movable import Movable, at_offset
-from .._core import LOCK, Handle, State, load, place_routine
+from .._core import LOCK, Handle, State, Storage, load, place_routine
 from .._ir.layout import c_strides
 
 _Result = TypeVar("_Result")
@@ -37,9 +37,16 @@ def large_from(fusion: str) -> int:
     return {"auto": LARGE, "always": 0, "off": sys.maxsize}[fusion]
 
 
+def is_away(storage: Storage) -> bool:
+    """Whether only a GPU has a storage's bytes, or is likely to once they are computed."""
+    if storage.node is None or type(backend := storage.backend) is not Movable:
+        return storage.is_away
+    return backend.gpu is not None and math.prod(storage.shape) >= State.large
+
+
 def is_far(x: Handle) -> bool:
     """Whether an array is large, and would have to be fetched for the host to read it."""
-    return x._storage.is_away and math.prod(x._shape) >= State.large
+    return is_away(x._storage) and math.prod(x._shape) >= State.large
 
 
 def is_for_gpu(backend: Backend, work: int, cost: float) -> bool:

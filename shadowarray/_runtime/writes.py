@@ -109,7 +109,7 @@ def _assign(target: Handle, value: Operand, given_up: bool, held: Sequence[objec
 def _written_on_either_side(target: Handle, root: Node, task: Node | None = None) -> bool:
     """Prepare for a write. The native core makes that of a movable array, since only it can do so on the GPU."""
     storage = target._storage
-    hazards.release_readers(target, sparing=task and storage)
+    hazards.release_readers(target, sparing=None if task is None else storage)
     return type(storage.backend) is Movable and write_by_plan(target, root, task)
 
 

@@ -20,7 +20,7 @@ from .._ir.dtypes import NDArray, Shape
 from .._runtime import hazards, record, writes
 from .._runtime.evaluate import data_of, evaluate_storages
 from .._runtime.handle import Array, Handle, strides_of
-from .._runtime.placement import ROUTINE_COST, is_far, on_gpu
+from .._runtime.placement import ROUTINE_COST, is_away, is_far, on_gpu
 from .._runtime.run_now import is_small_and_computed
 from .._standard.manipulation import flip, reshape, with_size
 from . import selection
@@ -91,7 +91,7 @@ def gathered(chosen: selection.Selection) -> Array:
 def set_item(x: Array, keys: tuple[Any, ...], value: record.Operand) -> None:
     """Write a value from `operands.assignable`. Where a position repeats, the last value wins."""
     is_direct = _takes_as_is(x, keys) and not (
-        x._storage.is_away and math.prod(x._storage.shape) >= State.large
+        is_away(x._storage) and math.prod(x._storage.shape) >= State.large
     )
     if is_direct and is_small_and_computed(x):
         _write_on_numpy(x, keys, value)
@@ -185,7 +185,7 @@ def _scatter(chosen: selection.Selection, indices: list[Array], shape: Shape, va
         device.run_routine("assignment", lambda lib: lib.scatter(target, place, positions, source, repeats))
 
     with LOCK:
-        if type(backend) is Movable and view._storage.is_away:
+        if type(backend) is Movable and is_away(view._storage):
             evaluate_storages([view._storage])
             hazards.release_readers(view)
             size = max(math.prod(view._storage.shape), State.large)

@@ -152,6 +152,20 @@ def test_what_we_have_stays_on_a_gpu(expression):
         assert_agrees_as_ndarray(expression, turned, exact=False)
 
 
+@pytest.mark.parametrize("mode", ["auto", "always"])
+def test_every_result_on_a_gpu_can_move(mode):
+    xp.set_default_device("simulated-gpu"), xp.set_fusion(mode)
+    arrays, fixed = {name: snp.array(values) for name, values in inputs_of().items()}, []
+    for each in [*expressions(RECORDED.rstrip() + LEFT_TO_NUMPY), "np.mgrid[:3, :4]", "np.indices((2, 3))"]:
+        with warnings.catch_warnings(action="ignore"):
+            result = eval(each, {"np": snp, **{name: x.copy() for name, x in arrays.items()}})
+        parts = [
+            x for x in (result if isinstance(result, tuple | list) else [result]) if type(x) is snp.ndarray
+        ]
+        fixed += [each for x in parts if x._storage.backend is not arrays["x"]._storage.backend]
+    assert fixed == []
+
+
 def numpys_share(convert, expression, inputs):
     arrays = {name: convert(ours(values)) for name, values in inputs.items()}
     with xp.profile() as work, warnings.catch_warnings(action="ignore"):
@@ -190,7 +204,7 @@ WITHOUT_ARRAYS = [
 
 @pytest.mark.parametrize("expression", WITHOUT_ARRAYS)
 def test_new_arrays_are_made_on_a_gpu(expression):
-    xp.set_default_device("simulated-gpu")
+    xp.set_default_device("simulated-gpu"), xp.set_fusion("always")
     with xp.profile() as work:
         xp.evaluate(eval(expression, {"np": snp}))
     assert (work.fallbacks, work.downloaded_bytes) == (0, 0)

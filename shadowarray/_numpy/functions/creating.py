@@ -168,9 +168,7 @@ def _asarray(a: Any, dtype: Any = None, order: Any = None, *, device: Any = None
             return NotImplemented
         if backend.shares_host_memory:
             return shared(STANDARD.cls, a, backend)
-        if copy is False:
-            return NotImplemented
-        return owned(STANDARD.cls, backend, a, dtypes.CANONICAL[a.dtype])
+        return NotImplemented if copy is False else owned(STANDARD.cls, backend, a, dtypes.CANONICAL[a.dtype])
     a = _of_pieces(a)
     return converted(a, dtype, order, copy, device) if isinstance(a, Array) else NotImplemented
 

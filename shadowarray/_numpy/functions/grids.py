@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._backends.devices import backend_for
+from ..._backends.devices import backend_for, movable_for
 from ..._calls import operands
 from ..._ir.dtypes import NDArray
 from ..._runtime import record
@@ -61,9 +61,9 @@ def dense_grid(axes: Sequence[NDArray]) -> Any:
     """The coordinates of an open grid, broadcast and stacked, or `NotImplemented` if NumPy is quicker."""
     if not all(our_dtype(each.dtype) is not None for each in axes):
         return NotImplemented
-    if not 1 < len(axes) <= MAX_PIECES or not _is_large(math.prod([each.size for each in axes])):
+    backend, size = movable_for(None, "numpy"), math.prod([each.size for each in axes])
+    if not 1 < len(axes) <= MAX_PIECES or not size or numpy_is_quicker(backend, size):
         return NotImplemented
-    backend = backend_for(None, "numpy")
     arrays = [operands.from_host(backend, each, "numpy", copy=True) for each in axes]
     return joining.stack(manipulation.broadcast_arrays(*arrays))
 
