@@ -8,7 +8,6 @@ import pytest
 import shadowarray as xp
 import shadowarray.numpy as snp
 from shadowarray._backends.settings import settings
-from shadowarray._core.choice import NAME as CORE
 from shadowarray._core.choice import NATIVE
 from shadowarray._namespace.draws import ziggurat
 
@@ -69,11 +68,11 @@ def test_the_legacy_functions_draw_numpys_stream(code):
 
 
 @pytest.mark.parametrize("code", UNIFORM)
-@pytest.mark.parametrize("size", [70_021])
-@pytest.mark.skipif(CORE != "native", reason="the twin keeps every movable array on the host")
+@pytest.mark.parametrize("size", [21, 2500])
 def test_a_gpu_draws_numpys_stream(code, size):
     before = settings.device
     settings.set_device("simulated-gpu")
+    xp.set_fusion("always")
     try:
         check(code, lambda random: random.default_rng(5), size)
         generator = snp.random.default_rng(1)

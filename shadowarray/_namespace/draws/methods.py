@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._backends.base import Backend
 from ..._backends.devices import movable_for
 from ..._calls import operands
 from ..._calls.checks import MAX_AXES
@@ -21,6 +22,7 @@ from ..._numpy.fallback import run
 from ..._numpy.policy import NUMPYS
 from ..._numpy.shortcuts import Calls
 from ..._numpy.warning import errors_are_watched
+from ..._runtime.placement import is_for_gpu
 from ..._runtime.tracking import is_tracked
 from ..functions import named
 from . import ziggurat
@@ -60,19 +62,27 @@ def _are_plain(*numbers: Any) -> bool:
     return are_numbers and _rounds_twice() and not errors_are_watched()
 
 
+def _is_for_host(backend: Backend, shape: Shape) -> bool:
+    return backend.is_host and not is_for_gpu(backend, math.prod(shape), 0)
+
+
 def _draw(
     method: str, name: str, bits: Any, size: Any, dtype: Any, out: Any = None, scale: Any = None
 ) -> Any:
     if out is not None:
         is_usual = type(out) is NUMPYS.cls and out._dtype is _dtype(dtype) and not is_tracked(out)
         # On the CPU, NumPy fills an array in about the time that a second one would take.
-        if not is_usual or out._storage.backend.is_host or not (out.flags.c_contiguous and out._writable):
+        if (
+            not is_usual
+            or _is_for_host(out._storage.backend, out._shape)
+            or not (out.flags.c_contiguous and out._writable)
+        ):
             return None
         if size is not None and _shape(size) != out._shape:
             return None
         size = out._shape
     shape, dtype, backend = _shape(size), _dtype(dtype), operands.common_backend([out], name, movable_for)
-    if shape is None or dtype is None or (backend.is_host and math.prod(shape) < _FEWEST):
+    if shape is None or dtype is None or (math.prod(shape) < _FEWEST and _is_for_host(backend, shape)):
         return None
     if method != "random":
         return (
