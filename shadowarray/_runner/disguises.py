@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from .._calls.operands import inspected
 from .._namespace.classes import AlsoOriginal, Indexer
 from .._namespace.functions import Binding, Unbound
 from .._namespace.ufuncs import ufunc, ufunc_for
+from .._runtime.placement import is_away
 from .handover import numpys_own
 from .stand_ins import ndarray
 
@@ -25,7 +27,10 @@ NAMED = {*_METACLASSES, ufunc, Binding, Indexer, Unbound, type(ndarray.sum), typ
 
 
 def _reduce_array(x: Any, protocol: Any) -> Any:
-    return np.ndarray.__reduce_ex__(np.asarray(x) if type(x) is ndarray else x, protocol)
+    if type(x) is ndarray:
+        # Saving an array must not move it, and a pickle may keep what it is shown.
+        x = inspected(x).copy("A") if x._storage.has_gpu_copy or is_away(x._storage) else np.asarray(x)
+    return np.ndarray.__reduce_ex__(x, protocol)
 
 
 def _reduce_named(ours: Any) -> Any:

@@ -19,7 +19,7 @@ from .._core import State, from_data
 from .._ir.dtypes import OF_SCALAR_TYPE
 from .._numpy.ownership import our_dtype, owned
 from .._runtime import sharing
-from .._runtime.evaluate import data_of, evaluate_storages
+from .._runtime.evaluate import data_of, evaluate_for_host
 from .stand_ins import Table, ndarray, other_references
 
 SITES = 1 << 16
@@ -80,12 +80,12 @@ def _gains(values: tuple[Any, ...]) -> bool:
             found = found or (value.size >= State.small_alone and value.ndim > 0)
         elif cls is ndarray:
             storage = value._storage
-            if storage.backend is not CPU:
+            if not storage.backend.is_host:
                 return False
             found = found or bool(storage.sharers and value.size >= State.small_alone and storage.is_shared())
         elif cls not in _NUMBERS:
             return False
-    return found and State.creates_on_cpu and not State.tapes
+    return found and State.home is not None and not State.tapes
 
 
 def can_fuse(site: int, *operands: Any) -> bool:
@@ -98,22 +98,22 @@ def can_fuse(site: int, *operands: Any) -> bool:
 def operand(value: Any) -> Any:
     """An array that passes for private, on the memory of one that is not. It must not outlive the formula."""
     array = value
-    if type(value) is ndarray and value._storage.sharers and value._storage.backend is CPU:
+    if type(value) is ndarray and value._storage.sharers and value._storage.backend.is_host:
         array = data_of(value)
     if type(array) is not np.ndarray or not array.size or not array.ndim:
         return value
     if (dtype := our_dtype(array.dtype)) is None or not sharing.can_share(array):
         return value
     if array.flags.c_contiguous:
-        return from_data(ndarray, CPU, array, array.shape, dtype)
-    x = sharing.on_new_storage(ndarray, CPU, array)
+        return from_data(ndarray, State.home or CPU, array, array.shape, dtype)
+    x = sharing.on_new_storage(ndarray, State.home or CPU, array)
     x._storage.sharers = None
     return x
 
 
 def computed(result: Any) -> Any:
     if type(result) is ndarray and result._storage.node is not None:
-        evaluate_storages([result._storage])
+        evaluate_for_host([result._storage])
     return result
 
 
@@ -122,8 +122,8 @@ def _taken(value: Any) -> Any:
         return value
     flags, dtype = value.flags, our_dtype(value.dtype)
     is_usual = flags.owndata and flags.writeable and flags.forc and flags.aligned and dtype is not None
-    is_ours = is_usual and State.creates_on_cpu and not getweakrefcount(value)
-    return owned(ndarray, CPU, value, dtype) if is_ours else value  # type: ignore[arg-type]
+    is_ours = is_usual and State.home is not None and not getweakrefcount(value)
+    return owned(ndarray, State.home, value, dtype) if is_ours else value  # type: ignore[arg-type]
 
 
 def taken(result: Any) -> Any:

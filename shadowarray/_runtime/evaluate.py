@@ -11,6 +11,7 @@ from .._backends import profiling
 from .._backends.base import Backend, Data, Runner
 from .._backends.cpu.abi import FAULTS
 from .._backends.cpu.backend import CPU
+from .._backends.devices import MOVABLE
 from .._compiler.binding import Bound, bound_plan
 from .._compiler.structure import MANY_USES, MAX_RUNS, Structure
 from .._core import LOCK, Node, State, Storage, connect, launch, window
@@ -197,6 +198,14 @@ def evaluate_storages(storages: Sequence[Storage]) -> None:
             evaluate_values(storages, [storage.node for storage in storages])
         elif storages and (node := storages[0].node) is not None:
             evaluate_nodes(storages[0].backend, (node,))
+
+
+def evaluate_for_host(storages: Sequence[Storage]) -> None:
+    """`evaluate_storages` for work that belongs to the host, unless a GPU would repay all the moves."""
+    if MOVABLE:
+        placement.with_flag("for_host", evaluate_storages, storages)
+    else:
+        evaluate_storages(storages)
 
 
 def evaluate_values(storages: Sequence[Storage], nodes: Sequence[Node | None]) -> None:
