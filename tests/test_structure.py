@@ -49,7 +49,10 @@ PUT_OFF = {
     "shadowarray._backends.cpu.threads",
     "shadowarray._backends.simulated",
     "shadowarray._demo",
+    "shadowarray._runner.compilers",
     "shadowarray._runner.lines",
+    "shadowarray._runner.tools",
+    "shadowarray._runner.tracing",
     "shadowarray._runtime.gpu_plans",
 }
 PATHS = {

@@ -70,10 +70,18 @@ def marked(x: Any) -> Any:
     return x
 
 
+_RELAY = "<at the user's line>"
+
+
+def is_relay(code: CodeType) -> bool:
+    """Whether code that has the user's file and line is only that of `at_users_line`."""
+    return code.co_qualname == _RELAY
+
+
 @lru_cache(maxsize=1024)
 def _relay_at(filename: str, line: int, name: str) -> CodeType:
     code = compile("lambda work: work()", filename, "eval").co_consts[0]
-    placed: CodeType = code.replace(co_firstlineno=line, co_name=name)
+    placed: CodeType = code.replace(co_firstlineno=line, co_name=name, co_qualname=_RELAY)
     return placed
 
 

@@ -10,14 +10,15 @@ from typing import NoReturn
 from .._backends.devices import movable_for
 from .._backends.settings import settings
 from .._version import VERSION
-from . import processes, program
+from . import finding, processes, program
 
 _HELP = """\
-usage: python -m shadowarray [--device D] [--profile] (FILE | -m MODULE) [ARGS]
+usage: python -m shadowarray [--device D] [--include PACKAGE] [--profile] (FILE | -m MODULE | -c CODE | -) [ARGS]
 
 Run a NumPy program, unedited, on fused kernels. With no program, list the devices and run a check.
 
-  FILE, -m MODULE  the program, as for python; all that follows is its own
+  FILE, -m, -c, -  the program, as for python; all that follows is its own
+  --include P      treat the installed package P as your own code; repeat it for more
   --device D       where its arrays live: cpu, cuda, cuda:N, simulated-gpu or triton-interpreter
   --profile        end with a table of the array work by source line, on standard error
   --version        print the version
@@ -29,6 +30,8 @@ class _Request:
     profiles: bool = False
     file: str | None = None
     module: str | None = None
+    code: str | None = None
+    included: tuple[str, ...] = ()
     arguments: list[str]
 
 
@@ -52,12 +55,20 @@ def _parse(words: list[str]) -> _Request:
             request.profiles = True
         elif word.partition("=")[0] == "--device":
             request.device = word.partition("=")[2] or value_of("--device", "cuda")
+        elif word.partition("=")[0] == "--include":
+            request.included += (word.partition("=")[2] or value_of("--include", "pvlib"),)
+        elif word.startswith("-c"):
+            request.code = word[2:] or next(rest, None)
+            if request.code is None:
+                _refuse("-c needs a value, as in: -c 'import numpy'")
+            break
         elif word.startswith("-m"):
             request.module = word[2:] or value_of("-m", "package.module")
             break
-        elif word.startswith("-") and word != "--":
+        elif word.startswith("-") and word not in ("-", "--"):
             _refuse(
-                f"no option {word}. There are --device, --profile and -m; Python's own go before -m shadowarray."
+                f"no option {word}. There are --device, --include, --profile, -m and -c; "
+                "Python's own go before -m shadowarray."
             )
         else:
             request.file = value_of("--", "script.py") if word == "--" else word
@@ -82,6 +93,10 @@ def main(words: list[str], demo: Callable[[], int]) -> int:
     _choose_device(request.device)
     if request.module is not None:
         opened = program.open_module(request.module, request.arguments)
+    elif request.code is not None:
+        opened = program.open_code(request.code, "-c", request.arguments)
+    elif request.file == "-":
+        opened = program.open_code(sys.stdin.buffer.read(), "-", request.arguments)
     elif request.file is not None:
         try:
             opened = program.open_file(request.file, request.arguments)
@@ -91,6 +106,11 @@ def main(words: list[str], demo: Callable[[], int]) -> int:
         _refuse("--profile needs a program, as in: --profile script.py")
     else:
         return demo()
+    try:
+        for package in request.included:
+            finding.include(package)
+    except ValueError as error:
+        _refuse(str(error))
     processes.start()
     if request.profiles:
         from . import lines

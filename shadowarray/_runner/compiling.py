@@ -32,7 +32,7 @@ def _place_of(name: str) -> ast.expr:
     return ast.IfExp(ast.Constant(True), ast.Constant(_PLACE + name), ast.Constant(_PLACE + name))
 
 
-def _with_places(source: bytes, path: str, is_script: bool) -> CodeType:
+def _with_places(source: bytes | str, path: str, is_script: bool) -> CodeType:
     # Not `ast.parse`, whose frame would show in the traceback of a syntax error.
     tree: Any = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
     code: CodeType = compile(rewrite(tree, _place_of, is_script), path, "exec", dont_inherit=True)
@@ -51,7 +51,7 @@ def _with_guards(code: CodeType) -> CodeType:
     return code.replace(co_consts=tuple(constants))
 
 
-def compile_script(source: bytes, path: str) -> CodeType:
+def compile_script(source: bytes | str, path: str) -> CodeType:
     sides.REWRITTEN.add(path)
     return _with_guards(with_room(_with_places, source, path, True))
 

@@ -7,11 +7,31 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
 from .compiling import Loader
 from .sides import PACKAGE, STANDARD_LIBRARY
+
+# The installed packages that count as the user's own code.
+INCLUDED: set[str] = set()
+
+
+def include(package: str) -> None:
+    """Load a package as the user's own code from now on. It raises `ValueError` if that cannot be done."""
+    top = package.partition(".")[0]
+    if not all(map(str.isidentifier, package.split("."))):
+        raise ValueError(f"cannot include {package!r}: give the name that you would import.")
+    if top in ("numpy", "shadowarray", "llvmlite") or top in sys.stdlib_module_names:
+        raise ValueError(f"cannot include {package}: shadowarray itself runs on it.")
+    if package in sys.modules and package not in INCLUDED:
+        raise ValueError(f"cannot include {package}: it is imported already. Include it before its import.")
+    if top not in sys.modules and find_spec(top) is None:
+        raise ValueError(
+            f"cannot include {package}: it is not installed. Give the name that you would import."
+        )
+    INCLUDED.add(package)
 
 
 @cache
@@ -27,6 +47,8 @@ def _is_users(name: str, origin: str) -> bool:
         "shadowarray",
     ):
         return False
+    if any(f"{name}.".startswith(f"{package}.") for package in INCLUDED):
+        return True
     path = Path(origin)
     if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
         return False

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import builtins
 
+from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 
-from . import processes, sides
+from . import finding, processes, sides
 from .guards import GUARDS
 from .rewriting import rewrite, with_room
 
@@ -31,8 +32,21 @@ class _CellRewriter(ast.NodeTransformer):
         return rewritten
 
 
+def _magic(line: str) -> None:
+    """`%shadowarray include PACKAGE` treats an installed package as your own code."""
+    command, *packages = line.split() or [""]
+    if command != "include" or not packages:
+        raise UsageError("write %shadowarray include PACKAGE")
+    try:
+        for package in packages:
+            finding.include(package)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
 def load(shell: InteractiveShell) -> None:
     processes.start()
+    shell.register_magic_function(_magic, "line", "shadowarray")
     vars(builtins).update(_GLOBALS)
     shell.ast_transformers.append(_CellRewriter(shell))
     sides.CELL_TESTS.append(shell.compile.format_code_name)

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._integrations import joblib
 from .._integrations.imports import after_import
-from . import compilers, disguises, finding, tracing
+from . import disguises, finding
 from .compiling import compile_script
 from .sides import REWRITTEN
 from .stand_ins import ndarray
@@ -28,16 +28,35 @@ def _keep_freed_memory() -> None:
         np.empty(31 << 20, np.uint8)
 
 
+def _hide_from_debuggers() -> None:
+    from . import tools
+
+    tools.hide_from_debuggers()
+
+
+def _serve_numba() -> None:
+    from . import compilers
+
+    compilers.serve_numba()
+
+
+def _hide_from_torch() -> None:
+    from . import tracing
+
+    tracing.hide_guards()
+
+
 def start() -> None:
     """From now on the user's modules get our NumPy."""
     _keep_freed_memory()
     finding.start()
     disguises.put_on()
+    after_import("bdb", _hide_from_debuggers)
     after_import("joblib", joblib.register)
     after_import("multiprocessing.forkserver", _reach_fork_server)
     after_import("multiprocessing.spawn", _reach_children)
-    after_import("numba.core.bytecode", compilers.serve_numba)
-    after_import("torch._dynamo", tracing.hide_guards)
+    after_import("numba.core.bytecode", _serve_numba)
+    after_import("torch._dynamo", _hide_from_torch)
 
 
 def stop() -> None:
@@ -51,10 +70,11 @@ class _Preparation(dict[str, Any]):
     script: str | None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _prepare_child, (dict(self), self.script)
+        return _prepare_child, (dict(self), self.script, finding.INCLUDED)
 
 
-def _prepare_child(data: dict[str, Any], script: str | None) -> dict[str, Any]:
+def _prepare_child(data: dict[str, Any], script: str | None, included: set[str]) -> dict[str, Any]:
+    finding.INCLUDED.update(included)
     start()
     sys.modules["multiprocessing.spawn"].prepare(data)
     if script is not None:

@@ -75,8 +75,21 @@ def open_file(file: str, arguments: list[str]) -> Callable[[], None]:
     return partial(_run_source, source, path, namespace)
 
 
+def open_code(source: str | bytes, option: str, arguments: list[str]) -> Callable[[], None]:
+    """What runs the text of `-c` or `-`. Python's name for the former, `<string>`, is that of any library's `exec`."""
+    name = "<command>" if option == "-c" else "<stdin>"
+    namespace = _become_main("", [option, *arguments])
+    if option == "-":
+        namespace.update(__file__=name, __cached__=None)
+    return lambda: exec(compile_script(source, name), namespace)
+
+
 def open_module(name: str, arguments: list[str]) -> Callable[[], None]:
+    from . import tools
+
     _become_main(os.getcwd(), ["-m", *arguments])
+    if tools.runs_scripts(name, arguments):
+        tools.rewrite_scripts_among(arguments)
     return partial(_run_module_as_main, name)
 
 

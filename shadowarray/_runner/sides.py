@@ -48,7 +48,7 @@ _ITERATOR_MODULES = frozenset({"builtins", "collections", "_collections", "itert
 _NAMESPACES = frozenset(
     {"types.SimpleNamespace", "argparse.Namespace", "collections.UserDict", "collections.UserList"}
 )
-_HAS_REFERENCES = 1 << 14
+_IMMUTABLE, _HAS_REFERENCES = 1 << 8, 1 << 14
 # These pass values on to a function among their arguments, so they are on that function's side.
 _RELAYS = (map, functools.partial, itertools.starmap)
 # `singledispatch` and `contextmanager` are on the side of what they decorate.
@@ -119,16 +119,19 @@ def is_returning(frame: FrameType) -> bool:
     return bool(flags & inspect.CO_OPTIMIZED) and not resumes and is_users_file(frame.f_code.co_filename)
 
 
-def _is_inside_module(name: str) -> bool:
+def _is_inside_module(name: str, is_compiled: bool) -> bool:
+    """Compiled code often names a Python module of its package as its own, and is outside even if that is inside."""
     package = name.partition(".")[0]
-    return _is_users_module(name) or package == "shadowarray" or package.lstrip("_") in _KEEPERS
+    is_users = not is_compiled and _is_users_module(name)
+    return is_users or package == "shadowarray" or package.lstrip("_") in _KEEPERS
 
 
 def _is_inside_class(cls: type) -> bool:
     is_special = any(cls is each for each in (*_BUFFER_READERS, *_RELAYS))
     # An extension's class that names no module is said to be in `builtins`.
     is_stray = cls.__module__ == "builtins" and not any(cls is each for each in _builtin_classes())
-    return not is_special and not is_stray and _is_inside_module(str(cls.__module__))
+    is_compiled = bool(cls.__flags__ & _IMMUTABLE)
+    return not is_special and not is_stray and _is_inside_module(str(cls.__module__), is_compiled)
 
 
 @functools.cache
@@ -176,7 +179,7 @@ def runs_inside(function: Any) -> bool:
         if function is pickle.loads or function.__name__ == "from_bytes":
             return False
         if bound_to is None or isinstance(bound_to, ModuleType):
-            return _is_inside_module(str(function.__module__))
+            return _is_inside_module(str(function.__module__), is_compiled=True)
         owner = _owner(bound_to if isinstance(bound_to, type) else type(bound_to), function.__name__)
         return owner is not None and _is_inside_class(owner)
     # A slot's wrapper, such as `tensor.__add__`, has one class whatever it is bound to.

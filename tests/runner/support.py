@@ -18,14 +18,14 @@ def write(folder, files):
         (folder / name).write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
 
 
-def start(folder, *words, path=(), **environment):
+def start(folder, *words, path=(), stdin=subprocess.DEVNULL, **environment):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTHONDONTWRITE")}
     search = os.pathsep.join([ROOT, *map(str, path), *filter(None, [os.environ.get("PYTHONPATH")])])
     return subprocess.Popen(
         [sys.executable, *map(str, words)],
         cwd=folder,
         env=inherited | {"PYTHONPATH": search, "PYTHONUTF8": "1", "MPLBACKEND": "Agg"} | environment,
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         encoding="utf-8",
