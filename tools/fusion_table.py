@@ -27,8 +27,10 @@ def render() -> str:
     names = defaultdict(set)
     for function, entry in every_entry().items():
         is_elementwise = isinstance(function, np.ufunc) and not function.signature
-        module = getattr(function, "__module__", "numpy").removeprefix("numpy").lstrip(".")
+        module = (getattr(function, "__module__", None) or "numpy").removeprefix("numpy").lstrip(".")
         name = f"{module}.{function.__name__}" if module in ("fft", "linalg") else function.__name__
+        if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+            name = f"{owner.__name__}.{name}"
         names["ufuncs" if is_elementwise else entry.use].add(name)
     names["ufunc methods"] = {f"{ufunc.__name__}.{method}" for ufunc, method in FOLDS}
     rows = [

@@ -101,12 +101,9 @@ def _fill(x: Any, /, value: Any) -> Any:
     return None
 
 
-def _sort(x: Any, /, axis: Any = -1, *args: Any, **kwargs: Any) -> Any:
-    if (
-        axis is None
-        or not x._writable
-        or (result := attempt(np.sort, x, axis, *args, **kwargs)) is NotImplemented
-    ):
+def _in_place(function: Any, x: Any, /, *args: Any, **kwargs: Any) -> Any:
+    is_usual = x._writable and None not in (*args[function is np.partition :][:1], kwargs.get("axis", 0))
+    if not is_usual or (result := attempt(function, x, *args, **kwargs)) is NotImplemented:
         return NotImplemented
     x[...] = result
     return None
@@ -158,7 +155,7 @@ class Methods(Operators, Exports):
     )
     ravel, repeat, round, searchsorted = map(_function, ("ravel", "repeat", "round", "searchsorted"))
     squeeze, swapaxes, take, trace = map(_function, ("squeeze", "swapaxes", "take", "trace"))
-    argpartition, compress, partition, put = map(method, ("argpartition", "compress", "partition", "put"))
+    argpartition, put = map(_function, ("argpartition", "put"))
     tobytes, tolist = map(reader, ("tobytes", "tolist"))
 
     astype = method("astype", _astype)
@@ -177,7 +174,14 @@ class Methods(Operators, Exports):
     )
     item = method("item", _item)
     reshape = method("reshape", _reshape)
-    sort = method("sort", _sort)
+    sort = method("sort", partial(_in_place, np.sort))
+    partition = method("partition", partial(_in_place, np.partition))
+    compress = method(
+        "compress",
+        lambda x, /, condition, *args, **kwargs: call.attempt(
+            policy_of(x), np.compress, (condition, x, *args), kwargs
+        ),
+    )
     transpose = method(
         "transpose", lambda x, /, *axes: attempt(np.transpose, x, _one_or_many(axes) if axes else None)
     )

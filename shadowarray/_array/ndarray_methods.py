@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .._numpy.policy import NUMPYS
 from .._runtime import sharing
 from .._runtime.handle import strides_of
 from .._standard import elementwise
-from .methods import Methods, method, part, reader, setter
+from .methods import Methods, attempt, method, part, reader, setter
 
 
 def _resize(x: Any, /, *shape: Any, refcheck: bool = True) -> None:
@@ -76,7 +77,8 @@ def _attribute(function: Any, name: str, of_complex: Any = None) -> property:
 class NdarrayMethods(Methods):
     __slots__ = ()
 
-    byteswap, choose, getfield, setfield = map(method, ("byteswap", "choose", "getfield", "setfield"))
+    byteswap, getfield, setfield = map(method, ("byteswap", "getfield", "setfield"))
+    choose = method("choose", partial(attempt, np.choose))
     dump, dumps, tofile = map(reader, ("dump", "dumps", "tofile"))
     if hasattr(np.ndarray, "tostring"):  # Until NumPy 2.3.
         tostring = reader("tostring")

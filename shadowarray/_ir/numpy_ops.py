@@ -12,7 +12,7 @@ import numpy as np
 from . import dtypes, ops
 from .dtypes import DType, NDArray, int32, int64, uint64
 from .math import basic
-from .math.on_demand import complex_arithmetic, exact, exponential
+from .math.on_demand import complex_arithmetic, exact, exponential, parts
 from .op import Cost, Op, Widen, passed_on
 from .scalar import Value, select
 
@@ -73,6 +73,26 @@ FMOD = _of_floats(
 FLOORED_QUOTIENT = _of_floats(
     "floored_quotient", exact.floored_quotient, np.floor_divide, cost=Cost.HEAVY, derivative=[None, None]
 )
+CBRT = _of_floats(
+    "cbrt",
+    parts.cbrt,
+    np.cbrt,
+    numpy_exact="",
+    cost=Cost.HEAVY,
+    max_ulp=1,
+    derivative=[lambda xp, g, y: g / (3 * y * y)],
+)
+# The two results of `frexp`, and `ldexp`, all with an exponent that is a float.
+FRACTION = Op(
+    "fraction", 1, {"f": parts.fraction}, rounds=False, derivative=[lambda xp, g, x, y: g * (y / x)]
+)
+EXPONENT = Op("exponent", 1, {"f": parts.exponent}, rounds=False, derivative=[None])
+SCALED = Op(
+    "scaled", 2, {"f": parts.scaled}, cost=Cost.MEDIUM, derivative=[lambda xp, g, b: g * 2.0**b, None]
+)
+BIT_COUNT = Op("bit_count", 1, {"iu": parts.bit_count}, widen=Widen.BOOL_TO_INT8, cost=Cost.MEDIUM)
+GCD = Op("gcd", 2, {"iu": parts.gcd}, np.gcd, "iu", cost=Cost.HEAVY)
+LCM = Op("lcm", 2, {"iu": parts.lcm}, np.lcm, "iu", cost=Cost.HEAVY)
 # As for `maximum`, which of two zeros NumPy returns depends on the processor.
 FMAX, FMIN = (
     _of_floats(

@@ -13,6 +13,7 @@ import numpy as np
 from . import casts, dtypes, ops
 from .dtypes import KIND, DType, NDArray, Shape, bool_, complex128, float64, int64
 from .math.basic import isfinite, isnan, minimum, signbit, two_sum
+from .op import Op
 from .reduction import Reduction, ScalarReducer, State, trace_reducer
 from .scalar import Complex, Element, Value, constant, fma, from_parts, parts, register_dtypes, select
 
@@ -207,6 +208,24 @@ def extreme(dtype: DType, greatest: bool) -> Reduction:
         dtype,
         order_free=True,
         numpy=lambda x, axes: _numpy_extreme(x, axes, greatest),
+    )
+
+
+@cache
+def running(ufunc: np.ufunc, op: Op, dtype: DType, identity: float) -> Reduction:
+    """The scan of an exact op whose order does not matter."""
+
+    def step(state: State, x: Any) -> State:
+        return parts(op.apply([state[0], x], dtype, dtype))
+
+    init = constant(identity, register_dtypes(dtype)[0])
+    reducer = ScalarReducer(
+        init=lambda: (init,), step=step, merge=lambda a, b: step(a, b[0]), finish=from_parts
+    )
+    # Of two zeros, NumPy keeps one by their order.
+    is_exact = KIND[dtype] != "f"
+    return trace_reducer(
+        f"running_{op.name}", reducer, [dtype], dtype, order_free=is_exact, numpy=ufunc.accumulate
     )
 
 

@@ -26,8 +26,8 @@ from .fallback import WITHOUT_GRADIENT, run
 from .nesting import leaves, mapped
 from .numpy_source import namespace
 from .order import laid_out
-from .ownership import is_data, on_host, shared
-from .policy import STANDARD, Policy, as_class, is_traced, policy_of
+from .ownership import as_ours, is_data, shared
+from .policy import REFUSALS, STANDARD, Policy, as_class, is_traced, policy_of
 from .table import entry_for
 
 _NOT_GIVEN = inspect.signature(np.sum).parameters["keepdims"].default
@@ -109,7 +109,7 @@ def _served(
         # One call gives one value, whoever's its operands are.
         first = np.asarray(args[0])
         if first.dtype.kind in "fc" and first.ndim and policy.follows_numpy:
-            return _served(policy, function, entry, (on_host(first), *args[1:]), kwargs)
+            return _served(policy, function, entry, (as_ours(first), *args[1:]), kwargs)
     if entry.is_composite and not all(isinstance(each, _OPTIONS) or is_data(each) for each in every):
         return NotImplemented
     if not entry.serves(args, kwargs) or not _is_worthwhile(policy, function, entry, originals, args, kwargs):
@@ -169,7 +169,10 @@ def attempt(policy: Policy, function: Any, args: Sequence[Any], kwargs: Mapping[
             moves = all(x._storage.backend.is_host for x in leaves(args) if isinstance(x, Handle))
             return moving(_served, policy, function, entry, args, kwargs, moves=moves)
         return _served(policy, function, entry, args, kwargs)
-    except policy.refusals as error:
+    except REFUSALS as error:
+        # A composite's errors are NumPy's own, or come of new arrays on another device than the operands'.
+        if not (policy.follows_numpy or entry.is_composite):
+            raise
         # NumPy cannot be given such arrays, so it has no better error to give.
         if is_traced(args) or (is_tracked(*args) and not isinstance(error, TypeError)):
             raise

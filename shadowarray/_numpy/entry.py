@@ -17,7 +17,9 @@ from .._runtime.handle import Array
 from .layouts import Layout
 
 # The parameters that may hold more than numbers.
-_OPTIONS = frozenset(("UPLO", "casting", "indexing", "kind", "mode", "norm", "optimize", "options", "side"))
+_OPTIONS = frozenset(
+    ("UPLO", "bitorder", "casting", "indexing", "kind", "mode", "norm", "obj", "optimize", "options", "side")
+)
 # Where None means something, though it is not the default. Elsewhere it is an object, or NumPy's to refuse.
 _TAKE_NONE = frozenset(("a_max", "a_min", "axes", "axis", "keepdims", "rtol", "subok"))
 _INTEGERS = frozenset(("axes", "axis", "destination", "k", "n", "source"))

@@ -34,6 +34,8 @@ def _replaced(value: Any) -> Any:
     if isinstance(value, ModuleType):
         return _Module(value) if value.__name__.partition(".")[0] == "numpy" else value
     name = getattr(value, "__name__", "")
+    if isinstance(value, FunctionType) and name.startswith("_") and value.__module__.startswith("numpy.lib."):
+        return from_source(value)  # A private helper would make NumPy's arrays of ours.
     return getattr(namespace(), name) if vars(np).get(name, vars) is value else value
 
 

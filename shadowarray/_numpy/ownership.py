@@ -8,6 +8,7 @@ import numpy as np
 
 from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
+from .._backends.devices import backend_for
 from .._calls import operands
 from .._core import Handle, State, from_data, is_reachable, view_of
 from .._ir import dtypes
@@ -134,6 +135,7 @@ def is_data(value: Any) -> bool:
     return kind in (list, tuple) and operands.is_numeric(value, "numpy")
 
 
-def on_host(value: Any) -> Any:
-    """An array for reading what passes `is_data`. It is on the host, so that a single number takes no trip."""
-    return operands.from_host(State.home or CPU, np.asarray(value), "numpy")
+def as_ours(value: Any) -> Any:
+    """An array for reading what passes `is_data`. A single number takes no trip to a GPU."""
+    array = np.asarray(value)
+    return operands.from_host(State.home or (backend_for(None, "numpy") if array.ndim else CPU), array, "numpy")

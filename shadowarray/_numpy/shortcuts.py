@@ -62,6 +62,9 @@ _METHODS: dict[str, tuple[Calls | None, tuple[str, object] | None]] = {
     "astype": (Calls.SMALL, ("with_options", None)),
     "copy": (Calls.NOT_WORTH_RECORDING, ("with_options", None)),
     "flatten": (Calls.NOT_WORTH_RECORDING, None),
+    # Their chapters of the table are not loaded with the classes.
+    **dict.fromkeys(["choose", "compress", "searchsorted"], (Calls.NOT_WORTH_RECORDING, None)),
+    **dict.fromkeys(["argpartition", "partition", "put"], (Calls.ALL, None)),
     "item": (None, ("item", None)),
 }
 # Functions that only move elements, with the most arguments by position that `protocol.c` may pass on.

@@ -10,23 +10,34 @@ from .functions import arranging, composites, computing, creating, elementwise, 
 
 _CHAPTERS = (arranging, composites, computing, creating, elementwise, grids, inspecting, reducing)
 _ENTRIES: dict[Any, Entry] = {key: entry for chapter in _CHAPTERS for key, entry in chapter.ENTRIES.items()}
-# The chapters that few programs need, by how the full names of their functions start.
+# The chapters that few programs need, each with how the names of its functions start.
 _PUT_OFF = {
-    "shadowarray._numpy.functions.fourier": ("numpy.fft.",),
-    "shadowarray._numpy.functions.histograms": ("numpy.histogram",),
-    "shadowarray._numpy.functions.linalg": ("numpy.linalg.",),
-    "shadowarray._numpy.functions.sets": ("numpy.unique", "numpy.isin"),
+    "fourier": "fft.",
+    "histograms": "histogram",
+    "linalg": "linalg.",
+    "scattering": "at fill_diagonal place put reduceat",
+    "searching": "argpartition digitize histogram2d histogramdd interp isin lexsort partition percentile quantile "
+    "ravel_multi_index searchsorted sort_complex unravel_index",
+    "selecting": "block choose compress delete diagflat ediff1d extract insert iscomplex "
+    "isfortran isreal ix_ packbits real_if_close resize trim_zeros unpackbits",
+    "sets": "intersect1d setdiff1d setxor1d union1d unique",
+    "signals": "convolve corrcoef correlate cov poly unwrap vander",
+}
+_STARTS = {
+    f"{__package__}.functions.{chapter}": tuple(starts.split()) for chapter, starts in _PUT_OFF.items()
 }
 
 
 def entry_for(function: Any) -> Entry | None:
     if function not in _ENTRIES:
-        name = f"{getattr(function, '__module__', None)}.{getattr(function, '__name__', None)}"
-        for module, starts in _PUT_OFF.items():
-            if name.startswith(starts) and function in (chapter := imported(module).ENTRIES):
-                _ENTRIES[function] = chapter[function]
+        # A ufunc's method has no module.
+        module, name = getattr(function, "__module__", None) or "numpy", getattr(function, "__name__", None)
+        name = f"{module}.{name}".removeprefix("numpy.")
+        for chapter, starts in _STARTS.items():
+            if name.startswith(starts) and function in (entries := imported(chapter).ENTRIES):
+                _ENTRIES[function] = entries[function]
     return _ENTRIES.get(function)
 
 
 def every_entry() -> dict[Any, Entry]:
-    return _ENTRIES | {key: entry for module in _PUT_OFF for key, entry in imported(module).ENTRIES.items()}
+    return _ENTRIES | {key: entry for chapter in _STARTS for key, entry in imported(chapter).ENTRIES.items()}

@@ -25,7 +25,7 @@ from .entry import Trait, is_mask
 from .fallback import run
 from .functions.elementwise import FOLDS
 from .order import operands_order, permuted, restored
-from .ownership import is_data, on_host, our_dtype
+from .ownership import as_ours, is_data, our_dtype
 from .policy import Policy, is_traced
 from .table import entry_for
 from .warning import at_users_line, marked, wanted_warnings
@@ -184,8 +184,8 @@ def _called(policy: Policy, ufunc: np.ufunc, args: Sequence[Any], kwargs: Mappin
             ufunc, *[np.result_type(np.asarray(x)) for x in inputs]
         ):
             return NotImplemented
-        at = next((at for at, x in enumerate(inputs) if type(x) not in _WEAK), 0)
-        inputs = (*inputs[:at], on_host(inputs[at]), *inputs[at + 1 :])
+        at = max(range(count), key=lambda at: (np.ndim(inputs[at]), type(inputs[at]) not in _WEAK))
+        inputs = (*inputs[:at], as_ours(inputs[at]), *inputs[at + 1 :])
     if len(args) == count and not kwargs:
         return applied(policy, ufunc, inputs)
     if is_traced([out]):
@@ -227,6 +227,8 @@ def attempt(
     """The engine's result for a ufunc's method, such as `__call__`, or `NotImplemented`."""
     if (ufunc, method) in FOLDS:
         return _folded(policy, FOLDS[ufunc, method], method, args, kwargs)
+    if method in ("accumulate", "at", "reduceat"):
+        return call.attempt(policy, getattr(ufunc, method), args, kwargs)
     if implementation(ufunc) is None:
         return call.attempt(policy, ufunc, args, kwargs) if method == "__call__" else NotImplemented
     is_outer = method == "outer" and len(args) == ufunc.nin == 2 and all(isinstance(x, Handle) for x in args)

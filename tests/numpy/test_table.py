@@ -14,6 +14,7 @@ from shadowarray._numpy import call, table
 from shadowarray._numpy.functions import elementwise
 from tests.comparing import assert_agrees, assert_same, ours, ran_on_numpy, sample
 from tests.namespace.comparing import assert_agrees as assert_agrees_as_ndarray
+from tests.numpy import test_heavy
 
 DTYPES = ["bool", "int8", "uint8", "int64", "uint64", "float16", "float32", "float64", "complex128"]
 
@@ -111,6 +112,9 @@ np.linalg.matrix_power(q, 2); np.linalg.qr(x); np.linalg.qr(x, 'r'); np.linalg.s
 np.linalg.svd(c, compute_uv=False); np.linalg.norm(x, 2); np.linalg.norm(x, 1, 0); np.linalg.vector_norm(x, axis=1)
 np.linalg.cross(q, x[:3, :3]); np.linalg.diagonal(c); np.linalg.matmul(x, v); np.linalg.matrix_norm(c, ord='nuc')
 np.linalg.matrix_transpose(c); np.linalg.outer(v, v); np.linalg.tensordot(x, y); np.linalg.trace(c)
+x.put(i, 0); x.compress([True, False, True], 0); np.putmask(x, m, y); np.fill_diagonal(x, 1); np.delete(x, 1, 0)
+np.insert(x, 1, v, 0); np.convolve(v, v[:3]); np.maximum.at(v, i, v[:4].copy()); np.add.at(v, i, v[:4].copy())
+np.digitize(x, i[1:3]); np.choose(i % 2, [v[:4], i]); np.maximum.accumulate(x); np.ediff1d(x); np.block([x, y])
 np.linalg.vecdot(x, y); np.fmax(x, n); np.exp2(x); np.degrees(x)
 """
 # Each has an argument, or a meaning, that our function of the same name lacks.
@@ -119,11 +123,10 @@ x.T.flat.__setitem__(slice(None, None, 5), [1, 2]); np.mean(x, dtype=int); np.va
 x.T.flat[5]; x.T.flat[i]; x.flat[::2].fill(1); x.flat == 1; x.flat != 1; np.sum(e, 0); np.max(e, 0, initial=1)
 np.mean(e, 0); np.sum(e, 0, initial=1); np.diag(v[:0], 1); np.reshape(x, (6, 4), order='F'); np.ravel(x, 'F')
 np.ravel(x.T, 'K'); np.take(x, i + 30, mode='wrap'); np.concatenate([x, y], dtype='float32'); np.diff(x, 0, prepend=1)
-np.size(x, 1); np.sum(s, axis=0); np.cbrt(x); np.modf(x); np.frexp(x, out=(y, None)); np.subtract.reduce(x)
-np.add.reduceat(v, i); np.add.at(v, i, 1); np.put(x, i, 7); np.putmask(x, m, y); np.place(x.T, m.T, [1, 2])
-np.fill_diagonal(x, 9); x.put(i, 0); x.partition(2); x.argpartition(2); x.compress([True, False, True], 0)
-x.view('int64'); np.histogram(x, 3); np.block([[x, y], [y, x]]); np.interp(v, i, i); np.unique(x, axis=0)
-np.percentile(x, [10, 50], axis=0); np.fft.fftn(x, axes=(0, 0)); np.linalg.qr(x, 'raw')
+np.size(x, 1); np.sum(s, axis=0); np.frexp(x, out=(y, None)); np.subtract.reduce(x)
+x.view('int64'); np.unique(x, axis=0); np.multiply.at(v, i, 2); np.put(x, i + 30, 7, 'clip'); np.spacing(x)
+np.add.reduceat(v, i); np.interp(v, i, i, period=2); np.percentile(x, 10, method='lower')
+np.fft.fftn(x, axes=(0, 0)); np.linalg.qr(x, 'raw')
 np.sum(x, where=1); np.mean(x, where=[1, 0] * 3); np.add(x, 1, out=y, where=[1, 0] * 3); np.diff(x, True)
 np.triu(x, 1.0); np.flip(x, True); np.cumulative_sum(x, axis=(0,)); np.unstack(x, axis=(1,))
 np.searchsorted(i, 2**70); np.nanmedian(x, out=v); np.repeat(e, -1, 0); np.nanvar(i, ddof=4); np.nanstd(i, ddof=5)
@@ -191,7 +194,7 @@ def test_both_classes_get_the_same_route_for_every_entry(device, mode):
 
 
 def test_every_entry_of_the_table_is_tried():
-    tried = RECORDED + LEFT_TO_NUMPY + " ".join(WITHOUT_ARRAYS)
+    tried = RECORDED + LEFT_TO_NUMPY + test_heavy.CALLS + " ".join(WITHOUT_ARRAYS)
     functions = table.every_entry().keys() - elementwise.ENTRIES.keys()
     assert [f.__name__ for f in functions if f".{f.__name__}(" not in tried] == []
 
@@ -323,7 +326,7 @@ def test_out_is_returned_and_needs_no_temporary():
     with xp.profile() as work:
         assert np.add(x, x, out=out) is out
     assert work.kernels == 1
-    assert np.cbrt(x, out=out) is out
+    assert np.spacing(x, out=out) is out
 
 
 def test_a_write_by_numpy_spares_earlier_results(any_memory):

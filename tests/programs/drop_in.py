@@ -98,9 +98,9 @@ def _is_separate():
 
 def _as_ours(x):
     """A NumPy array on the default device, with the same strides."""
-    host = snp.asarray(x, device="cpu")
     if not _is_separate():
-        return host
+        return snp.asarray(x, device=xp.get_default_device())
+    host = snp.asarray(x, device="cpu")
     whole = snp.array(host._storage.data)
     return view(whole, x.shape, strides_of(host), host._offset, dtype=host.dtype)
 
@@ -109,7 +109,11 @@ def _asarray(x, **options):
     """It takes a named device for `asarray` to make ours of NumPy's array. In separate memory that is a copy."""
     if type(x) is not np.ndarray:
         return snp.asarray(x, **options)
-    return snp.array(x, order="C") if _is_separate() else snp.asarray(x, device="cpu", **options)
+    return (
+        snp.array(x, order="C")
+        if _is_separate()
+        else snp.asarray(x, device=xp.get_default_device(), **options)
+    )
 
 
 def _single_operation(name, our_function, their_function):

@@ -41,8 +41,11 @@ static bool may_be_shown(const Call *call, Handle *x) {
     }
     switch (call->calls) {
     case CALLS_WITHOUT_OURS: return !x->layout->size && is_ready(x);
-    case SMALL_CALLS: return is_ready(x) && x->layout->size < state.small &&
-                             (!storage->has_gpu_copy || move_to_host(x->storage) == DONE) && is_quiet(storage);
+    case SMALL_CALLS:
+        /* Asking drops the exports that have ended. */
+        if (has_sharers(storage) && storage_is_shared(x->storage) < 0) return false;
+        return is_ready(x) && x->layout->size < state.small &&
+               (!storage->has_gpu_copy || move_to_host(x->storage) == DONE) && is_quiet(storage);
     case VIEWING_CALLS: return is_ready(x);
     case READING_CALLS: return make_ready(x) == DONE;
     case CALLS_NOT_WORTH_RECORDING:

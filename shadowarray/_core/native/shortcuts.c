@@ -316,7 +316,7 @@ static PyObject *on_numpy(Shortcut *self, PyObject *const *args, Py_ssize_t coun
 static PyObject *array_for(PyObject *value) {
     bool is_list = (PyList_CheckExact(value) || PyTuple_CheckExact(value)) && Py_SIZE(value) &&
                    (PyFloat_Check(PySequence_Fast_GET_ITEM(value, 0)) || PyLong_CheckExact(PySequence_Fast_GET_ITEM(value, 0)));
-    if (!is_list && !PyArray_CheckExact(value)) return NULL;
+    if (!state.creates_on_cpu || (!is_list && !PyArray_CheckExact(value))) return NULL;
     PyObject *array = is_list ? PyArray_FROM_O(value) : Py_NewRef(value);
     if (!array) PyErr_Clear(); /* The function has the error to give. */
     PyObject *home = home_of(ndarray_class) ?: hooks.cpu;

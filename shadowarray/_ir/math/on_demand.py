@@ -25,18 +25,19 @@ if TYPE_CHECKING:
     from . import exponential as exponential
     from . import integer as integer
     from . import logarithm as logarithm
+    from . import parts as parts
     from . import power as power
     from . import trigonometric as trigonometric
 else:
     complex_arithmetic, complex_functions = _Module("complex_arithmetic"), _Module("complex_functions")
     exact, integer, power = _Module("exact"), _Module("integer"), _Module("power")
     exponential, logarithm = _Module("exponential"), _Module("logarithm")
-    trigonometric = _Module("trigonometric")
+    trigonometric, parts = _Module("trigonometric"), _Module("parts")
 
 
 def on_each_part(function: Callable[..., Value]) -> Callable[..., Complex]:
     """Apply a real function to the real parts, and to the imaginary ones."""
-    return lambda *operands: Complex(*(function(*parts) for parts in zip(*operands)))
+    return lambda *operands: Complex(*(function(*each) for each in zip(*operands)))
 
 
 def in_double(function: Callable[..., Complex]) -> Callable[..., Complex]:

@@ -180,14 +180,6 @@ def _sorted(
     return -function(-a, axis=axis) if function is sorting.sort else function(-a, axis=axis)
 
 
-def _searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
-    a, v = operands.as_arrays((a, v), "searchsorted")
-    kinds = KIND[a.dtype], KIND[v.dtype]
-    if "c" in kinds or not (a.dtype is v.dtype or "f" in kinds):
-        return NotImplemented
-    return sorting.searchsorted(a, v, side=side, sorter=sorter)
-
-
 def _nonzero(a: Array) -> Any:
     """As in NumPy, the results are the columns of one array."""
     found = searching.nonzero(a)
@@ -224,6 +216,5 @@ ENTRIES: dict[Any, Entry] = {
     np.bincount: _on_device(positions.bincount, kinds=None),
     np.flatnonzero: _on_device(lambda a: searching.nonzero(manipulation.reshape(a, (-1,)))[0]),
     np.nonzero: _on_device(_nonzero),
-    np.searchsorted: _on_device(_searchsorted, kinds=None),
     np.sort: _on_device(partial(_sorted, sorting.sort), layout=of_copy),
 }

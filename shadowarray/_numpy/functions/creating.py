@@ -14,6 +14,7 @@ from ..._core import Handle, State
 from ..._ir import dtypes
 from ..._ir.dtypes import DType
 from ..._runtime.handle import Array
+from ..._runtime.run_now import runs_numpy
 from ..._runtime.tracking import is_tracked
 from ..._standard import conversion, creation, joining, manipulation
 from ..entry import Entry, Trait, Use
@@ -138,14 +139,17 @@ def converted(x: Array, dtype: Any, order: Any, copy: Any, device: Any = None) -
 
 
 def _of_pieces(value: Any) -> Any:
-    """Nested lists as one array, if NumPy would lose a gradient through some of their elements."""
-    if (
-        not State.tapes
-        or type(value) not in (list, tuple)
-        or not (tracked := [*filter(is_tracked, leaves(value))])
-    ):
+    """Nested lists as one array, if NumPy would lose a gradient through their elements, or fetch them from a GPU."""
+    if type(value) not in (list, tuple) or not value:
         return value
-    return as_class(type(tracked[0]), joining.stack_nested(value, "array"))
+    if State.tapes and (tracked := [*filter(is_tracked, leaves(value))]):
+        return as_class(type(tracked[0]), joining.stack_nested(value, "array"))
+    is_remote = all(isinstance(x, Array) and x._shape and not runs_numpy(x._storage.backend) for x in value)
+    return (
+        as_class(type(value[0]), joining.stack(value))
+        if is_remote and len({x.shape for x in value}) == 1
+        else value
+    )
 
 
 def _array(

@@ -5,6 +5,7 @@ One returns `NotImplemented` for a loop that is NumPy's to run.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from ..._calls import dispatch
-from ..._calls.operands import as_operands, promoted_dtype
+from ..._calls.operands import as_operands, in_dtype, promoted_dtype
 from ..._core import Handle
 from ..._ir import numpy_ops, ops
-from ..._ir.dtypes import KIND, float16
+from ..._ir.dtypes import KIND, float16, int32, uint8
 from ..._ir.op import OPS, Op
 from ..._standard import elementwise
 from ..entry import Entry, Trait, Use
@@ -61,6 +62,35 @@ def _nextafter(*values: Any) -> Any:
     return NotImplemented if is_half else dispatch.binary(ops.NEXTAFTER, *values)
 
 
+def _modf(x: Any) -> Any:
+    whole = elementwise.trunc(x)
+    return elementwise.copysign(dispatch.where(elementwise.isinf(x), 0, x - whole), x), whole
+
+
+def _frexp(x: Any) -> Any:
+    return dispatch.unary(numpy_ops.FRACTION, x), in_dtype(dispatch.unary(numpy_ops.EXPONENT, x), int32)
+
+
+def _ldexp(x: Any, power: Any) -> Any:
+    if not isinstance(x, Handle) or not (isinstance(power, Handle) or abs(power) <= _FARTHEST):
+        return NotImplemented
+    within = (
+        in_dtype(elementwise.clip(power, -_FARTHEST, _FARTHEST), x._dtype)
+        if isinstance(power, Handle)
+        else int(power)
+    )
+    return dispatch.binary(numpy_ops.SCALED, x, within)
+
+
+def _logaddexp2(a: Any, b: Any) -> Any:
+    larger, gap = elementwise.maximum(a, b), elementwise.abs(elementwise.subtract(a, b))
+    return dispatch.where(
+        elementwise.equal(a, b), larger + 1, larger + elementwise.log1p(_exp2(-gap)) * (1 / math.log(2))
+    )
+
+
+# Any float times 2 to this power overflows.
+_FARTHEST = 1 << 12
 _RENAMED = {"pow": "power", "round": "rint"}
 _FUNCTIONS: dict[np.ufunc, Callable[..., Any]] = {
     **{
@@ -71,6 +101,14 @@ _FUNCTIONS: dict[np.ufunc, Callable[..., Any]] = {
     np.fabs: elementwise.abs,
     np.absolute: partial(_unless_complex, ops.ABS, numpy_ops.COMPLEX_ABS),
     np.divide: partial(_unless_complex, ops.DIVIDE, numpy_ops.COMPLEX_DIVIDE),
+    np.bitwise_count: lambda x: in_dtype(dispatch.unary(numpy_ops.BIT_COUNT, x), uint8),
+    np.cbrt: partial(dispatch.unary, numpy_ops.CBRT),
+    np.frexp: _frexp,
+    np.gcd: partial(dispatch.binary, numpy_ops.GCD),
+    np.lcm: partial(dispatch.binary, numpy_ops.LCM),
+    np.ldexp: _ldexp,
+    np.logaddexp2: _logaddexp2,
+    np.modf: _modf,
     np.deg2rad: partial(dispatch.unary, numpy_ops.RADIANS),
     np.degrees: partial(dispatch.unary, numpy_ops.DEGREES),
     np.divmod: lambda a, b: (_floor_divide(a, b), dispatch.binary(ops.REMAINDER, a, b)),
@@ -91,7 +129,9 @@ _FUNCTIONS: dict[np.ufunc, Callable[..., Any]] = {
 
 def _rounding(ufunc: np.ufunc, function: Callable[..., Any]) -> Trait:
     op = OPS.get(getattr(function, "__name__", ""))
-    if ufunc in (np.exp2, np.float_power, np.power) or (op is not None and op.max_ulp):
+    if ufunc in (np.cbrt, np.exp2, np.float_power, np.logaddexp2, np.power) or (
+        op is not None and op.max_ulp
+    ):
         return Trait.ROUNDS | Trait.ROUNDS_COMPLEX
     return Trait.ROUNDS_COMPLEX if ufunc in (np.reciprocal, np.sign, np.sqrt) else Trait.NONE
 

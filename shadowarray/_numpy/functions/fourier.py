@@ -60,8 +60,8 @@ ENTRIES: dict[Any, Entry] = dict(
             for name in ("fft", "ifft", "rfft", "irfft")
             for suffix, axes in (("n", None), ("2", (-2, -1)))
         ],
-        _transform("fftshift", lambda x, axes=None: fourier.fftshift(x, axes=axes)),
-        _transform("ifftshift", lambda x, axes=None: fourier.ifftshift(x, axes=axes)),
+        (np.fft.fftshift, Entry(lambda x, axes=None: fourier.fftshift(x, axes=axes), Use.DEVICE, of_copy)),
+        (np.fft.ifftshift, Entry(lambda x, axes=None: fourier.ifftshift(x, axes=axes), Use.DEVICE, of_copy)),
         (np.fft.fftfreq, Entry(partial(_frequencies, fourier.fftfreq), Use.DEVICE, None, Trait.UNCHECKED)),
         (np.fft.rfftfreq, Entry(partial(_frequencies, fourier.rfftfreq), Use.DEVICE, None, Trait.UNCHECKED)),
     ]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._core import Handle
+from ..._runtime.run_now import runs_numpy
 from ..entry import Entry, Trait, Use
 from ..numpy_source import namespace
 
@@ -43,12 +44,27 @@ def _bins_of(values: Any, edges: Any, edge: Callable[[Any], Any]) -> Any:
     return xp.where((values >= first) & (values <= last), number, count).astype(np.int32).astype(np.intp)
 
 
+def _between_edges(a: Any, bins: Any, weights: Any) -> Any:
+    xp = namespace()
+    edges = xp.array(bins)
+    if edges.size < 2 or edges.dtype.kind not in "iuf" or not (edges[1:] >= edges[:-1]).all():
+        return NotImplemented
+    places = xp.searchsorted(edges, a.ravel(), "right")
+    places = xp.where(a.ravel() == edges[-1], edges.size - 1, places)
+    counts = xp.bincount(places, None if weights is None else weights.ravel(), edges.size + 1)[1 : edges.size]
+    return counts.astype(np.intp if weights is None else weights.dtype), edges
+
+
 def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
     given = [a] if weights is None else [a, weights]
     if not all(isinstance(x, Handle) and x._dtype in _FLOATS for x in given):
         return NotImplemented
-    if type(bins) is not int or bins > _MOST_BINS or a.size < _BLOCK or a.shape != given[-1].shape:
+    if a.shape != given[-1].shape or (a.size < _BLOCK and runs_numpy(a._storage.backend)):
         return NotImplemented
+    if type(bins) is not int or bins > _MOST_BINS:
+        # On the CPU, NumPy's sort of each block is quicker than a search.
+        is_served = np.ndim(bins) == 1 and not density and not runs_numpy(a._storage.backend)
+        return _between_edges(a, bins, weights) if is_served else NotImplemented
     xp = namespace()
     with np.errstate(all="ignore"):
         edges = np.histogram_bin_edges(

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ..._calls import operands
 from ..._ir.dtypes import KIND, float16
 from ..._runtime.handle import Array
 from ..._runtime.tracking import is_tracked
 from ..._standard import elementwise, linalg_factors, linalg_fused, utility
+from ..._standard.searching import where
 from ..entry import Entry, Trait, Use
 from ..layouts import Layout, c_from_c, of_stacks
 from ..numpy_source import from_source, namespace
@@ -83,6 +85,31 @@ def _pinv(a: Array, rcond: Any = None, *, rtol: Any = ...) -> Any:
     return linalg_factors.pinv(a, rtol=rtol if rtol is not ... else 1e-15 if rcond is None else rcond)
 
 
+def _lstsq(a: Array, b: Any, rcond: Any = None) -> Any:
+    a, b = operands.as_arrays((a, b), "lstsq")
+    if (
+        a.ndim != 2
+        or b.ndim not in (1, 2)
+        or b.shape[0] != a.shape[0]
+        or (rcond is not None and not 0 <= rcond < 1)
+    ):
+        return NotImplemented
+    dtype, (rows, columns) = np.result_type(*map(linalg_factors.floating_dtype, (a.dtype, b.dtype))), a.shape
+    # Like NumPy, it works in double precision.
+    a, sides = (x.astype(np.result_type(dtype, float)) for x in (a, b if b.ndim == 2 else b[:, None]))
+    u, values, vh = linalg_factors.svd(a, full_matrices=False)
+    counts = values > values[:1] * (np.finfo(float).eps * max(rows, columns) if rcond is None else rcond)
+    x = vh.mT.conj() @ (where(counts, 1 / values, 0)[:, None] * (u.mT.conj() @ sides))
+    rank, real = int(counts.sum()), np.finfo(dtype).dtype
+    residuals = (abs(a @ x - sides) ** 2).sum(axis=0) if rank == columns < rows else values[:0]
+    return (
+        (x if b.ndim == 2 else x[:, 0]).astype(dtype),
+        residuals.astype(real),
+        np.int32(rank),
+        values.astype(real),
+    )
+
+
 def _of_matrices(name: str, function: Callable[..., Any], layout: Layout = of_stacks) -> tuple[Any, Entry]:
     theirs = getattr(np.linalg, name)
     fields = cache(lambda: type(theirs(np.eye(1))))
@@ -93,7 +120,7 @@ def _of_matrices(name: str, function: Callable[..., Any], layout: Layout = of_st
         if given[0].ndim < 2 or any(getattr(x, "dtype", None) is float16 for x in given):
             return NotImplemented
         result = function(*args, **kwargs)
-        return fields()(*result) if isinstance(result, tuple) else result
+        return fields()(*result) if hasattr(result, "_fields") else result
 
     return theirs, Entry(checked, Use.DEVICE, layout)
 
@@ -107,6 +134,7 @@ _FACTORISATIONS = [
         for name in ("eigh", "eigvalsh")
     ],
     _of_matrices("matrix_power", lambda a, n: a if n == 1 else linalg_factors.matrix_power(a, n)),
+    _of_matrices("lstsq", _lstsq),
     _of_matrices("pinv", _pinv),
     _of_matrices("qr", _qr, c_from_c),
     _of_matrices("svd", _svd),
@@ -117,7 +145,8 @@ ENTRIES: dict[Any, Entry] = {
     **from_sources(np.linalg, "vector_norm", Use.ALWAYS, Trait.TEMPLATE | Trait.ANY_LENGTH),
     **from_sources(
         np.linalg,
-        "cross diagonal matmul matrix_norm matrix_transpose outer tensordot trace vecdot",
+        "cond cross diagonal matmul matrix_norm matrix_transpose multi_dot outer tensordot tensorinv "
+        "trace vecdot",
         Use.DEVICE,
     ),
 }

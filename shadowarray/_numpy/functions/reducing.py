@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ..._calls import operands
+from ..._calls import checks, operands
 from ..._calls.operands import in_dtype
 from ..._calls.outputs import delivered
-from ..._ir import dtypes
+from ..._ir import dtypes, reducers
 from ..._ir.dtypes import KIND
+from ..._ir.op import OPS, Op
+from ..._runtime import record
 from ..._runtime.handle import Array
 from ..._standard import creation, elementwise, searching, statistics
 from ..entry import Entry, Trait, Use
-from ..layouts import Layout, along_axis, always_c, c_from_c, of_kept_axes, of_stacks
+from ..layouts import Layout, along_axis, always_c, c_from_c, of_copy, of_kept_axes, of_stacks
 from . import medians, nan_reductions, reductions, spellings
 from .arranging import rearranged
 
@@ -191,10 +193,24 @@ def _trace(
     return diagonal if diagonal is NotImplemented else reductions.sum(diagonal, -1, dtype, out)
 
 
+def _accumulate(ufunc: np.ufunc, op: Op, array: Array, axis: int = 0) -> Any:
+    x = in_dtype(array, dtypes.bool_) if ufunc.__name__.startswith("logical") else array
+    if not x.ndim or x.dtype not in op.signatures:
+        return NotImplemented
+    low, high = (-np.inf, np.inf) if KIND[x.dtype] == "f" else (0, 1)
+    low, high = (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max) if KIND[x.dtype] in "iu" else (low, high)
+    all_bits = -1 if KIND[x.dtype] == "i" else high
+    identity = {np.maximum: low, np.minimum: high, np.bitwise_and: all_bits, np.logical_and: 1}.get(ufunc, 0)
+    return record.scan(
+        reducers.running(ufunc, op, x.dtype, identity), x, checks.as_axis(axis, x.ndim, "accumulate")
+    )
+
+
 def _count(a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
     return searching.count_nonzero(a, axis=axis, keepdims=keepdims)
 
 
+_LOGICAL = np.logical_and, np.logical_or, np.logical_xor
 _EXACT, _TEMPLATE = Trait.EXACT_ON_INTEGERS, Trait.TEMPLATE | Trait.ANY_LENGTH
 # NumPy replaces the NaNs in a copy.
 _OF_COPY, _ALONG_COPY = partial(of_kept_axes, copied="fc"), partial(along_axis, copied="fc")
@@ -202,6 +218,12 @@ _extreme = partial(_Along, traits=_EXACT, kinds=_REAL)
 _index = partial(_Along, layout=always_c, kinds=_REAL, result_kinds="i", use=Use.LARGE)
 _scan = partial(_Along, result_kinds="iufc")
 ENTRIES: dict[Any, Entry] = {
+    **{
+        ufunc.accumulate: Entry(
+            partial(_accumulate, ufunc, OPS[ufunc.__name__]), Use.DEVICE, of_copy, kinds=_REAL
+        )
+        for ufunc in (np.maximum, np.minimum, np.bitwise_and, np.bitwise_or, np.bitwise_xor, *_LOGICAL)
+    },
     np.all: _Along(reductions.all, use=Use.LARGE),
     np.any: _Along(reductions.any, use=Use.LARGE),
     np.argmax: _index(partial(_position, searching.argmax)),

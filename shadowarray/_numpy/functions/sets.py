@@ -9,7 +9,8 @@ import numpy as np
 from ..._ir.dtypes import KIND
 from ..._runtime.handle import Array
 from ..._standard import elementwise, searching, sets
-from ..entry import Entry, Trait, Use
+from ..entry import Entry, Use
+from .composites import from_sources
 
 
 def _unique(
@@ -45,17 +46,13 @@ def _unique(
     return results if len(results) > 1 else results[0]
 
 
-def _isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Array:
-    return sets.isin(element, test_elements, invert=bool(invert))
-
-
 def _with_fields(name: str) -> Entry:
     fields = type(getattr(np, name)(np.zeros(1)))
     return Entry(lambda x, /: fields(*getattr(sets, name)(x)), Use.DEVICE)
 
 
 ENTRIES: dict[Any, Entry] = {
-    np.isin: Entry(_isin, Use.DEVICE, None, Trait.NO_SCALARS, kinds=None),
+    **from_sources(np, "intersect1d setdiff1d setxor1d union1d", Use.DEVICE),
     np.unique: Entry(_unique, Use.DEVICE),
     np.unique_values: Entry(sets.unique_values, Use.DEVICE),
     **{getattr(np, name): _with_fields(name) for name in ("unique_all", "unique_counts", "unique_inverse")},
