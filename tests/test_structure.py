@@ -133,7 +133,7 @@ def test_imports_point_down():
 
 def test_imports_by_string_point_down_too():
     named = {(module, name) for module, path in PATHS.items() for name in modules_named_in(path)}
-    assert ("shadowarray._numpy.table", "shadowarray._numpy.functions.linalg") in named
+    assert ("shadowarray._numpy.ufuncs", "shadowarray._extensions.special") in named
     assert ("shadowarray._start", "shadowarray._controls.profiles") in named
     upwards = {(a, b) for a, b in named if rank(b) < rank(a) and a != "shadowarray._start"}
     # From the NumPy layer up, code may hand out the drop-in namespace, or run NumPy's source on it.

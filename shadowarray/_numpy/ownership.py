@@ -138,4 +138,6 @@ def is_data(value: Any) -> bool:
 def as_ours(value: Any) -> Any:
     """An array for reading what passes `is_data`. A single number takes no trip to a GPU."""
     array = np.asarray(value)
-    return operands.from_host(State.home or (backend_for(None, "numpy") if array.ndim else CPU), array, "numpy")
+    return operands.from_host(
+        State.home or (backend_for(None, "numpy") if array.ndim else CPU), array, "numpy"
+    )

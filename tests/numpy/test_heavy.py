@@ -36,7 +36,7 @@ np.subtract.at(a, i[:30], a[:30].copy()); np.maximum.at(y, i, n); np.minimum.at(
 np.add.reduceat(x, [3, 50, 51, 900]); np.maximum.reduceat(a, [0, 7], 1); np.minimum.reduceat(w, [5]); np.put(x, i, k)
 np.add.reduceat(i.astype('i1'), [0, 600]); np.place(a.T, a.T > -9, k); np.putmask(x, m, y); np.putmask(x, m, 2)
 np.putmask(a, a > 0, k); np.fill_diagonal(a, k[:7]); np.bincount(i, x); np.histogram(x, 9); np.histogram(x, k)
-np.histogram(x, 5, weights=y); np.histogram2d(x, y, 4); np.histogramdd(a.reshape(-1, 3), 3); np.extract(m, y)
+np.histogram(x, 5, weights=y); np.histogram2d(x, y, 4); np.histogramdd(np.stack([x, y], 1)); np.extract(m, y)
 np.compress(m[:30], a, 1); a.compress(m); np.flatnonzero(m); np.argwhere(a > 1); np.delete(x, i); np.delete(a, 3, 1)
 np.delete(x, np.s_[5:90:4]); np.insert(x, i[:9], 1.5); np.insert(a, 2, k[:30], 0); np.select([m, y > 0], [x, y], 3.0)
 np.choose(i % 3, [x, 2.5, y]); np.choose(i % 2, [i, w]); np.searchsorted(k, n); np.searchsorted(k, n, 'right')

@@ -74,8 +74,9 @@ def _frexp(x: Any) -> Any:
 def _ldexp(x: Any, power: Any) -> Any:
     if not isinstance(x, Handle) or not (isinstance(power, Handle) or abs(power) <= _FARTHEST):
         return NotImplemented
+    within: Any = power
     within = (
-        in_dtype(elementwise.clip(power, -_FARTHEST, _FARTHEST), x._dtype)
+        in_dtype(elementwise.clip(within, -_FARTHEST, _FARTHEST), x._dtype)
         if isinstance(power, Handle)
         else int(power)
     )

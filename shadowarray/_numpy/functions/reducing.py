@@ -200,7 +200,13 @@ def _accumulate(ufunc: np.ufunc, op: Op, array: Array, axis: int = 0) -> Any:
     low, high = (-np.inf, np.inf) if KIND[x.dtype] == "f" else (0, 1)
     low, high = (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max) if KIND[x.dtype] in "iu" else (low, high)
     all_bits = -1 if KIND[x.dtype] == "i" else high
-    identity = {np.maximum: low, np.minimum: high, np.bitwise_and: all_bits, np.logical_and: 1}.get(ufunc, 0)
+    identities: dict[Any, Any] = {
+        np.maximum: low,
+        np.minimum: high,
+        np.bitwise_and: all_bits,
+        np.logical_and: 1,
+    }
+    identity = identities.get(ufunc, 0)
     return record.scan(
         reducers.running(ufunc, op, x.dtype, identity), x, checks.as_axis(axis, x.ndim, "accumulate")
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,8 @@ from ..._ir import dtypes, reducers
 from ..._ir.dtypes import KIND
 from ..._runtime.evaluate import evaluate_storages
 from ..._runtime.handle import Array
-from ..._standard import elementwise, joining, statistics
+from ..._runtime.record import MAX_PIECES
+from ..._standard import creation, elementwise, joining, statistics
 from ..entry import Entry, Use
 from .composites import from_sources
 from .padding import pad
@@ -70,6 +73,15 @@ def _convolve(a: Any, v: Any, mode: Any = "full") -> Any:
     return _correlate(a, v[::-1].conj(), mode) if v.ndim == 1 else NotImplemented
 
 
+def _vander(x: Array, N: Any = None, increasing: bool = False) -> Any:
+    count = x.size if N is None else N
+    if x.ndim != 1 or not 1 < count <= MAX_PIECES:
+        return NotImplemented
+    x = in_dtype(x, dtypes.promote(x.dtype, dtypes.int64))
+    powers = list(accumulate([x] * (count - 1), mul, initial=creation.ones_like(x)))
+    return joining.stack(powers if increasing else powers[::-1], axis=1)
+
+
 def _is_long(a: Any, v: Any, *_: Any, **__: Any) -> bool:
     return bool(max(np.size(a), np.size(v)) >= _LONG_SIGNAL)
 
@@ -77,6 +89,7 @@ def _is_long(a: Any, v: Any, *_: Any, **__: Any) -> bool:
 ENTRIES: dict[Any, Entry] = {
     np.convolve: Entry(_convolve, Use.LARGE, kinds=None, pays=_is_long),
     np.correlate: Entry(_correlate, Use.LARGE, kinds=None, pays=_is_long),
+    np.vander: Entry(_vander, Use.LARGE, kinds="iuf"),
     **from_sources(np, "unwrap", Use.ALWAYS),
-    **from_sources(np, "corrcoef cov polyadd polyfit polysub vander", Use.DEVICE),
+    **from_sources(np, "corrcoef cov polyadd polyfit polysub", Use.DEVICE),
 }
