@@ -1,0 +1,1 @@
+from numpy.char import *  # noqa: F403

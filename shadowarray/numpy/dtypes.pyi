@@ -1,0 +1,1 @@
+from numpy.dtypes import *  # noqa: F403

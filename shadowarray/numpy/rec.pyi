@@ -1,0 +1,1 @@
+from numpy.rec import *  # noqa: F403
