@@ -107,7 +107,7 @@ def mirror(scope: dict[str, Any]) -> None:
 
 
 class _Finder:
-    """Imports the submodules, such as `shadowarray.numpy.polynomial.chebyshev`. They have at most a stub for editors."""
+    """Imports the submodules, such as `shadowarray.numpy.polynomial.chebyshev`. Editors see stubs."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
