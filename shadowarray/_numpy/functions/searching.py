@@ -25,6 +25,7 @@ _LONGEST_TABLE = 1 << 16
 
 
 def _at(table: Array, positions: Array) -> Array:
+    table = record.brought_to(positions._storage.backend, table)
     return record.gather(table, [positions], [None], positions.shape)
 
 
