@@ -14,7 +14,10 @@ from typing import NamedTuple
 
 from benchmarks.harness import geometric_mean, progress, table
 
-PROGRAMS = sorted((Path(__file__).parent / "programs").glob("*.py"))
+_FOLDER = Path(__file__).parent / "programs"
+PROGRAMS = sorted(_FOLDER.glob("*.py"))
+# Folders of several modules, with pandas, SciPy and matplotlib around the arithmetic.
+ANALYSES = sorted(main.parent for main in _FOLDER.glob("*/__main__.py"))
 RUNNER = ("-m", "shadowarray")
 # Sums and functions such as `exp` round differently from NumPy's, and hundreds of steps add that up.
 TOLERANCE = 1e-9
@@ -28,7 +31,7 @@ class Run(NamedTuple):
 
 
 def run(arguments: Sequence[str | Path], cache: str | Path) -> Run:
-    environment = os.environ | {"SHADOWARRAY_CACHE_DIR": str(cache)}
+    environment = os.environ | {"SHADOWARRAY_CACHE_DIR": str(cache), "MPLBACKEND": "Agg"}
     # An installed package has its bytecode.
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     start = perf_counter()
@@ -67,6 +70,29 @@ def programs(paths: Sequence[Path] = PROGRAMS, rounds: int = 3) -> str:
     means = [geometric_mean(row[column] for row in rows) for column in (2, 3)]
     header = ["program", "NumPy, s", "speed, warm cache", "speed, empty cache"]
     return table(header, [*rows, ["geometric mean", None, *means]])
+
+
+def analyses() -> str:
+    return programs(ANALYSES)
+
+
+def library_arrays() -> str:
+    with tempfile.TemporaryDirectory() as cache:
+        return run([*RUNNER, _FOLDER.with_name("library_arrays.py")], cache).printed.strip()
+
+
+def profile_cost(rounds: int = 3) -> str:
+    """Each program's time with `--profile` over that without, with a warm cache."""
+    rows = []
+    with tempfile.TemporaryDirectory() as cache:
+        for path in [*PROGRAMS[::2], *ANALYSES]:
+            ways = [[*RUNNER, path], [*RUNNER, "--profile", path]]
+            run(ways[0], cache)
+            plain, profiled = map(
+                min, zip(*[[run(way, cache).seconds for way in ways] for _ in range(rounds)])
+            )
+            rows.append([path.stem.replace("_", " "), profiled / plain])
+    return table(["program", "time with `--profile`"], rows)
 
 
 def start_up(rounds: int = 21) -> str:
