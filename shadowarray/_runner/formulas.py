@@ -91,7 +91,9 @@ def _gains(values: tuple[Any, ...]) -> bool:
 def can_fuse(site: int, *operands: Any) -> bool:
     """Whether all operands are arrays and numbers, and a large one would stop fusion."""
     gains = _gains(operands)
-    _credits[site] = min(_credits[site] + _REWARD, _MOST_CREDIT) if gains else max(_credits[site] - 1, 0)
+    credit = min(_credits[site] + _REWARD, _MOST_CREDIT) if gains else _credits[site] - 1
+    # Python tests `False` sooner than 0.
+    _credits[site] = credit > 0 and credit
     return gains
 
 

@@ -1,4 +1,4 @@
-"""`--profile`: the array work by the user's source line, and why fusion stopped there."""
+"""`--profile`: the run's time by the user's source line, and why fusion stopped there."""
 
 from __future__ import annotations
 
@@ -11,15 +11,19 @@ import threading
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cache
-from time import perf_counter
 from types import CodeType, FrameType
 
 from .._backends import profiling
 from .._core import State
-from .sides import PACKAGE, REWRITTEN
+from .sides import PACKAGE
+from .timeline import COMPILING, IMPORTS, KERNELS, NUMPY, PYTHON, Place, Timeline, users_stack
 
 _MOST_LINES = 20
 _MOST_REASONS = 3
+# Counting takes a few microseconds, and keeps the native core from its quickest paths, so brief work is counted
+# only so often.
+_BRIEF_MICROSECONDS, _MOST_BRIEF = 50, 2000
+_KINDS = {"kernel": KERNELS, "fallback": NUMPY, "library": "GPU libraries", "transfer": "transfers"}
 _WRITES = "it writes into an array"
 _PRODUCT = "a matrix product needs its operands in memory"
 _SMALL = "its arrays are small, or shared with outside code"
@@ -27,6 +31,7 @@ _SMALL = "its arrays are small, or shared with outside code"
 _REASONS = {
     "stand_ins.py": "outside code needs the values",
     "handover.py": "outside code needs the values",
+    "formulas.py": "a formula on a library's arrays runs at once",
     "caps.py": "the pending work reached its cap",
     "hazards.py": "pending work reads an array that is about to change",
     "evaluation.py": "`evaluate` asked for it",
@@ -49,7 +54,6 @@ _TRANSFERS = {
 
 @dataclass
 class _Line:
-    seconds: float = 0.0
     calls: Counter[str] = field(default_factory=Counter)
     transfers: Counter[str] = field(default_factory=Counter)
     nbytes: Counter[str] = field(default_factory=Counter)
@@ -58,9 +62,14 @@ class _Line:
 
 
 @cache
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return list(dis.get_instructions(code))
+
+
+@cache
 def _reason_from_source(code: CodeType, offset: int) -> str:
     """The native core leaves no frames, so the user's own instruction must tell."""
-    step = [each for each in dis.get_instructions(code) if each.offset <= offset][-1]
+    step = [each for each in _instructions(code) if each.offset <= offset][-1]
     operator = step.argrepr if step.opname == "BINARY_OP" else ""
     if step.opname in ("STORE_SUBSCR", "STORE_SLICE") or operator.endswith("="):
         return _WRITES
@@ -80,8 +89,9 @@ def _reason(ours: list[CodeType], user: FrameType | None) -> str:
 class _LineTally(profiling.Tally):
     def __init__(self) -> None:
         super().__init__()
-        self.lines: defaultdict[tuple[str, int], _Line] = defaultdict(_Line)
-        self.start = perf_counter()
+        self.lines: defaultdict[Place, _Line] = defaultdict(_Line)
+        self.timeline = Timeline()
+        self.brief = 0
         self.process = os.getpid()
         self._latest = threading.local()
 
@@ -90,14 +100,17 @@ class _LineTally(profiling.Tally):
             # It happens once, often on a helper thread, and says nothing about a line.
             super().add(kind, "", seconds)
             return
-        frame: FrameType | None = sys._getframe(2)
-        ours = []
-        while frame is not None and frame.f_code.co_filename not in REWRITTEN:
-            if frame.f_code.co_filename.startswith(PACKAGE):
-                ours.append(frame.f_code)
-            frame = frame.f_back
-        line = self.lines[(frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)]
-        line.seconds += seconds
+        if seconds * 1e6 < State.brief_microseconds:
+            self.brief += 1
+            if self.brief > _MOST_BRIEF:
+                # A `profile` block of the program's own still counts everything.
+                State.has_profiled = State.has_profiled and "shadowarray._controls.profiles" in sys.modules
+                if kind != "transfer":
+                    return
+        frame, place, called = users_stack(sys._getframe(2))
+        ours = [each.f_code for each in called if each.f_code.co_filename.startswith(PACKAGE)]
+        line = self.lines[place]
+        self.timeline.report(place, _KINDS[kind], seconds)
         line.calls[kind] += 1
         if kind == "kernel":
             line.reasons[_reason(ours, frame)] += seconds
@@ -113,15 +126,24 @@ class _LineTally(profiling.Tally):
         self._latest.line.nbytes[label] += nbytes
 
     def table(self) -> str:
-        lines = sorted(self.lines.items(), key=lambda item: -item[1].seconds)
+        timeline = self.timeline
+        totals = {place: sum(parts.values()) for place, parts in timeline.seconds.items()}
+        lines = [(place, self.lines[place]) for place in sorted(totals, key=totals.__getitem__, reverse=True)]
         calls = sum((line.calls for _, line in lines), Counter[str]())
-        compiles, compiling = self.rows.get(("compile", ""), (0, 0.0))
+        compiles, _ = self.rows.get(("compile", ""), (0, 0.0))
+        kinds = dict.fromkeys([KERNELS, NUMPY, COMPILING, IMPORTS, PYTHON], 0.0)
+        for parts in timeline.seconds.values():
+            kinds |= {kind: kinds.get(kind, 0) + seconds for kind, seconds in parts.items()}
         rows = [
-            f"shadowarray: {perf_counter() - self.start:.3f} s in all, "
-            f"{sum(line.seconds for _, line in lines):.3f} s of array work, {compiling:.3f} s of compiling",
+            f"shadowarray: {1e3 * (timeline.end - timeline.start):.1f} ms in all. {_shares(kinds)}",
             f"kernels: {calls['kernel']}, compiles: {compiles}, fallbacks: {calls['fallback']}"
             + (f", transfers: {calls['transfer']}" if calls["transfer"] else ""),
         ]
+        if self.brief > _MOST_BRIEF:
+            rows.append(
+                f"Work of under {State.brief_microseconds} microseconds was counted {_MOST_BRIEF} times, "
+                "and from then on as Python's."
+            )
         has_gpu = any(line.on_gpu for _, line in lines)
         if lines:
             rows.append(f"{'ms':>10} {'kernels':>8} {'fallbacks':>9}  line, and why fusion stopped there")
@@ -132,7 +154,7 @@ class _LineTally(profiling.Tally):
                 else "(no line of yours)"
             )
             rows.append(
-                f"{1e3 * line.seconds:10.1f} {line.calls['kernel']:8} {line.calls['fallback']:9}  {where}"
+                f"{1e3 * totals[file, number]:10.1f} {line.calls['kernel']:8} {line.calls['fallback']:9}  {where}"
             )
             reasons = sorted(line.reasons, key=line.reasons.__getitem__, reverse=True)
             copies = [
@@ -143,18 +165,33 @@ class _LineTally(profiling.Tally):
                 copies[:0] = [
                     f"kernels on the GPU: {line.on_gpu}, on the host: {line.calls['kernel'] - line.on_gpu}"
                 ]
-            rows += [" " * 33 + "; ".join(notes) for notes in (reasons[:_MOST_REASONS], copies) if notes]
+            notes = (
+                "; ".join(reasons[:_MOST_REASONS]),
+                "; ".join(copies),
+                _shares(timeline.seconds[file, number]),
+            )
+            rows += [" " * 33 + note for note in notes if note]
         if rest := lines[_MOST_LINES:]:
             rows.append(
-                f"{1e3 * sum(line.seconds for _, line in rest):10.1f} {'':18}  {len(rest)} more lines"
+                f"{1e3 * sum(totals[place] for place, _ in rest):10.1f} {'':18}  {len(rest)} more lines"
             )
+        rows += [
+            f"{package} spent {1e3 * seconds:.0f} ms in NumPy's arithmetic. Try --include {package}"
+            for package, seconds in timeline.worth_including()
+        ]
         return "\n".join(rows)
 
     def show(self) -> None:
         if os.getpid() == self.process:
+            self.timeline.stop()
             if sys.stdout is not None and not sys.stdout.closed:
                 sys.stdout.flush()
             print(f"\n{self.table()}", file=sys.__stderr__)
+
+
+def _shares(seconds: dict[str, float]) -> str:
+    ranked = sorted(seconds.items(), key=lambda item: -item[1])
+    return ", ".join(f"{kind} {1e3 * each:.1f}" for kind, each in ranked if each >= 5e-5)
 
 
 def _short(file: str) -> str:
@@ -171,7 +208,7 @@ def profile_until_exit() -> None:
             sys.setprofile(None)
             profiling.ACTIVE.set((tally,))
 
-    State.has_profiled = True
+    State.has_profiled, State.brief_microseconds = True, _BRIEF_MICROSECONDS
     profiling.ACTIVE.set((tally,))
     # A new thread starts with an empty context, and this is the one hook that runs in it first.
     threading.setprofile(join)

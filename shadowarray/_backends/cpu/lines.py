@@ -153,4 +153,6 @@ def in_threads(theirs: Callable[..., Any], name: str) -> Callable[..., Any]:
                     return result
         return theirs(*args, **kwargs)
 
+    # A profile names what NumPy ran.
+    shared.__name__ = name.rpartition(".")[2]
     return shared

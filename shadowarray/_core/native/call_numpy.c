@@ -183,7 +183,14 @@ PyObject *call_numpy(PyObject *function, long calls, PyObject *const *args, Py_s
     for (; done < all; done++)
         if (!(theirs[done] = !done && call.calls == METHOD_CALLS ? Py_NewRef(args[0]) : show(&call, args[done], 3)))
             break;
+    double start = start_long_timing();
     if (done == all) result = PyObject_Vectorcall(function, theirs, count, names);
+    if (result && start && !is_brief(start)) {
+        PyObject *name = PyObject_GetAttrString(function, "__name__");
+        if (!name) PyErr_Clear();
+        if (report("fallback", name ? name : function, start) == FAILED) Py_CLEAR(result);
+        Py_XDECREF(name);
+    }
     while (done--) Py_DECREF(theirs[done]);
 
     PyObject *ours = result ? taken_back(&call, result) : NULL;

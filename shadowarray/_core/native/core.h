@@ -161,7 +161,7 @@ typedef struct Route {
 typedef struct {
     PyObject_HEAD
     Py_ssize_t pinned, changes, pending, small, small_alone, piecemeal, max_nodes, audit_bytes, audit_delay, tapes;
-    Py_ssize_t worth_recording, max_joins, threads, most_threads;
+    Py_ssize_t brief_microseconds, worth_recording, max_joins, threads, most_threads;
     Py_ssize_t large_factor, long_vector, many_readers, few_pending, copy_ratio;
     Py_ssize_t large, large_product, launch_cost, wait_cost, bus_speed, host_speed, kept_on_gpu, mirrors;
     char shared_reads, may_wait, creates_on_cpu, has_profiled, for_host, only_looks;
@@ -248,10 +248,15 @@ typedef struct {
 } Verdicts;
 int caller_is(PyObject *test, Verdicts *verdicts);
 double time_if_profiled(void);
+bool is_brief(double start);
 int report(const char *kind, PyObject *label, double start);
 
 /* The time inside a `profile` block, and otherwise 0. */
 static inline double start_timing(void) { return state.has_profiled ? time_if_profiled() : 0; }
+/* The same for work that may be long, which the runner's `--profile` wants to hear of even when it counts no other. */
+static inline double start_long_timing(void) {
+    return state.has_profiled || state.brief_microseconds ? time_if_profiled() : 0;
+}
 
 /* layout.c */
 Layout *layout_new(int ndim, const Py_ssize_t *shape, const Py_ssize_t *strides);

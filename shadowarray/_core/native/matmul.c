@@ -111,7 +111,7 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
         0, 0, 0, step_along(a, a_ndim - 2), step_along(a, a_ndim - 1), step_along(b, 0), step_along(b, 1),
         step_along(result, a_ndim - 2), step_along(result, a_ndim - 1),
     };
-    double start = start_timing();
+    double start = start_long_timing();
     PyThreadState *thread = (double)a->layout->size * (double)columns >= RELEASES_GIL_FROM ? PyEval_SaveThread() : NULL;
     loops[type].function(pointers, sizes, steps, loops[type].data);
     if (thread) PyEval_RestoreThread(thread);

@@ -32,7 +32,10 @@ double time_if_profiled(void) {
     return is_active ? seconds() : 0;
 }
 
+bool is_brief(double start) { return (seconds() - start) * 1e6 < (double)state.brief_microseconds; }
+
 int report(const char *kind, PyObject *label, double start) {
+    if (!state.has_profiled && is_brief(start)) return DONE;
     return status_of(PyObject_CallFunction(hooks.report, "sNd", kind, PyObject_Str(label), seconds() - start));
 }
 
@@ -69,7 +72,8 @@ static PyMemberDef state_members[] = {
     NUMBER(piecemeal),  NUMBER(max_nodes), NUMBER(audit_bytes),  NUMBER(audit_delay),
     NUMBER(max_joins),  NUMBER(copy_ratio),
     FLAG(shared_reads), FLAG(may_wait),    FLAG(creates_on_cpu), FLAG(has_profiled),
-    NUMBER(tapes),      NUMBER(worth_recording),  NUMBER(threads),      NUMBER(most_threads),
+    NUMBER(tapes),      NUMBER(worth_recording),
+    NUMBER(brief_microseconds),  NUMBER(threads),      NUMBER(most_threads),
     NUMBER(many_readers), NUMBER(few_pending), NUMBER(large_factor), NUMBER(long_vector),
     NUMBER(large), NUMBER(large_product), NUMBER(launch_cost), NUMBER(wait_cost), NUMBER(bus_speed), NUMBER(host_speed),
     NUMBER(kept_on_gpu), NUMBER(mirrors), FLAG(for_host), FLAG(only_looks), {"home", T_OBJECT, offsetof(State, home)},

@@ -361,7 +361,7 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
         Py_XDECREF(scratch.owner);
         return FAILED;
     }
-    double start = start_timing();
+    double start = start_long_timing();
     int64_t *faults = (int64_t *)(intptr_t)config[FAULTS];
     *faults = 0;
     /* A postponed write happens exactly once, though a signal handler may have got there first. */

@@ -131,6 +131,8 @@ class _State:
         False if no pending work reads memory that was shared when it was recorded.
     has_profiled
         False until the first `profile` block, so that the native core need not look for one.
+    brief_microseconds
+        Unless it is 0, the native core reports work that takes longer, even without `has_profiled`.
     tapes
         How many gradients are being taken. Unless it is 0, the native core makes views and declines all else.
     threads, most_threads
@@ -159,7 +161,7 @@ class _State:
         self.max_nodes = self.max_joins = self.audit_bytes = self.audit_delay = 0
         self.large_factor = self.long_vector = self.many_readers = self.few_pending = self.copy_ratio = 0
         self.shared_reads = self.has_profiled = self.may_wait = self.creates_on_cpu = False
-        self.large = self.large_product = self.kept_on_gpu = self.mirrors = 0
+        self.brief_microseconds = self.large = self.large_product = self.kept_on_gpu = self.mirrors = 0
         self.launch_cost = self.wait_cost = self.bus_speed = self.host_speed = 0
         self.for_host = self.only_looks = False
         self.home: Backend | None = None
