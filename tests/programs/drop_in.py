@@ -37,7 +37,7 @@ OUR_BITS = {
 CALLS = [
     *(
         f"xp.{name}({{x}})"
-        for name in ["angle", "atleast_2d", "atleast_3d", "average", "cbrt", "copy", "degrees", "exp2"]
+        for name in ["angle", "atleast_2d", "atleast_3d", "average", "spacing", "copy", "degrees", "exp2"]
     ),
     *(
         f"xp.{name}({{x}})"
