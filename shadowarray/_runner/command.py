@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -90,6 +91,8 @@ def _choose_device(device: str | None) -> None:
 
 def main(words: list[str], demo: Callable[[], int]) -> int:
     request = _parse(words)
+    # No object is the program's yet, and its collections, those at exit too, need not look at ours and NumPy's.
+    gc.freeze()
     _choose_device(request.device)
     if request.module is not None:
         opened = program.open_module(request.module, request.arguments)

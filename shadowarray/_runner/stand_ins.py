@@ -36,6 +36,8 @@ class Table(dict[Any, Any]):
 
 # By the `id` of each stand-in, something with its `original`. While this is empty, `is` needs no second look.
 STAND_INS = Table("STAND_INS")
+# By the `id` of an array of ours, which its view keeps alive.
+_LATEST_VIEWS: dict[int, ref[NDArray]] = {}
 _OPEN = frozenset({tuple, list, dict})
 _DEEPEST = 4
 
@@ -51,6 +53,11 @@ def exported(x: ndarray) -> NDArray | None:
     if not x._storage.backend.shares_host_memory:
         return None
     view = sharing.export_host(x)
+    # While outside code has a view, it gets that again, so that one array stays one.
+    earlier = watch() if (watch := _LATEST_VIEWS.get(id(x))) else None
+    if earlier is not None and earlier.__array_interface__ == view.__array_interface__:
+        return earlier
+    _LATEST_VIEWS[id(x)] = ref(view, partial(_LATEST_VIEWS.pop, id(x)))
     STAND_INS[id(view)] = _ViewEntry(x, view)
     return view
 

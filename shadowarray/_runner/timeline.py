@@ -39,7 +39,9 @@ def users_stack(frame: FrameType | None) -> tuple[FrameType | None, Place, list[
 
 def _library_of(frame: FrameType) -> str | None:
     """The installed package that a frame runs in."""
-    package = str(frame.f_globals.get("__name__", "__main__")).partition(".")[0]
+    # Generated code, such as a named tuple's, has globals that are no module's.
+    name = frame.f_globals.get("__name__") if "__spec__" in frame.f_globals else "__main__"
+    package = str(name).partition(".")[0]
     is_other = package in sys.stdlib_module_names or package in ("__main__", "shadowarray")
     return None if is_other or is_relay(frame.f_code) else package
 

@@ -23,6 +23,18 @@ def test_code_from_the_command_line_and_from_standard_input(tmp_path):
         assert output_of(tmp_path, "-", "x", stdin=stdin) == "True ['-', 'x'] <stdin>\n"
 
 
+def test_the_programs_objects_are_finalised_at_exit(tmp_path):
+    main = """
+        import numpy as np, os
+        class Cycle:
+            def __del__(self, write=os.write): write(1, b"ended")
+        cycle = Cycle()
+        cycle.itself, cycle.x = cycle, np.ones(100_000) * 2
+    """
+    write(tmp_path, {"main.py": main})
+    assert output_of(tmp_path, "main.py") == "ended"
+
+
 def test_an_included_package_gets_our_numpy_in_children_too(tmp_path):
     main = """
         import multiprocessing, first.part, first_too, second
@@ -43,6 +55,20 @@ def test_compiled_code_that_names_an_included_module_stays_outside(monkeypatch):
     assert decimal.Decimal.__module__ == "decimal"
     assert sides.runs_inside(in_python)
     assert not any(map(sides.runs_inside, [decimal.Decimal, decimal.Decimal(1).compare, decimal.getcontext]))
+
+
+@pytest.mark.parametrize("core", ["auto", "python"])
+def test_a_library_gets_one_view_of_an_array_that_an_included_package_keeps(tmp_path, core):
+    package = """
+        import numpy as np
+        kept = np.arange(100_000.0) * 2
+        readers = [kept[at:] + 1 for at in range(100)]
+        def cached(): return kept
+    """
+    caller = "import store\ndef is_same(): return store.cached() is store.cached()"
+    write(tmp_path, {"site-packages/store.py": package, "site-packages/caller.py": caller})
+    words = "--include", "store", "-c", "import caller; print(caller.is_same())"
+    assert output_of(tmp_path, *words, path=["site-packages"], SHADOWARRAY_CORE=core) == "True\n"
 
 
 @pytest.mark.parametrize(

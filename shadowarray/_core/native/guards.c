@@ -348,6 +348,9 @@ static PyObject *shared_view(PyObject *module, PyObject *array) {
     Handle *x = (Handle *)array;
     bool is_usual = is_plain(array) && x->storage->on_cpu && !x->storage->on_write && !state.tapes && !start_timing();
     int status = !is_usual ? DECLINED : is_ready(x) && is_quiet(x->storage) ? DONE : make_writable(x);
+    /* Python gets the array ready, and the view is still made here, where a later call will find it. */
+    if (status == DECLINED && is_usual) status = status_of(PyObject_CallOneArg(asked.exported, array));
+    if (status == DONE && !is_ready(x)) status = DECLINED;
     if (status != DONE) return status == FAILED ? NULL : PyObject_CallOneArg(asked.exported, array);
     PyObject *view = earlier_view(x);
     if (view || PyErr_Occurred()) return view;
