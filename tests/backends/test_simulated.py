@@ -121,7 +121,7 @@ PROGRAM = """\
 import numpy as np
 x = np.arange(2.0**20); x[1:] += 1
 total = sum(x[i] for i in range(10))
-y = np.unwrap(x)
+y = np.spacing(x)
 print(total, (y * 0).sum(), np.exp(y[:5000] * 0).sum())
 """
 
@@ -139,7 +139,7 @@ def test_the_runner_s_profile_shows_element_reads_and_the_transfers_of_fallbacks
     assert "kernels on the GPU: 2, on the host: 0" in notes["2"]
     assert "single elements read, each waiting for the GPU: 10" in notes["3"]
     assert (
-        "NumPy ran unwrap" in notes["4"]
+        "NumPy ran spacing" in notes["4"]
         and "copies to the host, each waiting for the GPU: 1 (8.4 MB)" in notes["4"]
     )
     assert (
