@@ -1,17 +1,35 @@
 """The host's time for a call on "cuda", over a driver that runs nothing: `python -m benchmarks.gpu_host`."""
 
+import itertools
 import time
 import timeit
+from typing import Any
 
 import shadowarray as xp
+import shadowarray.numpy as np
 from benchmarks.harness import outputs, table
 from benchmarks.stub_cuda import StubCuda
 from benchmarks.workloads import WORKLOADS
+from shadowarray._core import launch
 from shadowarray._runtime.evaluate import evaluate_storages
 
 # Each workload's count of arrays, and the microseconds that we aim for.
 TARGETS = {"add": (2, 6), "gelu": (1, 10), "adam_step": (4, 15), "weighted_sum_of_16": (16, 25)}
-_CALLS = 2000
+# The same for statements of `shadowarray.numpy`. `run` starts a pending result's kernel, and does not wait for it.
+STATEMENTS = {
+    "run(a + b)": 2.5,
+    "a += b": 3,
+    "a[1:-1] = 0.5 * (b[:-2] + b[2:])": 3,
+    "q[:, 0] = 0; q += 1": 6,
+    "k = next(lengths); a[:k] += 0.5 * b[:k]": 5,
+    "k = next(lengths); a[-k:] += 0.5 * b[:k]": 5,
+}
+_CALLS, _SIDE = 2000, 512
+
+
+def _best(statement: Any, **names: Any) -> float:
+    times = timeit.repeat(statement, "a, q = arrays" if names else "", time.thread_time, 15, _CALLS, names)
+    return 1e6 * min(times) / _CALLS
 
 
 def microseconds(name: str, count: int, device: str) -> float:
@@ -19,16 +37,21 @@ def microseconds(name: str, count: int, device: str) -> float:
     function = WORKLOADS[name][0]
     arrays = [xp.empty(4096, dtype=xp.float32, device=device) for _ in range(count)]
     xp.evaluate(arrays)
+    return _best(lambda: evaluate_storages([x._storage for x in outputs(function(xp, *arrays))]))
 
-    def call() -> None:
-        evaluate_storages([x._storage for x in outputs(function(xp, *arrays))])
 
-    call()
-    return 1e6 * min(timeit.repeat(call, timer=time.thread_time, number=_CALLS, repeat=15)) / _CALLS
+def statement_names(device: str) -> dict[str, Any]:
+    a, b, q = (np.ones(shape, device=device) for shape in (_SIDE**2, _SIDE**2, (_SIDE, _SIDE)))
+    xp.evaluate(a, b, q)
+    backend, lengths = a._storage.backend, itertools.cycle(range(_SIDE**2 // 2 + 1, _SIDE**2 - 2))
+    return {"arrays": (a, q), "b": b, "lengths": lengths, "run": lambda x: launch(backend, [x._storage.node])}
 
 
 def host_times(device: str) -> str:
     rows = [[name, microseconds(name, count, device), target] for name, (count, target) in TARGETS.items()]
+    rows += [
+        [f"`{each}`", _best(each, **statement_names(device)), target] for each, target in STATEMENTS.items()
+    ]
     return table(["workload", "µs of the host's time a call", "wanted"], rows)
 
 

@@ -69,11 +69,11 @@ class Meter:
         vars(metered).update(pointers=(), partials=())
         return metered
 
-    def _natively(self, in_python: Any, arguments: Any) -> Any:
+    def _natively(self, in_python: Any, *arguments: Any) -> Any:
         """On a GPU the native core calls the driver, with none of this Python."""
         self._is_native = True
         try:
-            return in_python(arguments)
+            return in_python(*arguments)
         finally:
             self._is_native = False
 

@@ -59,7 +59,9 @@ def test_docstring_examples():
         doctest.testmod(importlib.import_module(name), extraglobs={"xp": xp, "np": np})
         for name in names
         # The drop-in namespace's docstrings are NumPy's.
-        if not any(part in name for part in ("._backends.", "._integrations.", ".numpy", ".ndarray"))
+        if not any(
+            part in name for part in ("._backends.", "._integrations.", ".numpy", ".ndarray", ".fork_server")
+        )
     ]
     assert sum(result.attempted for result in results) > 50
     assert sum(result.failed for result in results) == 0

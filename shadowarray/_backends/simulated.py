@@ -68,6 +68,9 @@ class SimulatedGpu(Backend):
     def allocator(self, shape: Shape, dtype: DType) -> Callable[[], DeviceData]:
         return partial(self.allocate, shape, dtype)
 
+    def launch_numbers(self, launch: Launch) -> list[int]:
+        return []
+
     def direct_stream(self) -> None:
         """There is no driver for the native core to call."""
 

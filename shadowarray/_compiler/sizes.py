@@ -131,6 +131,9 @@ class Size:
     def __rfloordiv__(self, other: Any) -> Any:
         return _arithmetic(DIVIDE, other, self)
 
+    def __mod__(self, other: Any) -> Any:
+        return self - self // other * other
+
     def __neg__(self) -> Any:
         return 0 - self
 

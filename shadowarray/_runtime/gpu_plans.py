@@ -1,27 +1,31 @@
-"""Plans as the native core runs them off the CPU. Sizes choose the blocks, so each serves one set of them."""
+"""Plans as the native core runs them off the CPU.
+
+One for movable arrays serves every size that takes the same code. Any other has its allocators, and so one set of sizes.
+"""
 
 from __future__ import annotations
 
-import math
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
-from itertools import chain
+from functools import lru_cache, partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from .._backends.base import Data
 from .._backends.movable import Movable, at_offset
 from .._backends.profiling import ON_GPU
 from .._compiler.binding import Bound, bound_plan
-from .._compiler.sizes import EQUAL
+from .._compiler.sizes import Tape
 from .._compiler.structure import Structure
 from .._ir.dtypes import DType, Shape
 
-_REMAINDERS_KEPT = 16
+_REMAINDERS_KEPT, _SIZES_KEPT = 16, 8
 
 
 class _GpuKernel(NamedTuple):
     """What `gpu.c` reads. Bytes hold 64-bit integers, and a node is given by its position.
+
+    A step's configuration has the numbers that `launch_numbers` of the GPU's back end gives.
 
     Attributes
     ----------
@@ -30,22 +34,23 @@ class _GpuKernel(NamedTuple):
     context
         As `Engine.context` gives it.
     allocators
-        One for each of the `outputs`, and then one for each state that passes between phases. For movable arrays
-        each is a number of bytes.
-    in_python
-        From each buffer's data and offset in bytes, and then the scalars, to what starts the kernel.
+        One for each of the `outputs`, and then one for each state that passes between phases. The core allocates
+        for movable arrays, so theirs are None.
     launches
         From the pointers' remainders by 16 to None, or to the phases' words and what keeps their code loaded.
+    in_python
+        From the graph's numbers, and a list of each buffer's data and offset in bytes and then the scalars, to what
+        starts the kernel.
     pointers
-        For each, a node and the bytes to add to its address.
+        The node of each.
     """
 
     backend: Any
     stream: Callable[[], int | None] | int | None
     context: bytes
-    allocators: tuple[Callable[[], Data] | int, ...]
+    allocators: tuple[Callable[[], Data] | None, ...]
     launches: Callable[[bytes], tuple[bytes, object] | None]
-    in_python: Callable[[Any], Callable[[], object]]
+    in_python: Callable[[Shape, Any], Callable[[], object]]
     outputs: bytes
     buffers: bytes
     scalars: bytes
@@ -56,7 +61,9 @@ def _packed(numbers: Iterable[int], kind: str = "q") -> bytes:
     return array(kind, numbers).tobytes()
 
 
-def _kernel(backend: Any, bound: Bound, results: Sequence[tuple[Shape, DType]]) -> _GpuKernel:
+def _kernel(
+    backend: Any, bound: Bound, results: Sequence[tuple[Shape, DType]], bound_for: Callable[[Shape], Bound]
+) -> _GpuKernel:
     is_movable = isinstance(backend, Movable)
     gpu, kernel = backend.gpu if is_movable else backend, bound.launch.kernel
     runner, context, buffers = gpu.prepare(bound.launch), gpu.context(), kernel.buffers
@@ -68,56 +75,74 @@ def _kernel(backend: Any, bound: Bound, results: Sequence[tuple[Shape, DType]]) 
             return None
         return _packed(chain(*[(1 + len(phase.direct), *phase.direct) for phase in phases])), phases
 
-    def in_python(arguments: list[Any]) -> Any:
+    @lru_cache(maxsize=_SIZES_KEPT)
+    def runner_for(numbers: Shape) -> Any:
+        return gpu.prepare(bound_for(numbers).launch)
+
+    def in_python(numbers: Shape, arguments: list[Any]) -> Any:
         # A kernel needs only where a buffer starts.
         views = [
             at_offset(data, at, dtype) for (data, at), dtype in zip(arguments[:buffers], kernel.arguments)
         ]
         given = (*views, *arguments[buffers:])
-        return gpu.start_on_first_stream(runner, given) if is_movable else runner(given)
+        return gpu.start_on_first_stream(runner_for(numbers), given) if is_movable else runner(given)
 
     return _GpuKernel(
         backend,
         gpu.first_stream() if is_movable else gpu.direct_stream,
         _packed(context or ()),
-        tuple(
-            math.prod(shape) * dtype.itemsize if is_movable else gpu.allocator(shape, dtype)
-            for shape, dtype in (*results, *runner.partials)
-        ),
+        tuple(None if is_movable else gpu.allocator(*each) for each in (*results, *runner.partials)),
         launches,
         in_python,
         _packed(bound.outputs),
         _packed(bound.arguments[:buffers]),
         _packed(bound.arguments[buffers:]),
-        _packed(chain(*[(bound.arguments[buffer], offset) for buffer, offset in runner.pointers])),
+        _packed([bound.arguments[buffer] for buffer, _ in runner.pointers]),
     )
 
 
 @lru_cache(maxsize=2048)
 def plan_on_gpu(
-    backend: Any, structure: Structure, roots: int, target: Shape | None, numbers: tuple[int, ...]
+    backend: Any, structure: Structure, roots: int, target: Shape | None, numbers: Shape
 ) -> tuple[Any, ...] | None:
-    """A plan in the form of `native_plans.py`, with no driver. Its formula only compares its inputs to `numbers`."""
+    """A plan in the form of `native_plans.py`, with no driver."""
     gpu, where = (backend.gpu, ON_GPU) if isinstance(backend, Movable) else (backend, "")
-    kernels = bound_plan(gpu.limits, structure, roots, target)
-    results = [(item[2], item[1]) for item in structure if type(item) is not int]
-    counts = [count for kernel in kernels for _, *both in kernel.recomputed for count in both]
-    if max(counts, default=0) >= 1 << 63:
+
+    def plan_for(others: Sequence[Any]) -> list[Bound]:
+        return bound_plan(gpu.limits, structure, roots, target, dict(zip(numbers, others)))
+
+    # Where the formula would overflow, the second try pins every size, and leaves it nothing to work out.
+    for serves_others in (True, False)[gpu is backend :]:
+        tape = Tape(numbers)
+        traced = plan_for(tape.inputs if serves_others else list(map(int, tape.inputs)))
+        configs = [gpu.launch_numbers(kernel.launch) for kernel in traced]
+        formula = tape.formula(
+            number
+            for kernel, config in zip(traced, configs)
+            for number in chain(config, *(counts for _, *counts in kernel.recomputed))
+        )
+        if tape.fits_64_bits and max(formula.constants, default=0) < 1 << 63:
+            break
+    else:
         return None
-    registers = iter(range(2 * len(numbers), 2 * len(numbers) + len(counts)))
+    results = [(item[2], item[1]) for item in structure if type(item) is not int]
+    registers = iter(formula.outputs)
+
+    def bound_for(step: int, others: Shape) -> Bound:
+        return plan_for(others)[step]
+
     steps = [
         (
             kernel.label + where,
-            _kernel(backend, kernel, [results[at] for at in kernel.outputs]),
+            _kernel(backend, kernel, [results[at] for at in kernel.outputs], partial(bound_for, step)),
             0,
-            b"",
+            _packed(islice(registers, len(config)), "i"),
             b"",
             _packed(kernel.outputs, "i"),
             _packed(chain(*kernel.reads), "i"),
             _packed(chain(*[(at, next(registers), next(registers)) for at, _, _ in kernel.recomputed]), "i"),
             _packed(kernel.finished, "i"),
         )
-        for kernel in kernels
+        for step, (kernel, config) in enumerate(zip(plan_for(numbers), configs))
     ]
-    guards = chain(*[(EQUAL, at, len(numbers) + at) for at in range(len(numbers))])
-    return 0, _packed([*numbers, *counts]), _packed(guards, "i"), tuple(steps)
+    return 0, _packed(formula.constants), _packed(chain(*formula.code), "i"), tuple(steps)

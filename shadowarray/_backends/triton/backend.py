@@ -30,6 +30,16 @@ class TritonBackend(TorchMemory):
     def prepare(self, launch: Launch) -> Launches:
         return Launches(self, self.engine, self.geometry, launch)
 
+    def launch_numbers(self, launch: Launch) -> list[int]:
+        """What may differ between launches of the same code, whose sizes may be traced.
+
+        That is the bytes to add to each pointer, the bytes of each partial, and for each phase its programs, the count
+        of its integers, and those.
+        """
+        source, phases, pointers, states = schedule(launch, self.geometry)
+        numbers = [offset for _, offset in pointers] + [states * dtype.itemsize for dtype in source.partials]
+        return numbers + [each for p in phases for each in (p.programs, len(p.integers), *p.integers)]
+
     def direct_stream(self) -> int | None:
         """The stream for the native core to launch on now. None leaves the launch to Python."""
         return self.streams.only()

@@ -1,4 +1,7 @@
-"""From a launch to its source, grids, block sizes and integer arguments: all that sizes decide."""
+"""From a launch to its source, grids, block sizes and integer arguments: all that sizes decide.
+
+The sizes may be traced, as in `_compiler/sizes.py`. What selects code is made an int, which pins it.
+"""
 
 from __future__ import annotations
 
@@ -81,7 +84,17 @@ def _size(instructions: Sequence[Instruction]) -> int:
 
 def _signed(number: int, dtype: dtypes.DType) -> int:
     half = 1 << (8 * dtype.itemsize - 1)
+    # A traced size has 64 bits at the most.
+    if type(number) is not int and dtype.itemsize == 8:
+        return number
     return (number + half) % (2 * half) - half
+
+
+def _common_power(number: int, power_of_two: int) -> int:
+    """Their greatest common divisor. For a traced size, this leaves guards on nothing more."""
+    while number % power_of_two != 0:
+        power_of_two //= 2
+    return power_of_two
 
 
 class _Scheduler:
@@ -143,7 +156,7 @@ class _Scheduler:
                 ceil_div(self.count + (self.width - 1) * bool(skewed), lanes),
                 words_kept(self.body),
             )
-            chunks = self.geometry.chunks_in_registers(self.kernel.walk, needed, kept, self.weight)
+            chunks = int(self.geometry.chunks_in_registers(self.kernel.walk, needed, kept, self.weight))
         # Not every whole chunk is counted, so that similar lengths share their code.
         whole = chunks if self.count == chunks * lanes else max(0, min(self.count // lanes, chunks - 2))
         unroll = 1 if chunks else self.block.unroll
@@ -158,7 +171,7 @@ class _Scheduler:
             self.dense,
             splits > 1,
             chunks,
-            whole,
+            int(whole),
             unroll,
             skewed,
             bundled,
@@ -175,7 +188,7 @@ class _Scheduler:
     def _row_starts(self, access: Access, width: int) -> tuple[int, ...]:
         """How far the offset, and a step along ROW and along COLUMN, move a row within a vector."""
         steps = [access.strides[axis] if self.launch.sizes[axis] > 1 else 0 for axis in OUTPUTS]
-        return tuple(self._value(number) % width for number in (access.offset, *steps))
+        return tuple(int(self._value(number) % width) for number in (access.offset, *steps))
 
     def _skewed(self) -> tuple[Access, ...]:
         """The most accesses whose rows start at the same places within vectors, unless aligned ones are as many."""
@@ -191,9 +204,8 @@ class _Scheduler:
     def _bundled(self, steps: int) -> tuple[tuple[Access, ...], int]:
         """The accesses to short rows that can be vectors, when `steps` are written out, and their length."""
         if self.kernel.walk is Walk.SHORT and self.tree.lanes == 1:
-            longest = math.gcd(
-                self.count, steps, 4, self.geometry.vector_bytes // self.weight.widest_itemsize
-            )
+            widest = math.gcd(steps, 4, self.geometry.vector_bytes // self.weight.widest_itemsize)
+            longest = _common_power(self.count, widest)
             for width in (4, 2):
                 found = tuple(each for each in self._dense_rows() if not any(self._row_starts(each, width)))
                 if found and width <= longest and self.geometry.vector_bytes > 1:
@@ -250,7 +262,7 @@ class _Scheduler:
         block, values, width = self.block, self.block_values, self.width
         along_lanes = self.dense == ELEMENTS
         # In skewed rows, the lanes of a vector are not those of a group.
-        group = 1 if self.form.skewed else math.gcd(sizes[self.dense[1]], width)
+        group = 1 if self.form.skewed else _common_power(sizes[self.dense[1]], width)
         ragged = self._is_ragged(self.count if along_lanes else self.outputs, width)
         values |= {f"param{number}": value for number, value in enumerate(self.launch.params)}
         values |= {"rows": sizes[ROW], "columns": sizes[COLUMN], "elements": sizes[ELEMENT]}
@@ -258,7 +270,7 @@ class _Scheduler:
         values |= {"GROUP": group, "VECTOR": width, "RAGGED": int(ragged and (along_lanes or self.is_map))}
         divisible = {f"param{param.number}" for param in self._vector_params()}
         divisible |= {"rows", "columns"} if self.is_tiled else {"count" if along_lanes else "outputs"}
-        divisors = {name: math.gcd(values[name], width) for name in divisible}
+        divisors = {name: _common_power(values[name], width) for name in divisible}
         vector_pointers = tuple(
             number
             for number, (access, _, _) in enumerate(source.pointers)
@@ -277,7 +289,7 @@ class _Scheduler:
             values |= {"OUTPUTS": block.outputs, "THREADS": block.warps * self.geometry.card.warp_size}
             values |= {"LANES": lanes, "LEVELS": lanes.bit_length() - 1}
             integers = tuple(_signed(self._integer(name, values), dtype) for name, dtype in entry.integers)
-            constexprs = tuple(values[name] for name in entry.constexprs)
+            constexprs = tuple(int(values[name]) for name in entry.constexprs)
             known = tuple(divisors.get(name, 1) for name, _ in entry.integers)
             phases.append(Phase(entry, programs, block.warps, integers, constexprs, known, vector_pointers))
         pointers = tuple(

@@ -506,9 +506,18 @@ typedef struct {
     Node *task;
     bool is_done;
 } Write;
+/* One kernel on its way. With `write`, the first slot is its target. `numbers` are the graph's. */
+typedef struct {
+    Slot *slots;
+    int count, distinct;
+    const int64_t *numbers, *config;
+    Write *write;
+    PyObject *const *fields;
+    bool is_movable; /* Then each buffer's owner is a mirror. */
+} Start;
 int read_address(PyObject *data, int64_t *address);
 PyObject *gpu_data_of(const Slot *slot);
-int launch_on_gpu(PyObject *kernel, PyObject *label, Slot *slots, int count, Write *write);
+int launch_on_gpu(Start *start, PyObject *kernel, PyObject *label);
 
 /* evaluate.c */
 int evaluate_nodes(PyObject *backend, Node *const *roots, int count);

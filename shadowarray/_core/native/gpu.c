@@ -2,8 +2,9 @@
 #include "core.h"
 
 enum { BACKEND, STREAM, CONTEXT, ALLOCATORS, LAUNCHES, IN_PYTHON, OUTPUTS, BUFFERS, SCALARS, POINTERS, FIELDS };
-/* Each launch's words. Its last parameters follow. */
+/* Each launch's words. Its last parameters follow. The configuration has the programs and integers for other sizes. */
 enum { WORDS, LAUNCH, FUNCTION, PROGRAMS, BLOCK_THREADS, SHARED_BYTES, HEAD };
+enum { PHASE_PROGRAMS, INTEGER_COUNT, INTEGERS };
 /* The context's. */
 enum { HANDLE, GET_CURRENT, PUSH, POP };
 
@@ -16,15 +17,6 @@ typedef struct {
     const int64_t *items;
     Py_ssize_t count;
 } Words;
-
-/* One kernel on its way. Where the arrays are movable, each buffer's owner is a mirror. */
-typedef struct {
-    PyObject *const *fields;
-    Slot *slots;
-    int count;
-    bool is_movable;
-    Write *write;
-} Start;
 
 static Words words_of(PyObject *bytes) {
     return (Words){(const int64_t *)PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes) / sizeof(int64_t)};
@@ -87,17 +79,19 @@ static int read_parts(const Slot *scalar, int64_t *parts) {
 }
 
 /* The driver reads as many of a parameter's low bytes as it needs. It may block, when its queue is full. */
-static bool call_driver(const int64_t *launch, int64_t *shared, Py_ssize_t count, void *stream, const int64_t *context) {
+static bool call_driver(
+    const int64_t *launch, const int64_t *phase, int64_t *shared, Py_ssize_t count, void *stream, const int64_t *context) {
     void *parameters[count + launch[WORDS]], *current = NULL;
     for (Py_ssize_t at = 0; at < count; at++) parameters[at] = shared + at;
-    for (Py_ssize_t at = HEAD; at < launch[WORDS]; at++) parameters[count++] = (void *)(launch + at);
+    for (Py_ssize_t at = 0; at < launch[WORDS] - HEAD; at++)
+        parameters[count++] = (void *)(at < phase[INTEGER_COUNT] ? phase + INTEGERS + at : launch + HEAD + at);
     if (((OnContext *)context[GET_CURRENT])(&current)) return false;
     bool is_other = current != (void *)context[HANDLE];
     if (is_other && ((OnContext *)context[PUSH])((void *)context[HANDLE])) return false;
     int error;
     Py_BEGIN_ALLOW_THREADS
     error = ((LaunchKernel *)launch[LAUNCH])(
-        (void *)launch[FUNCTION], launch[PROGRAMS], 1, 1, launch[BLOCK_THREADS], 1, 1, launch[SHARED_BYTES], stream,
+        (void *)launch[FUNCTION], phase[PHASE_PROGRAMS], 1, 1, launch[BLOCK_THREADS], 1, 1, launch[SHARED_BYTES], stream,
         parameters, NULL);
     Py_END_ALLOW_THREADS
     if (is_other) ((OnContext *)context[POP])(&current);
@@ -105,24 +99,24 @@ static bool call_driver(const int64_t *launch, int64_t *shared, Py_ssize_t count
 }
 
 static PyObject *new_memory(const Start *start, Py_ssize_t number, Py_ssize_t bytes) {
-    PyObject *allocator = PyTuple_GET_ITEM(start->fields[ALLOCATORS], number);
-    if (!start->is_movable) return PyObject_CallNoArgs(allocator);
-    return OBJECT(mirror_on_gpu(start->fields[BACKEND], bytes < 0 ? PyLong_AsSsize_t(allocator) : bytes));
+    if (start->is_movable) return OBJECT(mirror_on_gpu(start->fields[BACKEND], bytes));
+    return PyObject_CallNoArgs(PyTuple_GET_ITEM(start->fields[ALLOCATORS], number));
 }
 
 /* If the driver refuses, this declines. Triton then mends what it can, or says why. */
 static int launch_directly(const Start *start, void *stream) {
     PyObject *const *fields = start->fields;
     Words pointers = words_of(fields[POINTERS]), scalars = words_of(fields[SCALARS]);
-    Py_ssize_t count = pointers.count / 2, outputs = words_of(fields[OUTPUTS]).count;
+    Py_ssize_t count = pointers.count, outputs = words_of(fields[OUTPUTS]).count;
     Py_ssize_t partials = PyTuple_GET_SIZE(fields[ALLOCATORS]) - outputs, made = 0;
     int64_t shared[count + partials + 3 * scalars.count];
     char remainders[count];
+    const int64_t *config = start->config;
     uint64_t moves = state.moves;
     for (Py_ssize_t at = 0; at < count; at++) {
-        const Slot *slot = &start->slots[pointers.items[2 * at]];
+        const Slot *slot = &start->slots[pointers.items[at]];
         if (read_address(slot->memory.owner, &shared[at]) == FAILED) return FAILED;
-        shared[at] += bytes_into(slot) + pointers.items[2 * at + 1];
+        shared[at] += bytes_into(slot) + *config++;
         remainders[at] = shared[at] & 15;
     }
     PyObject *key = PyBytes_FromStringAndSize(remainders, count), *states[partials + 1];
@@ -131,7 +125,7 @@ static int launch_directly(const Start *start, void *stream) {
     Py_XDECREF(key);
     int status = !found ? FAILED : found == Py_None ? DECLINED : DONE;
     for (; status == DONE && made < partials; made++) {
-        states[made] = new_memory(start, outputs + made, -1);
+        states[made] = new_memory(start, outputs + made, *config++);
         status = states[made] ? read_address(states[made], &shared[count++]) : FAILED;
     }
     if (status == DONE && moves != state.moves) status = DECLINED;
@@ -139,9 +133,11 @@ static int launch_directly(const Start *start, void *stream) {
         for (Py_ssize_t at = 0; at < scalars.count; at++)
             count += read_parts(&start->slots[scalars.items[at]], shared + count);
         Words launches = words_of(PyTuple_GET_ITEM(found, 0));
-        for (Py_ssize_t at = 0; status == DONE && at < launches.count; at += launches.items[at + WORDS])
-            if (!call_driver(launches.items + at, shared, count, stream, words_of(fields[CONTEXT]).items))
+        for (Py_ssize_t at = 0; status == DONE && at < launches.count; at += launches.items[at + WORDS]) {
+            if (!call_driver(launches.items + at, config, shared, count, stream, words_of(fields[CONTEXT]).items))
                 status = DECLINED;
+            config += INTEGERS + config[INTEGER_COUNT];
+        }
         if (status == DONE && start->write) status = finish_write(start->write, start->write->storage->mirror->device);
     }
     while (made--) Py_XDECREF(states[made]);
@@ -160,7 +156,11 @@ static int launch_in_python(const Start *start, PyObject *label) {
         if (!data || PyList_Append(arguments, data) < 0) status = FAILED;
         Py_XDECREF(data);
     }
-    PyObject *run = status == DONE ? CALL(start->fields[IN_PYTHON], arguments) : NULL;
+    Py_ssize_t numbers[start->distinct + 1];
+    for (int at = 0; at < start->distinct; at++) numbers[at] = (Py_ssize_t)start->numbers[at];
+    PyObject *run =
+        status == DONE ? PyObject_CallFunction(start->fields[IN_PYTHON], "NO", tuple_of(start->distinct, numbers, 1), arguments)
+                       : NULL;
     double began = start_timing();
     status = run ? DONE : FAILED;
     if (run && is_due(start->write)) {
@@ -177,12 +177,14 @@ static int launch_in_python(const Start *start, PyObject *label) {
     return status;
 }
 
-/* Give the kernel's outputs their memory, and start it. With `write`, the first slot is its target. */
-int launch_on_gpu(PyObject *kernel, PyObject *label, Slot *slots, int count, Write *write) {
+/* Give the kernel's outputs their memory, and start it. */
+int launch_on_gpu(Start *start, PyObject *kernel, PyObject *label) {
     if (!is_a(kernel, &PyTuple_Type) || !takes(PyTuple_GET_SIZE(kernel), FIELDS, FIELDS)) return FAILED;
-    PyObject *const *fields = PySequence_Fast_ITEMS(kernel);
-    Start start = {fields, slots, count, is_movable(fields[BACKEND]), write};
-    PyObject *stream = start.is_movable ? Py_NewRef(fields[STREAM]) : PyObject_CallNoArgs(fields[STREAM]);
+    PyObject *const *fields = start->fields = PySequence_Fast_ITEMS(kernel);
+    Slot *slots = start->slots;
+    Write *write = start->write;
+    start->is_movable = is_movable(fields[BACKEND]);
+    PyObject *stream = start->is_movable ? Py_NewRef(fields[STREAM]) : PyObject_CallNoArgs(fields[STREAM]);
     int status = stream ? DONE : FAILED;
     Words outputs = words_of(fields[OUTPUTS]);
     if (status == DONE && write) {
@@ -192,13 +194,13 @@ int launch_on_gpu(PyObject *kernel, PyObject *label, Slot *slots, int count, Wri
     for (Py_ssize_t at = 0; status == DONE && !write && at < outputs.count; at++) {
         Slot *slot = &slots[outputs.items[at]];
         slot->offset = 0;
-        slot->memory.owner = new_memory(&start, at, bytes_of(slot->node->layout, slot->node->type));
+        slot->memory.owner = new_memory(start, at, bytes_of(slot->node->layout, slot->node->type));
         if (!slot->memory.owner) status = FAILED;
-        else if (start.is_movable) slot->memory.address = mirror_in(slot->memory)->host.address;
+        else if (start->is_movable) slot->memory.address = mirror_in(slot->memory)->host.address;
     }
-    if (status == DONE) status = send_buffers(&start);
+    if (status == DONE) status = send_buffers(start);
     if (status == DONE)
-        status = stream != Py_None && !start_timing() ? launch_directly(&start, PyLong_AsVoidPtr(stream)) : DECLINED;
+        status = stream != Py_None && !start_timing() ? launch_directly(start, PyLong_AsVoidPtr(stream)) : DECLINED;
     Py_XDECREF(stream);
-    return status == DECLINED ? launch_in_python(&start, label) : status;
+    return status == DECLINED ? launch_in_python(start, label) : status;
 }

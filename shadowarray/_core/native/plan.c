@@ -346,8 +346,8 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
         shares[at / 3] = evaluations < size ? (double)evaluations / (double)size : 1;
     }
     if (!plan->run) {
-        if (launch_on_gpu(step->code, step->label, graph->slots, graph->count, target ? &graph->write : NULL) == FAILED)
-            return FAILED;
+        Start start = {graph->slots, graph->count, graph->distinct, graph->numbers, config, target ? &graph->write : NULL};
+        if (launch_on_gpu(&start, step->code, step->label) == FAILED) return FAILED;
         finish_step(graph, step, shares, target);
         return DONE;
     }

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import re
 
+import numpy
 import numpy as np
 import pytest
 from triton.compiler import CompiledKernel
@@ -13,6 +14,7 @@ import shadowarray.numpy as snp
 from benchmarks.stub_cuda import STREAM, StubCuda
 from shadowarray._backends.triton import direct, host_language
 from shadowarray._core.choice import NAME as CORE
+from shadowarray._runtime.gpu_plans import plan_on_gpu
 from tests.backends.triton.support import assert_same_bits, put, sample
 
 GPU = "cuda:1"
@@ -70,8 +72,30 @@ def movable_arrays():
     assert greatest == want[1]
     with xp.profile():
         assert_same_bits(steps(snp)[0], want[0])
+    sizes_share_their_plans()
     xp.set_default_device("cpu")
     xp.set_fusion("auto")
+
+
+def sizes_share_their_plans():
+    statements = [
+        "a[1 : k + 1] += 3 * a[-k:]",
+        "q[:30, : k // 16] = q[1:31, 2 : k // 16 + 2] - q[: k // 16, :30].T",
+        "a[: k // 16] = q[: k // 16, 1:].sum(axis=1)",
+        "a[0] = (a[: 40 * k] % 5).sum()",
+    ]
+    ours, theirs = ({"a": np.arange(40_000) % 7, "q": np.arange(4096).reshape(64, 64)} for np in (snp, numpy))
+    for statement in statements:
+        for count, k in enumerate([*range(580, 900, 64), 581, 647]):
+            if count == 2:
+                planned = plan_on_gpu.cache_info().misses
+            launches.clear()
+            for names in (ours, theirs):
+                exec(statement, {**names, "k": k})
+            for name in ours:
+                assert_same_bits(numpy.array(ours[name].tolist()), theirs[name])
+            assert launches and all(each[0] for each in launches)
+            assert count != 4 or plan_on_gpu.cache_info().misses == planned, statement
 
 
 def main():
