@@ -5,11 +5,14 @@ import time
 import timeit
 from typing import Any
 
+import torch
+
 import shadowarray as xp
 import shadowarray.numpy as np
 from benchmarks.harness import outputs, table
 from benchmarks.stub_cuda import StubCuda
 from benchmarks.workloads import WORKLOADS
+from shadowarray._backends.devices import backend_for
 from shadowarray._core import launch
 from shadowarray._runtime.evaluate import evaluate_storages
 
@@ -47,11 +50,24 @@ def statement_names(device: str) -> dict[str, Any]:
     return {"arrays": (a, q), "b": b, "lengths": lengths, "run": lambda x: launch(backend, [x._storage.node])}
 
 
+def product_microseconds(device: str) -> float:
+    """What a product of matrices takes beyond PyTorch's own call. They are tiny, and made to count as large."""
+    fusion = xp.get_fusion()
+    xp.set_fusion("always")
+    q = np.ones((8, 8), device=device)
+    tensor = torch.ones((8, 8), dtype=torch.float64, device=backend_for(device, "product").torch_device)
+    try:
+        return _best(lambda: q @ q) - _best(lambda: tensor @ tensor)
+    finally:
+        xp.set_fusion(fusion)
+
+
 def host_times(device: str) -> str:
     rows = [[name, microseconds(name, count, device), target] for name, (count, target) in TARGETS.items()]
     rows += [
         [f"`{each}`", _best(each, **statement_names(device)), target] for each, target in STATEMENTS.items()
     ]
+    rows.append(["`q @ q`, beyond PyTorch's call", product_microseconds(device), 10])
     return table(["workload", "µs of the host's time a call", "wanted"], rows)
 
 

@@ -21,8 +21,10 @@ LAUNCH, LAUNCH_IN_PYTHON, SMALL_COPY, WAIT = 2.8e-6, 10e-6, 10e-6, 15e-6
 MEMORY, UPLOADS, DOWNLOADS = 2980e9, 12e9, 9e9
 # Fitted to measured statements: PyTorch's allocation, its call of a routine, and the shortest kernel.
 ALLOCATION, ROUTINE, SHORTEST_KERNEL = 4e-6, 40e-6, 2e-6
-# A second's steps of a kernel, terms of a product, and elements of a factorisation and of any other routine.
-STEPS, TERMS, FACTORISED, ELEMENTS = 10e12, 25e12, 2e8, 5e9
+# A second's steps of a kernel, terms of a product, and elements of a factorisation, a sort and another routine.
+STEPS, TERMS, FACTORISED, SORTED, ELEMENTS = 10e12, 25e12, 2e8, 5e9, 3e10
+# These take several of PyTorch's calls.
+_SORTS = ("sort", "unique", "isin", "assignment", "bincount", "median")
 _PRODUCTS = ("matmul", "dot", "tensordot", "vecdot", "inner", "einsum")
 _FACTORISATIONS = ("cholesky", "solve", "inv", "qr", "eig", "svd", "det", "lstsq")
 
@@ -95,8 +97,11 @@ class Meter:
     def _routine(self, run: Any, gpu: Any, name: str, function: Any, *operands: Any) -> Any:
         result = self.untimed(run, gpu, name, function, *operands)
         self.counts["launches"] += 1
-        self.queue(ROUTINE, self.untimed(_routine_seconds, name, operands, result))
-        if name in ("nonzero", "repeat") or any(each in name for each in _FACTORISATIONS):
+        self.queue(
+            ROUTINE * (3 if any(each in name for each in _SORTS) else 1),
+            self.untimed(_routine_seconds, name, operands, result),
+        )
+        if name in ("nonzero", "repeat", "mask") or any(each in name for each in _FACTORISATIONS):
             self.counts["waits"] += 1
             self.wait(WAIT)
         return result
@@ -146,6 +151,8 @@ def _routine_seconds(name: str, operands: Any, result: Any) -> float:
     if name.endswith(_PRODUCTS) and len(operands) == 2:
         moved = sum(each.nbytes for each in (*operands, result))
         return max(moved / MEMORY, result.size * operands[0].shape[-1] / TERMS)
+    if any(each in name for each in _SORTS):
+        return size / SORTED
     return size / (FACTORISED if any(each in name for each in _FACTORISATIONS) else ELEMENTS)
 
 

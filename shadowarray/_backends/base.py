@@ -113,6 +113,7 @@ class Backend(ABC):
 
         - `transform(name, x, sizes, axes, norm)`: NumPy's "fftn", "ifftn", "rfftn" or "irfftn".
         - `row_sums(rows, targets, count)`: `count` sums, each of the real rows with that target, in a fixed order.
+        - `masked(values, mask)`: the elements that a mask of their shape chooses.
         - `scatter(target, place, positions, source, repeats)`: a write at positions along the axes from `place` on.
           If one `repeats`, the last value wins.
         """

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._calls import operands
+from .._calls import library, operands
 from .._core import Handle, State
 from .._ir.dtypes import KIND
 from .._runtime.handle import Array, strides_of
@@ -79,9 +79,19 @@ def _gathered_order(chosen: selection.Selection, ndim: int) -> Order:
     return None if order == sorted(order) else tuple(order)
 
 
+def _masks_on_gpu(x: Handle, key: Any) -> bool:
+    """Then one routine is quicker than finding the positions and reading through them."""
+    is_mask = isinstance(key, Handle) and KIND[key._dtype] == "b" and key._shape == x._shape
+    return is_mask and bool(x._shape) and (is_far(x) or is_far(key))
+
+
 def _selected(x: Array, keys: tuple[Any, ...]) -> Any:
     if _BASIC.issuperset(map(type, keys)):
         return NUMPYS.result(basic_view(x, keys), scalars=... not in keys)
+    if State.mirrors and not State.tapes and len(keys) == 1 and _masks_on_gpu(x, keys[0]):
+        return NUMPYS.result(
+            library.call("mask", lambda lib, *both: lib.masked(*both), x, keys[0], waits=True)
+        )
     parts = _for_engine(x, keys)
     if parts is None or _is_numpys_work(x, parts):
         return NotImplemented

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from math import prod
 from typing import Any
@@ -131,4 +131,15 @@ def product(x1: Array, x2: Array, shape: Shape, function: str) -> Array:
     )
 
 
-connect(product_way=_way)
+@cache
+def _sum_of_products(dtype: DType) -> tuple[Any, ...]:
+    """The attributes of the nodes of a matrix times a vector, for `matmul.c`."""
+    return ops.MULTIPLY, (reducers.total(dtype, False), (1,), 1)
+
+
+def _routine_product(x1: Array, x2: Array) -> Any:
+    """Of movable matrices or vectors of one inexact dtype."""
+    return library.call("matmul", lambda _, a, b: a @ b, x1, x2, work=placement.work_of_product)
+
+
+connect(product_way=_way, sum_of_products=_sum_of_products, routine_product=_routine_product)

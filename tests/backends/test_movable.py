@@ -194,6 +194,21 @@ def test_large_routines_run_on_the_gpu_and_leave_their_results_there(square):
         np.testing.assert_allclose(np.asarray(got), want, atol=1e-9)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "product", ["a @ v", "v[:300] @ a", "a.T[::-2] @ v[:300]", "np.dot(v[:150], a[::2])"]
+)
+def test_a_matrix_times_a_vector_is_a_kernel(square, product, dtype):
+    ours, theirs = (
+        {"a": (x[:300] % 7).astype(dtype), "v": (x[1] % 5).astype(dtype)} for x in (square, numbers())
+    )
+    xp.evaluate(ours["a"])
+    with xp.profile() as work:
+        xp.evaluate(found := eval(product, {"np": snp, **ours}))
+    assert on_gpu(work) == work.kernels > 0
+    assert_array_equal(np.asarray(found), eval(product, {"np": np, **theirs}), strict=True)
+
+
 def test_an_array_of_the_standard_stays_on_the_gpu_and_mixes_with_movable_ones(separate_memory):
     fixed, movable = xp.arange(4.0), snp.ones(4)
     with xp.profile() as work:

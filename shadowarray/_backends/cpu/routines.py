@@ -46,5 +46,9 @@ def row_sums(rows: NDArray, targets: NDArray, count: int) -> NDArray:
     return sums
 
 
+def masked(values: NDArray, mask: NDArray) -> NDArray:
+    return values[mask]  # type: ignore[no-any-return]
+
+
 def scatter(target: NDArray, place: int, positions: Sequence[NDArray], source: NDArray, _: bool) -> None:
     target[(slice(None),) * place + tuple(positions)] = source

@@ -83,6 +83,10 @@ def row_sums(rows: Tensor, targets: Tensor, count: int) -> Tensor:
     return torch.segment_reduce(rows[order].double(), "sum", offsets=offsets, unsafe=True).to(rows.dtype)
 
 
+def masked(values: Tensor, mask: Tensor) -> Tensor:
+    return as_bits(values)[mask].view(values.dtype)
+
+
 def scatter(target: Tensor, place: int, positions: Sequence[Tensor], source: Tensor, repeats: bool) -> None:
     source, end = as_bits(source), place + len(positions)
     before, after = target.shape[:place], target.shape[end:]

@@ -37,8 +37,8 @@ static bool can_multiply(PyObject *left, PyObject *right, int most_axes) {
            a->layout->shape[a_ndim - 1] == b->layout->shape[0];
 }
 
-/* This never declines, since BLAS would then give other bits. */
-static PyObject *summed_product(Handle *a, Handle *b, PyObject *attrs) {
+/* The sums of `a * b` that have the layout `sums`. This never declines, since BLAS would then give other bits. */
+static PyObject *summed_product(Handle *a, Handle *b, PyObject *attrs, Layout *sums) {
     if (lock() == FAILED) return NULL;
     int type = a->type;
     Operand operands[] = {{a, type}, {b, type}};
@@ -49,8 +49,10 @@ static PyObject *summed_product(Handle *a, Handle *b, PyObject *attrs) {
         now = true;
     }
     Route multiply = {APPLY_OP, PyTuple_GET_ITEM(attrs, 0), NULL, type, .count = 2, .types = {type, type}};
-    Node *terms = status == DONE ? node_of_route(&multiply, operands, a->layout) : NULL;
-    Node *total = terms ? node_new(REDUCE, type, scalar_layout, PyTuple_GET_ITEM(attrs, 1), &terms, 1) : NULL;
+    Layout *dense = status == DONE ? layout_dense(a->layout) : NULL;
+    Node *terms = dense ? node_of_route(&multiply, operands, dense) : NULL;
+    layout_drop(dense);
+    Node *total = terms ? node_new(REDUCE, type, sums, PyTuple_GET_ITEM(attrs, 1), &terms, 1) : NULL;
     if (total) total->strided = layout_keep(a->layout);
     Py_XDECREF(terms);
     PyObject *result = array_of(a, total, now);
@@ -60,7 +62,7 @@ static PyObject *summed_product(Handle *a, Handle *b, PyObject *attrs) {
 
 /* A product that Python's rule does not leave to NumPy's loop. It declines all but a kernel's sum. */
 static PyObject *own_product(Handle *a, Handle *b, bool *is_numpys) {
-    PyObject *way = way_of(a, b), *result = way && PyTuple_Check(way) ? summed_product(a, b, way) : NULL;
+    PyObject *way = way_of(a, b), *result = way && PyTuple_Check(way) ? summed_product(a, b, way, scalar_layout) : NULL;
     *is_numpys = way == Py_False;
     Py_XDECREF(way);
     return result;
@@ -79,6 +81,23 @@ static bool may_suit_gpu(const Handle *a, const Handle *b, double terms) {
     return fmax(terms, 16 * sizes) >= (double)state.large_product * (double)state.large;
 }
 
+/* On a GPU a matrix times a vector is a kernel, which reads the matrix as fast as a routine and needs no Python. */
+static bool is_kernel_on_gpu(const Handle *matrix, const Handle *vector) {
+    const Storage *storage = matrix->storage;
+    if (state.running != storage->backend || matrix->layout->ndim != 2 || vector->layout->ndim != 1) return false;
+    if ((matrix->type != FLOAT32 && matrix->type != FLOAT64) || matrix->layout->size < Py_MAX(state.large, 1)) return false;
+    return !has_sharers(storage) && (storage->has_gpu_copy || storage->node || may_suit_gpu(matrix, vector, 0));
+}
+
+static PyObject *product_as_kernel(Handle *matrix, Handle *vector) {
+    PyObject *attrs = CALL(hooks.sum_of_products, dtype_of(matrix->type));
+    Layout *sums = attrs ? layout_new(1, matrix->layout->shape, NULL) : NULL;
+    PyObject *result = sums ? summed_product(matrix, vector, attrs, sums) : NULL;
+    layout_drop(sums);
+    Py_XDECREF(attrs);
+    return result;
+}
+
 PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     static Loop loops[DTYPES];
     static PyObject *label;
@@ -88,16 +107,25 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     npy_intp rows = a_ndim == 2 ? a->layout->shape[0] : 1, columns = b_ndim == 2 ? b->layout->shape[1] : 1;
     npy_intp inner = b->layout->shape[0];
     if ((double)rows * (double)columns > INT32_MAX) return NULL;
+    if (is_kernel_on_gpu(a, b)) return product_as_kernel(a, b);
+    if (is_kernel_on_gpu(b, a)) {
+        Handle *turned = (Handle *)transposed(b);
+        PyObject *sums = turned ? product_as_kernel(turned, a) : NULL;
+        Py_XDECREF(turned);
+        return sums;
+    }
     bool is_numpys;
     PyObject *own = own_product(a, b, &is_numpys);
     if (!is_numpys) return own;
     if (is_pending_copy(a) || is_pending_copy(b)) return NULL;
-    if (a->storage->backend != hooks.cpu && may_suit_gpu(a, b, (double)a->layout->size * (double)columns)) return NULL;
+    if (a->storage->backend != hooks.cpu && may_suit_gpu(a, b, (double)a->layout->size * (double)columns) && type >= FLOAT32)
+        return CALL(hooks.routine_product, left, right);
     if (!loops[type].function) loops[type] = loop_of(ufunc, 2, (int[]){type, type}, type);
     if (!label && !(label = PyUnicode_InternFromString("matmul"))) return NULL;
     if (!(is_ready(a) && is_ready(b)) && evaluate_storages((Storage *[]){a->storage, b->storage}, 2) != DONE)
         return NULL;
-    if (is_large_and_far(a) || is_large_and_far(b) || reach(a) == FAILED || reach(b) == FAILED) return NULL;
+    if (is_large_and_far(a) || is_large_and_far(b)) return type >= FLOAT32 ? CALL(hooks.routine_product, left, right) : NULL;
+    if (reach(a) == FAILED || reach(b) == FAILED) return NULL;
 
     Py_ssize_t shape[2];
     if (a_ndim == 2) shape[ndim++] = rows;

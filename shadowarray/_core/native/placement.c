@@ -18,25 +18,36 @@ static bool is_spent(const Mirror *mirror) { return mirror->debt >= cost_of_move
 static int place_small(const Slot *slots, int count, const Handle *target, const Job *job) {
     Mirror *written = target && target->storage->has_gpu_copy ? target->storage->mirror : NULL;
     if (written && written->is_on_host && is_few(written->bytes)) written = NULL;
-    uint64_t walk = ++state.walks;
-    bool is_wanted = false, fits = !job->is_inexact;
-    int uploads = 0;
+    /* What the GPU would cost beyond a launch, and what the host would. */
+    double extra = state.for_host ? cost_of_move(0) : 0, fetching = 0;
+    bool fits = true, is_wanted = false;
     for (const Slot *slot = slots; slot < slots + count; slot++) {
-        if (!is_load(slot)) continue;
-        Mirror *mirror = mirror_in(slot->memory);
-        if (!mirror || !mirror->device) {
-            Span span = span_of_slot(slot);
-            fits &= is_few(span.end - span.first);
-            uploads++;
-        } else if (!mirror->is_on_host && mirror != written && mirror->mark != walk) {
-            mirror->mark = walk;
-            mirror->debt += (double)state.launch_cost;
-            is_wanted |= !is_spent(mirror);
-        }
+        const Mirror *mirror = is_load(slot) ? mirror_in(slot->memory) : NULL;
+        if (!is_load(slot) || (mirror && mirror->device)) continue;
+        Span span = span_of_slot(slot);
+        fits &= is_few(span.end - span.first);
+        extra += cost_of_move(span.end - span.first);
     }
-    if (!written) return is_wanted && fits && !target && !uploads && !state.for_host ? ON_GPU : ON_HOST;
-    written->debt += (double)state.launch_cost + uploads * cost_of_move(0);
-    return is_spent(written) ? ON_HOST : fits ? ON_GPU : APART;
+    uint64_t walk = ++state.walks;
+    for (const Slot *slot = slots; slot < slots + count; slot++) {
+        Mirror *mirror = is_load(slot) ? mirror_in(slot->memory) : NULL;
+        if (!mirror || mirror->is_on_host || mirror == written || mirror->mark == walk) continue;
+        Span span = span_of_slot(slot);
+        mirror->mark = walk;
+        mirror->debt += (double)state.launch_cost + fmin(extra, cost_of_move(span.end - span.first));
+        fetching += cost_of_move(span.end - span.first);
+        is_wanted |= !is_spent(mirror);
+    }
+    if (!written) {
+        /* The host's bits are worth a wait. */
+        extra += job->is_inexact ? cost_of_move(0) : 0;
+        extra += target ? cost_of_move(job->result_bytes) : 0;
+        if (!is_wanted || !fits || extra + (double)state.launch_cost >= fetching) return ON_HOST;
+        return !target ? ON_GPU : fetching > 2 * cost_of_move(job->result_bytes) ? APART : ON_HOST;
+    }
+    /* On the host, a value from the GPU would cost more than this launch. */
+    if (!is_wanted) written->debt += (double)state.launch_cost + extra;
+    return is_spent(written) && !is_wanted ? ON_HOST : fits ? ON_GPU : APART;
 }
 
 typedef struct {

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._core import Handle
+from ..._runtime.placement import is_far
 from ..._runtime.run_now import runs_numpy
 from ..entry import Entry, Trait, Use
 from ..numpy_source import namespace
@@ -75,8 +76,10 @@ def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, w
         return NotImplemented
     counts = xp.zeros(bins, np.intp if weights is None else weights.dtype, device=a.device)
     flat = [x.ravel() for x in given]
-    for start in np.arange(0, a.size, _BLOCK).tolist():
-        values, *block_weights = (x[start : start + _BLOCK] for x in flat)
+    # On a GPU each block would cost a wait.
+    block = a.size if is_far(a) else _BLOCK
+    for start in np.arange(0, a.size, block).tolist():
+        values, *block_weights = (x[start : start + block] for x in flat)
         found = xp.bincount(_bins_of(values, edges, edge), *block_weights, minlength=bins)
         counts += found[:bins].astype(counts.dtype)
     if density:
