@@ -67,7 +67,8 @@ docs: $(VENV)/.base
 	$(RUN) -m tools.fusion_table docs/numpy.md
 
 gpu-check: $(if $(filter $(RUN),$(GPU_PYTHON)),$(VENV)/.test)
-	$(GPU_PYTHON) -m tools.gpu_check tests; status=$$?; $(GPU_PYTHON) -m tools.gpu_check benchmark && exit $$status
+	$(GPU_PYTHON) -m tools.gpu_check tests; status=$$?; $(GPU_PYTHON) -m tools.gpu_check benchmark && \
+		$(GPU_PYTHON) -m tools.gpu_check programs $(if $(NPBENCH),--npbench $(NPBENCH)) && exit $$status
 
 $(RUN):
 	$(PYTHON) -m venv $(VENV)

@@ -21,7 +21,7 @@ import numpy as np
 from npbench_side import finish, load
 
 # A script takes this many times as long as one of NPBench's programs.
-_SCRIPT_FACTOR = 8
+_SCRIPT_FACTOR, _FIRST_FACTOR = 8, 10
 _MOST_RUNS, _ENOUGH_SECONDS, _REPEATS = 4, 0.15, 100
 STATEMENTS: dict[str, Callable[..., Any]] = {
     "a + b": lambda np, a, b, q, k: a + b,
@@ -36,9 +36,10 @@ STATEMENTS: dict[str, Callable[..., Any]] = {
     "float(a[3])": lambda np, a, b, q, k: float(a[3]),
     "float(a.sum())": lambda np, a, b, q, k: float(a.sum()),
 }
+_IS_REAL = bool(os.environ.get("ON_REAL_GPU"))
 _meter = vars(sys).get("gpu_meter")
 # A real GPU's work shows only on the wall clock.
-_clock = _meter.now if _meter else time.perf_counter if os.environ.get("ON_REAL_GPU") else time.thread_time
+_clock = _meter.now if _meter else time.perf_counter if _IS_REAL else time.thread_time
 
 
 class _StoppedError(BaseException):
@@ -130,7 +131,10 @@ def measure(checkout: Path, name: str, port: str, limit: float) -> dict[str, Any
         call = None
         call = fresh_call()
         before = Counter(_meter.counts if _meter else ())
-        seconds, stopped = _timed(call, limit)
+        # A real GPU's first run compiles for seconds.
+        seconds, stopped = _timed(
+            call, limit if runs or fewest == 1 or not _IS_REAL else _FIRST_FACTOR * limit
+        )
         counts = _meter.counts - before if _meter else {}
         runs.append(
             {"seconds": seconds / (_REPEATS if name in STATEMENTS else 1), "stopped": stopped, **counts}
@@ -140,7 +144,7 @@ def measure(checkout: Path, name: str, port: str, limit: float) -> dict[str, Any
 
 def main(checkout: str, port: str, limit: str, *names: str) -> None:
     sys.path[:1] = [checkout, str(Path(__file__).with_name("programs"))]
-    if os.environ.get("ON_REAL_GPU") and "shadowarray" in sys.modules:
+    if _IS_REAL and "shadowarray" in sys.modules:
         # Then the GPU starts with the first large work.
         importlib.import_module("torch")
     for name in names:

@@ -1,7 +1,7 @@
 """Check shadowarray on a GPU, with that machine's own PyTorch and no network: `python -m tools.gpu_check STEP`.
 
 `bundle` runs beforehand, where there is a network. It fetches the pure-Python packages that the others need.
-`tests` and `benchmark` each build the native core, write a report as they go, and stop at a time limit.
+`tests`, `benchmark` and `programs` each build the native core, write a report as they go, and stop at a time limit.
 """
 
 import argparse
@@ -21,6 +21,10 @@ PURE_PYTHON = [
 ]
 # Each worker holds a CUDA context, of some 500 MB.
 _MOST_WORKERS = 12
+_BENCHMARKS = {
+    "benchmark": ("benchmarks.gpu", "gpu-report.md"),
+    "programs": ("benchmarks.gpu_programs", "gpu-programs.md"),
+}
 _DESCRIBE = """
 import sys, llvmlite, ml_dtypes, numpy, torch, triton, shadowarray as xp
 from shadowarray._core.choice import NAME
@@ -98,11 +102,11 @@ def run_tests(machine: Machine, device: str, report: Path, resume: bool, more: S
     return int(status != 0 or counts["failed"] > 0)
 
 
-def run_benchmark(machine: Machine, device: str, report: Path, more: Sequence[str]) -> int:
+def run_benchmark(machine: Machine, module: str, device: str, report: Path, more: Sequence[str]) -> int:
     print(machine.prepare(device), flush=True)
-    status = machine.run("-m", "benchmarks.gpu", "--device", device, "--output", report.resolve(), *more)
+    status = machine.run("-m", module, "--device", device, "--output", report.resolve(), *more)
     if status is None:
-        print(f"\nTime ran out. {report} has what was measured; fewer --peers take less time.")
+        print(f"\nTime ran out. {report} has what was measured; fewer --peers or programs take less time.")
     return int(status != 0)
 
 
@@ -110,10 +114,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="python -m tools.gpu_check",
         description=__doc__,
-        epilog="Other arguments go to pip, pytest or benchmarks.gpu.",
+        epilog="Other arguments go to pip, pytest, benchmarks.gpu or benchmarks.gpu_programs.",
         allow_abbrev=False,
     )
-    parser.add_argument("step", choices=["bundle", "tests", "benchmark"])
+    parser.add_argument("step", choices=["bundle", "tests", "benchmark", "programs"])
     parser.add_argument(
         "--packages", type=Path, default=ROOT / "build/gpu-packages", help="the bundle's folder"
     )
@@ -130,7 +134,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     machine = Machine(options.packages, options.minutes)
     if options.step == "tests":
         return run_tests(machine, options.device, options.output / "gpu-tests.txt", options.resume, more)
-    return run_benchmark(machine, options.device, options.output / "gpu-report.md", more)
+    module, report = _BENCHMARKS[options.step]
+    return run_benchmark(machine, module, options.device, options.output / report, more)
 
 
 if __name__ == "__main__":

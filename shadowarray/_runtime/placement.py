@@ -27,14 +27,19 @@ LARGE = 1 << 16
 State.launch_cost, State.wait_cost, State.bus_speed, State.host_speed = 5_000, 20_000, 10, 30
 # So many terms of a matrix product are as much work as an element of a kernel.
 State.large_product = 256
+# A write through positions takes Python and several of PyTorch's calls.
+State.routine_cost = 300_000
+# A read through a mask is a routine and a wait, so the host makes it of arrays up to this many times `LARGE`.
+_SELECTION_FACTOR = 8
 # The most bytes of dead results that the core keeps on a GPU. A quarter of this is the largest block.
 State.kept_on_gpu = 256 << 20
 # An element of a sort, an FFT or a factorisation takes the host at least this many nanoseconds.
 ROUTINE_COST = 10
 
 
-def large_from(fusion: str) -> int:
-    return {"auto": LARGE, "always": 0, "off": sys.maxsize}[fusion]
+def follow_fusion(mode: str) -> None:
+    State.large = {"auto": LARGE, "always": 0, "off": sys.maxsize}[mode]
+    State.large_selection = min(_SELECTION_FACTOR * State.large, sys.maxsize)
 
 
 def is_away(storage: Storage) -> bool:

@@ -12,7 +12,7 @@ from .._backends.settings import settings
 from .._core import State
 from .._core.choice import NAME
 from .handle import Handle
-from .placement import large_from
+from .placement import follow_fusion
 
 # Below this many elements, recording and planning cost more than the passes over memory that they save.
 SMALL = 1 << 14 if NAME == "python" else 1 << 11
@@ -28,7 +28,7 @@ def _follow_settings() -> None:
     State.most_threads = 0 if settings.host_threads and not settings.chosen_threads else settings.num_threads
     State.may_wait = settings.fusion != "off"
     State.creates_on_cpu = settings.device == CPU.name
-    State.large = large_from(settings.fusion)
+    follow_fusion(settings.fusion)
     try:
         State.home = movable_for(None, "", opens=False)
     except (ValueError, RuntimeError):

@@ -188,8 +188,8 @@ def _scatter(chosen: selection.Selection, indices: list[Array], shape: Shape, va
         if type(backend) is Movable and is_away(view._storage):
             evaluate_storages([view._storage])
             hazards.release_readers(view)
-            size = max(math.prod(view._storage.shape), State.large)
-            if views := on_gpu(backend, [view, *copies], size, ROUTINE_COST * math.prod(shape), view):
+            size = max([math.prod(each._shape) for each in copies])
+            if views := on_gpu(backend, [view, *copies], size, ROUTINE_COST * size, view):
                 gpu = backend.gpu
                 with suppress(MemoryError):
                     gpu.on_first_stream(write, gpu, views[0], map(gpu.to_library, views[1:]))

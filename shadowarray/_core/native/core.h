@@ -163,7 +163,7 @@ typedef struct {
     Py_ssize_t pinned, changes, pending, small, small_alone, piecemeal, max_nodes, audit_bytes, audit_delay, tapes;
     Py_ssize_t brief_microseconds, worth_recording, max_joins, threads, most_threads;
     Py_ssize_t large_factor, long_vector, many_readers, few_pending, copy_ratio;
-    Py_ssize_t large, large_product, launch_cost, wait_cost, bus_speed, host_speed, kept_on_gpu, mirrors;
+    Py_ssize_t large, large_product, large_selection, launch_cost, routine_cost, wait_cost, bus_speed, host_speed, kept_on_gpu, mirrors;
     char shared_reads, may_wait, creates_on_cpu, has_profiled, for_host, only_looks;
     PyObject *home, *running; /* The second is not a reference: back ends never die. */
     Storage *postponed, *oldest, *newest;
@@ -301,6 +301,7 @@ Mirror *mirror_on_gpu(PyObject *backend, Py_ssize_t bytes);
 Mirror *mirror_of_storage(Storage *storage);
 void show_mirror(Storage *storage, Mirror *mirror);
 void release_mirrors(void);
+int settle_on_host(Storage *storage);
 int send_to_gpu(Mirror *mirror);
 int reach_bytes(Mirror *mirror, Span span);
 int move_to_host(Storage *storage);
@@ -425,6 +426,9 @@ static inline bool is_far(const Handle *x) {
     return !x->storage->at_hand && x->storage->layout->size >= state.large;
 }
 
+/* The same for a selection by a mask or by positions, which on a GPU takes Python and a wait. */
+static inline bool is_too_far_to_select(const Handle *x) { return is_far(x) && x->storage->layout->size >= state.large_selection; }
+
 static inline bool read_operand(PyObject *object, Operand *operand) {
     if (!is_plain(object)) return read_scalar(object, operand);
     operand->array = (Handle *)object;
@@ -491,7 +495,7 @@ enum { UNDECIDED, ON_HOST, ON_GPU, APART };
 typedef struct {
     Py_ssize_t work, result_bytes;
     double cost;
-    bool is_inexact;
+    bool is_inexact, is_routine;
 } Job;
 Job job_of(const Slot *slots, int count, int roots);
 int place(PyObject *backend, const Slot *slots, int count, const Handle *target, const Job *job);

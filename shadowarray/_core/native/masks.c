@@ -133,7 +133,7 @@ PyObject *read_masked(Handle *x, Handle *mask) {
     Layout *layout = count_chosen(&masking, x, mask) == DONE ? layout_of_chosen(&masking, x, mask) : NULL;
     Handle *result = layout ? handle_allocate(Py_TYPE(x), x->storage->backend, layout, x->type) : NULL;
     if (result) masking.some = address_of(result);
-    if (result && move_chosen(&masking) == FAILED) Py_CLEAR(result);
+    if (result && (move_chosen(&masking) == FAILED || settle_on_host(result->storage) == FAILED)) Py_CLEAR(result);
     layout_drop(layout);
     Py_XDECREF(masking.stretches.owner);
     return OBJECT(result);

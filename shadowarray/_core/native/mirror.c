@@ -137,6 +137,14 @@ Mirror *mirror_of_storage(Storage *storage) {
     return mirror;
 }
 
+/* For a large result of the host's whose like will probably be made again: it must earn its way to the GPU. */
+int settle_on_host(Storage *storage) {
+    if (state.running != storage->backend || storage->layout->size < state.large) return DONE;
+    if (!mirror_of_storage(storage)) return FAILED;
+    storage->mirror->has_settled = true;
+    return DONE;
+}
+
 static PyObject *host_bytes(Mirror *mirror, Span span) {
     return PyMemoryView_FromMemory(span.first, span.end - span.first, PyBUF_WRITE);
 }

@@ -76,6 +76,7 @@ static PyMemberDef state_members[] = {
     NUMBER(brief_microseconds),  NUMBER(threads),      NUMBER(most_threads),
     NUMBER(many_readers), NUMBER(few_pending), NUMBER(large_factor), NUMBER(long_vector),
     NUMBER(large), NUMBER(large_product), NUMBER(launch_cost), NUMBER(wait_cost), NUMBER(bus_speed), NUMBER(host_speed),
+    NUMBER(large_selection), NUMBER(routine_cost),
     NUMBER(kept_on_gpu), NUMBER(mirrors), FLAG(for_host), FLAG(only_looks), {"home", T_OBJECT, offsetof(State, home)},
     {NULL},
 };

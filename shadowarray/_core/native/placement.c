@@ -45,6 +45,12 @@ static int place_small(const Slot *slots, int count, const Handle *target, const
         if (!is_wanted || !fits || extra + (double)state.launch_cost >= fetching) return ON_HOST;
         return !target ? ON_GPU : fetching > 2 * cost_of_move(job->result_bytes) ? APART : ON_HOST;
     }
+    if (job->is_routine) {
+        /* One alone is no reason to move, though it may cost as much. */
+        if (is_spent(written)) return ON_HOST;
+        written->debt += (double)state.routine_cost;
+        return ON_GPU;
+    }
     /* On the host, a value from the GPU would cost more than this launch. */
     if (!is_wanted) written->debt += (double)state.launch_cost + extra;
     return is_spent(written) && !is_wanted ? ON_HOST : fits ? ON_GPU : APART;
@@ -176,7 +182,7 @@ FAST_FUNCTION(place_routine) {
     if (!takes(count, 5, 5) || !is_a(args[1], &PyTuple_Type) || !takes(PyTuple_GET_SIZE(args[1]), 1, 256)) return NULL;
     if (args[2] != Py_None && !is_a(args[2], HandleType)) return NULL;
     Handle *target = args[2] == Py_None ? NULL : (Handle *)args[2];
-    Job job = {PyLong_AsSsize_t(args[3]), 0, PyFloat_AsDouble(args[4]), true};
+    Job job = {PyLong_AsSsize_t(args[3]), 0, PyFloat_AsDouble(args[4]), true, true};
     int loads = (int)PyTuple_GET_SIZE(args[1]);
     for (int at = 0; at < loads && !PyErr_Occurred(); at++) is_a(PyTuple_GET_ITEM(args[1], at), &NodeType);
     if (PyErr_Occurred()) return NULL;

@@ -63,7 +63,7 @@ static int make_both_ready(Handle *a, Handle *b) {
     if (is_ready(a) && is_ready(b)) return DONE;
     int status = evaluate_storages((Storage *[]){a->storage, b->storage}, 2);
     if (status != DONE) return status;
-    return is_far(a) || is_far(b) ? DECLINED : reach(a) == DONE ? reach(b) : FAILED;
+    return is_too_far_to_select(a) || is_too_far_to_select(b) ? DECLINED : reach(a) == DONE ? reach(b) : FAILED;
 }
 
 static PyObject *read_through(Handle *x, Handle *key) {

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from shadowarray._core.choice import NAME as CORE
 from tests.backends.triton.support import INTERPRETER
 from tools import gpu_check
 
@@ -48,6 +49,16 @@ def test_the_device_s_tests_are_reported_and_resumed(check, tmp_path):
     assert check("--resume") == 0
     assert report.read_text().endswith("# 2 passed, 1 skipped.\n")
     assert (tmp_path / "runs").read_text() == f"{INTERPRETER}\n"
+
+
+def test_the_third_step_reports_statements_and_says_that_a_simulated_gpu_s_times_are_modelled(
+    check, tmp_path
+):
+    assert gpu_check.main(["programs", "--device=simulated-gpu", f"--output={tmp_path}", "a += b"]) == 0
+    _, _, header, _, row, *_ = (tmp_path / "gpu-programs.md").read_text().splitlines()
+    cells = [each.strip() for each in row.split("|")[1:-1]]
+    assert header.count("modelled") == 3 and cells[0] == "a += b" and min(map(float, cells[1:-1])) > 0
+    assert cells[-1] == ("100 launches" if CORE == "native" else "")
 
 
 def test_a_step_stops_at_its_time_limit(check, tmp_path):
