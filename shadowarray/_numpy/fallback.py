@@ -51,24 +51,28 @@ _LOOKERS = frozenset((
 _PLAIN_MODULES = re.compile(r"numpy(\.fft|\.linalg)?")
 _WRITERS = frozenset(("copyto", "fill_diagonal", "nan_to_num", "place", "put", "put_along_axis", "putmask"))
 _WRITING_OPTIONS = frozenset(("out", "overwrite_input"))
+_INERT = (Handle, int, float, complex, str, type(None), type, np.generic, np.dtype)
 
 
-def _only_reads(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+def _only_reads(name: str, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
     """Whether a call is sure to write none of its arguments."""
-    module, _, last = name.rpartition(".")
-    if any(callable(each) and not isinstance(each, type) for each in leaves((*args, *kwargs.values()))):
-        return False
+    (module, _, last), given = name.rpartition("."), leaves((*args, *kwargs.values()))
     if last in _LOOKERS:
-        return True
-    function = getattr(sys.modules[module], last, None) if _PLAIN_MODULES.fullmatch(module) else None
-    if function is None or isinstance(function, type) or last in _WRITERS or _WRITING_OPTIONS & kwargs.keys():
+        return not any(map(callable, given))
+    named = getattr(sys.modules[module], last, None) if _PLAIN_MODULES.fullmatch(module) else None
+    if named is None or isinstance(named, type) or last in _WRITERS or _WRITING_OPTIONS & kwargs.keys():
         return False
-    if isinstance(function, np.ufunc):
-        return len(args) == function.nin
+    # Any other object could bring code of its own.
+    if not all(type(each) is np.ndarray or isinstance(each, _INERT) for each in given):
+        return False
+    # A name is only a label: `x += y` has that of `add`.
+    if isinstance(named, np.ufunc):
+        return (function is named or function == named.__call__) and len(args) == named.nin
     try:
-        return _WRITING_OPTIONS.isdisjoint(list(inspect.signature(function).parameters)[: len(args)])
+        positional = list(inspect.signature(named).parameters)[: len(args)]
     except (TypeError, ValueError):
         return False
+    return inspect.unwrap(function) is inspect.unwrap(named) and _WRITING_OPTIONS.isdisjoint(positional)
 
 
 def in_its_layout(x: Handle, read: Callable[[Handle], NDArray] = operands.to_host) -> NDArray:
@@ -207,7 +211,7 @@ def run(
         if call.ours:
             call.show_all()
         return _made(call, name, function, args, kwargs, keep_results)
-    only_reads = _only_reads(name, args, kwargs)
+    only_reads = _only_reads(name, function, args, kwargs)
     flag = "only_looks" if only_reads and name.rpartition(".")[2] in _LOOKERS else "for_host"
     try:
         placement.with_flag(flag, call.show_all, only_reads)

@@ -1,6 +1,6 @@
 """Plans as the native core runs them off the CPU.
 
-One for movable arrays serves every size that takes the same code. Any other has its allocators, and so one set of sizes.
+One for movable arrays serves every size that takes the same code. Any other serves one set of sizes.
 """
 
 from __future__ import annotations

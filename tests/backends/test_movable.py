@@ -129,9 +129,10 @@ def test_printing_or_saving_changes_nothing_later(square, look):
     assert later(square) == later(twin)
 
 
-def test_a_fallback_keeps_the_gpu_s_copy_of_what_it_only_reads(square):
+@pytest.mark.parametrize("name", ["unwrap", "spacing"])
+def test_a_fallback_keeps_the_gpu_s_copy_of_what_it_only_reads(square, name):
     with xp.profile() as work:
-        result = snp.unwrap(square)
+        result = getattr(snp, name)(square)
         assert square.sum() == numbers().sum()
     assert moved(work) == (2, 0, BYTES + 8)
     assert (result.device, result._storage.has_gpu_copy) == (square.device, False)
@@ -144,6 +145,7 @@ def test_a_fallback_keeps_the_gpu_s_copy_of_what_it_only_reads(square):
         "np.putmask(x, x < 3, [7, 8])",
         "np.fill_diagonal(x, 4)",
         "np.add.at(x, (0, 0), 5)",
+        "x += memoryview(numbers())",
         "np.spacing(x, x)",
         "np.spacing(x, out=x)",
         "np.choose(np.zeros(x.shape, int), [3.0, 4.0], x)",
@@ -164,7 +166,7 @@ def test_no_write_is_lost(square, statement, is_on_both):
     if is_on_both:
         snp.unwrap(square)
     for module, x in ((np, want), (snp, square)):
-        exec(statement, {"np": module, "x": x})
+        exec(statement, {"np": module, "x": x, "numbers": numbers})
     with np.errstate(all="ignore"):
         assert_array_equal(np.asarray(square * 1), want)
 

@@ -10,7 +10,6 @@ import numpy as np
 import shadowarray as xp
 import shadowarray.numpy as snp
 from shadowarray._backends.devices import backend_for
-from shadowarray._runtime.handle import strides_of, view
 from tests.programs import reference
 from tests.programs.generator import DTYPES, Generator
 
@@ -96,24 +95,10 @@ def _is_separate():
     return not backend_for(None, "test").shares_host_memory
 
 
-def _as_ours(x):
-    """A NumPy array on the default device, with the same strides."""
-    if not _is_separate():
-        return snp.asarray(x, device=xp.get_default_device())
-    host = snp.asarray(x, device="cpu")
-    whole = snp.array(host._storage.data)
-    return view(whole, x.shape, strides_of(host), host._offset, dtype=host.dtype)
-
-
-def _asarray(x, **options):
-    """It takes a named device for `asarray` to make ours of NumPy's array. In separate memory that is a copy."""
-    if type(x) is not np.ndarray:
-        return snp.asarray(x, **options)
-    return (
-        snp.array(x, order="C")
-        if _is_separate()
-        else snp.asarray(x, device=xp.get_default_device(), **options)
-    )
+def _as_ours(x, **options):
+    """It takes a named device for `asarray` to make ours of NumPy's array."""
+    device = xp.get_default_device() if type(x) is np.ndarray else None
+    return snp.asarray(x, device=device, **options)
 
 
 def _single_operation(name, our_function, their_function):
@@ -157,9 +142,10 @@ class DropInMachine(reference.Machine):
             extras = {
                 "evaluate": lambda *arrays: xp.evaluate([x for x in arrays if type(x) is snp.ndarray]),
                 "assume_unchanged": xp.assume_unchanged,
-                "asarray": _asarray,
+                "asarray": _as_ours,
             }
             self.scope["xp"] = _Namespace(snp, **extras)
+        self.scope["crossed"] = lambda x: x
         self.scope["fresh"] = lambda x: np.asarray(x)[()] if type(x) in (bool, int) else x
 
     def check(self, name, want):

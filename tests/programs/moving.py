@@ -26,30 +26,26 @@ class MovingMachine(DropInMachine):
             return super().run(statement)
         rng, before = random.Random(statement), (State.large, State.launch_cost, State.host_speed)
         gpu, room = State.home.start(math.inf) and State.home.gpu, rng.choice([0, 0, 1, 2, *[math.inf] * 6])
+        on_first_stream = gpu.on_first_stream
         for x in self.arrays("v").values():
             if type(x) is snp.ndarray and rng.random() < 0.3:
                 send(x) if rng.random() < 0.7 else x._storage.move_to_host()
                 MOVES_SEEN["to the GPU" if x._storage.is_away else "to the host"] += 1
 
-        def reserve(method):
-            def counted(*arguments):
-                nonlocal room
-                if (room := room - 1) < 0:
-                    MOVES_SEEN["no room"] += 1
-                    raise MemoryError
-                return method(*arguments)
-
-            return counted
+        def with_little_room(function, *arguments):
+            """All that is done on the GPU for a movable array comes this way."""
+            nonlocal room
+            if function not in (gpu.copy_out, gpu.synchronize) and (room := room - 1) < 0:
+                MOVES_SEEN["no room"] += 1
+                raise MemoryError
+            return on_first_stream(function, *arguments)
 
         if room < math.inf:
             xp.release_memory()
         State.large, State.launch_cost = rng.choice([0, 2, 8, 40, 3000]), rng.choice([1, 5_000, 10**9])
         State.host_speed = rng.choice([1, 30])
         try:
-            with (
-                mock.patch.object(gpu, "allocate", reserve(gpu.allocate)),
-                mock.patch.object(gpu, "run_routine", reserve(gpu.run_routine)),
-            ):
+            with mock.patch.object(gpu, "on_first_stream", with_little_room):
                 return super().run(statement)
         finally:
             State.large, State.launch_cost, State.host_speed = before
