@@ -168,7 +168,7 @@ def test_importing_loads_no_heavy_library():
 
 
 def test_nothing_loads_bfloat16_only_to_compare_with_it():
-    """`dtypes.is_bfloat16` does without. The GPU back end has loaded it anyway."""
+    """`dtypes.is_bfloat16` does without. Only the interpreter needs it."""
     comparisons = [
         (module, ast.unparse(node))
         for module, path in PATHS.items()

@@ -54,6 +54,11 @@ def is_far(x: Handle) -> bool:
     return is_away(x._storage) and math.prod(x._shape) >= State.large
 
 
+def is_remote(x: Handle) -> bool:
+    """Whether NumPy could have an array only through a copy that is worth avoiding."""
+    return not x._storage.backend.is_host or is_far(x)
+
+
 def is_for_gpu(backend: Backend, work: int, cost: float) -> bool:
     """Whether some work is large, and has a GPU to go to."""
     return type(backend) is Movable and work >= State.large and backend.start(cost)

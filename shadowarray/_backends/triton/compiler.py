@@ -6,6 +6,7 @@ import hashlib
 import linecache
 import os
 import shutil
+import sys
 import tempfile
 import time
 from functools import cache
@@ -82,8 +83,33 @@ def _cache_folder() -> Path:
     """Triton cannot compile without a folder to write to."""
     root = settings.cache_dir
     if root is not None and make_private_folder(root) and make_private_folder(root / "triton"):
+        _recall_tritons_key(root)
         return root / "triton"
     return Path(_spare_folder().name)
+
+
+@cache
+def _recall_tritons_key(folder: Path) -> None:
+    """Each process has Triton hash all of itself, which takes longer than all else before a first result.
+
+    So its answer is kept, under the sizes and times of its files.
+    """
+    module = sys.modules.get("triton.runtime.cache")
+    if (compute := getattr(module, "triton_key", None)) is None:
+        return
+    try:
+        files = sorted(
+            each for each in Path(triton.__file__).parent.rglob("*") if each.suffix in (".py", ".so")
+        )
+        stamps = [(str(each), (status := each.stat()).st_size, status.st_mtime_ns) for each in files]
+        record = folder / f"triton-key-{hashlib.sha256(repr(stamps).encode()).hexdigest()[:32]}"
+        kept, _, checksum = record.read_text().rpartition(" ") if record.is_file() else ("", "", "")
+        if checksum == hashlib.sha256(kept.encode()).hexdigest():
+            setattr(module, "triton_key", lambda: kept)  # noqa: B010
+        else:
+            record.write_text(f"{compute()} {hashlib.sha256(compute().encode()).hexdigest()}")
+    except (OSError, ValueError):
+        pass
 
 
 def _trim(folder: Path) -> None:

@@ -8,14 +8,21 @@ from typing import NamedTuple
 
 from ..._ir import casts, dtypes
 from ..._ir.body import REDUCED_AXES, Body
-from ..._ir.program import Instruction, trace
+from ..._ir.program import Instruction, Program, trace
 
 _ARITHMETIC = frozenset(("add", "sub", "mul", "div", "sqrt", "fma"))
 _BLIND_TO_A_NANS_SIGN = _ARITHMETIC | {"abs", "eq", "ne", "lt", "le"}
-_BFLOAT16_ROUNDINGS = [
-    trace(lambda x: casts.round_to_half(x, dtypes.bfloat16).unsigned(), [dtypes.float32]),
-    trace(lambda x: casts.round_to_half(x, dtypes.bfloat16, of_halves=True).unsigned(), [dtypes.float32]),
-]
+_BFLOAT16_ROUNDINGS: list[Program] = []
+
+
+def _trace_roundings(half: dtypes.DType) -> None:
+    _BFLOAT16_ROUNDINGS[:] = [
+        trace(lambda x: casts.round_to_half(x, half).unsigned(), [dtypes.float32]),
+        trace(lambda x: casts.round_to_half(x, half, of_halves=True).unsigned(), [dtypes.float32]),
+    ]
+
+
+dtypes.when_bfloat16_loads(_trace_roundings)
 
 
 class Idiom(NamedTuple):

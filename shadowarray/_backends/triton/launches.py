@@ -21,12 +21,11 @@ _ALIGNMENTS_KEPT = 16
 # For each remainder of an address, the bytes that the compiler may take it to be a multiple of.
 _ALIGNMENTS = [VECTOR_ALIGNMENT, *(8 if remainder == 8 else 1 for remainder in range(1, VECTOR_ALIGNMENT))]
 # Reads a scalar's parts as signed integers.
-_SCALAR_BITS = {
-    dtype: struct.Struct(
+_SCALAR_BITS = dtypes.table(
+    lambda dtype: struct.Struct(
         f"={len(register_dtypes(dtype))}{'bhiq'[casts.memory_dtype(dtype).itemsize.bit_length() - 1]}"
     )
-    for dtype in dtypes.ALL
-}
+)
 
 
 class Launches:

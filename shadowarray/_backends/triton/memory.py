@@ -21,7 +21,7 @@ from ..dlpack import HOST, Memory, as_numpy, pack
 from . import precision, routines, staging
 from .streams import Streams
 
-TORCH_DTYPES: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for dtype in dtypes.ALL}
+TORCH_DTYPES: dict[DType, torch.dtype] = dtypes.table(lambda dtype: getattr(torch, dtype.name))
 _OUR_DTYPES = {theirs: ours for ours, theirs in TORCH_DTYPES.items()}
 # For each element size, a dtype that both NumPy and PyTorch can copy bit for bit.
 _CARRIERS = {**dtypes.SIGNED_OF_SIZE, 16: dtypes.complex128}
@@ -213,9 +213,8 @@ class TorchMemory(Backend):
     def from_torch(self, tensor: torch.Tensor) -> Data:
         """A view of a tensor on this device, whose conjugate and negation bits must be clear."""
         self.streams.made(tensor)
-        return Data(
-            tensor, tensor.data_ptr(), _OUR_DTYPES[tensor.dtype], tuple(tensor.shape), tensor.stride()
-        )
+        dtype = dtypes.load_bfloat16() if tensor.dtype is torch.bfloat16 else _OUR_DTYPES[tensor.dtype]
+        return Data(tensor, tensor.data_ptr(), dtype, tuple(tensor.shape), tensor.stride())
 
     def from_dlpack(self, vector: Memory) -> Data:
         """A view of contiguous memory on this device."""

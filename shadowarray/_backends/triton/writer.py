@@ -63,7 +63,7 @@ _SPELLINGS = {
 }
 # In float32 the plain spellings are approximations.
 _FLOAT32_SPELLINGS = {**_SPELLINGS, "div": "tl.div_rn({}, {})", "sqrt": "tl.sqrt_rn({})"}
-_TYPES = {dtype: "tl.int1" if dtype == dtypes.bool_ else f"tl.{dtype.name}" for dtype in dtypes.ALL}
+_TYPES = dtypes.table(lambda dtype: "tl.int1" if dtype == dtypes.bool_ else f"tl.{dtype.name}")
 
 
 def triton_type(dtype: DType) -> str:

@@ -14,7 +14,7 @@ from ..._core import Handle, State
 from ..._ir import dtypes
 from ..._ir.dtypes import DType
 from ..._runtime.handle import Array
-from ..._runtime.run_now import runs_numpy
+from ..._runtime.placement import is_remote
 from ..._runtime.tracking import is_tracked
 from ..._standard import conversion, creation, joining, manipulation
 from ..entry import Entry, Trait, Use
@@ -144,10 +144,10 @@ def _of_pieces(value: Any) -> Any:
         return value
     if State.tapes and (tracked := [*filter(is_tracked, leaves(value))]):
         return as_class(type(tracked[0]), joining.stack_nested(value, "array"))
-    is_remote = all(isinstance(x, Array) and x._shape and not runs_numpy(x._storage.backend) for x in value)
+    are_remote = all(isinstance(x, Array) and x._shape and is_remote(x) for x in value)
     return (
         as_class(type(value[0]), joining.stack(value))
-        if is_remote and len({x.shape for x in value}) == 1
+        if are_remote and len({x.shape for x in value}) == 1
         else value
     )
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._core import Handle
-from ..._runtime.placement import is_far
-from ..._runtime.run_now import runs_numpy
+from ..._runtime.placement import is_far, is_remote
 from ..entry import Entry, Trait, Use
 from ..numpy_source import namespace
 
@@ -60,11 +59,11 @@ def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, w
     given = [a] if weights is None else [a, weights]
     if not all(isinstance(x, Handle) and x._dtype in _FLOATS for x in given):
         return NotImplemented
-    if a.shape != given[-1].shape or (a.size < _BLOCK and runs_numpy(a._storage.backend)):
+    if a.shape != given[-1].shape or (a.size < _BLOCK and not is_remote(a)):
         return NotImplemented
     if type(bins) is not int or bins > _MOST_BINS:
         # On the CPU, NumPy's sort of each block is quicker than a search.
-        is_served = np.ndim(bins) == 1 and not density and not runs_numpy(a._storage.backend)
+        is_served = np.ndim(bins) == 1 and not density and is_remote(a)
         return _between_edges(a, bins, weights) if is_served else NotImplemented
     xp = namespace()
     with np.errstate(all="ignore"):

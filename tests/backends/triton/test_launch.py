@@ -1,6 +1,7 @@
 """The path that "cuda" takes, down to Triton's driver, which is replaced by one that records."""
 
 import functools
+import sys
 import tempfile
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
@@ -19,6 +20,7 @@ from shadowarray._backends.triton.geometry import GpuGeometry
 from shadowarray.triton_kernels import floats
 from tests.backends.triton.assembly import SM_90
 from tests.backends.triton.support import assert_same_bits, host_backend, put, sample
+from tests.support import run_python
 
 
 class Call(NamedTuple):
@@ -179,6 +181,26 @@ def test_an_edited_device_function_is_compiled_anew(gpu, install, empty_cache, m
     assert compiles() == 1
     monkeypatch.setitem(compiler._OPTIONS, "enable_fp_fusion", True)
     assert compiles() == 1
+
+
+def test_triton_s_hash_of_itself_is_kept_and_a_damaged_record_is_not_used(tmp_path, monkeypatch):
+    module, recall = sys.modules["triton.runtime.cache"], compiler._recall_tritons_key.__wrapped__
+    want = (original := module.triton_key)()
+    monkeypatch.setattr(module, "triton_key", original)
+    recall(tmp_path)
+    (record,) = tmp_path.iterdir()
+    record.write_text(record.read_text()[1:])
+    recall(tmp_path)
+    assert module.triton_key is original
+    recall(tmp_path)
+    assert module.triton_key is not original and module.triton_key() == want
+
+
+def test_the_back_end_does_not_load_bfloat16():
+    assert (
+        run_python("import sys, shadowarray._backends.triton.backend; print('ml_dtypes' in sys.modules)")
+        == "False\n"
+    )
 
 
 def test_kernels_run_with_no_cache(gpu, empty_cache):
