@@ -129,7 +129,7 @@ def test_printing_or_saving_changes_nothing_later(square, look):
     assert later(square) == later(twin)
 
 
-@pytest.mark.parametrize("name", ["unwrap", "spacing"])
+@pytest.mark.parametrize("name", ["histogram_bin_edges", "spacing"])
 def test_a_fallback_keeps_the_gpu_s_copy_of_what_it_only_reads(square, name):
     with xp.profile() as work:
         result = getattr(snp, name)(square)
@@ -150,7 +150,7 @@ def test_a_fallback_keeps_the_gpu_s_copy_of_what_it_only_reads(square, name):
         "np.spacing(x, out=x)",
         "np.choose(np.zeros(x.shape, int), [3.0, 4.0], x)",
         "x.byteswap(True)",
-        "x[::-1].partition(3, axis=0)",
+        "x[::-1].sort(axis=0)",
         "np.apply_along_axis(lambda row: row.fill(2) or 0, 1, x)",
         "np.trim_zeros(x[1])[:] = 3",
         "np.lib.stride_tricks.as_strided(x[0], (2000,), (8,))[1500] = 3",
@@ -164,7 +164,7 @@ def test_a_fallback_keeps_the_gpu_s_copy_of_what_it_only_reads(square, name):
 def test_no_write_is_lost(square, statement, is_on_both):
     want = numbers()
     if is_on_both:
-        snp.unwrap(square)
+        snp.spacing(square)
     for module, x in ((np, want), (snp, square)):
         exec(statement, {"np": module, "x": x, "numbers": numbers})
     with np.errstate(all="ignore"):
@@ -231,7 +231,7 @@ def test_an_array_of_the_standard_stays_on_the_gpu_and_mixes_with_movable_ones(s
 def test_a_named_device_and_a_copy_keep_their_kind(separate_memory):
     xp.set_default_device("cpu")
     x = snp.zeros(3, device=separate_memory)
-    made = [x + 1, snp.ones_like(x), snp.unwrap(x), copy.deepcopy(x), pickle.loads(pickle.dumps(x))]
+    made = [x + 1, snp.ones_like(x), snp.spacing(x), copy.deepcopy(x), pickle.loads(pickle.dumps(x))]
     assert [(each.device, type(each._storage.backend)) for each in made] == [(separate_memory, Movable)] * 5
     with xp.profile() as work:
         xp.evaluate(snp.ones(SIZE) + 1)

@@ -47,7 +47,7 @@ def row_sums(rows: NDArray, targets: NDArray, count: int) -> NDArray:
 
 
 def masked(values: NDArray, mask: NDArray) -> NDArray:
-    return values[mask]  # type: ignore[no-any-return]
+    return values[mask]
 
 
 def scatter(target: NDArray, place: int, positions: Sequence[NDArray], source: NDArray, _: bool) -> None:
