@@ -13,7 +13,7 @@ from tests.support import run_python
 PACKAGE = Path(xp.__file__).parent
 # A module imports from its own layer and from those after it. Public modules come before them all.
 LAYERS = [
-    "_start", "_runner", "_integrations", "_array", "_autodiff", "_controls", "_namespace", "_numpy",
+    "_start", "_runner", "_loops", "_integrations", "_array", "_autodiff", "_controls", "_namespace", "_numpy",
     "_extensions", "_subscript", "_standard", "_calls", "_runtime", "_core", "_compiler", "_backends", "_ir",
     "triton_kernels", "_uninterrupted", "_version",
 ]  # fmt: skip

@@ -48,7 +48,7 @@ def implementation(ufunc: np.ufunc) -> Callable[..., Any] | None:
 
 # Typed, since `float` equals a dtype.
 @lru_cache(maxsize=4096, typed=True)
-def _loop(ufunc: np.ufunc, wanted: DType | None, *kinds: Any) -> tuple[DType, ...] | None:
+def loop_for(ufunc: np.ufunc, wanted: DType | None, *kinds: Any) -> tuple[DType, ...] | None:
     """The dtypes of the operands and results in NumPy's loop, if we have them all."""
     signature = (None,) * ufunc.nin + (wanted,) * ufunc.nout
     try:
@@ -61,7 +61,7 @@ def _loop(ufunc: np.ufunc, wanted: DType | None, *kinds: Any) -> tuple[DType, ..
 @lru_cache(maxsize=1024)
 def has_own_rounding(ufunc: np.ufunc, *kinds: DType) -> bool:
     """Whether our bits may differ from NumPy's, for operands of some dtypes."""
-    if not all(each in CANONICAL for each in kinds) or (loop := _loop(ufunc, None, *kinds)) is None:
+    if not all(each in CANONICAL for each in kinds) or (loop := loop_for(ufunc, None, *kinds)) is None:
         return False
     entry = entry_for(ufunc)
     return entry is not None and bool(
@@ -81,7 +81,7 @@ def _computed(policy: Policy, ufunc: np.ufunc, values: list[Any], wanted: DType 
     # NumPy has no rules for bfloat16, and `ndarray + x` must agree with the standard's `x + ndarray`.
     if not policy.follows_numpy and wanted is None and any(map(dtypes.is_bfloat16, kinds)):
         return function(*values)
-    if (loop := _loop(ufunc, wanted, *kinds)) is None:
+    if (loop := loop_for(ufunc, wanted, *kinds)) is None:
         return NotImplemented
     if (op := OPS.get(getattr(function, "__name__", ""))) is not None and loop[0] not in op.signatures:
         return NotImplemented

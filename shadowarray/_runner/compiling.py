@@ -16,9 +16,11 @@ from typing import Any
 import numpy as np
 
 from .._ir.digest import digest_of
+from .._loops import sites
 from .._version import VERSION
 from . import sides
 from .guards import GUARDS, IS_NATIVE
+from .loops import SITE
 from .rewriting import rewrite, with_room
 
 # A guard is a constant of the code that calls it. So it takes no name in any namespace, loads fastest, and goes along
@@ -35,31 +37,36 @@ def _place_of(name: str) -> ast.expr:
 def _with_places(source: bytes | str, path: str, is_script: bool) -> CodeType:
     # Not `ast.parse`, whose frame would show in the traceback of a syntax error.
     tree: Any = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-    code: CodeType = compile(rewrite(tree, _place_of, is_script), path, "exec", dont_inherit=True)
+    code: CodeType = compile(
+        rewrite(tree, _place_of, is_script, with_sites=sites.MODE != "off"), path, "exec", dont_inherit=True
+    )
     return code
 
 
-def _with_guards(code: CodeType) -> CodeType:
-    constants = (
-        _with_guards(each)
-        if isinstance(each, CodeType)
-        else _BY_PLACE.get(each, each)
-        if type(each) is str
-        else each
-        for each in code.co_consts
-    )
-    return code.replace(co_consts=tuple(constants))
+def _with_guards(code: CodeType, source: bytes) -> CodeType:
+    def filled(constant: Any) -> Any:
+        if isinstance(constant, CodeType):
+            return _with_guards(constant, source)
+        if type(constant) is not str or not constant.startswith(_PLACE):
+            return constant
+        if constant.startswith(_PLACE + SITE):
+            return sites.Site(constant.removeprefix(_PLACE + SITE), code.co_filename, sites.MODE)
+        return _BY_PLACE.get(constant, constant)
+
+    code = code.replace(co_consts=tuple(map(filled, code.co_consts)))
+    sites.remember(code, source)
+    return code
 
 
 def compile_script(source: bytes | str, path: str) -> CodeType:
     sides.REWRITTEN.add(path)
-    return _with_guards(with_room(_with_places, source, path, True))
+    return _with_guards(with_room(_with_places, source, path, True), source)
 
 
 @functools.cache
 def _rewriter_version() -> bytes:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    return digest_of(repr([VERSION, np.__version__, IS_NATIVE, sources]).encode())
+    return digest_of(repr([VERSION, np.__version__, IS_NATIVE, sites.MODE == "off", sources]).encode())
 
 
 class Loader(SourceFileLoader):
@@ -72,8 +79,8 @@ class Loader(SourceFileLoader):
         key = digest_of(_rewriter_version(), repr(path).encode(), source)
         with suppress(OSError, EOFError, ValueError):
             if (data := self.get_data(cached)).startswith(key):
-                return _with_guards(marshal.loads(data[len(key) :]))
+                return _with_guards(marshal.loads(data[len(key) :]), source)
         code = with_room(_with_places, source, path, False)
         if not sys.dont_write_bytecode:
             self.set_data(cached, key + marshal.dumps(code))
-        return _with_guards(code)
+        return _with_guards(code, source)

@@ -12,7 +12,7 @@ from copy import copy, deepcopy
 from itertools import takewhile
 from typing import Any, TypeVar
 
-from . import addresses
+from . import addresses, loops
 from .facts import Fact, Facts, Function
 from .formula_sites import fused_form
 from .guards import IS_NATIVE
@@ -46,7 +46,10 @@ def _at(place: ast.AST, node: _Node) -> _Node:
 class _Rewriter(ast.NodeTransformer):
     """Each method asks for its facts first, since they are known only of nodes that are not yet rewritten."""
 
-    def __init__(self, facts: Facts, refer: Callable[[str], ast.expr], is_script: bool) -> None:
+    def __init__(
+        self, facts: Facts, refer: Callable[[str], ast.expr], is_script: bool, sites: loops.Sites
+    ) -> None:
+        self.sites = sites
         self.facts = facts
         self.refer = refer
         self.is_script = is_script
@@ -267,6 +270,24 @@ class _Rewriter(ast.NodeTransformer):
         node.value = self.visit(node.value)
         return node
 
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        if node not in self.sites:
+            self.generic_visit(node)
+            return node
+        site, form, sequences = self.sites[node]
+        place, node.iter = node.iter, ast.Constant(None)
+        self.generic_visit(node)
+        node.iter = loops.iterated(self.refer(site), form, list(map(self.visit, sequences)), place)
+        return node
+
+    def visit_While(self, node: ast.While) -> ast.stmt | list[ast.stmt]:
+        self.generic_visit(node)
+        if node not in self.sites:
+            return node
+        begin, tick = (loops.if_on(self.refer(self.sites[node][0]), name) for name in ("begin", "tick"))
+        node.test = _at(node.test, ast.BoolOp(ast.Or(), [_on_first_line(node.test, tick), node.test]))
+        return [_on_first_line(node, ast.Expr(begin)), node]
+
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         operands = [node.left, *node.comparators]
         if any(self.facts.imported_name(each) in _SCALAR_CLASSES for each in operands):
@@ -418,7 +439,9 @@ def rewrite(
     refer: Callable[[str], ast.expr],
     is_script: bool,
     earlier: Collection[str] | None = None,
+    with_sites: bool = False,
 ) -> ast.Module:
     """Change a tree in place. `refer` gives an expression for a guard, from its name in `guards.GUARDS`."""
-    _Rewriter(Facts(tree, earlier), refer, is_script).visit(tree)
+    facts = Facts(tree, earlier)
+    _Rewriter(facts, refer, is_script, loops.sites_in(tree, facts) if with_sites else {}).visit(tree)
     return tree

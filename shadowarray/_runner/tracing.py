@@ -7,6 +7,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from .._loops.sites import Site
 from . import sides
 from .formulas import SITES
 from .guards import GUARDS
@@ -22,7 +23,7 @@ class_of = type
 
 
 class Empty:
-    itself = False
+    itself = is_on = False
 
 
 class Spent:
@@ -65,7 +66,8 @@ def hide_guards() -> None:
     names = {id(guard): _STAND_INS.get(name, "unchanged") for name, guard in GUARDS.items()}
 
     def load(tracer: Any, instruction: Any) -> None:
-        if (name := names.get(id(instruction.argval))) is None:
+        name = "Empty" if type(instruction.argval) is Site else names.get(id(instruction.argval))
+        if name is None:
             load_constant(tracer, instruction)
         else:
             tracer.push(build(tracer, globals()[name], attribute(tracer.import_source(__name__), name)))

@@ -22,7 +22,7 @@ from .._runtime.handle import Array, Default, view
 from .._runtime.sharing import Unchanged
 from .elementwise import imag, real, sqrt
 
-_WIDEST = {"b": dtypes.int64, "i": dtypes.int64, "u": dtypes.uint64}
+WIDEST = {"b": dtypes.int64, "i": dtypes.int64, "u": dtypes.uint64}
 
 
 def reduced_axes(x: Array, axis: Axes, function: str) -> Shape:
@@ -64,7 +64,7 @@ def check_not_empty(x: Array, axes: Shape, function: str) -> None:
 def accumulator(x: Array, dtype: DType | None, function: str) -> DType:
     if dtype is not None:
         return checks.as_dtype(dtype, function)
-    return _WIDEST.get(KIND[x._dtype], x._dtype)
+    return WIDEST.get(KIND[x._dtype], x._dtype)
 
 
 def _floating(x: Array) -> DType:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from time import perf_counter
 
@@ -35,6 +35,14 @@ def kernel_parts(kernel: Kernel) -> list[bytes]:
     # Two objects that define one function would not link.
     parts += dict.fromkeys(image for helper in helpers for image in _helper_objects(helper))
     profiling.report("compile", f"{len(kernel.steps)} steps", perf_counter() - start)
+    return parts
+
+
+def loop_parts(text: str, helpers: Iterable[Program]) -> list[bytes]:
+    start = perf_counter()
+    parts = [jit.compile_object(text, jit.host_target(), thoroughly=True)]
+    parts += dict.fromkeys(image for helper in helpers for image in _helper_objects(helper))
+    profiling.report("compile", "a loop", perf_counter() - start)
     return parts
 
 

@@ -56,12 +56,18 @@ def _linker() -> Any:
     return linker
 
 
-def _optimised(text: str, target: Target) -> Any:
-    """The code is explicit already, so LLVM has only to promote variables and tidy up."""
+def _optimised(text: str, target: Target, thoroughly: bool = False) -> Any:
+    """A kernel is explicit already, so LLVM has only to promote variables and tidy up. A user's loop needs more."""
     module = llvm.parse_assembly(text, context=llvm.create_context())
     module.triple = target.triple
     module.data_layout = str(_machine(target).target_data)
     module.verify()
+    if thoroughly:
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+        builder = llvm.create_pass_builder(_machine(target), options)
+        builder.getModulePassManager().run(module, builder)
+        return module
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
@@ -70,8 +76,8 @@ def _optimised(text: str, target: Target) -> Any:
     return module
 
 
-def compile_object(text: str, target: Target) -> bytes:
-    return bytes(_machine(target).emit_object(_optimised(text, target)))
+def compile_object(text: str, target: Target, thoroughly: bool = False) -> bytes:
+    return bytes(_machine(target).emit_object(_optimised(text, target, thoroughly)))
 
 
 def assembly(text: str, target: Target) -> str:

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..._ir.kernel import Kernel
+from ..._ir.program import Program
 from ..._uninterrupted import keep_forever, uninterrupted
 from . import cache as disk
 from . import elf
@@ -58,6 +59,17 @@ def driver(text_for: Callable[[Target], str], exports: Sequence[str], from_pytho
     library = _link(objects, exports, from_python)
     keep_forever(library)
     return library
+
+
+def loop(text: str, helpers: Sequence[Program], from_python: Sequence[str], may_compile: bool) -> Any:
+    """The library of a user's loop, or None if it would have to be compiled and may not be."""
+    parts = disk.read(text)
+    if parts is None:
+        if not may_compile:
+            return None
+        parts = compiler().loop_parts(text, helpers)
+        disk.write(text, parts)
+    return _link(parts, ["loop"], from_python)
 
 
 def _load(kernel: Kernel) -> Compiled:

@@ -1,0 +1,1 @@
+"""Running the hot loops of a user's program as machine code. docs/loops.md has the design."""

@@ -1,0 +1,394 @@
+"""Work on small arrays: each statement's elementwise operations in one vector loop, reductions and products."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from .._backends.cpu import primitives
+from .._backends.cpu.abi import REDUCTION_LANES
+from .._backends.cpu.builder import Register
+from .._backends.cpu.states import across_lanes
+from .._calls.dispatch import POWERS
+from .._core import State
+from .._ir import ops
+from .._ir.dtypes import DType, bool_, float64, int64
+from .._ir.reduction import MAX_SHORT, MAX_STEPS, Reduction
+from . import numbers, undoing, views
+from .code import Code, Control
+from .values import FLOAT, INT, Lazy, Unsupported, Value, is_array, number
+
+_DENSE_LANES, _STRIDED_LANES = 8, 4
+_SHAPES = "the shapes of its arrays differ"
+# With these, a NaN or an infinity in an operand shows in the result.
+_PASS_FAULTS_ON = (ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.SQUARE)
+
+
+class Cursor:
+    """One vector's place in a loop over a shape. Arrays broadcast to it."""
+
+    def __init__(self, code: Code, outer: Sequence[str], column: str, lanes: int) -> None:
+        self.code, self.outer, self.column, self.lanes = code, outer, column, lanes
+
+    def address(self, x: Value) -> str:
+        code, address = self.code, x.texts[0]
+        positions = [*self.outer, self.column][-len(x.shape) :]
+        for position, (_, stride, _), is_one in zip(positions, views.axes_of(x), x.kind.ones):
+            address = address if is_one else code.i64("add", address, code.i64("mul", position, stride))
+        return address
+
+    def load(self, x: Value) -> list[Register]:
+        lanes = 1 if x.kind.ones[-1] else self.lanes
+        return views.load(
+            self.code, self.address(x), x.kind.dtype, lanes, None if x.kind.is_dense else x.strides[-1]
+        )
+
+    def put(self, x: Value, registers: Sequence[Register]) -> None:
+        views.put(
+            self.code, self.address(x), registers, self.lanes, None if x.kind.is_dense else x.strides[-1]
+        )
+
+
+def _rows(code: Code, shape: Sequence[str]) -> Iterator[list[str]]:
+    with ExitStack() as loops:
+        yield [loops.enter_context(code.loop(0, length)) for length in shape[:-1]]
+
+
+def _sweep(
+    code: Code, shape: Sequence[str], arrays: Sequence[Value], in_vectors: bool = True
+) -> Iterator[Cursor]:
+    """Iterate over this to write the body of a loop, for whole vectors and then for single elements."""
+    is_dense = all((x.kind.is_dense or x.kind.ones[-1]) and x.kind.dtype.kind != "c" for x in arrays)
+    lanes, start = _DENSE_LANES if is_dense else _STRIDED_LANES, code.length
+    in_vectors = in_vectors and not (shape[-1].isdecimal() and int(shape[-1]) < lanes)
+    whole = code.i64("and", shape[-1], -lanes) if in_vectors else "0"
+    for outer in _rows(code, shape):
+        if in_vectors:
+            with code.loop(0, whole, lanes) as column:
+                yield Cursor(code, outer, column, lanes)
+        with code.loop(whole, shape[-1]) as column:
+            yield Cursor(code, outer, column, 1)
+    code.spend(code.i64("mul", views.size_of(code, shape), 1 + (code.length - start) // 16))
+
+
+def lazy(code: Code, x: Value | Lazy) -> Lazy:
+    if isinstance(x, Lazy):
+        return x
+    if not x.kind.is_ours:
+        raise Unsupported("it computes with a library's array")
+    if math.prod(x.known or ()) >= views.MOST_ELEMENTS:
+        raise Unsupported(views.LARGE)
+    return Lazy(x.kind.dtype, x.kind.ones, x.shape, [x], lambda at, later: at.load(x), partial(_stored, code))
+
+
+def require_c_order(code: Code, arrays: Sequence[Value]) -> None:
+    """A result takes its layout from its operands, and a reduction its order."""
+    for x in arrays:
+        strides = [stride for stride, is_one in zip(x.strides, x.kind.ones) if not is_one]
+        for outer, inner in zip(strides, strides[1:]):  # noqa: RUF007
+            is_ordered = code.both(code.i64("icmp sge", outer, inner), code.i64("icmp sgt", inner, 0))
+            code.require(is_ordered, "an array is not in C order")
+
+
+def _stored(code: Code, x: Lazy) -> Value:
+    require_c_order(code, x.leaves)
+    result = views.allocate(code, x.dtype, x.shape, x.ones)
+    for at in _sweep(code, x.shape, x.leaves, not x.is_gather):
+        at.put(result, x.element(at, False))
+    return result
+
+
+def copy(code: Code, x: Value | Lazy) -> Value:
+    return _stored(code, lazy(code, x))
+
+
+def _broadcast(code: Code, arrays: Sequence[Lazy]) -> tuple[tuple[str, ...], tuple[bool, ...]]:
+    shape, ones = [], []
+    for axis in range(-max(len(x.shape) for x in arrays), 0):
+        lengths = [x.shape[axis] for x in arrays if len(x.shape) >= -axis and not x.ones[axis]]
+        for other in dict.fromkeys(lengths[1:]):
+            code.require(code.i64("icmp eq", lengths[0], other), _SHAPES)
+        shape.append(min(lengths, key=lambda text: not text.isdecimal(), default="1"))
+        ones.append(not lengths)
+    return tuple(shape), tuple(ones)
+
+
+def _operand(code: Code, x: Any, dtype: DType, ones: tuple[bool, ...]) -> Any:
+    """A `Lazy` in a dtype, or a number's registers. Work that would be repeated, or not done at all, is done first."""
+    if not is_array(x):
+        return numbers.as_dtype(code, x, dtype)
+    x = lazy(code, code.settled(x) if isinstance(x, Lazy) and x.ones != ones else x)
+    if x.dtype == dtype:
+        return x
+    return x._replace(
+        dtype=dtype, element=lambda at, later: numbers.converted(code, x.element(at, False), dtype)
+    )
+
+
+def _combined(code: Code, values: Sequence[Any], dtypes: Sequence[DType], result: DType, emit: Any) -> Lazy:
+    """`emit` takes each operand's registers, and whether a later check covers its result."""
+    shape, ones = _broadcast(code, [lazy(code, x) for x in values if is_array(x)])
+    operands = [_operand(code, x, dtype, ones) for x, dtype in zip(values, dtypes)]
+    arrays = [x for x in operands if isinstance(x, Lazy)]
+    passes_on = getattr(emit, "passes_faults_on", False)
+
+    def element(at: Cursor, later: bool) -> list[Register]:
+        registers: list[Register] = emit(
+            [x.element(at, passes_on) if isinstance(x, Lazy) else x for x in operands], later
+        )
+        return registers
+
+    leaves = [leaf for x in arrays for leaf in x.leaves]
+    return Lazy(
+        result, ones, shape, leaves, element, partial(_stored, code), any(x.is_gather for x in arrays)
+    )
+
+
+def dtype_of(x: Any) -> DType:
+    dtype: DType = x.dtype if isinstance(x, Lazy) else x.kind.dtype
+    return dtype
+
+
+def _kinds(values: Sequence[Any]) -> list[Any]:
+    return [dtype_of(x) if is_array(x) else numbers.kind_for_numpy(x) for x in values]
+
+
+def elementwise(code: Code, ufunc: np.ufunc, *values: Any) -> Lazy:
+    op, dtype, result = numbers.resolved(ufunc, _kinds(values))
+    if op is ops.POW:
+        base, exponent = values
+        if is_array(exponent) or not is_array(base) or dtype != dtype_of(base):
+            raise Unsupported("it has an unusual power")
+        if (
+            exponent.kind in (INT, FLOAT)
+            and exponent.known in POWERS
+            and (dtype.kind == "f" or exponent.known == 2)
+        ):
+            op, values = ops.SQRT if exponent.known == 0.5 else POWERS[exponent.known], (base,)
+        else:
+            numbers.without_special_exponent(code, numbers.as_dtype(code, exponent, dtype)[0])
+
+    def emit(operands: Sequence[list[Register]], later: bool) -> list[Register]:
+        return numbers.checked(code, op, dtype, *operands, later=later)
+
+    emit.passes_faults_on = op in _PASS_FAULTS_ON and dtype.kind == "f"  # type: ignore[attr-defined]
+    return _combined(code, values, [dtype] * len(values), result, emit)
+
+
+def where(code: Code, *values: Any) -> Lazy:
+    if not any(map(is_array, values)):
+        raise Unsupported("it makes an array with no axes")
+    dtype = numbers.resolved(np.add, _kinds(values[1:]))[1]
+
+    def emit(operands: Sequence[list[Register]], later: bool) -> list[Register]:
+        return [primitives.select(code, operands[0][0], yes, no) for yes, no in zip(*operands[1:])]
+
+    return _combined(code, values, [bool_, dtype, dtype], dtype, emit)
+
+
+def gather(code: Code, x: Value, positions: Value | Lazy) -> Value:
+    source, indices = lazy(code, x._replace(known=None)), lazy(code, positions)
+    if len(source.shape) > 1 or len(indices.shape) > 1 or indices.dtype.kind not in "iu":
+        raise Unsupported("it indexes with a mask, or with an array of several axes")
+
+    def element(at: Cursor, later: bool) -> list[Register]:
+        (index,) = numbers.converted(code, indices.element(at, False), int64)
+        return Cursor(code, (), views.within(code, index.text, x.shape[0]), 1).load(x)
+
+    return _stored(code, indices._replace(dtype=source.dtype, element=element, is_gather=True))
+
+
+def filled(code: Code, x: Value, registers: Sequence[Register]) -> Value:
+    for at in _sweep(code, x.shape, [x]):
+        at.put(x, registers)
+    return x
+
+
+def assign(code: Code, target: Value, value: Any) -> None:
+    """The new elements go into the log first, and then change places with the old. So the two sides may overlap."""
+    views.about_to_write(code, target)
+    dtype, shape = target.kind.dtype, target.shape
+    arrays = [lazy(code, x) for x in (target, value) if is_array(x)]
+    if len(arrays[-1].shape) > len(shape) or _broadcast(code, arrays)[1] != target.kind.ones:
+        raise Unsupported(_SHAPES)
+    source = _operand(code, value, dtype, target.kind.ones)
+    views.require_small(code, shape)
+    pitch = undoing.row_bytes(code, shape[-1], dtype.itemsize)
+    nbytes = views.size_of(code, [*shape[:-1], pitch])
+    start = code.take(code.log, Control.LOG_END, nbytes)
+    log = views.on_memory(code, start, dtype, shape, pitch)
+    if isinstance(source, Lazy):
+        for at in _sweep(code, shape, source.leaves, not source.is_gather):
+            at.put(log, source.element(at, False))
+    # The exit for a long trip must not come between a change and its record.
+    with code.spending_later():
+        for at in _sweep(code, shape, [target]):
+            new, old = at.load(log) if isinstance(source, Lazy) else source, at.load(target)
+            at.put(log, old)
+            at.put(target, new)
+        for outer in _rows(code, shape):
+            row = Cursor(code, outer, "0", 1)
+            end, stride = code.i64("add", row.address(log), pitch), views.axes_of(target)[-1][1]
+            undoing.close_row(code, end, row.address(target), stride, shape[-1], dtype.itemsize)
+        code.put(code.log, code.i64("add", start, nbytes))
+
+
+def update(code: Code, ufunc: np.ufunc, target: Value, value: Any) -> None:
+    result = elementwise(code, ufunc, target, value)
+    if not np.can_cast(result.dtype, target.kind.dtype, "same_kind"):
+        raise Unsupported("its result does not suit the array's dtype")
+    assign(code, target, result)
+
+
+def reduce(
+    code: Code,
+    reduction: Reduction,
+    value: Any,
+    dtype: DType,
+    *,
+    counts: bool = False,
+    numbered: bool = False,
+) -> Value:
+    """Of all the elements, in a dtype. `counts` gives `finish` their number, and `numbered` each step its position."""
+    x = lazy(code, value)
+    x = _operand(code, x, dtype, x.ones)
+    if len(x.shape) > 1 and (numbered or not reduction.order_free):
+        raise Unsupported("it adds up floats along several axes")
+    size = views.require_small(code, x.shape)
+    if counts or reduction.name not in ("sum", "any", "all"):
+        code.fail_if(code.i64("icmp eq", size, 0), "it reduces an empty array")
+    inline = partial(primitives.inline, code)
+    state = [code.variable(each) for each in inline(reduction.init, [])]
+
+    def step(variables: Sequence[Any], at: Cursor) -> None:
+        given = [each.get() for each in variables] + x.element(at, False)
+        for variable, new in zip(
+            variables, inline(reduction.step, given + [Register(at.column, int64)] * numbered)
+        ):
+            variable.set(new)
+
+    is_short = "true" if reduction.order_free else code.i64("icmp sle", size, MAX_SHORT)
+    for in_turn in code.either(is_short):
+        if in_turn:
+            for at in _sweep(code, x.shape, x.leaves, in_vectors=False):
+                step(state, at)
+        elif not reduction.order_free:
+            for variable, merged in zip(state, _in_lanes(code, reduction, size, step)):
+                variable.set(merged)
+    count = [primitives.convert(code, Register(size, int64), float64)] * counts
+    result = inline(reduction.finish, [each.get() for each in state] + count)
+    if not reduction.order_free:
+        numbers.check_warnings(code, result)
+    return number(reduction.dtype.type, result)
+
+
+def _in_lanes(code: Code, reduction: Reduction, size: str, step: Callable[..., None]) -> list[Register]:
+    """As a kernel does for one chunk: each lane takes every eighth element, and then the lanes are merged."""
+    code.fail_if(code.i64("icmp sgt", size, MAX_STEPS * REDUCTION_LANES), views.LARGE)
+    lanes = [
+        code.variable(code.splat(each, REDUCTION_LANES))
+        for each in primitives.inline(code, reduction.init, [])
+    ]
+    whole = code.i64("and", size, -REDUCTION_LANES)
+    with code.loop(0, whole, REDUCTION_LANES) as column:
+        step(lanes, Cursor(code, (), column, REDUCTION_LANES))
+    with code.loop(whole, size) as column:
+        lane, vectors = code.i64("sub", column, whole), [each.get() for each in lanes]
+        one = [code.variable(Register(code.let(f"extractelement {v}, i64 {lane}"), v.dtype)) for v in vectors]
+        step(one, Cursor(code, (), column, 1))
+        for variable, v, new in zip(lanes, vectors, one):
+            variable.set(v._replace(text=code.let(f"insertelement {v}, {new.get()}, i64 {lane}")))
+    code.spend(code.i64("mul", size, 8))
+    return across_lanes(
+        code, [v.get() for v in lanes], lambda a, b: primitives.inline(code, reduction.merge, a + b)
+    )
+
+
+class _Ufunc(ctypes.Structure):
+    """The start of NumPy's public `PyUFuncObject`."""
+
+    _fields_ = (
+        ("header", ctypes.c_char * object.__basicsize__),
+        ("counts", ctypes.c_int * 4),
+        ("functions", ctypes.POINTER(ctypes.c_size_t)),
+        ("data", ctypes.POINTER(ctypes.c_size_t)),
+    )
+
+
+@cache
+def _matmul_loop(dtype: DType) -> tuple[int, int]:
+    ufunc, at = (
+        _Ufunc.from_address(id(np.matmul)),
+        np.matmul.types.index(f"{dtype.char}{dtype.char}->{dtype.char}"),
+    )
+    return ufunc.functions[at], ufunc.data[at] if ufunc.data else 0
+
+
+def product(code: Code, left: Any, right: Any, *, is_dot: bool) -> Value:
+    """By the inner loop of NumPy's `matmul`, as outside a loop, and so with the bits of BLAS."""
+    a, b = factors = [code.settled(x) for x in (left, right)]
+    if not all(is_array(x) and len(x.shape) <= 2 for x in factors) or a.kind.dtype != b.kind.dtype:
+        raise Unsupported("it has an unusual product")
+    dtype = a.kind.dtype
+    for at, x in enumerate(factors):
+        lazy(code, x)
+        code.fail_if(code.i64("icmp sge", views.require_small(code, x.shape), State.long_vector), views.LARGE)
+        if len(x.shape) == 2:
+            # Otherwise the choice of BLAS's routine depends on more than is followed here.
+            require_c_order(code, [x] * is_dot)
+            is_usual = code.i64("icmp sgt", code.least(*x.shape), 1)
+            code.require(is_usual if x.kind.is_dense or not is_dot else "false", "it has an unusual product")
+        elif is_dot and not x.kind.is_dense:
+            factors[at] = _forwards(code, x)
+    a, b = factors
+    code.require(code.i64("icmp eq", a.shape[-1], b.shape[0]), _SHAPES)
+    shape = [*a.shape[:-1], *b.shape[1:]]
+    result = views.allocate(code, dtype, shape) if shape else None
+    place = result.texts[0] if result else code.let(f"ptrtoint ptr {code.stack_slot('[2 x i64]')} to i64")
+    (rows, row_step), (columns, column_step) = (
+        views.axes_of(x)[axis][:2] if len(x.shape) == 2 else ("1", "0") for x, axis in ((a, 0), (b, 1))
+    )
+    steps = [row_step, views.axes_of(a)[-1][1], views.axes_of(b)[0][1], column_step]
+    steps += (
+        [result.strides[0] if len(a.shape) == 2 else 0, dtype.itemsize * (len(b.shape) == 2)]
+        if result
+        else [0, 0]
+    )
+    words = [a.texts[0], b.texts[0], place, 1, rows, a.shape[-1], columns, 0, 0, 0, *steps]
+    block = code.stack_slot(f"[{len(words)} x i64]")
+    for at, word in enumerate(words):
+        code.put(code.at(block, 8 * at), word)
+    function, data = _matmul_loop(dtype)
+    code.call_at(
+        "void", function, *[f"ptr {code.at(block, 8 * at)}" for at in (0, 3, 7)], f"ptr {code.constant(data)}"
+    )
+    code.spend(code.i64("add", views.size_of(code, [rows, a.shape[-1], columns, "4"]), 100))
+    if result is not None:
+        for cursor in _sweep(code, shape, [result]) if dtype.kind in "fc" else ():
+            numbers.check_warnings(code, cursor.load(result))
+        return result
+    total = views.load(code, place, dtype)
+    if dtype.kind in "fc":
+        numbers.check_warnings(code, total)
+        if is_dot:
+            # NumPy's `dot` multiplies single elements itself, which shows in the sign of a zero.
+            is_zero = code.negated(numbers.is_not_zero(code, total).text) if dtype.kind == "f" else "true"
+            code.fail_if(code.both(is_zero, code.i64("icmp eq", a.shape[0], 1)), "it has an unusual product")
+    return number(dtype.type, total)
+
+
+def _forwards(code: Code, x: Value) -> Value:
+    """`dot` copies a reversed vector for BLAS."""
+    address, stride = (code.variable(Register(each, int64)) for each in (x.texts[0], x.strides[0]))
+    code.fail_if(code.i64("icmp eq", x.strides[0], 0), "it has an unusual product")
+    with code.when(code.i64("icmp slt", x.strides[0], 0)):
+        dense = copy(code, x)
+        address.set(Register(dense.texts[0], int64))
+        stride.set(Register(dense.strides[0], int64))
+    return x._replace(texts=(address.get().text, *x.texts[1:-1], stride.get().text))

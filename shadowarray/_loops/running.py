@@ -1,0 +1,306 @@
+"""Entering a compiled loop from the user's frame, and giving that frame its variables back."""
+
+from __future__ import annotations
+
+import _thread
+import ctypes
+import mmap
+import struct
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from inspect import CO_OPTIMIZED
+from operator import call
+from time import perf_counter
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from .._array.ndarray import ndarray
+from .._backends.cpu import loading
+from .._backends.cpu.backend import CPU
+from .._core import LOCK, State, from_data, view_of
+from .._numpy import warning
+from .._runtime import hazards
+from .._runtime.evaluate import finish_postponed
+from .._runtime.run_now import uses_kernels
+from .._uninterrupted import uninterrupted
+from . import numbers, objects, views
+from .code import DONE, NOT_FINITE, PAUSED, TOO_LONG, Control
+from .inputs import GLOBALS, LOCALS, address_of, layout_of
+from .statements import ENDS
+from .translation import Place, Refused, Translation, translate
+from .values import CHARACTER, Boxed, Held, Kind, Number, Tuple
+
+_MOST_VARIANTS = 8
+# A call returns about this often, for signals and other threads. One trip may take a few times as long.
+_SECONDS_PER_CALL, _CALLS_PER_TRIP = 0.002, 4
+_FIRST_FUEL, _LEAST_FUEL, _MOST_FUEL = 1 << 23, 1 << 19, 1 << 28
+# The bytes of the log, of the log of references, and of the arena. Only the pages that are used take memory.
+ROOM = [16 << 20, 4 << 20, 8 << 20]
+# The arena is emptied when this much of it is used, so that it stays in the cache.
+_ARENA_IN_USE = 1 << 20
+_ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
+# Objects are read in place, as a release build of CPython with a GIL lays them out.
+_WORKS_HERE = (
+    sys.implementation.name == "cpython" and object.__basicsize__ == 16 and sys.byteorder == "little"
+)
+_HAS_SNAPSHOTS = sys.version_info < (3, 13)
+
+
+class _Memory:
+    """The logs, the arena and the control block of one call at a time."""
+
+    def __init__(self) -> None:
+        self.pages = mmap.mmap(-1, sum(ROOM), access=mmap.ACCESS_COPY)
+        self.start = start = ctypes.addressof(ctypes.c_char.from_buffer(self.pages))
+        self.control = control = (ctypes.c_int64 * len(Control))()
+        for field, nbytes in zip((Control.LOG, Control.OBJECT_LOG, Control.ARENA), ROOM):
+            control[field], control[field + 1] = start, start + nbytes
+            start += nbytes
+        control[Control.ARENA_HALF] = control[Control.ARENA] + min(_ARENA_IN_USE, ROOM[2] // 2)
+
+
+SPARE_MEMORY: list[_Memory] = []
+_last_state: tuple[object, bool] = (None, False)
+
+
+def _checks_wanted() -> bool | None:
+    """Whether NumPy would report a fault, or None if it would report an underflow, which the code does not see."""
+    global _last_state
+    if (state := warning.ERROR_STATE.get()) is not _last_state[0]:
+        _last_state = state, np.geterr()["under"] == "ignore"
+    return warning.errors_are_watched() or bool(warning.by_settings()) if _last_state[1] else None
+
+
+class _Variant:
+    """The machine code for one set of types."""
+
+    def __init__(self, translation: Translation, library: Any, checks: str, in_function: bool) -> None:
+        self.translation, self.library, self.checks = translation._replace(text=""), library, checks
+        self.entry = _ENTRY(library["loop"])
+        self.constants = struct.pack(f"{len(translation.constants)}Q", *translation.constants)
+        self.fuel = _FIRST_FUEL
+        self.shares_variables = in_function and any(each.space == GLOBALS for each in translation.outputs)
+
+
+class _Results:
+    """Makes objects of a call's outputs. Variables that showed one array still do."""
+
+    def __init__(self, words: Any, values: list[Any], memory: _Memory) -> None:
+        self.words, self.values, self.memory = words, values, memory
+        self.arrays: dict[int, Any] = {}
+
+    def value(self, kind: Kind, word: int) -> Any:
+        if isinstance(kind, Held):
+            return self.values[kind.number]
+        if isinstance(kind, Tuple):
+            parts = []
+            for part in kind.parts:
+                parts.append(self.value(part, word))
+                word += len(part.types)
+            return tuple(parts)
+        found = struct.unpack_from("=" + layout_of(kind), self.words, 8 * word)
+        if isinstance(kind, Number):
+            return chr(*found) if kind == CHARACTER else kind.cls(complex(*found) if found[1:] else found[0])
+        if isinstance(kind, Boxed):
+            return ctypes.cast(found[0], ctypes.py_object).value
+        address, owner, serial, *axes = found
+        whole = self.values[owner] if owner < len(self.values) else self.made(owner, kind.dtype)
+        if serial == owner:
+            return whole
+        if serial not in self.arrays:
+            size, ndim = kind.dtype.itemsize, len(kind.ones)
+            offset = (
+                whole._offset + (address - (address_of(whole) if owner < len(self.values) else owner)) // size
+            )
+            strides = tuple([each // size for each in axes[ndim:]])
+            view = view_of(
+                ndarray, whole._storage, tuple(axes[:ndim]), strides, offset, kind.dtype, whole._writable
+            )
+            view._base = whole if whole._base is None else whole._base
+            self.arrays[serial] = view
+        return self.arrays[serial]
+
+    def made(self, address: int, dtype: Any) -> Any:
+        if address not in self.arrays:
+            pages, start = self.memory.pages, address - self.memory.start
+            ndim, *lengths = struct.unpack_from(f"{views.HEADER // 8}q", pages, start - views.HEADER)
+            data = CPU.allocate(shape := tuple(lengths[:ndim]), dtype)
+            data[...] = np.ndarray(shape, dtype, pages, start)
+            self.arrays[address] = from_data(ndarray, CPU, data, shape, dtype)
+        return self.arrays[address]
+
+
+def _is_unchanged(old: Any, new: Any) -> bool:
+    """Then a signal handler or another thread may have given the variable a newer value."""
+    if type(old) is not type(new) or not isinstance(new, int | float | complex | np.generic):
+        return old is new
+    return old == new and (new != 0 or repr(old) == repr(new))
+
+
+def _hand_back(frame: FrameType, translation: Translation, results: _Results) -> None:
+    changed: tuple[dict[str, Any], ...] = {}, {}
+    for space, name, word, kinds, entered in translation.outputs:
+        if (found := kinds.get(results.words[word] & 0xFF)) is not None:
+            value = results.value(*found)
+            if entered is None or not _is_unchanged(results.values[entered], value):
+                changed[space][name] = value
+    frame.f_globals.update(changed[GLOBALS])
+    if not changed[LOCALS]:
+        return
+    if not _HAS_SNAPSHOTS:
+        frame.f_locals.update(changed[LOCALS])
+        return
+    # In one step of C, since the snapshot has the cells of closures too, which others may change.
+    steps = (
+        partial(getattr, frame, "f_locals"),
+        partial(results.values[LOCALS].update, changed[LOCALS]),
+        partial(ctypes.pythonapi.PyFrame_LocalsToFast, ctypes.py_object(frame), 0),
+    )
+    list(map(call, steps))  # type: ignore[arg-type]
+
+
+class Loop:
+    """The variants of one site's loop, and what has become of it."""
+
+    def __init__(self, place: Place, column: int, form: Any) -> None:
+        self.place, self.column, self.form = place, column, form
+        self.variants: list[_Variant] = []
+        self.checks = numbers.STRICT
+        self.is_refused = self.was_too_long = self.has_restarted = False
+        self.translations = self.trips = 0
+        self.seconds = 0.0
+        self.refusal: tuple[Place, str] | None = None
+        self.exits: Counter[tuple[Place, str]] = Counter()
+
+    def add_variant(
+        self, frame: FrameType, sequences: Sequence[Any], may_compile: bool, is_eager: bool
+    ) -> bool:
+        own, wanted = frame.f_code, _checks_wanted()
+        place, checks = self.place, self.checks if wanted else numbers.QUIET
+        roots = frame.f_locals, frame.f_globals, frame.f_builtins, sequences
+        try:
+            if wanted is None or State.tapes:
+                raise Refused(place, "a gradient is being taken, or `errstate` watches for underflow")
+            if not _WORKS_HERE or not State.may_wait:
+                raise Refused(place, "fusion is off, or this Python lays out its objects in another way")
+            if self.translations >= _MOST_VARIANTS:
+                raise Refused(place, "its variables keep changing their types")
+            translation = translate(own, place[1], self.column, self.form, roots, checks)
+            if translation.makes_arrays and not State.creates_on_cpu:
+                raise Refused(place, "it makes arrays, and the device is not the CPU")
+            if may_compile and not uses_kernels(CPU):
+                raise Refused(place, "nothing can be compiled here")
+            library = uninterrupted(
+                loading.loop, translation.text, translation.helpers, objects.FROM_PYTHON, may_compile
+            )
+        except Refused as refusal:
+            self.is_refused, self.refusal = True, refusal.args  # type: ignore[assignment]
+            return False
+        except Exception as error:
+            # A fault of the translator's must not stop a program that Python can run.
+            if is_eager:
+                raise
+            self.is_refused, self.refusal = True, (place, f"translating it failed with {error!r}")
+            return False
+        finally:
+            _drop_snapshot(frame, roots[LOCALS])
+        if library is not None:
+            self.translations += 1
+            variant = _Variant(translation, library, checks, bool(own.co_flags & CO_OPTIMIZED))
+            variant.shares_variables |= any(each.name in own.co_freevars for each in translation.outputs)
+            self.variants.insert(0, variant)
+        return library is not None
+
+    def start_afresh(self) -> bool:
+        """Once, since what was seen at the first translation may no longer be the rule."""
+        if self.has_restarted or not self.exits:
+            return False
+        if any(reason == NOT_FINITE for _, reason in self.exits):
+            self.checks = numbers.CAREFUL
+        self.has_restarted, self.variants = True, []
+        return True
+
+    def give_up(self) -> None:
+        self.refusal = self.exits.most_common(1)[0][0] if self.exits else (self.place, "Python is as quick")
+        self.variants = []
+
+    def run(self, frame: FrameType, sequences: Sequence[Any], position: int) -> int | None:
+        """How many trips it made, or None if no variant suits."""
+        start, status, first = perf_counter(), PAUSED, position
+        self.was_too_long = False
+        while status == PAUSED:
+            outcome = self._call(frame, sequences, position)
+            if outcome is None:
+                if position == first:
+                    return None
+                break
+            status, position = outcome
+        self.trips += position - first
+        self.seconds += perf_counter() - start
+        return position - first
+
+    def _call(self, frame: FrameType, sequences: Sequence[Any], position: int) -> tuple[int, int] | None:
+        wanted = _checks_wanted()
+        if not self.variants or wanted is None or State.tapes or not State.may_wait:
+            return None
+        roots = frame.f_locals, frame.f_globals, frame.f_builtins, sequences
+        try:
+            for variant in self.variants:
+                translation = variant.translation
+                # Another thread's update of a shared variable must not be lost.
+                if (variant.checks != numbers.QUIET) != wanted or (
+                    variant.shares_variables and _thread._count()
+                ):
+                    continue
+                if translation.makes_arrays and not State.creates_on_cpu:
+                    continue
+                if (values := translation.reader.find(roots)) is not None:
+                    return self._enter(frame, variant, values, position)
+            return None
+        finally:
+            _drop_snapshot(frame, roots[LOCALS])
+
+    def _enter(
+        self, frame: FrameType, variant: _Variant, values: list[Any], position: int
+    ) -> tuple[int, int]:
+        translation = variant.translation
+        reader = translation.reader
+        if reader.arrays:
+            finish_postponed()
+            reader.compute(values)
+            if translation.writes_arrays:
+                with LOCK:
+                    for at in reader.arrays:
+                        if values[at]._storage.readers or State.shared_reads:
+                            hazards.protect_readers(values[at])
+        memory = SPARE_MEMORY.pop() if SPARE_MEMORY else _Memory()
+        control, words, fuel = memory.control, (ctypes.c_int64 * translation.words)(), variant.fuel
+        control[:3] = position, fuel * (1 + _CALLS_PER_TRIP), fuel * _CALLS_PER_TRIP
+        packed, start = reader.words(values), perf_counter()
+        try:
+            status = variant.entry(control, packed, words, variant.constants)
+        finally:
+            # An interrupt is raised as the call returns, and must find the variables as far along as the arrays.
+            seconds, reached = perf_counter() - start, control[Control.POSITION]
+            if reached != position:
+                _hand_back(frame, translation, _Results(words, values, memory))
+                for word in translation.pointers:
+                    ctypes.pythonapi.Py_DecRef(ctypes.c_void_p(words[word]))
+        used = fuel * (1 + _CALLS_PER_TRIP) - control[Control.FUEL]
+        SPARE_MEMORY.append(memory)
+        if used >= fuel:
+            variant.fuel = min(max(int(used * _SECONDS_PER_CALL / seconds), _LEAST_FUEL), _MOST_FUEL)
+        if status not in (DONE, PAUSED) and (exit := translation.exits[status])[1] != ENDS:
+            self.exits[exit] += 1
+            self.was_too_long = exit[1] in (TOO_LONG, views.LARGE)
+        return status, reached
+
+
+def _drop_snapshot(frame: FrameType, snapshot: Any) -> None:
+    """It would keep the frame's old values alive."""
+    if _HAS_SNAPSHOTS and frame.f_code.co_flags & CO_OPTIMIZED:
+        snapshot.clear()

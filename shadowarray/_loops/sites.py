@@ -1,0 +1,239 @@
+"""What a rewritten loop talks to: when to try machine code, and when to give up on it.
+
+Only this module is loaded before a loop is hot. What it decides by the clock never shows in a value.
+"""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+import weakref
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from itertools import chain, islice
+from time import perf_counter
+from types import CodeType, FrameType
+from typing import Any
+
+import numpy as np
+
+from .._array.ndarray import ndarray
+from .._uninterrupted import imported
+
+MODES = ("auto", "always", "off")
+# The seconds of Python that repay translating a loop and looking for it on disk, and then compiling it.
+_WORTH_LOOKING, _WORTH_COMPILING = 0.015, 0.05
+# An inner loop waits this much longer for each loop around it, so that the outermost gets its turn first.
+_PATIENCE = 0.5
+# Python runs about this long between two looks at the clock.
+_STRETCH = 0.001
+# A loop that takes less than this at each of its first entries would not repay the guards.
+_SHORTEST, _ENTRIES_TO_JUDGE = 8e-6, 1000
+# Each attempt that loses time doubles the trips until the next. Halfway the loop is translated afresh.
+_MOST_STRIKES = 12
+_SEQUENCES = frozenset({range, list, tuple, str, bytes, ndarray, np.ndarray})
+
+# The source that each of the user's code objects was made from, since the file may have changed.
+SOURCES: dict[int, tuple[object, bytes]] = {}
+# The sites that have been hot, for `--profile`.
+HOT: dict[Site, None] = {}
+
+
+def _mode() -> str:
+    mode = os.environ.get("SHADOWARRAY_LOOPS", "").strip().lower() or "auto"
+    if mode not in MODES:
+        raise ValueError(f"SHADOWARRAY_LOOPS: the mode must be 'auto', 'always' or 'off', got {mode!r}.")
+    return mode
+
+
+MODE = _mode()
+
+
+def remember(code: CodeType, source: bytes) -> None:
+    # The callback runs no Python code.
+    SOURCES[id(code)] = weakref.ref(code, partial(SOURCES.pop, id(code))), source
+
+
+def _is_watched() -> bool:
+    """Whether a debugger, a profiler or a coverage tool wants to see Python's lines and calls."""
+    if sys.gettrace() is not None or sys.getprofile() is not None:
+        return True
+    monitoring = getattr(sys, "monitoring", None)
+    return monitoring is not None and any(map(monitoring.get_tool, range(6)))
+
+
+class Site:
+    """One loop of the user's. `for x in xs` has become `for x in (site.over(xs) if site.is_on else xs)`.
+
+    Attributes
+    ----------
+    description
+        A literal: its line, its column, how many loops it lies in, whether it may end early, and its form.
+    spent, trips, entries
+        What Python has run since the last translation.
+    pace
+        Python's seconds for one trip.
+    wait
+        The trips that Python runs before the next attempt.
+    """
+
+    def __init__(self, description: str = "", path: str = "", mode: str = "off") -> None:
+        self.is_on = mode != "off"
+        self.description, self.path, self.is_eager = description, path, mode == "always"
+        self.spent = self.pace = self.since = 0.0
+        self.trips = self.entries = self.wait = self.strikes = self.countdown = self.stretch = 0
+        self.needed = _WORTH_LOOKING
+        self.loop: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Code that is pickled leaves its source behind.
+        return Site, ()
+
+    @cached_property
+    def facts(self) -> tuple[int, int, int, bool, Any]:
+        facts: tuple[int, int, int, bool, Any] = ast.literal_eval(self.description)
+        return facts
+
+    def over(self, *sequences: Any) -> Any:
+        """What a `for` iterates over. The form says how `zip` and `enumerate` combine the sequences."""
+        self.begin()
+        if not _SEQUENCES.issuperset(map(type, sequences)):
+            self.is_on = False
+        elif self.is_on and all(getattr(each, "ndim", 1) for each in sequences):
+            return chain.from_iterable(iter(_Stretches(self, sequences), None))
+        return _combined(self.facts[4], sequences)
+
+    def begin(self) -> None:
+        self.entries += 1
+        is_short = self.entries == _ENTRIES_TO_JUDGE and self.spent < _SHORTEST * self.entries
+        if is_short and self.loop is None and not self.is_eager:
+            self.is_on = False
+        self.countdown = self.stretch = 0
+
+    def tick(self) -> None:
+        """Before each test of a `while`."""
+        self.countdown -= 1
+        if self.countdown < 0:
+            self.count(self.stretch, perf_counter() - self.since)
+            self.attempt(sys._getframe(1), (), 0, 0)
+            self.stretch = self.next_stretch(self.stretch)
+            self.countdown, self.since = self.stretch - 1, perf_counter()
+
+    def count(self, trips: int, seconds: float) -> None:
+        if trips:
+            self.spent += seconds
+            self.trips += trips
+            self.wait -= trips
+            self.pace = self.spent / self.trips
+
+    def next_stretch(self, last: int) -> int:
+        if self.is_eager or not last:
+            return 1
+        most = self.wait if self.wait > 0 else int(_STRETCH / (self.pace or _STRETCH))
+        return max(min(4 * last, most), 1)
+
+    def attempt(self, frame: FrameType, sequences: Sequence[Any], position: int, remaining: int) -> int:
+        """Run as many whole trips in machine code as can be, and say how many."""
+        if self.wait > 0:
+            return 0
+        depth, may_end_early = self.facts[2:4]
+        foreseen = 0 if may_end_early or self.spent < _STRETCH else remaining * self.pace
+        stake = float("inf") if self.is_eager else (self.spent + foreseen) / (1 + _PATIENCE * depth)
+        if self.loop is None and stake < self.needed:
+            return 0
+        if _is_watched():
+            self.spent, self.trips, self.wait = 0.0, 0, 1000
+            return 0
+        if self.loop is None:
+            HOT[self] = None
+            self.loop = imported("shadowarray._loops.running").Loop(
+                (self.path, self.facts[0]), self.facts[1], self.facts[4]
+            )
+        loop, start = self.loop, perf_counter()
+        trips = loop.run(frame, sequences, position)
+        if trips is None and stake >= self.needed:
+            if loop.add_variant(frame, sequences, stake >= _WORTH_COMPILING, self.is_eager):
+                self.spent, self.trips, self.needed = 0.0, 0, _WORTH_LOOKING
+                start = perf_counter()
+                trips = loop.run(frame, sequences, position)
+            elif loop.is_refused:
+                self.is_on = False
+            else:
+                self.needed = _WORTH_COMPILING
+        if trips is None:
+            # The first trip often settles the variables' types. After it, look ever more rarely.
+            self.wait = 0 if self.is_eager else self.trips // 16
+            return 0
+        if not self.is_eager:
+            self._judge(trips * self.pace > perf_counter() - start)
+        return int(trips)
+
+    def _judge(self, has_gained: bool) -> None:
+        if has_gained:
+            self.strikes = max(self.strikes - 2, 0)
+            return
+        # A trip that is too long is found out late, and the loops inside it do as well.
+        self.strikes += 4 if self.loop.was_too_long else 1
+        self.wait = 1 if self.loop.was_too_long else 1 << self.strikes
+        if self.strikes >= _MOST_STRIKES:
+            self.is_on = False
+            self.loop.give_up()
+        elif self.strikes == _MOST_STRIKES // 2 and self.loop.start_afresh():
+            self.strikes = 0
+
+
+def _combined(form: Any, sequences: Sequence[Any], position: int = 0) -> Any:
+    """A form is a sequence's number, `("enumerate", form, start)` or `("zip", form, ...)`."""
+    if type(form) is int:
+        return _rest(sequences[form], position) if position else sequences[form]
+    if form[0] == "enumerate":
+        return enumerate(_combined(form[1], sequences, position), form[2] + position)
+    return zip(*[_combined(each, sequences, position) for each in form[1:]])
+
+
+def _rest(sequence: Any, position: int) -> Any:
+    if type(sequence) is range:
+        return sequence[position:]
+    if isinstance(sequence, np.ndarray) or type(sequence) is ndarray:
+        return map(sequence.__getitem__, range(position, len(sequence)))
+    iterator = iter(sequence)
+    iterator.__setstate__(position)
+    return iterator
+
+
+class _Stretches:
+    """Each call gives Python its next few items, after machine code has had its chance with those before."""
+
+    __slots__ = ("items", "position", "sequences", "since", "site", "stretch")
+
+    def __init__(self, site: Site, sequences: Sequence[Any]) -> None:
+        self.site, self.sequences = site, sequences
+        self.items: Iterator[Any] | None = iter(_combined(site.facts[4], sequences))
+        self.position = self.stretch = 0
+        self.since = 0.0
+
+    def __call__(self) -> Iterator[Any] | None:
+        site, items = self.site, self.items
+        if items is None:
+            return None
+        try:
+            remaining = min(map(len, self.sequences)) - self.position
+        except OverflowError:
+            site.is_on, remaining = False, 1
+        site.count(max(self.stretch + min(remaining, 0), 0), perf_counter() - self.since)
+        if remaining <= 0:
+            return None
+        if site.is_on and (trips := site.attempt(sys._getframe(1), self.sequences, self.position, remaining)):
+            self.position += trips
+            if self.position >= min(map(len, self.sequences)):
+                return None
+            items = self.items = iter(_combined(site.facts[4], self.sequences, self.position))
+            self.stretch = 0
+        if not site.is_on:
+            self.items = None
+            return items
+        self.stretch = site.next_stretch(self.stretch)
+        self.position += self.stretch
+        self.since = perf_counter()
+        return islice(items, self.stretch)

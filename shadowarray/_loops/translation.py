@@ -1,0 +1,159 @@
+"""From a loop in a running frame to the text of a function that makes its trips."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Sequence
+from types import CodeType
+from typing import Any, NamedTuple
+
+from .._backends.cpu.builder import module_text
+from .._ir.program import Program
+from . import undoing
+from .code import DONE, PAUSED, Code, Control, Dead
+from .expressions import Lessons, Scope
+from .inputs import GLOBALS, LOCALS, SEQUENCES, Inputs, Reader
+from .sites import SOURCES
+from .statements import ENDS, Hopeless, Series, Statements, parsed
+from .values import Kind, Unsupported
+
+_MOST_PASSES = 16
+Place = tuple[str, int]
+
+
+class Refused(Exception):
+    """The arguments are the place and the reason."""
+
+
+class Output(NamedTuple):
+    """A variable that the loop assigns. Its tag is at `word`, and `kinds` has the kind and first word for each tag."""
+
+    space: int
+    name: str
+    word: int
+    kinds: dict[int, tuple[Kind, int]]
+    # The input that has its value at entry, if the loop may read that.
+    entered: int | None
+
+
+class Translation(NamedTuple):
+    text: str
+    helpers: list[Program]
+    reader: Reader
+    constants: list[int]
+    outputs: list[Output]
+    words: int
+    pointers: list[int]
+    exits: dict[int, tuple[Place, str]]
+    writes_arrays: bool
+    makes_arrays: bool
+
+
+class _Pass(Statements):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.outputs: list[Output] = []
+        self.pointers: list[int] = []
+        self.words = 0
+
+    def outer_series(self, form: Any) -> Series:
+        inputs = self.inputs
+        if type(form) is not int:
+            if form[0] == "zip":
+                return self.zipped(list(map(self.outer_series, form[1:])))
+            return self.enumerated(self.outer_series(form[1]), str(int(form[2])))
+        found = inputs.add(SEQUENCES, tuple.__getitem__, form)
+        if type(inputs.samples[found]) is not range:
+            return self.series_of(self.found(found))
+        parts = [self.found(inputs.add(found, getattr, name)) for name in ("start", "stop", "step")]
+        return self.range_of(*map(self.index_of, parts))
+
+    def commit(self, counter: str) -> None:
+        """Publish the variables, forget the logs, and return if it is time to."""
+        code = self.code
+        keys: list[Any] = [key for key in code.flow if key[0] in (LOCALS, GLOBALS)]  # type: ignore[index]
+        for key in keys:
+            slot, entered = self.slot(key), self.entered.get(key)
+            output = Output(*key, self.words, {}, None if entered is None else self.input_for(key))
+            code.put(code.at("%outputs", 8 * self.words), code.get(slot.tag, "i8"), "i8")
+            self.words += 1
+            for kind in filter(None, code.flow[key]):
+                output.kinds[code.tag(kind)] = kind, self.words
+                for cell, type in zip(slot.cells_of(kind), kind.types):
+                    text = code.get(cell, type)
+                    if type == "i1":
+                        text, type = code.let(f"zext i1 {text} to i8"), "i8"
+                    code.put(code.at("%outputs", 8 * self.words), text, type)
+                    self.pointers += [self.words] * (type == "ptr")
+                    self.words += 1
+            self.outputs.append(output)
+        code.put(code.at("%control", 8 * Control.POSITION), code.get(counter))
+        undoing.commit(code)
+        code.leave_unless(code.i64("icmp sge", code.get(code.fuel), code.field(Control.RESERVE)), "paused")
+        if code.makes_arrays:
+            code.leave_unless(
+                code.i64("icmp ult", code.get(code.arena), code.field(Control.ARENA_HALF)), "paused"
+            )
+
+    def emit(self, node: ast.For | ast.While, form: Any) -> None:
+        code = self.code
+        counter, status = code.cell("i64", code.field(Control.POSITION)), code.cell("i64", DONE)
+        self.loop(
+            node, None if form is None else self.outer_series(form), counter, lambda: self.commit(counter)
+        )
+        code.jump("end")
+        code.begin("paused")
+        code.put(status, PAUSED)
+        code.jump("end")
+        for number in code.exits.values():
+            code.begin(f"exit{number}")
+            code.put(status, number)
+            code.jump("undo")
+        code.begin("undo")
+        undoing.undo(code)
+        code.enter("end")
+        # Another thread may run before Python has made references of its own.
+        for word in self.pointers:
+            code.call("void", "Py_IncRef", f"ptr {code.get(code.at('%outputs', 8 * word), 'ptr')}")
+        code.put(code.at("%control", 8 * Control.FUEL), code.get(code.fuel))
+        code.result = f"i64 {code.get(status)}"
+
+
+def translate(
+    own: CodeType, line: int, column: int, form: Any, roots: Sequence[Any], checks: str
+) -> Translation:
+    """It raises `Refused` if no trip could be finished. A variable's kinds grow from pass to pass, until they settle."""
+    place = own.co_filename, line
+    if id(own) not in SOURCES:
+        raise Refused(place, "its function was made from another one's code")
+    node: Any = next(
+        each
+        for each in parsed(SOURCES[id(own)][1])
+        if isinstance(each, ast.For | ast.While) and (each.lineno, each.col_offset) == (line, column)
+    )
+    inputs, lessons = Inputs(roots), Lessons()
+    for _ in range(_MOST_PASSES):
+        code, lessons.are_new = Code(checks), False
+        code.line, one = place, _Pass(code, inputs, lessons, Scope(own, node))
+        try:
+            one.emit(node, form)
+        except Unsupported as refusal:
+            raise Refused(place, str(refusal)) from None
+        except (Hopeless, Dead):
+            raise Refused(*(code.refusals[-1] if code.refusals else (place, ENDS))) from None
+        except RecursionError:
+            break
+        if not lessons.are_new:
+            _check_cells(own, one.captured, one.assigned, place)
+            return Translation(
+                module_text(code, preamble=undoing.HELPERS), list(code.helpers), Reader(inputs), list(code.constants),
+                one.outputs, one.words, one.pointers, {number: key for key, number in code.exits.items()}, code.writes_arrays,
+                code.makes_arrays,
+            )  # fmt: skip
+    raise Refused(place, "it is too long, or its variables have too many types")
+
+
+def _check_cells(own: CodeType, captured: set[str], assigned: dict[Hashable, Any], place: Place) -> None:
+    for name in captured.intersection(own.co_cellvars + own.co_freevars):
+        if (LOCALS, name) in assigned:
+            raise Refused(place, f"it assigns to `{name}`, which a function that it calls may share")

@@ -1,0 +1,110 @@
+"""Which of a module's loops become sites, at which machine code may take over."""
+
+from __future__ import annotations
+
+import ast
+from copy import deepcopy
+from typing import Any
+
+from .facts import Facts
+
+SITE = "loop:"
+# For each loop: its site's name, and for a `for` its form and its sequences, as `_loops.sites` has them.
+Sites = dict[ast.AST, tuple[str, Any, list[ast.expr]]]
+# With these a frame's variables can be seen, or changed, other than by name.
+_SEE_VARIABLES = {f"builtins.{name}" for name in ("eval", "exec", "locals", "vars")}
+_NEVER_COMPILED = (
+    ast.Try,
+    ast.With,
+    ast.Import,
+    ast.ImportFrom,
+    ast.FunctionDef,
+    ast.ClassDef,
+    ast.Delete,
+    ast.Match,
+)
+_NEVER_COMPUTED = (ast.Yield, ast.YieldFrom, ast.Await, ast.JoinedStr, ast.Dict, ast.Set, ast.comprehension)
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+
+
+def _form(node: ast.expr, facts: Facts, sequences: list[ast.expr]) -> Any:
+    if (
+        isinstance(node, ast.Call)
+        and not node.keywords
+        and not any(isinstance(x, ast.Starred) for x in node.args)
+    ):
+        match facts.imported_name(node.func), node.func, node.args:
+            case "builtins.zip", ast.Name("zip"), [_, *_]:
+                return ("zip", *[_form(each, facts, sequences) for each in node.args])
+            case "builtins.enumerate", ast.Name("enumerate"), [inner]:
+                return "enumerate", _form(inner, facts, sequences), 0
+            case "builtins.enumerate", ast.Name("enumerate"), [inner, ast.Constant(int(start))]:
+                return "enumerate", _form(inner, facts, sequences), start
+    sequences.append(node)
+    return len(sequences) - 1
+
+
+def _is_hopeless(loop: ast.For | ast.While, facts: Facts) -> bool:
+    """Whether each trip has something that is always left to Python."""
+    for statement in loop.body:
+        if isinstance(statement, _NEVER_COMPILED):
+            return True
+        if isinstance(statement, ast.Expr | ast.Assign | ast.AugAssign):
+            for node in ast.walk(statement):
+                is_print = isinstance(node, ast.Name) and facts.imported_name(node) == "builtins.print"
+                if is_print or isinstance(node, _NEVER_COMPUTED):
+                    return True
+        elif any(isinstance(node, ast.Continue) for node in ast.walk(statement)):
+            break
+    return False
+
+
+def sites_in(scope: ast.AST, facts: Facts) -> Sites:
+    sites: Sites = {}
+    inner: Sites = {}
+    sees_variables = False
+    stack = [(each, 0) for each in ast.iter_child_nodes(scope)]
+    while stack:
+        node, depth = stack.pop()
+        if isinstance(node, _SCOPES):
+            inner |= sites_in(node, facts)
+            continue
+        if isinstance(node, ast.Name) and facts.imported_name(node) in _SEE_VARIABLES:
+            sees_variables = not isinstance(scope, ast.Module)
+        if isinstance(node, ast.For | ast.While) and not _is_hopeless(node, facts):
+            sequences: list[ast.expr] = []
+            form = _form(node.iter, facts, sequences) if isinstance(node, ast.For) else None
+            may_end_early = any(isinstance(each, ast.Break | ast.Return) for each in ast.walk(node))
+            sites[node] = (
+                SITE + repr((node.lineno, node.col_offset, depth, may_end_early, form)),
+                form,
+                sequences,
+            )
+            depth += 1
+        stack += [(each, depth) for each in ast.iter_child_nodes(node)]
+    return inner if sees_variables or isinstance(scope, ast.ClassDef) else inner | sites
+
+
+def if_on(site: ast.expr, method: str) -> ast.expr:
+    """`site.is_on and site.method()`, which is never true."""
+    call = ast.Call(ast.Attribute(site, method, ast.Load()), [], [])
+    return ast.BoolOp(ast.And(), [ast.Attribute(deepcopy(site), "is_on", ast.Load()), call])
+
+
+def _written_out(form: Any, sequences: list[ast.expr]) -> ast.expr:
+    if type(form) is int:
+        return sequences[form]
+    if form[0] == "zip":
+        arguments = [_written_out(each, sequences) for each in form[1:]]
+    else:
+        arguments = [_written_out(form[1], sequences), ast.Constant(form[2])]
+    return ast.Call(ast.Name(form[0], ast.Load()), arguments, [])
+
+
+def iterated(site: ast.expr, form: Any, sequences: list[ast.expr], place: ast.expr) -> ast.expr:
+    """`site.over(xs) if site.is_on else xs`."""
+    over = ast.Call(ast.Attribute(site, "over", ast.Load()), deepcopy(sequences), [])
+    choice = ast.IfExp(
+        ast.Attribute(deepcopy(site), "is_on", ast.Load()), over, _written_out(form, sequences)
+    )
+    return ast.fix_missing_locations(ast.copy_location(choice, place))

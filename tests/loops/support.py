@@ -1,0 +1,89 @@
+"""Running a program in this process with its loops compiled and without, and all that can be seen of a run."""
+
+import random
+import textwrap
+import traceback
+import warnings
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+
+from shadowarray._array.ndarray import ndarray
+from shadowarray._loops import running, sites
+from shadowarray._runner.compiling import compile_script
+
+PATH = "<loops>"
+
+
+def described(value, seen):
+    """Types, bits and layouts, and which arrays are the same one or views of it. A NaN's sign does not count."""
+    cls = type(value)
+    if cls in (ndarray, np.ndarray):
+        if id(value) in seen:
+            return "the same as", seen[id(value)][0]
+        seen[id(value)] = len(seen), value
+        strides = [stride for stride, size in zip(value.strides, value.shape) if size > 1 and value.size]
+        base = None if value.base is None or cls is np.ndarray else described(value.base, seen)
+        return cls.__module__, str(value.dtype), value.shape, strides, repr(value.tolist()), base
+    if cls in (list, tuple):
+        return cls.__name__, [described(each, seen) for each in value]
+    if isinstance(value, np.random.Generator):
+        return repr(value.bit_generator.state)
+    if isinstance(value, np.random.RandomState):
+        return repr([np.asarray(each).tolist() for each in value.get_state()])
+    if isinstance(value, random.Random):
+        return value.getstate()
+    if cls.__module__ == "program" and not callable(value):
+        return [(name, described(getattr(value, name), seen)) for name in dir(value) if name[0] != "_"]
+    if cls is int:
+        return hex(value)
+    return (
+        (cls.__name__, repr(value))
+        if isinstance(value, float | complex | str | bool | np.generic)
+        else cls.__name__
+    )
+
+
+@contextmanager
+def cramped(room):
+    """With little fuel and short logs, trips are undone at any store and any inner trip, and calls pause at each."""
+    fuel, nbytes = room
+    limits = dict.fromkeys(["_FIRST_FUEL", "_LEAST_FUEL", "_MOST_FUEL"], fuel)
+    with mock.patch.multiple(running, ROOM=[nbytes, nbytes, 4 * nbytes], SPARE_MEMORY=[], **limits):
+        yield
+
+
+def outcome(source, mode, action="always"):
+    """The globals, the warnings, and the error with its lines and its frames' variables. Then the loops that ran."""
+    with mock.patch.object(sites, "MODE", mode):
+        code = compile_script(textwrap.dedent(source).encode(), PATH)
+    namespace, error, seen = {"__name__": "program"}, None, {}
+    sites.HOT.clear()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter(action)
+        try:
+            exec(code, namespace)
+        except Exception as raised:
+            frames = list(traceback.walk_tb(raised.__traceback__))
+            if any("_loops" in frame.f_code.co_filename[-30:] for frame, _ in frames):
+                raise
+            error = [type(raised).__name__, str(raised)] + [
+                (line, {name: described(value, seen) for name, value in sorted(frame.f_locals.items())})
+                for frame, line in frames
+                if frame.f_code.co_filename == PATH
+            ]
+        state = {name: described(value, seen) for name, value in sorted(namespace.items())}
+    state["the warnings"] = [(str(each.message), each.lineno) for each in caught]
+    state["the error"] = error
+    return state, [site.loop for site in sites.HOT]
+
+
+def compare(source, action="always"):
+    """The loops of a program that does exactly what it does without them."""
+    (expected, _), (got, loops) = outcome(source, "off", action), outcome(source, "always", action)
+    differences = {
+        key: (got.get(key), expected.get(key)) for key in got | expected if got.get(key) != expected.get(key)
+    }
+    assert not differences, f"{source}\n{differences}"
+    return loops
