@@ -22,6 +22,7 @@ from .._ir.dtypes import DType, bool_, float64, int64
 from .._ir.reduction import MAX_SHORT, MAX_STEPS, Reduction
 from . import numbers, undoing, views
 from .code import Code, Control
+from .inputs import MOST_ELEMENTS
 from .values import FLOAT, INT, Lazy, Unsupported, Value, is_array, number
 
 _DENSE_LANES, _STRIDED_LANES = 8, 4
@@ -82,7 +83,7 @@ def lazy(code: Code, x: Value | Lazy) -> Lazy:
         return x
     if not x.kind.is_ours:
         raise Unsupported("it computes with a library's array")
-    if math.prod(x.known or ()) >= views.MOST_ELEMENTS:
+    if math.prod(x.known or ()) >= MOST_ELEMENTS:
         raise Unsupported(views.LARGE)
     return Lazy(x.kind.dtype, x.kind.ones, x.shape, [x], lambda at, later: at.load(x), partial(_stored, code))
 
@@ -354,7 +355,7 @@ def product(code: Code, left: Any, right: Any, *, is_dot: bool) -> Value:
     (rows, row_step), (columns, column_step) = (
         views.axes_of(x)[axis][:2] if len(x.shape) == 2 else ("1", "0") for x, axis in ((a, 0), (b, 1))
     )
-    steps = [row_step, views.axes_of(a)[-1][1], views.axes_of(b)[0][1], column_step]
+    steps: list[Any] = [row_step, views.axes_of(a)[-1][1], views.axes_of(b)[0][1], column_step]
     steps += (
         [result.strides[0] if len(a.shape) == 2 else 0, dtype.itemsize * (len(b.shape) == 2)]
         if result

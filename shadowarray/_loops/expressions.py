@@ -18,6 +18,7 @@ from .code import KEPT, Code, Join, Slot
 from .inputs import BUILTINS, GLOBALS, LOCALS, MISSING, Inputs, is_fixed, is_instance_of_plain_class
 from .values import (
     CHARACTER,
+    FLOAT,
     INT,
     Boxed,
     Held,
@@ -71,7 +72,7 @@ class Scope:
 class Lessons:
     """What one pass over a loop has found out for the next. The last pass adds nothing.
 
-    `heads` has the variables' kinds at the top of each loop, and `stored` the kinds that are put in lists and attributes.
+    `heads` has the variables' kinds at the top of each loop, and `stored` those put in lists and attributes.
     """
 
     heads: dict[Hashable, dict[Hashable, tuple[Any, ...]]] = field(default_factory=dict)
@@ -260,7 +261,7 @@ class Expressions:
         if isinstance(node.op, ast.Not):
             return number(bool, [self.code.negated(self.test(node.operand))])
         value = self.lazy(node.operand)
-        if isinstance(node.op, ast.USub) and value.kind in (INT, numbers.FLOAT) and value.known is not None:
+        if isinstance(node.op, ast.USub) and value.kind in (INT, FLOAT) and value.known is not None:
             return numbers.literal_number(-value.known)
         return self.operate(node.op, value)
 
@@ -290,7 +291,7 @@ class Expressions:
         if len(steps) == 1:
             return value
         value = self.code.settled(value)
-        arms = [partial(self.short_circuit, steps[1:], while_true), lambda: value]
+        arms: list[Any] = [partial(self.short_circuit, steps[1:], while_true), lambda: value]
         return self.code.branches(self.truth(value), *(arms if while_true else arms[::-1]))
 
     def on_BoolOp(self, node: ast.BoolOp) -> Any:
@@ -343,8 +344,12 @@ class Expressions:
         for each in node.elts if isinstance(node, ast.Tuple) else [node]:
             if isinstance(each, ast.Slice):
                 bounds = [bound and self.value(bound) for bound in (each.lower, each.upper, each.step)]
-                texts = [bound and numbers.as_index(self.code, bound) for bound in bounds]
-                parts.append(views.Slice(*texts, tuple(getattr(bound, "known", None) for bound in bounds)))
+                texts: Any = [bound and numbers.as_index(self.code, bound) for bound in bounds]
+                parts.append(
+                    views.Slice(
+                        texts[0], texts[1], texts[2], tuple(getattr(bound, "known", None) for bound in bounds)
+                    )
+                )
             else:
                 parts.append(self.value(each))
         return [Items(parts)] if isinstance(node, ast.Tuple) else parts

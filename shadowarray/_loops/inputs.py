@@ -13,7 +13,8 @@ import numpy as np
 
 from .._array.ndarray import ndarray
 from .._backends.cpu.backend import CPU
-from .._core import window
+from .._backends.movable import Movable
+from .._core import State, window
 from .._ir.dtypes import CANONICAL
 from .._ir.scalar import register_dtypes
 from .._runtime.evaluate import evaluate_storages
@@ -26,6 +27,8 @@ MISSING = object()
 # The first inputs are these, and the rest are found from them.
 LOCALS, GLOBALS, BUILTINS, SEQUENCES = range(4)
 MOST_AXES = 6
+# From here on a statement gains more from a kernel, with its threads, than it loses by the call.
+MOST_ELEMENTS = 1 << 14
 _LONGEST_TUPLE = 8
 _SAMPLES, _DEEPEST_SAMPLE = 16, 3
 _CAN_DIE = 1 << 9
@@ -39,6 +42,12 @@ def address_of(array: Any) -> int:
     return _word_at(id(array if type(array) is np.ndarray else window(array)) + _DATA).value
 
 
+def _stays_on_host(storage: Any) -> bool:
+    """Whether a movable array is on the host alone, where small work leaves it."""
+    is_here = storage.node is None and not (storage.is_away or storage.has_gpu_copy)
+    return type(storage.backend) is Movable and is_here and State.large >= MOST_ELEMENTS
+
+
 def _signature_of_array(x: Any) -> Any:
     if type(x) is np.ndarray:
         dtype, shape, is_writable = x.dtype, x.shape, x.flags.writeable
@@ -48,7 +57,7 @@ def _signature_of_array(x: Any) -> Any:
             return np.ndarray
     else:
         storage = x._storage
-        if storage.backend is not CPU or storage.version is not None:
+        if storage.version is not None or not (storage.backend is CPU or _stays_on_host(storage)):
             return ndarray
         dtype, shape, strides = x._dtype, x._shape, x._strides
         is_dense = strides is None or strides[-1:] == (1,)

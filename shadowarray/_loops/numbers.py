@@ -1,4 +1,4 @@
-"""Arithmetic on elements. NumPy picks each loop and the op table supplies it; this adds the checks, and Python's rules."""
+"""Arithmetic on elements. NumPy picks each loop and the op table has it. This adds the checks and Python's rules."""
 
 from __future__ import annotations
 
@@ -327,7 +327,7 @@ def _multiplies_plainly(cls: type) -> bool:
 def _of_complex(code: Code, op: Op, operands: Sequence[Sequence[Register]]) -> list[Register]:
     """Operators on complex scalars, which are plainer than the table's."""
     flat = [each for operand in operands for each in operand]
-    dtype = dtypes.complex128 if flat[0].dtype == float64 else dtypes.complex64
+    dtype: Any = dtypes.complex128 if flat[0].dtype == float64 else dtypes.complex64
     if not (_multiplies_plainly(complex) and _multiplies_plainly(dtype.type)):
         raise Unsupported("it has complex numbers")
     if op is ops.MULTIPLY:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import ctypes
 import sys
 from collections.abc import Sequence
-from types import MemberDescriptorType
+from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -117,6 +117,7 @@ def _replace(
     """Only a number is replaced, since letting go of anything else might run Python code."""
     old, is_number = code.get(place, "ptr"), "false"
     code.fail_if(_is_null(code, old), "an attribute is new")
+    cls: Any
     for cls in dict.fromkeys(
         [float, int, type(None), *[each.cls for each in kinds if isinstance(each, Number)]]
     ):
@@ -182,7 +183,8 @@ def of_class(cls: type, name: str) -> Any:
 
 def is_plain(cls: type) -> bool:
     """Whether its instances' attributes are found and set in the usual way."""
-    return cls.__getattribute__ is object.__getattribute__ and of_class(cls, "__del__") is MISSING  # type: ignore[comparison-overlap]
+    is_usual = cls is SimpleNamespace or of_class(cls, "__getattribute__") is object.__getattribute__
+    return is_usual and of_class(cls, "__del__") is MISSING
 
 
 # Python 3.11 keeps the values of an instance's attributes in an array, whose address is four words before it, until
@@ -198,7 +200,8 @@ def _probed(cls: type, name: str) -> tuple[bool, int] | None:
     is_member = type(found) is MemberDescriptorType
     if not is_member and not (sys.version_info < (3, 12) and cls.__flags__ & _HAS_MANAGED_DICT):
         return None
-    probe, mark = object.__new__(cls), object()
+    probe: Any = object.__new__(cls)
+    mark = object()
     object.__setattr__(probe, name, mark)
     start = id(probe) if is_member else _word_at(id(probe) + _VALUES).value
     if not start:

@@ -9,6 +9,7 @@ import struct
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from inspect import CO_OPTIMIZED
 from operator import call
@@ -21,6 +22,8 @@ import numpy as np
 from .._array.ndarray import ndarray
 from .._backends.cpu import loading
 from .._backends.cpu.backend import CPU
+from .._backends.devices import movable_for
+from .._backends.movable import Movable
 from .._core import LOCK, State, from_data, view_of
 from .._numpy import warning
 from .._runtime import hazards
@@ -29,7 +32,7 @@ from .._runtime.run_now import uses_kernels
 from .._uninterrupted import uninterrupted
 from . import numbers, objects, views
 from .code import DONE, NOT_FINITE, PAUSED, TOO_LONG, Control
-from .inputs import GLOBALS, LOCALS, address_of, layout_of
+from .inputs import GLOBALS, LOCALS, MOST_ELEMENTS, address_of, layout_of
 from .statements import ENDS
 from .translation import Place, Refused, Translation, translate
 from .values import CHARACTER, Boxed, Held, Kind, Number, Tuple
@@ -73,6 +76,16 @@ def _checks_wanted() -> bool | None:
     if (state := warning.ERROR_STATE.get()) is not _last_state[0]:
         _last_state = state, np.geterr()["under"] == "ignore"
     return warning.errors_are_watched() or bool(warning.by_settings()) if _last_state[1] else None
+
+
+def _default_backend() -> Any:
+    """That of new arrays, if small ones are made on the host."""
+    if State.creates_on_cpu:
+        return CPU
+    with suppress(RuntimeError):
+        backend = movable_for(None, "a loop", opens=False)
+        return backend if type(backend) is Movable and State.large >= MOST_ELEMENTS else None
+    return None
 
 
 class _Variant:
@@ -130,7 +143,7 @@ class _Results:
             ndim, *lengths = struct.unpack_from(f"{views.HEADER // 8}q", pages, start - views.HEADER)
             data = CPU.allocate(shape := tuple(lengths[:ndim]), dtype)
             data[...] = np.ndarray(shape, dtype, pages, start)
-            self.arrays[address] = from_data(ndarray, CPU, data, shape, dtype)
+            self.arrays[address] = from_data(ndarray, _default_backend(), data, shape, dtype)
         return self.arrays[address]
 
 
@@ -160,7 +173,7 @@ def _hand_back(frame: FrameType, translation: Translation, results: _Results) ->
         partial(results.values[LOCALS].update, changed[LOCALS]),
         partial(ctypes.pythonapi.PyFrame_LocalsToFast, ctypes.py_object(frame), 0),
     )
-    list(map(call, steps))  # type: ignore[arg-type]
+    list(map(call, steps))
 
 
 class Loop:
@@ -190,15 +203,15 @@ class Loop:
             if self.translations >= _MOST_VARIANTS:
                 raise Refused(place, "its variables keep changing their types")
             translation = translate(own, place[1], self.column, self.form, roots, checks)
-            if translation.makes_arrays and not State.creates_on_cpu:
-                raise Refused(place, "it makes arrays, and the device is not the CPU")
+            if translation.makes_arrays and _default_backend() is None:
+                raise Refused(place, "it makes arrays on a GPU")
             if may_compile and not uses_kernels(CPU):
                 raise Refused(place, "nothing can be compiled here")
             library = uninterrupted(
                 loading.loop, translation.text, translation.helpers, objects.FROM_PYTHON, may_compile
             )
         except Refused as refusal:
-            self.is_refused, self.refusal = True, refusal.args  # type: ignore[assignment]
+            self.is_refused, self.refusal = True, refusal.args
             return False
         except Exception as error:
             # A fault of the translator's must not stop a program that Python can run.
@@ -256,9 +269,12 @@ class Loop:
                     variant.shares_variables and _thread._count()
                 ):
                     continue
-                if translation.makes_arrays and not State.creates_on_cpu:
+                if (values := translation.reader.find(roots)) is None:
                     continue
-                if (values := translation.reader.find(roots)) is not None:
+                # Then a new array has the same device, whether it comes from an operand or from nothing.
+                backend = _default_backend() if translation.makes_arrays else CPU
+                arrays = translation.reader.arrays if translation.makes_arrays else ()
+                if backend is not None and all(values[at]._storage.backend is backend for at in arrays):
                     return self._enter(frame, variant, values, position)
             return None
         finally:
@@ -279,17 +295,20 @@ class Loop:
                             hazards.protect_readers(values[at])
         memory = SPARE_MEMORY.pop() if SPARE_MEMORY else _Memory()
         control, words, fuel = memory.control, (ctypes.c_int64 * translation.words)(), variant.fuel
-        control[:3] = position, fuel * (1 + _CALLS_PER_TRIP), fuel * _CALLS_PER_TRIP
+        control[:3] = [position, fuel * (1 + _CALLS_PER_TRIP), fuel * _CALLS_PER_TRIP]
         packed, start = reader.words(values), perf_counter()
+        results = _Results(words, values, memory)
         try:
             status = variant.entry(control, packed, words, variant.constants)
-        finally:
-            # An interrupt is raised as the call returns, and must find the variables as far along as the arrays.
             seconds, reached = perf_counter() - start, control[Control.POSITION]
             if reached != position:
-                _hand_back(frame, translation, _Results(words, values, memory))
-                for word in translation.pointers:
-                    ctypes.pythonapi.Py_DecRef(ctypes.c_void_p(words[word]))
+                _hand_back(frame, translation, results)
+        except BaseException:
+            # An interrupt must find the variables as far along as the arrays.
+            _hand_back(frame, translation, results)
+            raise
+        for word in translation.pointers:
+            ctypes.pythonapi.Py_DecRef(ctypes.c_void_p(words[word]))
         used = fuel * (1 + _CALLS_PER_TRIP) - control[Control.FUEL]
         SPARE_MEMORY.append(memory)
         if used >= fuel:

@@ -35,7 +35,7 @@ _MOST_STRIKES = 12
 _SEQUENCES = frozenset({range, list, tuple, str, bytes, ndarray, np.ndarray})
 
 # The source that each of the user's code objects was made from, since the file may have changed.
-SOURCES: dict[int, tuple[object, bytes]] = {}
+SOURCES: dict[int, tuple[object, bytes | str]] = {}
 # The sites that have been hot, for `--profile`.
 HOT: dict[Site, None] = {}
 
@@ -50,7 +50,7 @@ def _mode() -> str:
 MODE = _mode()
 
 
-def remember(code: CodeType, source: bytes) -> None:
+def remember(code: CodeType, source: bytes | str) -> None:
     # The callback runs no Python code.
     SOURCES[id(code)] = weakref.ref(code, partial(SOURCES.pop, id(code))), source
 

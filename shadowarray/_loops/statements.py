@@ -35,7 +35,7 @@ class Series(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def parsed(source: bytes) -> list[ast.AST]:
+def parsed(source: bytes | str) -> list[ast.AST]:
     """The loops and functions of a module."""
     # Python has warned of this source before. `catch_warnings` would make it forget which warnings it has shown.
     filters: Any = warnings.filters

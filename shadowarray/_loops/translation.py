@@ -74,7 +74,7 @@ class _Pass(Statements):
         keys: list[Any] = [key for key in code.flow if key[0] in (LOCALS, GLOBALS)]  # type: ignore[index]
         for key in keys:
             slot, entered = self.slot(key), self.entered.get(key)
-            output = Output(*key, self.words, {}, None if entered is None else self.input_for(key))
+            output = Output(key[0], key[1], self.words, {}, None if entered is None else self.input_for(key))
             code.put(code.at("%outputs", 8 * self.words), code.get(slot.tag, "i8"), "i8")
             self.words += 1
             for kind in filter(None, code.flow[key]):
@@ -122,7 +122,7 @@ class _Pass(Statements):
 def translate(
     own: CodeType, line: int, column: int, form: Any, roots: Sequence[Any], checks: str
 ) -> Translation:
-    """It raises `Refused` if no trip could be finished. A variable's kinds grow from pass to pass, until they settle."""
+    """It raises `Refused` if no trip could be finished. It makes passes until the variables' kinds settle."""
     place = own.co_filename, line
     if id(own) not in SOURCES:
         raise Refused(place, "its function was made from another one's code")
@@ -147,8 +147,8 @@ def translate(
             _check_cells(own, one.captured, one.assigned, place)
             return Translation(
                 module_text(code, preamble=undoing.HELPERS), list(code.helpers), Reader(inputs), list(code.constants),
-                one.outputs, one.words, one.pointers, {number: key for key, number in code.exits.items()}, code.writes_arrays,
-                code.makes_arrays,
+                one.outputs, one.words, one.pointers, {number: key for key, number in code.exits.items()},
+                code.writes_arrays, code.makes_arrays,
             )  # fmt: skip
     raise Refused(place, "it is too long, or its variables have too many types")
 

@@ -9,15 +9,13 @@ from typing import Any, NamedTuple
 from .._backends.cpu import primitives
 from .._backends.cpu.builder import Register, type_of
 from .._ir import casts
-from .._ir.dtypes import DType, bool_, uint8
+from .._ir.dtypes import DType, bool_, int64, uint8
 from .._ir.scalar import register_dtypes
 from . import numbers, undoing
 from .code import Code, Control
-from .inputs import MOST_AXES
+from .inputs import MOST_AXES, MOST_ELEMENTS
 from .values import Strided, Unsupported, Value, number
 
-# From here on a statement gains more from a kernel, with its threads, than it loses by the call.
-MOST_ELEMENTS = 1 << 14
 LARGE = "its arrays are large enough for kernels"
 # An array in the arena starts with its rank and its shape, which end where its elements begin.
 HEADER = 8 * (MOST_AXES + 2)
@@ -39,11 +37,11 @@ class Position(NamedTuple):
 
 def within(code: Code, index: str, length: str) -> str:
     """A position, which may count from the end."""
-    position = code.variable(Register(index, numbers.int64))
+    position = code.variable(Register(index, int64))
     with code.when(code.i64("icmp uge", index, length), likely=False):
         wrapped = code.i64("add", index, length)
         code.fail_if(code.i64("icmp uge", wrapped, length), "an index is out of range")
-        position.set(Register(wrapped, numbers.int64))
+        position.set(Register(wrapped, int64))
     return position.get().text
 
 
@@ -59,7 +57,7 @@ def _sliced(code: Code, part: Slice, length: str) -> tuple[str, str, str]:
     step, is_backward = part.step or "1", (part.literals[2] or 1) < 0
     if part.step is not None:
         low, high = (-(1 << 30), -1) if is_backward else (1, 1 << 30)
-        numbers.require_within(code, Register(step, numbers.int64), low, high, "a slice has an unusual step")
+        numbers.require_within(code, Register(step, int64), low, high, "a slice has an unusual step")
     ends = (code.i64("sub", length, 1), "-1") if is_backward else ("0", length)
     start, stop = (
         end if bound is None else _clamped(code, bound, length, -is_backward)
@@ -225,7 +223,7 @@ def allocate(code: Code, dtype: DType, shape: Sequence[str], ones: tuple[bool, .
     nbytes = code.i64("and", code.i64("add", nbytes, HEADER + 15), -16)
     start = code.take(code.arena, Control.ARENA_END, nbytes)
     code.put(code.arena, code.i64("add", start, nbytes))
-    for at, word in enumerate([len(shape), *shape]):
+    for at, word in enumerate([str(len(shape)), *shape]):
         code.put(code.at(code.pointer(start), 8 * at), word)
     x = on_memory(code, code.i64("add", start, HEADER), dtype, shape)
     return x._replace(kind=replace(x.kind, ones=ones)) if ones and len(ones) > 1 else x

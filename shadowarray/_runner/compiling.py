@@ -43,7 +43,7 @@ def _with_places(source: bytes | str, path: str, is_script: bool) -> CodeType:
     return code
 
 
-def _with_guards(code: CodeType, source: bytes) -> CodeType:
+def _with_guards(code: CodeType, source: bytes | str) -> CodeType:
     def filled(constant: Any) -> Any:
         if isinstance(constant, CodeType):
             return _with_guards(constant, source)

@@ -15,6 +15,7 @@ from types import CodeType, FrameType
 
 from .._backends import profiling
 from .._core import State
+from .._loops.sites import HOT
 from .sides import PACKAGE
 from .timeline import COMPILING, IMPORTS, KERNELS, NUMPY, PYTHON, Place, Timeline, users_stack
 
@@ -175,6 +176,7 @@ class _LineTally(profiling.Tally):
             rows.append(
                 f"{1e3 * sum(totals[place] for place, _ in rest):10.1f} {'':18}  {len(rest)} more lines"
             )
+        rows += _loop_rows()
         rows += [
             f"{package} spent {1e3 * seconds:.0f} ms in NumPy's arithmetic. Try --include {package}"
             for package, seconds in timeline.worth_including()
@@ -192,6 +194,25 @@ class _LineTally(profiling.Tally):
 def _shares(seconds: dict[str, float]) -> str:
     ranked = sorted(seconds.items(), key=lambda item: -item[1])
     return ", ".join(f"{kind} {1e3 * each:.1f}" for kind, each in ranked if each >= 5e-5)
+
+
+def _loop_rows() -> list[str]:
+    """What became of each hot loop. One that an outer loop's machine code took over first is left out."""
+    rows = []
+    for site in sorted(HOT, key=lambda site: (site.path, site.facts[0])):
+        loop, notes = site.loop, []
+        if loop.trips:
+            notes.append(f"compiled: {loop.trips} trips in {1e3 * loop.seconds:.1f} ms")
+        if loop.refusal is not None:
+            (file, line), reason = loop.refusal
+            notes.append(f"left to Python by {_short(file)}:{line}, where {reason}")
+        elif loop.exits:
+            ((file, line), reason), count = loop.exits.most_common(1)[0]
+            notes.append(f"{count} trips left to Python by {_short(file)}:{line}, where {reason}")
+        if notes:
+            text = linecache.getline(site.path, site.facts[0]).strip()
+            rows += [f"  {_short(site.path)}:{site.facts[0]}  {text}", " " * 6 + "; ".join(notes)]
+    return ["hot loops:", *rows] if rows else []
 
 
 def _short(file: str) -> str:

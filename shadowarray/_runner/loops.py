@@ -85,10 +85,10 @@ def sites_in(scope: ast.AST, facts: Facts) -> Sites:
     return inner if sees_variables or isinstance(scope, ast.ClassDef) else inner | sites
 
 
-def if_on(site: ast.expr, method: str) -> ast.expr:
-    """`site.is_on and site.method()`, which is never true."""
+def test_and_call(site: ast.expr, method: str) -> list[ast.expr]:
+    """`site.is_on`, and `site.method()`, which gives None."""
     call = ast.Call(ast.Attribute(site, method, ast.Load()), [], [])
-    return ast.BoolOp(ast.And(), [ast.Attribute(deepcopy(site), "is_on", ast.Load()), call])
+    return [ast.Attribute(deepcopy(site), "is_on", ast.Load()), call]
 
 
 def _written_out(form: Any, sequences: list[ast.expr]) -> ast.expr:

@@ -284,9 +284,11 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if node not in self.sites:
             return node
-        begin, tick = (loops.if_on(self.refer(self.sites[node][0]), name) for name in ("begin", "tick"))
+        site = self.sites[node][0]
+        is_on, begin = loops.test_and_call(self.refer(site), "begin")
+        tick = ast.BoolOp(ast.And(), loops.test_and_call(self.refer(site), "tick"))
         node.test = _at(node.test, ast.BoolOp(ast.Or(), [_on_first_line(node.test, tick), node.test]))
-        return [_on_first_line(node, ast.Expr(begin)), node]
+        return [_on_first_line(node, ast.If(is_on, [ast.Expr(begin)], [])), node]
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         operands = [node.left, *node.comparators]

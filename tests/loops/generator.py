@@ -116,13 +116,16 @@ class Writer:
         if self.random.random() < self.arrays / 2:
             name = self.one("sum", "max", "min", "mean", "argmax", "argmin", "any")
             return self.fill(
-                depth, f"np.{name}($V)", f"$V.{name}()", f"a[k:].{name}()", f"(M[i] / 7).{name}()", "(a[:j] @ M[i, :j])",
+                depth, f"np.{name}($V)", f"$V.{name}()", f"a[k:].{name}()", f"(M[i] / 7).{name}()",
+                "(a[:j] @ M[i, :j])",
                 "np.dot($S, $S)", "np.dot(M[:, i], b)", "$V[k]", "M[i][j]", f"d.{name}()", "M[:3, j:].max()",
             )  # fmt: skip
         return self.fill(
             depth, "($R + $R)", "($R - $R)", "($R * $R)", "($R / 3)", "($R * $W)", "($R / (j + 20))", "-$R", "abs($R)",
-            "max($R, $R)", "min($R, $W)", "($R if $T else $R)", "half($R)", "pick($R, v=$R)", "math.sin($R)", "($R % 1.5)",
-            "np.tanh($R)", "np.cos($R)", "np.sqrt(abs($R))", "(a[$I] ** 2)", "(xs[$I] ** 2)", "float($R)", "bump(a, $I)",
+            "max($R, $R)", "min($R, $W)", "($R if $T else $R)", "half($R)", "pick($R, v=$R)",
+            "math.sin($R)", "($R % 1.5)",
+            "np.tanh($R)", "np.cos($R)", "np.sqrt(abs($R))", "(a[$I] ** 2)", "(xs[$I] ** 2)",
+            "float($R)", "bump(a, $I)",
             "p.moved(0.5)", "points[$I].double", "points[$I].moved(1)", "($R // 0.7)", "np.maximum($R, $R)", "$R", "$R",
             "abs(complex(i, 0.3) ** 2 * (j + 0.1j) - 1)", "rng.random()", "rng.normal(1, 0.5)", "legacy.rand()",
             "plain.random()", "rng.uniform(-1, 2)", "rng.standard_normal()", "legacy.randn()", "rng.exponential(2.0)",
@@ -158,7 +161,8 @@ class Writer:
         return self.fill(
             depth, "($V + $V)", "($V - $V)", "($V * $V)", "($V * $R)", "($R - $V)", "($V / 3)", "(-$V)", "($V ** 2)",
             "np.sin($V)", "np.sqrt(abs($V))", "np.where($V > $R, $V, 0)", "np.minimum($V, $R)", "scaled($V, $R)",
-            "$V.copy()", "np.zeros(6)", "np.ones_like($V)", "np.array([x, y, i, 2, $R, $R])", "(M[:6, j:j + 6] @ a[:6])",
+            "$V.copy()", "np.zeros(6)", "np.ones_like($V)", "np.array([x, y, i, 2, $R, $R])",
+            "(M[:6, j:j + 6] @ a[:6])",
             "(M[:6, :6] * $V)[k]", "($V[:, None] - $V)[:, 2]", "(M[i:i + 6, :3] @ M[:3, :6])[1]", "$V",
         )  # fmt: skip
 
@@ -167,7 +171,8 @@ class Writer:
         if self.random.random() < self.arrays:
             return self.fill(
                 depth, "$S[:] = $V", "$S[:] += $V", "a[j:j + 6] = $V", "M[k, 1:7] -= $V", "M[:6, i] *= $R", "v = $V",
-                "w = $V", "v, w = w, v", "w += $V", "a[1:] = a[:-1]", "b[:i] = $R", "M[1:4, 2:8] = $V", "c[:6] += c[1:7]",
+                "w = $V", "v, w = w, v", "w += $V", "a[1:] = a[:-1]", "b[:i] = $R",
+                "M[1:4, 2:8] = $V", "c[:6] += c[1:7]",
                 "M[1:-1, 1:-1] = (M[2:, 1:-1] + M[1:-1, :-2]) / 2", "v[k] = $R", "u = v[1:]", "d[:6] = c[k:k + 6]",
             )  # fmt: skip
         if self.is_wild():
@@ -193,7 +198,8 @@ class Writer:
         else:
             heads = [f"{name} in range({self.one('5', '1, 6', '5, 0, -2', 'i', 'j, 4', '0, 6, k + 1')})"] * 6 + [
                 f"{name}, x in enumerate(a[:5])", "y, z in zip(b[:4], ks)", f"{name} in reversed(range(4))",
-                "other in points", f"{name} in (1, 4, 2)", "v in M[:3, :6]", f"{name}, (x, z) in enumerate(zip(xs, c[:3]), 1)",
+                "other in points", f"{name} in (1, 4, 2)", "v in M[:3, :6]",
+                f"{name}, (x, z) in enumerate(zip(xs, c[:3]), 1)",
             ]  # fmt: skip
             lines = [f"for {self.one(*heads)}:"]
         lines += self.block(depth + 1)

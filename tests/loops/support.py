@@ -25,7 +25,15 @@ def described(value, seen):
         seen[id(value)] = len(seen), value
         strides = [stride for stride, size in zip(value.strides, value.shape) if size > 1 and value.size]
         base = None if value.base is None or cls is np.ndarray else described(value.base, seen)
-        return cls.__module__, str(value.dtype), value.shape, strides, repr(value.tolist()), base
+        return (
+            cls.__module__,
+            str(value.dtype),
+            str(value.device),
+            value.shape,
+            strides,
+            repr(value.tolist()),
+            base,
+        )
     if cls in (list, tuple):
         return cls.__name__, [described(each, seen) for each in value]
     if isinstance(value, np.random.Generator):
@@ -35,7 +43,7 @@ def described(value, seen):
     if isinstance(value, random.Random):
         return value.getstate()
     if cls.__module__ == "program" and not callable(value):
-        return [(name, described(getattr(value, name), seen)) for name in dir(value) if name[0] != "_"]
+        return [(name, described(getattr(value, name, None), seen)) for name in dir(value) if name[0] != "_"]
     if cls is int:
         return hex(value)
     return (

@@ -50,9 +50,9 @@ def solve(seconds):
 @pytest.mark.parametrize("core", ["auto", "python"])
 def test_the_rows_add_up_to_the_run_and_name_a_package_to_include(tmp_path, core):
     write(tmp_path, {"main.py": WAITING, "site-packages/solver.py": SOLVER})
-    _, _, table = run(
-        tmp_path, *RUNNER, "--profile", "main.py", path=["site-packages"], SHADOWARRAY_CORE=core
-    )
+    # Its loop of brief work must stay in Python.
+    settings = {"SHADOWARRAY_CORE": core, "SHADOWARRAY_LOOPS": "off"}
+    _, _, table = run(tmp_path, *RUNNER, "--profile", "main.py", path=["site-packages"], **settings)
     whole, shares = re.search(r"([\d.]+) ms in all\. (.*)", table).groups()
     rows = re.findall(r"^ +([\d.]+) +(\d+) +(\d+)  (\S+).*((?:\n {33}.*)*)", table, re.MULTILINE)
     by_place = {place: (int(kernels), int(fallbacks), notes) for _, kernels, fallbacks, place, notes in rows}
