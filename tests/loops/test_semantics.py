@@ -59,7 +59,7 @@ CASES = {
     "sums of every length": (
         "a, out = np.sin(np.arange(300.0)) * 10.0 ** (np.arange(300) % 40), []\nb = (a[:99] / 1e9).astype('f')\n"
         "for n in range(1, 90):\n out.append(a[:n].sum() - a[:3 * n:3].mean())\n out.append(b[:n].sum())\n"
-        " out.append((b[n::-1] * b[:n + 1]).sum())\n out.append(b[n::-1].mean())",
+        " out.append((b[n::-1] - b[:n + 1]).sum())\n out.append(b[n::-1].mean())",
         89,
     ),
     "products": (
