@@ -4,6 +4,7 @@ import copy
 import io
 import pickle
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -236,6 +237,12 @@ def test_a_named_device_and_a_copy_keep_their_kind(separate_memory):
     with xp.profile() as work:
         xp.evaluate(snp.ones(SIZE) + 1)
     assert on_gpu(work) == 0
+
+
+@pytest.mark.parametrize("statement", ["np.log(x)", "1 / x", "x /= 0"])
+def test_a_filter_that_makes_warnings_errors_is_obeyed(square, statement):
+    with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning, match="encountered in"):
+        exec(statement, {"np": snp, "x": square})
 
 
 def test_work_that_the_gpu_has_no_room_for_runs_on_the_host(square, monkeypatch):

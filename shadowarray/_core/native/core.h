@@ -495,7 +495,7 @@ enum { UNDECIDED, ON_HOST, ON_GPU, APART };
 typedef struct {
     Py_ssize_t work, result_bytes;
     double cost;
-    bool is_inexact, is_routine;
+    bool is_inexact, is_routine, must_warn;
 } Job;
 Job job_of(const Slot *slots, int count, int roots);
 int place(PyObject *backend, const Slot *slots, int count, const Handle *target, const Job *job);

@@ -104,7 +104,8 @@ static int place_large(PyObject *backend, const Slot *slots, int count, const Ha
 /* ON_HOST, ON_GPU, or APART if the value of a write had better be computed by itself. It calls no Python. */
 int place(PyObject *backend, const Slot *slots, int count, const Handle *target, const Job *job) {
     bool is_large = job->work >= state.large;
-    if (!is_movable(backend) || (!is_large && !state.mirrors)) return ON_HOST;
+    /* Only the host's kernels tell of a NaN, for which a filter wants an error. */
+    if (!is_movable(backend) || job->must_warn || (!is_large && !state.mirrors)) return ON_HOST;
     for (const Slot *slot = slots; slot < slots + count; slot++) {
         const Mirror *mirror = is_load(slot) ? mirror_in(slot->memory) : NULL;
         if (mirror && mirror->backend != backend) return ON_HOST;
@@ -123,6 +124,7 @@ Job job_of(const Slot *slots, int count, int roots) {
         if (at < roots) job.work = Py_MAX(job.work, node->layout->size);
         if (reduces) job.work = Py_MAX(job.work, node->inputs[0]->layout->size);
         job.is_inexact |= reduces;
+        job.must_warn |= node->kind != LOAD && node->warns & WARNS_AT_CALL;
     }
     for (int at = 0; job.work >= state.large && at < count; at++) {
         const Node *node = slots[at].node;

@@ -316,10 +316,10 @@ static PyObject *on_numpy(Shortcut *self, PyObject *const *args, Py_ssize_t coun
 static PyObject *array_for(PyObject *value) {
     bool is_list = (PyList_CheckExact(value) || PyTuple_CheckExact(value)) && Py_SIZE(value) &&
                    (PyFloat_Check(PySequence_Fast_GET_ITEM(value, 0)) || PyLong_CheckExact(PySequence_Fast_GET_ITEM(value, 0)));
-    if (!state.creates_on_cpu || (!is_list && !PyArray_CheckExact(value))) return NULL;
+    PyObject *home = home_of(ndarray_class);
+    if (!home || (!is_list && !PyArray_CheckExact(value))) return NULL;
     PyObject *array = is_list ? PyArray_FROM_O(value) : Py_NewRef(value);
     if (!array) PyErr_Clear(); /* The function has the error to give. */
-    PyObject *home = home_of(ndarray_class) ?: hooks.cpu;
     Handle *x = !array ? NULL : is_list ? taken_over(ndarray_class, home, array) : shared_array(ndarray_class, home, array);
     Py_XDECREF(array);
     return OBJECT(x);
