@@ -43,8 +43,8 @@ def address_of(array: Any) -> int:
 
 
 def _stays_on_host(storage: Any) -> bool:
-    """Whether a movable array is on the host alone, where small work leaves it."""
-    is_here = storage.node is None and not (storage.is_away or storage.has_gpu_copy)
+    """Whether the host has a movable array's bytes, as after small work on it."""
+    is_here = storage.node is None and not storage.is_away
     return type(storage.backend) is Movable and is_here and State.large >= MOST_ELEMENTS
 
 

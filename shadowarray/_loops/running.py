@@ -292,7 +292,10 @@ class Loop:
                 with LOCK:
                     for at in reader.arrays:
                         if values[at]._storage.readers or State.shared_reads:
-                            hazards.protect_readers(values[at])
+                            hazards.release_readers(values[at])
+                    # Only now, since computing one array's readers may send another to the GPU.
+                    for at in reader.arrays if State.mirrors else ():
+                        values[at]._storage.move_to_host()
         memory = SPARE_MEMORY.pop() if SPARE_MEMORY else _Memory()
         control, words, fuel = memory.control, (ctypes.c_int64 * translation.words)(), variant.fuel
         control[:3] = [position, fuel * (1 + _CALLS_PER_TRIP), fuel * _CALLS_PER_TRIP]

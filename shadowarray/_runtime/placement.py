@@ -27,8 +27,8 @@ LARGE = 1 << 16
 State.launch_cost, State.wait_cost, State.bus_speed, State.host_speed = 5_000, 20_000, 10, 30
 # So many terms of a matrix product are as much work as an element of a kernel.
 State.large_product = 256
-# A write through positions takes Python and several of PyTorch's calls.
-State.routine_cost = 300_000
+# A write through positions takes Python and several of PyTorch's calls, and this much longer than the host's.
+State.routine_cost = 150_000
 # A read through a mask is a routine and a wait, so the host makes it of arrays up to this many times `LARGE`.
 _SELECTION_FACTOR = 8
 # The most bytes of dead results that the core keeps on a GPU. A quarter of this is the largest block.

@@ -1,6 +1,7 @@
 """Where the bytes of `shadowarray.numpy`'s arrays are on a GPU, and where their work runs."""
 
 import copy
+import gc
 import io
 import pickle
 import sys
@@ -255,6 +256,7 @@ def test_work_that_the_gpu_has_no_room_for_runs_on_the_host(square, monkeypatch)
 
 
 def test_dead_results_are_reused_until_memory_is_released(square, monkeypatch):
+    gc.collect()
     sizes, reserve = [], State.home.reserve
     monkeypatch.setattr(State.home, "reserve", lambda size: sizes.append(size) or reserve(size))
     for _ in range(2):
@@ -284,6 +286,23 @@ def test_a_program_repeats_its_bits_and_its_forked_child_has_its_arrays(tmp_path
     write(tmp_path, {"main.py": PROGRAM})
     first, second = (output_of(tmp_path, "--device", separate_memory, "main.py") for _ in range(2))
     assert first == second != ""
+
+
+def test_a_compiled_loop_s_writes_reach_an_array_that_both_sides_have(tmp_path, separate_memory):
+    program = """if True:
+        import numpy as np
+        def fill(a, b):
+            for i in range(3000):
+                a[i] = b[i] + 1
+        a, b = np.zeros(1 << 17), np.ones(1 << 17)
+        a[1:] += 1; b[1:] += 1
+        np.spacing(a), np.spacing(b)
+        fill(a, b)
+        print(a.sum())
+    """
+    write(tmp_path, {"main.py": program})
+    printed = output_of(tmp_path, "--device", separate_memory, "main.py", SHADOWARRAY_LOOPS="always")
+    assert float(printed) == 2 + 3 * 2999 + (1 << 17) - 3000
 
 
 def test_pytorch_is_loaded_only_when_large_work_has_cost_as_much():
