@@ -14,7 +14,6 @@ import numpy as np
 from .._backends.cpu import primitives
 from .._backends.cpu.abi import REDUCTION_LANES
 from .._backends.cpu.builder import Register
-from .._backends.cpu.states import across_lanes
 from .._calls.dispatch import POWERS
 from .._core import State
 from .._ir import ops
@@ -22,10 +21,11 @@ from .._ir.dtypes import DType, bool_, float64, int64
 from .._ir.reduction import MAX_SHORT, MAX_STEPS, Reduction
 from . import numbers, undoing, views
 from .code import Code, Control
-from .inputs import MOST_ELEMENTS
 from .values import FLOAT, INT, Lazy, Unsupported, Value, is_array, number
 
 _DENSE_LANES, _STRIDED_LANES = 8, 4
+# A statement that is seen to be this large before it runs would gain too little to repay its compiling.
+_WORTH_A_KERNEL = 1 << 12
 _SHAPES = "the shapes of its arrays differ"
 # With these, a NaN or an infinity in an operand shows in the result.
 _PASS_FAULTS_ON = (ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.SQUARE)
@@ -83,7 +83,7 @@ def lazy(code: Code, x: Value | Lazy) -> Lazy:
         return x
     if not x.kind.is_ours:
         raise Unsupported("it computes with a library's array")
-    if math.prod(x.known or ()) >= MOST_ELEMENTS:
+    if math.prod(x.known or ()) >= _WORTH_A_KERNEL:
         raise Unsupported(views.LARGE)
     return Lazy(x.kind.dtype, x.kind.ones, x.shape, [x], lambda at, later: at.load(x), partial(_stored, code))
 
@@ -306,7 +306,7 @@ def _in_lanes(code: Code, reduction: Reduction, size: str, step: Callable[..., N
         for variable, v, new in zip(lanes, vectors, one):
             variable.set(v._replace(text=code.let(f"insertelement {v}, {new.get()}, i64 {lane}")))
     code.spend(code.i64("mul", size, 8))
-    return across_lanes(
+    return primitives.across_lanes(
         code, [v.get() for v in lanes], lambda a, b: primitives.inline(code, reduction.merge, a + b)
     )
 

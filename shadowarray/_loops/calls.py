@@ -165,6 +165,19 @@ def _dot(on: Expressions, a: Any, b: Any) -> Value:
     return arrays.product(on.code, a, b, is_dot=True)
 
 
+def _norm(on: Expressions, x: Any) -> Value:
+    x = on.computed(_array_only(x))
+    if x.kind.dtype.kind != "f":
+        raise Unsupported("it takes the norm of what are no floats")
+    return numbers.call_ufunc(
+        on.code, np.sqrt, _reduced("sum", on, arrays.elementwise(on.code, np.multiply, x, x))
+    )
+
+
+def _item(on: Expressions, x: Value) -> Value:
+    return _as_class({"b": bool, "f": float, "c": complex}.get(x.kind.dtype.kind, int), on, x)
+
+
 def _flip(on: Expressions, x: Any) -> Any:
     x = on.computed(_array_only(x))
     return views.locate(on.code, x, [views.Slice(None, None, "-1", (None, None, -1))] * len(x.shape))
@@ -265,6 +278,8 @@ def _handler_for(function: Any) -> Handler | None:
         return _OF_PYTHON[function]
     # Not by its name there, which the program may have rebound.
     name = getattr(function, "__name__", "")
+    if function is vars(sys.modules.get("shadowarray.numpy.linalg", math)).get("norm", _norm):
+        return _norm
     is_ours = str(getattr(function, "__module__", "")) in ("numpy", "shadowarray.numpy")
     if not is_ours or getattr(sys.modules.get("shadowarray.numpy"), name, None) is not function:
         return None
@@ -298,6 +313,8 @@ def call(on: Expressions, function: Any, values: list[Any], keywords: dict[str, 
 def call_method(on: Expressions, x: Any, name: str, values: list[Any], keywords: dict[str, Any]) -> Any:
     if is_array(x) and name in _METHODS:
         return _handled(on, _METHODS[name], [x, *values], keywords)
+    if isinstance(x.kind, Number) and not x.kind.is_pythons and name == "item":
+        return _handled(on, _item, [x, *values], keywords)
     if isinstance(x.kind, Boxed) and x.kind.cls is list and name == "append":
         return _handled(on, _append, [x, *values], keywords)
     raise Unsupported(f"it calls the method `{name}`")

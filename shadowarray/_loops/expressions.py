@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import dis
 import operator
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from types import CodeType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -49,6 +51,7 @@ OPERATORS: dict[type, tuple[Callable[..., Any], np.ufunc]] = {
     ast.Gt: (operator.gt, np.greater), ast.GtE: (operator.ge, np.greater_equal),
 }  # fmt: skip
 ITEMS = "[]"
+_BY_NAME = {f"{verb}_{space}" for verb in ("LOAD", "STORE") for space in ("GLOBAL", "NAME")}
 
 
 @dataclass
@@ -66,6 +69,15 @@ class Scope:
     returns: Join | None = None
     # For each loop that is open: where `break` and `continue` lead.
     loops: list[tuple[Join | None, Join]] = field(default_factory=list)
+
+    @cached_property
+    def locals(self) -> set[str]:
+        code = self.code
+        names = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
+        if sys.version_info >= (3, 12):
+            # A comprehension's variables are listed too, though outside it their names may be those of globals.
+            names -= {each.argval for each in dis.get_instructions(code) if each.opname in _BY_NAME}
+        return names
 
 
 @dataclass
@@ -127,12 +139,17 @@ class Expressions:
         self.kept_arrays = 0
 
     def key_of(self, name: str) -> tuple[Any, str]:
-        """A variable belongs to the frame's locals or globals, to a call, or with None to another namespace."""
+        """A variable belongs to the frame's locals or globals, to a call, or with None to another namespace.
+
+        One whose name starts with a dot belongs to a generator expression.
+        """
         scope = self.scope
         code = scope.code
+        if name.startswith("."):
+            return (*scope.path, "."), name
         if name.startswith("__") and not name.endswith("__"):
             raise Unsupported("it uses a private name")
-        if name in code.co_varnames or name in code.co_cellvars or name in code.co_freevars:
+        if name in scope.locals:
             if scope.function is None:
                 return LOCALS, name
             return None if name in code.co_freevars else scope.path, name
@@ -319,9 +336,18 @@ class Expressions:
             raise Unsupported("it asks for the identity of a number, an array or a container")
         return number(bool, [self.code.let(f"icmp eq ptr {self.address(a)}, {self.address(b)}")])
 
+    def contains(self, x: Any, values: Any) -> Value:
+        # A NaN would be found by its identity.
+        parts = items_of(values)
+        if not parts or not all(each.kind in (INT, CHARACTER) for each in parts):
+            raise Unsupported("it uses `in`, other than with a few integers or characters")
+        steps = [partial(self.operate, ast.Eq(), each, x) for each in parts]
+        return number(bool, [self.truth(self.short_circuit(steps, False))])
+
     def compared(self, op: ast.cmpop, a: Any, b: Any) -> Any:
         if isinstance(op, ast.In | ast.NotIn):
-            raise Unsupported("it uses `in`")
+            found = self.code.cases(partial(self.contains, self.computed(a)), self.computed(b))
+            return found if isinstance(op, ast.In) else number(bool, [self.code.negated(found.texts[0])])
         if not isinstance(op, ast.Is | ast.IsNot):
             return self.operate(op, a, b)
         same = self.code.cases(self.are_identical, self.computed(a), self.computed(b))
@@ -437,6 +463,8 @@ class Expressions:
         if isinstance(x.kind, Boxed):
             return x.kind.cls if x.kind.cls in self.inputs.instances and not self.is_none(x) else None
         sample = self.inputs.samples[x.kind.number] if isinstance(x.kind, Held) else None
+        if is_fixed(sample):
+            return None
         return type(sample) if is_instance_of_plain_class(sample) or type(sample) is SimpleNamespace else None
 
     def of_class(self, cls: type, name: str) -> int:
@@ -465,7 +493,7 @@ class Expressions:
             if not self.inputs.pin(x.kind.number, _is_inherited, name):
                 raise Unsupported("an object hides a method of its class")
         elif cls.__dictoffset__:
-            objects.require_unset(self.code, self.place(x, cls, name))
+            objects.require_unset(self.code, x.texts[0], cls, name)
         return Value(Held(found))
 
     def call_function(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
+from abc import ABCMeta
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType, ModuleType
@@ -114,7 +115,7 @@ class _Same:
 def is_instance_of_plain_class(value: Any) -> bool:
     cls = type(value)
     return (
-        type(cls) is type
+        type(cls) in (type, ABCMeta)
         and all(each.__flags__ & _CAN_DIE for each in cls.__mro__[:-1])
         and cls is not object
     )

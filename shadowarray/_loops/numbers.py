@@ -421,6 +421,8 @@ def operate(code: Code, python: Callable[..., Any], ufunc: np.ufunc, *values: Va
     for each in values:
         kind_for_numpy(each)
     expected = _class_of_result(python, *[each.kind.cls for each in values])
+    if python is operator.invert and values[0].kind == BOOL:
+        raise Unsupported("it inverts a bool, which Python warns of")
     if python is operator.pos:
         result = values[0]
     else:

@@ -190,6 +190,8 @@ def is_plain(cls: type) -> bool:
 # Python 3.11 keeps the values of an instance's attributes in an array, whose address is four words before it, until
 # something asks for `__dict__`.
 _VALUES = -32
+# The class's table of names is full for good, so only an instance with a dict can have this attribute.
+_NO_ROOM = False, -1
 _HAS_MANAGED_DICT = 1 << 4
 _PLACES: WeakKeyDictionary[type, dict[str, tuple[bool, int] | None]] = WeakKeyDictionary()
 
@@ -200,12 +202,15 @@ def _probed(cls: type, name: str) -> tuple[bool, int] | None:
     is_member = type(found) is MemberDescriptorType
     if not is_member and not (sys.version_info < (3, 12) and cls.__flags__ & _HAS_MANAGED_DICT):
         return None
-    probe: Any = object.__new__(cls)
+    try:
+        probe: Any = object.__new__(cls)
+    except TypeError:  # A base is written in C.
+        return None
     mark = object()
     object.__setattr__(probe, name, mark)
     start = id(probe) if is_member else _word_at(id(probe) + _VALUES).value
     if not start:
-        return None
+        return _NO_ROOM
     # The byte two before the values counts those in use, and the bytes before that say which they are.
     places = range(cls.__basicsize__ // 8) if is_member else [ctypes.c_uint8.from_address(start - 3).value]
     return next(((is_member, at) for at in places if _word_at(start + 8 * at).value == id(mark)), None)
@@ -218,14 +223,17 @@ def place_of(cls: type, name: str) -> tuple[bool, int] | None:
     return known[name]
 
 
+def _values(code: Code, pointer: str) -> str:
+    values = code.get(code.at(pointer, _VALUES), "ptr")
+    code.fail_if(_is_null(code, values), "an object's `__dict__` has been used")
+    return values
+
+
 def attribute_place(code: Code, pointer: str, cls: type, name: str) -> str:
-    if (found := place_of(cls, name)) is None:
+    if (found := place_of(cls, name)) is None or found is _NO_ROOM:
         raise Unsupported("it uses an attribute of an object that this Python keeps in a dict")
     is_member, word = found
-    if not is_member:
-        pointer = code.get(code.at(pointer, _VALUES), "ptr")
-        code.fail_if(_is_null(code, pointer), "an object's `__dict__` has been used")
-    return code.at(pointer, 8 * word)
+    return code.at(pointer if is_member else _values(code, pointer), 8 * word)
 
 
 def attribute(code: Code, place: str, kinds: Sequence[Kind]) -> Any:
@@ -234,8 +242,12 @@ def attribute(code: Code, place: str, kinds: Sequence[Kind]) -> Any:
     return unbox(code, pointer, kinds)
 
 
-def require_unset(code: Code, place: str) -> None:
-    code.require(_is_null(code, code.get(place, "ptr")), "an object hides a method of its class")
+def require_unset(code: Code, pointer: str, cls: type, name: str) -> None:
+    if place_of(cls, name) is _NO_ROOM:
+        _values(code, pointer)
+    else:
+        own = code.get(attribute_place(code, pointer, cls, name), "ptr")
+        code.require(_is_null(code, own), "an object hides a method of its class")
 
 
 def set_attribute(code: Code, place: str, value: Value, kinds: Sequence[Kind]) -> None:

@@ -13,7 +13,6 @@ from contextlib import suppress
 from functools import partial
 from inspect import CO_OPTIMIZED
 from operator import call
-from time import perf_counter
 from types import FrameType
 from typing import Any
 
@@ -33,11 +32,14 @@ from .._uninterrupted import uninterrupted
 from . import numbers, objects, views
 from .code import DONE, NOT_FINITE, PAUSED, TOO_LONG, Control
 from .inputs import GLOBALS, LOCALS, MOST_ELEMENTS, address_of, layout_of
+from .sites import clock
 from .statements import ENDS
 from .translation import Place, Refused, Translation, translate
 from .values import CHARACTER, Boxed, Held, Kind, Number, Tuple
 
 _MOST_VARIANTS = 8
+# The seconds of Python from which a loop is compiled. They are about half of what that takes.
+_WORTH_LLVM, _WORTH_A_LINE = 0.04, 2e-5
 # A call returns about this often, for signals and other threads. One trip may take a few times as long.
 _SECONDS_PER_CALL, _CALLS_PER_TRIP = 0.002, 4
 _FIRST_FUEL, _LEAST_FUEL, _MOST_FUEL = 1 << 23, 1 << 19, 1 << 28
@@ -151,7 +153,7 @@ def _is_unchanged(old: Any, new: Any) -> bool:
     """Then a signal handler or another thread may have given the variable a newer value."""
     if type(old) is not type(new) or not isinstance(new, int | float | complex | np.generic):
         return old is new
-    return old == new and (new != 0 or repr(old) == repr(new))
+    return old == new and (type(new) is int or repr(old) == repr(new))
 
 
 def _hand_back(frame: FrameType, translation: Translation, results: _Results) -> None:
@@ -185,13 +187,11 @@ class Loop:
         self.checks = numbers.STRICT
         self.is_refused = self.was_too_long = self.has_restarted = False
         self.translations = self.trips = 0
-        self.seconds = 0.0
+        self.seconds = self.worth_compiling = 0.0
         self.refusal: tuple[Place, str] | None = None
         self.exits: Counter[tuple[Place, str]] = Counter()
 
-    def add_variant(
-        self, frame: FrameType, sequences: Sequence[Any], may_compile: bool, is_eager: bool
-    ) -> bool:
+    def add_variant(self, frame: FrameType, sequences: Sequence[Any], stake: float, is_eager: bool) -> bool:
         own, wanted = frame.f_code, _checks_wanted()
         place, checks = self.place, self.checks if wanted else numbers.QUIET
         roots = frame.f_locals, frame.f_globals, frame.f_builtins, sequences
@@ -200,12 +200,16 @@ class Loop:
                 raise Refused(place, "a gradient is being taken, or `errstate` watches for underflow")
             if not _WORKS_HERE or not State.may_wait:
                 raise Refused(place, "fusion is off, or this Python lays out its objects in another way")
+            if not own.co_flags & CO_OPTIMIZED and roots[LOCALS] is not roots[GLOBALS]:
+                raise Refused(place, "its module has locals of its own")
             if self.translations >= _MOST_VARIANTS:
                 raise Refused(place, "its variables keep changing their types")
             translation = translate(own, place[1], self.column, self.form, roots, checks)
             if translation.makes_arrays and _default_backend() is None:
                 raise Refused(place, "it makes arrays on a GPU")
-            if may_compile and not uses_kernels(CPU):
+            self.worth_compiling = _WORTH_LLVM + _WORTH_A_LINE * translation.text.count("\n")
+            may_compile = stake >= self.worth_compiling
+            if not uses_kernels(CPU):
                 raise Refused(place, "nothing can be compiled here")
             library = uninterrupted(
                 loading.loop, translation.text, translation.helpers, objects.FROM_PYTHON, may_compile
@@ -243,7 +247,7 @@ class Loop:
 
     def run(self, frame: FrameType, sequences: Sequence[Any], position: int) -> int | None:
         """How many trips it made, or None if no variant suits."""
-        start, status, first = perf_counter(), PAUSED, position
+        start, status, first = clock(), PAUSED, position
         self.was_too_long = False
         while status == PAUSED:
             outcome = self._call(frame, sequences, position)
@@ -253,7 +257,7 @@ class Loop:
                 break
             status, position = outcome
         self.trips += position - first
-        self.seconds += perf_counter() - start
+        self.seconds += clock() - start
         return position - first
 
     def _call(self, frame: FrameType, sequences: Sequence[Any], position: int) -> tuple[int, int] | None:
@@ -299,11 +303,11 @@ class Loop:
         memory = SPARE_MEMORY.pop() if SPARE_MEMORY else _Memory()
         control, words, fuel = memory.control, (ctypes.c_int64 * translation.words)(), variant.fuel
         control[:3] = [position, fuel * (1 + _CALLS_PER_TRIP), fuel * _CALLS_PER_TRIP]
-        packed, start = reader.words(values), perf_counter()
+        packed, start = reader.words(values), clock()
         results = _Results(words, values, memory)
         try:
             status = variant.entry(control, packed, words, variant.constants)
-            seconds, reached = perf_counter() - start, control[Control.POSITION]
+            seconds, reached = clock() - start, control[Control.POSITION]
             if reached != position:
                 _hand_back(frame, translation, results)
         except BaseException:
@@ -315,7 +319,9 @@ class Loop:
         used = fuel * (1 + _CALLS_PER_TRIP) - control[Control.FUEL]
         SPARE_MEMORY.append(memory)
         if used >= fuel:
-            variant.fuel = min(max(int(used * _SECONDS_PER_CALL / seconds), _LEAST_FUEL), _MOST_FUEL)
+            variant.fuel = min(
+                max(int(used * _SECONDS_PER_CALL / max(seconds, 1e-6)), _LEAST_FUEL), _MOST_FUEL
+            )
         if status not in (DONE, PAUSED) and (exit := translation.exits[status])[1] != ENDS:
             self.exits[exit] += 1
             self.was_too_long = exit[1] in (TOO_LONG, views.LARGE)

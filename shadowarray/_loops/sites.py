@@ -8,11 +8,11 @@ from __future__ import annotations
 import ast
 import os
 import sys
+import time
 import weakref
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, islice
-from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any
 
@@ -22,8 +22,10 @@ from .._array.ndarray import ndarray
 from .._uninterrupted import imported
 
 MODES = ("auto", "always", "off")
-# The seconds of Python that repay translating a loop and looking for it on disk, and then compiling it.
-_WORTH_LOOKING, _WORTH_COMPILING = 0.015, 0.05
+# It leaves out LLVM, which works on another thread, and other processes. On Windows it is too coarse.
+clock = time.perf_counter if sys.platform == "win32" else time.thread_time
+# The seconds of Python that repay translating a loop and looking for it on disk.
+_WORTH_LOOKING = 0.01
 # An inner loop waits this much longer for each loop around it, so that the outermost gets its turn first.
 _PATIENCE = 0.5
 # Python runs about this long between two looks at the clock.
@@ -78,6 +80,9 @@ class Site:
         The trips that Python runs before the next attempt.
     """
 
+    # Python reads a slot quickest.
+    __slots__ = ("__dict__", "is_on")
+
     def __init__(self, description: str = "", path: str = "", mode: str = "off") -> None:
         self.is_on = mode != "off"
         self.description, self.path, self.is_eager = description, path, mode == "always"
@@ -107,7 +112,7 @@ class Site:
     def begin(self) -> None:
         self.entries += 1
         is_short = self.entries == _ENTRIES_TO_JUDGE and self.spent < _SHORTEST * self.entries
-        if is_short and self.loop is None and not self.is_eager:
+        if (is_short and self.loop is None and not self.is_eager) or _is_watched():
             self.is_on = False
         self.countdown = self.stretch = 0
 
@@ -115,10 +120,10 @@ class Site:
         """Before each test of a `while`."""
         self.countdown -= 1
         if self.countdown < 0:
-            self.count(self.stretch, perf_counter() - self.since)
+            self.count(self.stretch, clock() - self.since)
             self.attempt(sys._getframe(1), (), 0, 0)
             self.stretch = self.next_stretch(self.stretch)
-            self.countdown, self.since = self.stretch - 1, perf_counter()
+            self.countdown, self.since = self.stretch - 1, clock()
 
     def count(self, trips: int, seconds: float) -> None:
         if trips:
@@ -143,30 +148,30 @@ class Site:
         if self.loop is None and stake < self.needed:
             return 0
         if _is_watched():
-            self.spent, self.trips, self.wait = 0.0, 0, 1000
+            self.is_on = False
             return 0
         if self.loop is None:
             HOT[self] = None
             self.loop = imported("shadowarray._loops.running").Loop(
                 (self.path, self.facts[0]), self.facts[1], self.facts[4]
             )
-        loop, start = self.loop, perf_counter()
+        loop, start = self.loop, clock()
         trips = loop.run(frame, sequences, position)
         if trips is None and stake >= self.needed:
-            if loop.add_variant(frame, sequences, stake >= _WORTH_COMPILING, self.is_eager):
+            if loop.add_variant(frame, sequences, stake, self.is_eager):
                 self.spent, self.trips, self.needed = 0.0, 0, _WORTH_LOOKING
-                start = perf_counter()
+                start = clock()
                 trips = loop.run(frame, sequences, position)
             elif loop.is_refused:
                 self.is_on = False
             else:
-                self.needed = _WORTH_COMPILING
+                self.needed = loop.worth_compiling
         if trips is None:
             # The first trip often settles the variables' types. After it, look ever more rarely.
             self.wait = 0 if self.is_eager else self.trips // 16
             return 0
         if not self.is_eager:
-            self._judge(trips * self.pace > perf_counter() - start)
+            self._judge(trips * self.pace > clock() - start)
         return int(trips)
 
     def _judge(self, has_gained: bool) -> None:
@@ -184,9 +189,11 @@ class Site:
 
 
 def _combined(form: Any, sequences: Sequence[Any], position: int = 0) -> Any:
-    """A form is a sequence's number, `("enumerate", form, start)` or `("zip", form, ...)`."""
+    """A form is a sequence's number, `("enumerate", form, start)`, `("zip", form, ...)` or `("reversed", number)`."""
     if type(form) is int:
         return _rest(sequences[form], position) if position else sequences[form]
+    if form[0] == "reversed":
+        return sequences[form[1]][::-1][position:]
     if form[0] == "enumerate":
         return enumerate(_combined(form[1], sequences, position), form[2] + position)
     return zip(*[_combined(each, sequences, position) for each in form[1:]])
@@ -221,7 +228,7 @@ class _Stretches:
             remaining = min(map(len, self.sequences)) - self.position
         except OverflowError:
             site.is_on, remaining = False, 1
-        site.count(max(self.stretch + min(remaining, 0), 0), perf_counter() - self.since)
+        site.count(max(self.stretch + min(remaining, 0), 0), clock() - self.since)
         if remaining <= 0:
             return None
         if site.is_on and (trips := site.attempt(sys._getframe(1), self.sequences, self.position, remaining)):
@@ -235,5 +242,5 @@ class _Stretches:
             return items
         self.stretch = site.next_stretch(self.stretch)
         self.position += self.stretch
-        self.since = perf_counter()
+        self.since = clock()
         return islice(items, self.stretch)

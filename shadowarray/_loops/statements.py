@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 import warnings
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import lru_cache, partial
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, CO_VARARGS, CO_VARKEYWORDS
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -16,7 +18,7 @@ from .code import Dead, Join, joined
 from .expressions import OPERATORS, Expressions, Scope
 from .inputs import MISSING
 from .sites import SOURCES
-from .values import Either, Held, Items, Unsupported, Value, integer, is_array, items_of
+from .values import FLOAT, Either, Held, Items, Unsupported, Value, integer, is_array, items_of
 
 _UNUSUAL = CO_ASYNC_GENERATOR | CO_COROUTINE | CO_GENERATOR | CO_VARARGS | CO_VARKEYWORDS
 _DEEPEST_CALL = 8
@@ -72,6 +74,17 @@ def _tree_of(code: CodeType) -> Any:
             and not any(isinstance(each, ast.Lambda) for other in found for each in ast.walk(other.body))  # type: ignore[arg-type]
         ]
     return found[0] if len(found) == 1 else None
+
+
+def _with_own_names(source: ast.GeneratorExp, prefix: str) -> tuple[ast.expr, list[ast.comprehension]]:
+    """A copy of its parts, whose variables cannot be taken for those around it."""
+    source = deepcopy(source)
+    own = {x.id for clause in source.generators for x in ast.walk(clause.target) if isinstance(x, ast.Name)}
+    outside = set(ast.walk(source.generators[0].iter))
+    for each in ast.walk(source):
+        if isinstance(each, ast.Name) and each.id in own and each not in outside:
+            each.id = prefix + each.id
+    return source.elt, source.generators
 
 
 def _default(function: FunctionType, name: str) -> Any:
@@ -223,10 +236,7 @@ class Statements(Expressions):
                 and len(given) == 1
                 and not self.is_called(given[0], zip, enumerate, reversed)
             ):
-                inner = self.series(given[0])
-                length = inner.length()
-                last = self.code.i64("sub", length, 1)
-                return Series(lambda: length, lambda at: inner.item(self.code.i64("sub", last, at)))
+                return self.backwards(self.series(given[0]))
         return self.series_of(self.value(node))
 
     def is_called(self, node: ast.expr, *functions: Any) -> bool:
@@ -262,6 +272,11 @@ class Statements(Expressions):
         return Series(
             lambda: length, lambda at: integer(code.i64("add nsw", start, code.i64("mul nsw", at, step)))
         )
+
+    def backwards(self, inner: Series) -> Series:
+        length = inner.length()
+        last = self.code.i64("sub", length, 1)
+        return Series(lambda: length, lambda at: inner.item(self.code.i64("sub", last, at)))
 
     def zipped(self, parts: Sequence[Series]) -> Series:
         def length() -> str:
@@ -343,6 +358,8 @@ class Statements(Expressions):
         code, function = self.code, node.func
         if any(each.arg is None for each in node.keywords):
             raise Unsupported("it unpacks keywords")
+        if len(node.args) == 1 and not node.keywords and self.is_called(node, sum):
+            return self.total(node.args[0])
         is_method = isinstance(function, ast.Attribute)
         first = self.lazy(function.value if isinstance(function, ast.Attribute) else function)
         if node.args or node.keywords:
@@ -355,6 +372,27 @@ class Statements(Expressions):
         return code.cases(
             partial(self.call_attribute if is_method else self.call, node, values, keywords), first
         )
+
+    def total(self, source: ast.expr) -> Any:
+        """Python's `sum`, as the loop that it stands for."""
+        prefix = f".{source.lineno}.{source.col_offset}."
+        if isinstance(source, ast.GeneratorExp):
+            term, clauses = _with_own_names(source, prefix)
+        else:
+            term = ast.Name(prefix + "term")
+            clauses = [ast.comprehension(term, source, [], 0)]
+        total = ast.Name(prefix)
+        body: Any = ast.Assign([total], ast.BinOp(total, ast.Add(), term))
+        ast.copy_location(body, source)
+        for clause in reversed(clauses):
+            for test in reversed(clause.ifs):
+                body = ast.copy_location(ast.If(test, [body], []), test)
+            body = ast.copy_location(ast.For(clause.target, clause.iter, [body], []), clause.iter)
+        self.write(prefix, numbers.literal_number(0))
+        self.do_For(body)
+        if sys.version_info >= (3, 12) and FLOAT in self.code.flow[self.key_of(prefix)]:
+            raise Unsupported("it calls `sum` on floats, which Python compensates")
+        return self.read(prefix)
 
     def may_write(self, node: ast.expr) -> bool:
         for each in ast.walk(node):

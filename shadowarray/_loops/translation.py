@@ -61,6 +61,8 @@ class _Pass(Statements):
         if type(form) is not int:
             if form[0] == "zip":
                 return self.zipped(list(map(self.outer_series, form[1:])))
+            if form[0] == "reversed":
+                return self.backwards(self.outer_series(form[1]))
             return self.enumerated(self.outer_series(form[1]), str(int(form[2])))
         found = inputs.add(SEQUENCES, tuple.__getitem__, form)
         if type(inputs.samples[found]) is not range:

@@ -23,7 +23,18 @@ _NEVER_COMPILED = (
     ast.Delete,
     ast.Match,
 )
-_NEVER_COMPUTED = (ast.Yield, ast.YieldFrom, ast.Await, ast.JoinedStr, ast.Dict, ast.Set, ast.comprehension)
+_NEVER_COMPUTED = (
+    ast.Yield,
+    ast.YieldFrom,
+    ast.Await,
+    ast.JoinedStr,
+    ast.Dict,
+    ast.Set,
+    ast.ListComp,
+    ast.DictComp,
+    ast.SetComp,
+)
+_BRIEF = 8
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 
@@ -40,6 +51,10 @@ def _form(node: ast.expr, facts: Facts, sequences: list[ast.expr]) -> Any:
                 return "enumerate", _form(inner, facts, sequences), 0
             case "builtins.enumerate", ast.Name("enumerate"), [inner, ast.Constant(int(start))]:
                 return "enumerate", _form(inner, facts, sequences), start
+            case "builtins.reversed", ast.Name("reversed"), [ast.Call(called) as inner] if (
+                facts.imported_name(called) == "builtins.range"
+            ):
+                return "reversed", _form(inner, facts, sequences)
     sequences.append(node)
     return len(sequences) - 1
 
@@ -85,6 +100,15 @@ def sites_in(scope: ast.AST, facts: Facts) -> Sites:
     return inner if sees_variables or isinstance(scope, ast.ClassDef) else inner | sites
 
 
+def is_brief(loop: ast.While) -> bool:
+    """Whether a `while` has only a few simple statements, so that it can be written twice."""
+    inside = [each for each in ast.walk(loop) if isinstance(each, ast.stmt)][1:]
+    is_simple = not any(
+        isinstance(each, (ast.For, ast.While, ast.Global, ast.Nonlocal, *_SCOPES)) for each in inside
+    )
+    return is_simple and len(inside) <= _BRIEF and not loop.orelse
+
+
 def test_and_call(site: ast.expr, method: str) -> list[ast.expr]:
     """`site.is_on`, and `site.method()`, which gives None."""
     call = ast.Call(ast.Attribute(site, method, ast.Load()), [], [])
@@ -94,7 +118,7 @@ def test_and_call(site: ast.expr, method: str) -> list[ast.expr]:
 def _written_out(form: Any, sequences: list[ast.expr]) -> ast.expr:
     if type(form) is int:
         return sequences[form]
-    if form[0] == "zip":
+    if form[0] != "enumerate":
         arguments = [_written_out(each, sequences) for each in form[1:]]
     else:
         arguments = [_written_out(form[1], sequences), ast.Constant(form[2])]

@@ -286,8 +286,17 @@ class _Rewriter(ast.NodeTransformer):
             return node
         site = self.sites[node][0]
         is_on, begin = loops.test_and_call(self.refer(site), "begin")
-        tick = ast.BoolOp(ast.And(), loops.test_and_call(self.refer(site), "tick"))
-        node.test = _at(node.test, ast.BoolOp(ast.Or(), [_on_first_line(node.test, tick), node.test]))
+        still_on, tick = (_on_first_line(node.test, x) for x in loops.test_and_call(self.refer(site), "tick"))
+        if loops.is_brief(node):
+            # One test for each trip would show, so a site that gives up hands over to a copy without it.
+            plain, ends = deepcopy(node), _at(node.test, ast.BoolOp(ast.Or(), [tick, node.test]))
+            check = ast.If(ast.UnaryOp(ast.Not(), ends), [ast.Break()], [])
+            switch = ast.If(ast.UnaryOp(ast.Not(), still_on), [plain, ast.Break()], [])
+            node.body[:0] = [ast.fix_missing_locations(_at(ends, each)) for each in (switch, check)]
+            node.test = _at(ends, ast.Constant(True))
+        else:
+            ticks = _at(node.test, ast.BoolOp(ast.And(), [still_on, tick]))
+            node.test = _at(node.test, ast.BoolOp(ast.Or(), [ticks, node.test]))
         return [_on_first_line(node, ast.If(is_on, [ast.Expr(begin)], [])), node]
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:

@@ -4,6 +4,8 @@ import random
 import sys
 import time
 
+import numpy as np
+
 from tests.loops.support import compare, cramped
 
 SETUP = """\
@@ -98,6 +100,7 @@ class Writer:
             depth, "($W + $W)", "($W - $W)", "($W * $W % 101)", "($W // 3)", "($W & $W)", "($W ^ 5)", "($W >> 1)",
             "abs($W)", "max($W, $W)", "min($W, $W, 4)", "($W if $T else $W)", "pick($W)", "($W or $W)", "int($T)",
             "ord(text[$I])", "math.floor(xs[$I])", "round(j / 2)", "(i, j, m)[k % 3]", "divmod($W, 4)[1]", "(j ** 2)",
+            "sum(i * j for i in range(k) if i != 1 for j in (i, m))", "c[$I].item()",
             "np.int32(i)", "(~$W)", "$W", "$W", "rng.integers(1, 9)", "rng.integers(5)",
         )  # fmt: skip
 
@@ -118,7 +121,8 @@ class Writer:
             return self.fill(
                 depth, f"np.{name}($V)", f"$V.{name}()", f"a[k:].{name}()", f"(M[i] / 7).{name}()",
                 "(a[:j] @ M[i, :j])",
-                "np.dot($S, $S)", "np.dot(M[:, i], b)", "$V[k]", "M[i][j]", f"d.{name}()", "M[:3, j:].max()",
+                "np.dot($S, $S)", "np.dot(M[:, i], b)", "np.linalg.norm($V)", "np.linalg.norm(M[i])", "sum($V)",
+                "$V[k]", "M[i][j]", f"d.{name}()", "M[:3, j:].max()",
             )  # fmt: skip
         return self.fill(
             depth, "($R + $R)", "($R - $R)", "($R * $R)", "($R / 3)", "($R * $W)", "($R / (j + 20))", "-$R", "abs($R)",
@@ -139,7 +143,7 @@ class Writer:
             )
         return self.fill(
             depth, f"($R {comparison} $R)", f"($W {comparison} $R)", "($T and $T)", "($T or $T)", "(not $T)",
-            "(0 < $W <= $R)", "(points[$I] is not points[$I])", "(x is None)", "$T",
+            "(0 < $W <= $R)", "(points[$I] is not points[$I])", "($W in (1, 3))", "(x is None)", "$T",
         )  # fmt: skip
 
     def view(self, depth):
@@ -246,8 +250,62 @@ class Writer:
         return setup + "\n".join(lines) + "\n"
 
 
+EDGES = """\
+import math
+import numpy as np
+WHOLE = [0, 1, -1, 2, 3, -7, 63, 64, 127, -128, 255, 2**15, 2**31 - 1, -2**31, 2**53 + 1, 2**63 - 1, -2**63]
+REAL = [0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 0.1, -2.5, 7.0, 300.7, 1e-40, 1e-320, 3e38, -1e308, 2.0**63, math.inf, math.nan]
+def values(cls):
+    with np.errstate(all="ignore"):
+        if cls in (int, float, bool):
+            return [cls(each) for each in (REAL if cls is float else WHOLE)]
+        if cls in (complex, np.complex64, np.complex128):
+            return [cls(complex(each, REAL[at * 5 % 17])) for at, each in enumerate(REAL)]
+        return list(np.array(REAL if np.dtype(cls).kind == "f" else WHOLE).astype(cls))
+def one(x, y, a, b):
+    for _ in range(1):
+        {statement}
+    return r, a
+out = []
+for x in values({first}):
+    for y in values({second}):
+        try:
+            out.append(one(x, y, np.full(9, x), np.full(9, y)))
+        except (ArithmeticError, TypeError, ValueError, RuntimeWarning) as error:
+            out.append(repr(error))
+"""
+OPERATORS = "+ - * / // % & | ^ >> < <= == !=".split()  # noqa: SIM905
+FUNCTIONS = (
+    "abs int float bool round - ~ + math.floor math.ceil math.sqrt math.exp math.log math.tan math.isnan"
+)
+
+
+def edge_program(seed):
+    """One operation, on every pair of awkward values of two types."""
+    one = random.Random(seed).choice
+    classes = ["int", "float", "bool", "complex", "np.complex64"] + [f"np.{each}" for each in DTYPES]
+    first, second = (one(one([classes, ["int", "float", "np.float64", "np.int64"]])) for _ in range(2))
+    x, y = one(["xy", "xy", "ab", "ay", "xb"])
+    unary = [name for name, each in vars(np).items() if isinstance(each, np.ufunc) and each.nin == 1]
+    binary = [name for name, each in vars(np).items() if isinstance(each, np.ufunc) and each.nin == 2]
+    statement = one([
+        f"r = {x} {one(OPERATORS)} {y}", f"r = {x} {one(OPERATORS)} {y}", f"r = np.{one(binary)}({x}, {y})",
+        f"r = np.{one(unary)}({x})", f"r = {one(FUNCTIONS.split())}({x})", f"r = a; a {one(OPERATORS[:9])}= {y}",
+        f"r = a[{one(['0', ':'])}] = y", "r = a[:] = b", f"r = {one(['max', 'min', 'divmod', 'complex'])}(x, y)",
+        f"r = {x} ** {one(['2', '0.5', '-1', '3', '2.0', 'y if abs(y) < 99 else 1'])}", f"r = np.{one(DTYPES)}(x)",
+        f"r = {x} << (y if y < 99 else 1)", f"r = np.where(a, {x}, {y})", "r = np.array([x, y])", "r = a @ a",
+        f"a[4] = y; r = a.{one(['sum', 'mean', 'max', 'min', 'argmax', 'argmin', 'any', 'all'])}()",
+        f"r = math.{one(['pow', 'atan2', 'fmod', 'copysign'])}(x, y)",
+    ])  # fmt: skip
+    return EDGES.format(statement=statement, first=first, second=second)
+
+
 def check(seed):
-    """The trips that machine code made."""
+    """The trips that machine code made. Odd seeds give a program of edges."""
+    if seed % 2:
+        return sum(
+            loop.trips for loop in compare(edge_program(seed), ["always", "error", "ignore"][seed % 3])
+        )
     writer = Writer(seed)
     source, action = writer.program(), writer.one("always", "always", "error", "ignore")
     trips = sum(loop.trips for loop in compare(source, action))
@@ -263,9 +321,7 @@ if __name__ == "__main__":
             compiled += check(seed) > 0
         except Exception as error:
             failures += 1
-            print(
-                f"seed {seed}: {type(error).__name__}: {str(error).rpartition('for n in range(24)]')[2][:2500]}\n"
-            )
+            print(f"seed {seed}: {type(error).__name__}: {error}\n")
         seed += 1
     print(f"{seed - int(sys.argv[1])} programs, {compiled} with compiled trips, {failures} failures")
     sys.exit(bool(failures))

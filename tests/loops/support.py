@@ -82,6 +82,8 @@ def outcome(source, mode, action="always"):
                 if frame.f_code.co_filename == PATH
             ]
         state = {name: described(value, seen) for name, value in sorted(namespace.items())}
+    # Python makes this for a warning that it then ignores.
+    state.pop("__warningregistry__", None)
     state["the warnings"] = [(str(each.message), each.lineno) for each in caught]
     state["the error"] = error
     return state, [site.loop for site in sites.HOT]
@@ -90,8 +92,16 @@ def outcome(source, mode, action="always"):
 def compare(source, action="always"):
     """The loops of a program that does exactly what it does without them."""
     (expected, _), (got, loops) = outcome(source, "off", action), outcome(source, "always", action)
-    differences = {
-        key: (got.get(key), expected.get(key)) for key in got | expected if got.get(key) != expected.get(key)
-    }
-    assert not differences, f"{source}\n{differences}"
+    is_same = got == expected
+    assert is_same, f"{source}\n{_first_difference(got, expected)}"
     return loops
+
+
+def _first_difference(got, expected):
+    if type(got) is dict:
+        key = next(key for key in got | expected if got.get(key) != expected.get(key))
+        return f"{key}: {_first_difference(got.get(key), expected.get(key))}"
+    if type(got) is type(expected) and type(got) in (list, tuple) and len(got) == len(expected):
+        at = next(at for at, pair in enumerate(zip(got, expected)) if pair[0] != pair[1])
+        return f"[{at}] {_first_difference(got[at], expected[at])}"
+    return f"{str(got)[:200]}, and not {str(expected)[:200]}"

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from shadowarray._core.choice import NATIVE
 from tests.runner.support import RUNNER, finish, output_of, run, start, write
 
 HOT = """
@@ -111,6 +112,7 @@ def test_a_wrong_mode_is_refused(tmp_path):
     assert "SHADOWARRAY_LOOPS: the mode must be" in errors
 
 
+@pytest.mark.skipif(NATIVE is None, reason="only the native core moves bytes")
 def test_beside_a_gpu_small_arrays_compile_and_nothing_moves(tmp_path):
     program = """
         import sys, numpy as np, shadowarray as xp

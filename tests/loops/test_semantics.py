@@ -29,6 +29,15 @@ CASES = {
     "else and break": ("for i in range(9):\n for j in range(5):\n  if i == j: break\n else: k = i", 9),
     "a while": ("n, steps = 27, 0\nwhile n != 1:\n n = n // 2 if n % 2 == 0 else 3 * n + 1\n steps += 1", 111),
     "a callee's global": ("def f():\n global s\n s += k\ns = 0\nfor k in range(9): f()", 9),
+    "a global and a comprehension share a name": (
+        "z = [k for k in 'ab']\ndef f(): return k\ndef g():\n global k\n y = [k for k in 'ab']\n"
+        " for k in range(5): s = f()\n"
+        " return s\nout = g()\nfor k in range(9): out += f()",
+        14,
+    ),
+    "only the sign of a zero changes": ("z, x = complex(1, -0.0), -0.0\nfor i in range(3): z, x = z + 0j, x + 0", 3),
+    "a reversed range": ("out = []\nfor n, i in enumerate(reversed(range(2, 19, 2))): out.append(n // (i - 4))", 7),
+    "a sum of a generator": ("a, k = np.arange(9.0), 5\nfor i in range(9): s = sum(a[k] * i for k in range(k)) + k", 9),
     "a callee is rebound": (
         "def g(f):\n s = 0\n for i in range(9): s += f(i)\n return s\nout = [g(lambda x: x), g(lambda x: -x), g(abs)]",
         27,

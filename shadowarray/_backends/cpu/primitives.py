@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..._ir import casts, dtypes
@@ -84,6 +84,16 @@ def any_lane(f: Function, mask: Register) -> str:
     if mask.lanes == 1:
         return mask.text
     return f.let(f"icmp ne i{mask.lanes} {f.let(f'bitcast {mask} to i{mask.lanes}')}, 0")
+
+
+def across_lanes(
+    f: Function, state: list[Register], merged: Callable[[list[Register], list[Register]], list[Register]]
+) -> list[Register]:
+    """A reduction's state in one lane, merged by halves."""
+    while (half := state[0].lanes // 2) > 0:
+        low, high = ([f.shuffle(each, range(start, start + half)) for each in state] for start in (0, half))
+        state = merged(low, high)
+    return state
 
 
 def load_register(f: Function, pointer: str, dtype: DType, lanes: int) -> Register:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from ..._ir.body import Body
 from ..._ir.kernel import ELEMENT
@@ -12,13 +12,6 @@ from .builder import Function, Register, Variable
 from .scope import Scope
 
 State = list[Register]
-
-
-def across_lanes(f: Function, state: State, merged: Callable[[State, State], State]) -> State:
-    while (half := state[0].lanes // 2) > 0:
-        low, high = ([f.shuffle(each, range(start, start + half)) for each in state] for start in (0, half))
-        state = merged(low, high)
-    return state
 
 
 class Accumulators:
@@ -95,7 +88,7 @@ class Accumulators:
         return self._widened(state, a[0].lanes)
 
     def across_lanes(self, state: State) -> State:
-        return across_lanes(self.f, state, self.merged)
+        return primitives.across_lanes(self.f, state, self.merged)
 
     def _fields(self, pointer: str, lanes: int) -> Iterator[str]:
         offset = 0
