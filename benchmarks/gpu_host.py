@@ -11,7 +11,7 @@ import shadowarray as xp
 import shadowarray.numpy as np
 from benchmarks.harness import outputs, table
 from benchmarks.stub_cuda import StubCuda
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, gated_norm
 from shadowarray._backends.devices import backend_for
 from shadowarray._core import launch
 from shadowarray._runtime.evaluate import evaluate_storages
@@ -62,12 +62,28 @@ def product_microseconds(device: str) -> float:
         xp.set_fusion(fusion)
 
 
+def gradient_microseconds(device: str) -> float:
+    """Both passes of the gated norm. There are no CUDA tensors here, so this leaves out PyTorch's part."""
+    hidden, weight, seed = (
+        xp.empty(each, dtype=xp.float32, device=device) for each in ((64, 1024), 512, (64, 512))
+    )
+    xp.evaluate(hidden, weight, seed)
+
+    def step() -> None:
+        result, pull_back = xp.vjp(lambda *arrays: gated_norm(xp, *arrays), hidden, weight)
+        evaluate_storages([result._storage])
+        evaluate_storages([x._storage for x in pull_back(seed)])
+
+    return 1e6 * min(timeit.repeat(step, timer=time.thread_time, repeat=15, number=100)) / 100
+
+
 def host_times(device: str) -> str:
     rows = [[name, microseconds(name, count, device), target] for name, (count, target) in TARGETS.items()]
     rows += [
         [f"`{each}`", _best(each, **statement_names(device)), target] for each, target in STATEMENTS.items()
     ]
     rows.append(["`q @ q`, beyond PyTorch's call", product_microseconds(device), 10])
+    rows.append(["`vjp` of the gated norm, both passes", gradient_microseconds(device), 150])
     return table(["workload", "µs of the host's time a call", "wanted"], rows)
 
 

@@ -13,7 +13,7 @@ from benchmarks.peers import Inputs, TorchNamespace, Workload, make_inputs
 from benchmarks.workloads import WORKLOADS, gated_norm
 
 SIZE = 1 << 22
-SMALLER = (15, 16, 18, 20)
+SMALLER = (10, 15, 18, 20)
 
 
 DIFFERENTIABLE = {

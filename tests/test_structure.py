@@ -20,6 +20,7 @@ LAYERS = [
 # What each layer gives the native core to call or to read.
 HOOKS = {
     "_array": "refuse_shuffle",
+    "_autodiff": "note",
     "_namespace": "is_library",
     "_numpy": "error_state errors_are_watched getitem setitem taken_back trace wanted_warnings warning_settings",
     "_standard": "product_way routine_product sum_of_products",

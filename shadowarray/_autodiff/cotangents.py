@@ -77,6 +77,8 @@ class Cotangent:
             target += piece
 
     def _own(self, like: Array) -> Array:
+        if like._storage.backend.symbolic:
+            raise TypeError("grad: a backward pass that writes cannot be traced.")
         if self.total is None:
             self.total = zeros_beside(like, self.variable.shape, working_dtype(self.variable.dtype))
         elif not self.is_own:

@@ -10,7 +10,7 @@ from weakref import ref
 
 import numpy as np
 
-from .._core import LOCK, State, Storage
+from .._core import LOCK, State, Storage, connect
 from .._core.weak_lists import remember
 from .._ir.dtypes import KIND
 from .._ir.kinds import APPLY
@@ -20,6 +20,7 @@ from .._runtime import record
 from .._runtime.handle import Array, Default, Handle
 from .._runtime.tracking import LIBRARY, Hooks
 from . import rules
+from .journal import Journal
 from .step import RESULT, WRITE, Operation, Rule, Source
 from .values import RECOMPUTED, Read, Variable, Version, copy_of_storage, copy_of_view, geometry_of
 
@@ -40,6 +41,8 @@ class Tape:
         The versions on it that hold an array, weakly.
     constants
         The versions of read-only storages that it does not follow, and whose values the backward pass will be given.
+    journal
+        It has the operations that are not yet among the steps.
     """
 
     def __init__(self, earlier: Tape | None = None) -> None:
@@ -49,6 +52,7 @@ class Tape:
         self.kept: list[ref[Version]] = []
         self.constants: dict[Storage, Version] = {}
         self.storages: list[ref[Storage]] = []
+        self.journal: Journal | None = None
 
     def follow(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
         """An interrupt in the `__enter__` or `__exit__` of a `with` block would leave the tape open for good."""
@@ -66,6 +70,9 @@ class Tape:
     def _close(self) -> None:
         with LOCK:
             OPEN.pop(self.number, None)
+            if self.journal is not None:
+                self.journal.unmark()
+                self.journal = None
             for each in self.storages:
                 storage = each()
                 if storage is None or (version := storage.version) is None:
@@ -75,8 +82,21 @@ class Tape:
             self.storages, self.constants = [], {}
             State.tapes = len(OPEN)
 
+    def catch_up(self) -> None:
+        """Turn the journal into steps, and go on without one."""
+        with LOCK:
+            journal, self.journal = self.journal, None
+            if journal is not None:
+                try:
+                    for operation in journal.held:
+                        note(*operation)
+                finally:
+                    journal.unmark()
+
     def watch(self, whole: Array, kept: Array) -> Version:
         """Follow an array that fills a storage of its own. `kept` has its values, and is never written."""
+        if whole._storage.version is not None:
+            _catch_up([whole])
         outer = whole._storage.version
         variable = Variable(whole._shape, whole._dtype, True) if outer is None else outer.variable
         version = Version(variable, (self.number,) if outer is None else (*outer.tapes, self.number), kept)
@@ -110,7 +130,14 @@ def _tapes_of(operands: Sequence[Any]) -> tuple[int, ...]:
     return found if len(found) < 2 else tuple([number for number in found if number in OPEN])
 
 
-def _keep(version: Version, array: Array) -> None:
+def _catch_up(operands: Sequence[Any]) -> None:
+    for number in _tapes_of(operands):
+        if (tape := OPEN.get(number)) is not None and tape.journal is not None:
+            tape.catch_up()
+
+
+def keep(version: Version, array: Array) -> None:
+    """Give a version its values, in place of any recipe."""
     version.array, version.recipe, version.node, version.depth = array, None, None, 0
     for number in version.tapes:
         if number in OPEN:
@@ -130,14 +157,14 @@ def _read(x: Any, tapes: tuple[int, ...]) -> Read:
     elif version.array is None and (version.recipe is None or storage.node is None):
         if 2 * math.prod(x._shape) <= math.prod(version.variable.shape):
             return _read_part(x)
-        _keep(version, copy_of_storage(x, version.variable))
+        keep(version, copy_of_storage(x, version.variable))
     return version, geometry_of(x, version.variable)
 
 
 def _read_part(x: Handle) -> Read:
     """A loop that fills an array row by row would otherwise keep a copy of all of it for every row."""
     part = Version(Variable(x._shape, x._dtype), _tapes_of([x]))
-    _keep(part, record.copy_off_tape(Default.cls, x))
+    keep(part, record.copy_off_tape(Default.cls, x))
     _add_steps(APPLY, rules.of_op(CAST), CAST, (x._dtype,), (x,), [part], part.tapes, {})
     return part, None
 
@@ -209,6 +236,10 @@ def note(kind: str, detail: Any, operands: Sequence[Any], result: Any) -> None:
         rule = rules.of_op(attr) if kind is APPLY else rules.of_node(kind, attr)
     if rule.is_flat:
         return
+    journal = OPEN[tapes[0]].journal if len(tapes) == 1 and kind is not LIBRARY else None
+    if journal is not None and journal.add(kind, detail, operands, result):
+        return
+    _catch_up(operands)
     versions = [Version(Variable(x._shape, x._dtype), tapes) for x in results]
     reads: dict[int, Read] = {}
     if kind in RECOMPUTED and (node := result._storage.node) is not None:
@@ -232,6 +263,7 @@ def write(target: Handle, value: Any, carry_out: Callable[[], None]) -> None:
             "assignment: a gradient is being taken through this value, and it would be lost in memory that another "
             "library shares. Write into an array of your own, such as xp.asarray(x, copy=True)."
         )
+    _catch_up([value, target])
     is_whole = target._strides is None
     tapes = _tapes_of([value] if is_whole else [value, target])
     old = storage.version and storage.version.variable
@@ -264,3 +296,4 @@ def write(target: Handle, value: Any, carry_out: Callable[[], None]) -> None:
 
 
 Hooks.note, Hooks.write = note, write
+connect(note=note)

@@ -16,8 +16,9 @@ from .._runtime.handle import Array, Default
 from .._runtime.sharing import Unchanged
 from . import trees
 from .backward import gradients
+from .repeats import Repeat, record_of
 from .tape import Tape
-from .values import geometry_of
+from .values import geometry_of, whole_of
 from .views import zeros_beside
 from .vocabulary import like
 
@@ -39,9 +40,11 @@ class _Trace:
     """One run of a function on a tape."""
 
     def __init__(
-        self, function: str, f: Callable[..., Any], args: tuple[Any, ...], has_aux: bool = False
+        self, function: str, f: Callable[..., Any], args: tuple[Any, ...], own: Any, has_aux: bool = False
     ) -> None:
-        self.function = function
+        """`own` is the user's function, which `f` calls."""
+        self.function, self.record = function, record_of(own)
+        self.repeat: Repeat | None = None
         self.given: list[Any] = []
         self.outline = trees.flatten(args, self.given)
         usual = next((type(x) for x in self.given if isinstance(x, Array)), Default.cls)
@@ -63,6 +66,9 @@ class _Trace:
     def _call(self, f: Callable[..., Any], has_aux: bool) -> None:
         watched = [self.tape.argument(x) for x in self.arrays]
         self.variables, self.turns = [each[1] for each in watched], [each[2] for each in watched]
+        versions = [each[0]._storage.version for each in watched]
+        if all(len(each.tapes) == 1 for each in versions):
+            self.record.start(self.tape, [whole_of(each[0], each[1]) for each in watched])
         copies = [as_class(cls, each[0]) for cls, each in zip(self.classes, watched)]
         self.value = f(*self._as_arguments(copies))
         self.aux = None
@@ -72,6 +78,7 @@ class _Trace:
             self.value, self.aux = self.value
         self.results: list[Any] = []
         self.result_outline = trees.flatten(self.value, self.results)
+        self.repeat = self.record.finish(self.tape, versions, self.results)
         self.places = [self._place(each) for each in self.results]
 
     def _as_arguments(self, arrays: list[Any]) -> Any:
@@ -96,10 +103,14 @@ class _Trace:
         return trees.rebuilt(outline, (NUMPYS.result(x) if _stands_for_scalar(x) else x for x in leaves))
 
     def pull_back(self, cotangents: Sequence[Array | None], *, is_last: bool) -> Any:
-        seeds = [
-            (place[0], place[1], g) for place, g in zip(self.places, cotangents) if place and g is not None
-        ]
-        found = gradients(self.tape.steps if is_last else self.tape.steps.copy(), seeds, self.variables, {})
+        if self.repeat is not None:
+            found = self.repeat.gradients(cotangents, {})
+        else:
+            reached = zip(self.places, cotangents)
+            seeds = [(place[0], place[1], g) for place, g in reached if place and g is not None]
+            found = gradients(
+                self.tape.steps if is_last else self.tape.steps.copy(), seeds, self.variables, {}
+            )
         results = []
         for x, cls, g, turn in zip(self.arrays, self.classes, found, self.turns):
             # A copy, since a gradient may be a broadcast view, or the very array that another is.
@@ -136,7 +147,7 @@ def _differentiated(function: str, f: Callable[..., Any], argnums: Any, has_aux:
             replaced = dict(zip(positions, chosen))
             return f(*[replaced.get(at, each) for at, each in enumerate(args)], **kwargs)
 
-        trace = _Trace(function, of_chosen, tuple([args[at] for at in positions]), has_aux)
+        trace = _Trace(function, of_chosen, tuple([args[at] for at in positions]), f, has_aux)
         if trace.result_outline is not None or trace.value is None:
             raise TypeError(
                 f"{function}: the function must return one number, got a {type(trace.value).__name__}. "
@@ -202,7 +213,7 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
     (Array([ 2., 40.], dtype=float64),)
     """
     _check_callable(f, "vjp")
-    trace = _Trace("vjp", f, args)
+    trace = _Trace("vjp", f, args, f)
     value, kinds = (
         trace.value,
         [None if x is None else (np.shape(x), getattr(x, "dtype", None)) for x in trace.results],

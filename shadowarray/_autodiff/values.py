@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 from weakref import ref
 
+from .._backends.base import Backend
 from .._core import LOCK, Node, from_node
 from .._ir.dtypes import DType, Shape
 from .._ir.kinds import APPLY, CONCAT, GATHER, LOAD
@@ -17,7 +18,7 @@ from .._ir.layout import broadcast_strides, c_strides
 from .._ir.op import CAST
 from .._numpy.order import order_of_strides, permuted, restored
 from .._runtime import record
-from .._runtime.handle import Array, Default, Handle, strides_of, view
+from .._runtime.handle import Array, Default, H, Handle, strides_of, view
 
 # A view's shape, strides, offset and dtype. None stands for all of a variable, in its own shape.
 Geometry: TypeAlias = tuple[Shape, Shape, int, DType] | None
@@ -76,10 +77,15 @@ def seen_as(whole: Array, geometry: Geometry) -> Array:
     return whole if geometry is None else view(whole, *geometry[:3], dtype=geometry[3])
 
 
+def whole_of(x: H, variable: Variable) -> H:
+    """The array that fills the storage of a view."""
+    if x._strides is None and x._shape == variable.shape:
+        return x
+    return view(x, variable.shape, c_strides(variable.shape), 0, dtype=variable.dtype)
+
+
 def copy_of_storage(x: Handle, variable: Variable) -> Array:
-    if x._strides is not None or x._shape != variable.shape:
-        x = view(x, variable.shape, c_strides(variable.shape), 0, dtype=variable.dtype)
-    return record.copy_off_tape(Default.cls, x)
+    return record.copy_off_tape(Default.cls, whole_of(x, variable))
 
 
 def copy_of_view(x: Handle) -> Array:
@@ -126,9 +132,15 @@ class Values:
                     node.uses = 0
                     shown = node if node.storage is None else Node(APPLY, dtype, shape, (node,), CAST)
                     return from_node(Default.cls, backend, shown)
-        inputs: list[Array] = [self.of(each) for each in reads]
-        if kind is APPLY:
-            return record.elementwise(Default.cls, backend, attr, inputs, dtypes, shape, dtype)
-        if kind is CONCAT:
-            return record.concat(inputs, attr, shape, dtype)
-        return record.gather(inputs[0], inputs[1:], attr, shape)
+        return recorded(backend, kind, attr, dtypes, [self.of(each) for each in reads], shape, dtype)
+
+
+def recorded(
+    backend: Backend, kind: str, attr: Any, dtypes: Any, inputs: list[Any], shape: Shape, dtype: DType
+) -> Array:
+    """The result of an operation of a kind in `RECOMPUTED`."""
+    if kind is APPLY:
+        return record.elementwise(Default.cls, backend, attr, inputs, dtypes, shape, dtype)
+    if kind is CONCAT:
+        return record.concat(inputs, attr, shape, dtype)  # type: ignore[no-any-return]
+    return record.gather(inputs[0], inputs[1:], attr, shape)  # type: ignore[no-any-return]

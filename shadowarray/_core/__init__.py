@@ -12,7 +12,7 @@ from .._backends.devices import Device
 from .._backends.movable import Movable
 from .._ir import dtypes, kinds, ops
 from .._ir.op import CAST
-from .choice import NATIVE
+from .choice import NATIVE as NATIVE
 
 if TYPE_CHECKING or NATIVE is None:
     from . import twin as _chosen
@@ -30,7 +30,7 @@ pending_count, pending_storages = _chosen.pending_count, _chosen.pending_storage
 # With these the native core takes work over. The twin's leave all of it to Python.
 connect, shortcut, with_slots, launch = _chosen.connect, _chosen.shortcut, _chosen.with_slots, _chosen.launch
 forget_plans, release_memory = _chosen.forget_plans, _chosen.release_memory
-unfetched, from_gpu = _chosen.unfetched, _chosen.from_gpu
+unfetched, from_gpu, copy_graph = _chosen.unfetched, _chosen.from_gpu, _chosen.copy_graph
 place_routine, write_by_plan = _chosen.place_routine, _chosen.write_by_plan
 Backend.release_kept = release_memory
 

@@ -59,6 +59,24 @@ def _traced(f: Callable[..., Any], name: str, args: tuple[Any, ...], kwargs: dic
     return trees.rebuilt(result_outline, iter([next(results) if each else None for each in are_tensors]))
 
 
+def _called(f: Callable[..., Any], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    outline, leaves = None, [*args]
+    tensors = [each for each in args if isinstance(each, torch.Tensor)]
+    if kwargs or len(tensors) < len(args):
+        leaves.clear()
+        outline = trees.flatten((args, kwargs), leaves)
+        tensors = [each for each in leaves if isinstance(each, torch.Tensor)]
+    if not tensors:
+        return f(*args, **kwargs)
+    if torch._C._is_tracing():
+        raise NotImplementedError(
+            "torch.function: torch.jit.trace cannot follow a Python function. Use torch.compile or torch.export."
+        )
+    if torch_graph.are_shapes_or_traced(tensors):
+        return _traced(f, name, args, kwargs)
+    return run_eagerly(f, outline, leaves, tensors)
+
+
 def function(f: Callable[..., Any]) -> Callable[..., Any]:
     """Make a function of our arrays into a differentiable function of tensors.
 
@@ -81,7 +99,7 @@ def function(f: Callable[..., Any]) -> Callable[..., Any]:
     def decorated(*args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_dynamo_compiling():
             return _traced(f, name, args, kwargs)
-        return run_eagerly(f, args, kwargs)
+        return _called(f, name, args, kwargs)
 
     # `torch.compile` limits how often it compiles one code object.
     decorated.__code__ = decorated.__code__.replace(co_name=getattr(f, "__name__", "decorated"))

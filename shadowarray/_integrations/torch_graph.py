@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -14,7 +15,9 @@ from weakref import WeakValueDictionary
 import numpy as np
 import torch
 from torch._subclasses.fake_tensor import is_fake
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
+from .._autodiff.repeats import record_of
 from .._controls.profiles import profile
 from .._ir import dtypes
 from .._ir.dtypes import KIND, Shape
@@ -22,10 +25,14 @@ from .._runtime import record
 from .._runtime.handle import Array
 from .._standard import creation
 from .._standard.manipulation import broadcast_view
-from .torch_autograd import Call, Run, apply
+from . import torch_transforms
+from .torch_autograd import Call, apply
+from .torch_runs import Run
 from .torch_shapes import Outcome, predict
 
 Tensor = torch.Tensor
+# `is_fake` takes as long as several operations.
+_REAL = (Tensor, torch.nn.Parameter)
 
 
 class AnInteger:
@@ -71,7 +78,7 @@ def _stand_in(shape: Shape, name: str, device: str) -> Array:
     dtype = dtypes.named(name)
     if dtype is None:
         raise TypeError(f"torch.function: tensors of dtype {name} are not supported.")
-    place = None if device == "cpu" else device
+    place = None if device in ("cpu", "meta") else device
     if KIND[dtype] in "fc" and len(shape) > 1:
         x = record.cast(
             broadcast_view(creation.eye(*shape[-2:], dtype=dtype, device=place) * 0.5 + 0.25, shape), dtype
@@ -83,7 +90,9 @@ def _stand_in(shape: Shape, name: str, device: str) -> Array:
 
 
 def add_site(f: Callable[..., Any], outline: Any, leaves: Sequence[Any]) -> str:
-    key = f"site{len(_SITES)}"
+    # A graph that can be saved must not find another process's function. The compiler's cache needs a steady key.
+    is_for_keeps = torch.compiler.is_exporting() or get_proxy_mode() is not None
+    key = f"call_{uuid.uuid4().hex if is_for_keeps else len(_SITES)}"
     _SITES[key] = _Site(f, outline, leaves)
     return key
 
@@ -129,7 +138,12 @@ _TICKET_NUMBERS = itertools.count()
 def _forward(
     key: str, tensors: list[Tensor], integers: list[int], wanted: list[bool], described: str, sizes: list[int]
 ) -> list[Tensor]:
-    run = Run(wanted)
+    if key not in _SITES:
+        raise RuntimeError(
+            "torch.function: this graph calls a Python function of the process that exported it, which was not "
+            "saved with it. Export the model again in this process."
+        )
+    run = Run(wanted, None, record_of(_SITES[key].f))
     results, _ = run.forward(_SITES[key].call(integers), tensors, saves=False)
     found, expected = [(x.dtype, tuple(x.shape)) for x in results], _kinds(described, sizes)
     if found != expected:
@@ -183,9 +197,19 @@ class _Operators(torch.autograd.Function):
         return None, None, *[next(found) if is_wanted else None for is_wanted in ctx.wanted]
 
 
+def are_shapes_or_traced(tensors: Sequence[Tensor]) -> bool:
+    return get_proxy_mode() is not None or any(
+        x.is_meta or (type(x) not in _REAL and is_fake(x)) for x in tensors
+    )
+
+
 def in_graph(key: str, tensors: list[Tensor], integers: list[int]) -> tuple[Tensor, ...]:
     """What the first stage of `torch.compile` puts in its graph. Later ones trace it, or else run it."""
-    if not any(map(is_fake, tensors)):
+    if torch_transforms.are_active() and (get_proxy_mode() is not None or any(map(is_fake, tensors))):
+        raise NotImplementedError(
+            "torch.function: vmap and torch.func cannot be compiled or traced through it. Use them in eager mode."
+        )
+    if not are_shapes_or_traced(tensors):
         return tuple(apply(_SITES[key].call(integers), tensors))
     wanted = [x.requires_grad and torch.is_grad_enabled() for x in tensors]
     facts = list(integers), wanted, *_predicted(key, tensors, integers)

@@ -6,7 +6,9 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from inspect import ismethoddescriptor, signature
 from typing import Any
 
 import numpy as np
@@ -184,6 +186,17 @@ def _is_trivial(function: Callable[..., Any], args: Sequence[Any]) -> bool:
     return is_arithmetic and all(map(np.isscalar, args))
 
 
+def _check_keywords(name: str, function: Callable[..., Any], kwargs: Mapping[str, Any]) -> None:
+    """A keyword that NumPy lacks, such as PyTorch's `dim`, is what keeps a call from the engine."""
+    namesake = getattr(np, name.rpartition(".")[2], None) if ismethoddescriptor(function) else function
+    with suppress(ValueError):
+        if kwargs and callable(namesake):
+            try:
+                signature(namesake).bind_partial(**kwargs)
+            except TypeError as error:
+                raise TypeError(f"{name}: {error}.") from None
+
+
 def run(
     name: str,
     function: Callable[..., Any],
@@ -197,6 +210,7 @@ def run(
     """`function(*args, **kwargs)`, counted under a name. Results go to the arguments' device, or that of `like`."""
     if State.tapes and is_tracked(*leaves([*args, *kwargs.values()])):
         if name.rpartition(".")[2] not in WITHOUT_GRADIENT:
+            _check_keywords(name, function, kwargs)
             raise lost_gradient(name)
         like = next(filter(is_tracked, leaves([*args, *kwargs.values()])))
         args, kwargs = mapped(

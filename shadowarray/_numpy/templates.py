@@ -16,11 +16,12 @@ import numpy as np
 from .._backends.cpu.backend import CPU
 from .._backends.symbolic import Symbolic
 from .._core import Handle, Node, Storage, connect, from_data, from_node, view_of
-from .._ir.dtypes import KIND
+from .._ir.dtypes import KIND, DType, Shape
 from .._ir.kinds import APPLY, LOAD, PLACEHOLDER, SCALAR, TASK, VIEW
-from .._ir.layout import reach
+from .._ir.layout import c_strides, reach
 from .._ir.op import CAST
 from .._ir.program import inputs_first
+from .._runtime.caps import MAX_JOINS, MAX_NODES
 from .._runtime.handle import strides_of
 from .order import operands_order
 from .policy import NUMPYS, REFUSALS
@@ -39,8 +40,8 @@ class _View(NamedTuple):
 
 def _layout_of(x: Handle) -> Any:
     """A template must keep no pending array alive, since every write has to look through those."""
-    nowhere = from_data(NUMPYS.cls, CPU, np.empty(0, x._dtype), (0,), x._dtype)._storage
-    return view_of(NUMPYS.cls, nowhere, x._shape, strides_of(x), 0, x._dtype, x._writable)
+    nowhere = from_data(type(x), CPU, np.empty(0, x._dtype), (0,), x._dtype)._storage
+    return view_of(type(x), nowhere, x._shape, strides_of(x), 0, x._dtype, x._writable)
 
 
 class _Template(NamedTuple):
@@ -54,12 +55,20 @@ class _Template(NamedTuple):
     result: _View
 
 
-class _Trace:
-    """Arrays with `rows` rows get stand-ins with `traced_rows`."""
+class Graph(NamedTuple):
+    """Steps with several results, each a view of an argument or, by its complement, of a step. `used` has both."""
 
-    def __init__(self, rows: int, traced_rows: int) -> None:
-        self.rows, self.traced_rows = rows, traced_rows
-        self.backend = Symbolic("cpu")
+    steps: tuple[Any, ...]
+    results: tuple[_View | None, ...]
+    used: set[int]
+
+
+class Trace:
+    """Stand-ins, and the graphs over them. Arrays with `rows` rows get stand-ins with `traced_rows`."""
+
+    def __init__(self, cls: type[Handle], device: str, rows: int = 0, traced_rows: int = 0) -> None:
+        self.cls, self.rows, self.traced_rows = cls, rows, traced_rows
+        self.backend = Symbolic(device)
         self.stand_ins: list[Handle] = []
         self.placeholders: list[Node] = []
 
@@ -68,13 +77,17 @@ class _Trace:
             return type(value)([self.standing_in(each) for each in value])
         if not isinstance(value, Handle):
             return value
-        shape, strides = value._shape, strides_of(value)
-        shape = (self.traced_rows, *shape[1:]) if shape[0] == self.rows else shape
-        low, high = reach(shape, strides)
-        # The spare element keeps the stand-in from being whole, so that it is read through views alone.
-        self.placeholders.append(Node(PLACEHOLDER, value._dtype, (high - low + 1,)))
-        storage = from_node(NUMPYS.cls, self.backend, self.placeholders[-1])._storage
-        self.stand_ins.append(view_of(NUMPYS.cls, storage, shape, strides, -low, value._dtype))
+        shape = (self.traced_rows, *value._shape[1:]) if value._shape[0] == self.rows else value._shape
+        return self.stand_in(shape, strides_of(value), value._dtype)
+
+    def stand_in(self, shape: Shape, strides: Shape | None, dtype: DType) -> Any:
+        """Without strides it fills its storage. Otherwise a spare element has it read through views alone."""
+        low, high = (0, 0) if strides is None else reach(shape, strides)
+        self.placeholders.append(Node(PLACEHOLDER, dtype, shape if strides is None else (high - low + 1,)))
+        x = from_node(self.cls, self.backend, self.placeholders[-1])
+        self.stand_ins.append(
+            x if strides is None else view_of(self.cls, x._storage, shape, strides, -low, dtype)
+        )
         return self.stand_ins[-1]
 
     def view(self, like: Handle, storage: Storage) -> _View:
@@ -83,23 +96,44 @@ class _Trace:
 
     def step(self, node: Node, positions: dict[int, int]) -> Any:
         if _is_argument(node):
-            storage = node.inputs[0].storage
+            storage = (node.inputs[0] if node.inputs else node).storage
             assert storage is not None
+            strides = node.strides if node.inputs else c_strides(node.shape)
             return self.view(
-                view_of(NUMPYS.cls, storage, node.shape, node.strides, node.offset, node.dtype), storage
+                view_of(self.cls, storage, node.shape, strides, node.offset, node.dtype), storage
             )
         return node, *[positions[id(each)] for each in node.inputs]
 
+    def is_written(self) -> bool:
+        return any(x._storage.node is not node for x, node in zip(self.stand_ins, self.placeholders))
+
+    def graph(self, results: Sequence[Handle | None]) -> Graph | None:
+        """What `copy_graph` needs to give some results from arrays like the stand-ins."""
+        roots = [x._storage.node for x in results if x is not None]
+        nodes = _nodes_under([root for root in roots if root is not None and root.kind is not PLACEHOLDER])
+        if self.is_written() or None in roots or len(nodes) > MAX_NODES:
+            return None
+        if not all(node.joins <= MAX_JOINS and _is_pure(node) for node in nodes):
+            return None
+        positions = {id(node): at for at, node in enumerate(nodes)}
+        steps = tuple([self.step(node, positions) for node in nodes])
+
+        def place(x: Handle) -> _View:
+            at = positions.get(id(x._storage.node)) if x._storage.node not in self.placeholders else None
+            return self.view(x, x._storage) if at is None else _View(_layout_of(x), x._offset, ~at)
+
+        places = tuple([None if x is None else place(x) for x in results])
+        return Graph(steps, places, {each.array for each in (*steps, *places) if type(each) is _View})
+
     def template(self, result: Any) -> _Template | None:
-        is_written = any(x._storage.node is not node for x, node in zip(self.stand_ins, self.placeholders))
-        if is_written or type(result) is not NUMPYS.cls or any(result is x for x in self.stand_ins):
+        if self.is_written() or type(result) is not NUMPYS.cls or any(result is x for x in self.stand_ins):
             return None
         root = result._storage.node
         if root is None or result._dtype is not root.dtype:
             return None
         if root.kind is PLACEHOLDER:
             return _Template((), 0, self.view(result, result._storage)) if result._shape else None
-        nodes = inputs_first([root], lambda node: () if _is_argument(node) else node.inputs)
+        nodes = _nodes_under([root])
         # Operations on stand-ins give C order, whatever their operands have.
         if not all(map(_can_be_copied, nodes)) or any(operands_order([x]) for x in self.stand_ins):
             return None
@@ -110,14 +144,22 @@ class _Trace:
 
 
 def _is_argument(node: Node) -> bool:
-    return node.kind is VIEW and node.inputs[0].kind is PLACEHOLDER
+    return (node.inputs[0] if node.kind is VIEW else node).kind is PLACEHOLDER
+
+
+def _nodes_under(roots: Sequence[Node]) -> list[Node]:
+    return inputs_first(roots, lambda node: () if _is_argument(node) else node.inputs)
+
+
+def _is_pure(node: Node) -> bool:
+    return node.kind not in (LOAD, TASK) and 0 not in node.shape
 
 
 def _can_be_copied(node: Node) -> bool:
     # On real arrays, NumPy's scalars do the work on single elements, and round it in their own way.
     if node.kind is APPLY and not node.shape and node.attr is not CAST:
         return KIND[node.inputs[-1].dtype] in node.attr.numpy_exact
-    return node.kind not in (LOAD, PLACEHOLDER, TASK) and 0 not in node.shape
+    return node.kind is not PLACEHOLDER and _is_pure(node)
 
 
 def _without_rows(template: _Template, rows: int) -> list[Any] | None:
@@ -147,7 +189,7 @@ def _traced(
     """With `rows`, a template for any length. A second trace shows whether anything else depends on that."""
 
     def template(length: int) -> _Template | None:
-        trace, split = _Trace(rows, length), len(args) - len(names or ())
+        trace, split = Trace(NUMPYS.cls, "cpu", rows, length), len(args) - len(names or ())
         given = trace.standing_in(args)
         try:
             return trace.template(function(*given[:split], **dict(zip(names or (), given[split:]))))

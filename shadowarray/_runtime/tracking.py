@@ -1,7 +1,7 @@
 """Where work on a tracked array, one whose gradient is being taken, is reported to the tape or else refused.
 
-An array is tracked while its storage has a `version`. The native core then leaves all calls to Python,
-and `data_of` raises. So its values can only go through code that calls these hooks.
+An array is tracked while its storage has a `version`. The native core then reports the calls that it answers and
+leaves the rest to Python, and `data_of` raises. So its values only go through code that calls these hooks.
 """
 
 from __future__ import annotations

@@ -33,8 +33,8 @@ def _key_for(rng, shape, wanted):
     return (*map(rng.randrange, shape[:extra]), *[slice(a, a + n) for a, n in zip(starts, lengths)], ...)
 
 
-def run_program(seed, ns, arrays, length=14):
-    """The same statements for any namespace. It gives every array that it has named."""
+def run_program(seed, ns, arrays, length=14, kinds=13):
+    """The same statements for any namespace. It gives every array that it has named. Kinds from 8 on write."""
     rng, is_torch = random.Random(seed), isinstance(arrays[0], torch.Tensor)
     own = (lambda x: x.clone(memory_format=torch.contiguous_format)) if is_torch else (lambda x: x)
     copy = own if is_torch else lambda x: ns.asarray(x).copy()
@@ -45,7 +45,7 @@ def run_program(seed, ns, arrays, length=14):
         return own(other[_key_for(rng, other.shape, shape)])
 
     for _ in range(length):
-        x, kind = rng.choice(named), rng.randrange(13)
+        x, kind = rng.choice(named), rng.randrange(kinds)
         axis = rng.randrange(x.ndim) if x.ndim else None
         if kind == 0:
             named.append(x[_random_key(rng, x.shape)])

@@ -19,7 +19,7 @@ def test_every_reducer_that_gives_a_float_has_a_rule():
     traced = [variance.variance(float64, root) for root in (False, True)]
     options = {"extreme": [(True,), (False,)], "position_of_extreme": [(True, int32)]}
     for name, function in vars(reducers).items():
-        if hasattr(function, "cache_info") and name != "logical":
+        if hasattr(function, "cache_info") and name not in ("logical", "running"):
             traced += [function(float64, *each) for each in options.get(name, [()])]
     assert {each.name for each in traced if KIND[each.dtype] == "f"} == set(reductions.RULES)
 

@@ -177,13 +177,12 @@ LOSSES = {
     "item": lambda x: x[0].item(),
     "__array__": np.asarray,
     "__dlpack__": np.from_dlpack,
-    "quantile": lambda x: xp.quantile(x, 0.5),
-    "numpy.interp": lambda x: np.interp(0.5, x, x),
-    "numpy.convolve": lambda x: snp.convolve(snp.asarray(x), [1, 2]),
+    "numpy.i0": np.i0,
+    "numpy.roots": lambda x: snp.roots(snp.asarray(x)),
     "bincount": lambda x: xp.bincount(xp.arange(3), x),
     "reduce": lambda x: xp.reduce(xp.Reducer(0.0, xp.add, xp.add), x),
     "erf": lambda x: xp.special.erf(x * 1j),
-    "__reduce_ex__": pickle.dumps,
+    "pickling": pickle.dumps,
     "assignment": _write_to_numpys,
 }
 

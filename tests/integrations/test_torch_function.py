@@ -261,15 +261,15 @@ def test_nothing_outlives_the_graph_or_needs_the_collector():
 
 def test_errors_name_their_cause_and_close_the_tape():
     x = tensor(3)
-    with pytest.raises(TypeError, match=r"quantile: a gradient"):
-        function(lambda x: xp.quantile(x, 0.5))(x)
+    with pytest.raises(TypeError, match=r"spacing: a gradient"):
+        function(np.spacing)(x)
     with pytest.raises(TypeError, match="returned a tensor"):
         function(lambda _: x)(x)
     with pytest.raises(BufferError, match="requires grad"):
         function(lambda y: y * xp.asarray(x))(x)
     with pytest.raises(TypeError, match="expected a function"):
         function(3)
-    assert function(lambda x: xp.quantile(x, 0.5))(x.detach()) == x.median()
+    assert function(np.spacing)(x.detach()).tolist() == np.spacing(x.detach().numpy()).tolist()
 
 
 def test_the_example_trains_to_plain_pytorchs_loss():

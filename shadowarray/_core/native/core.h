@@ -176,7 +176,7 @@ typedef struct {
     X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(refuse_shuffle) X(kernel_of_element) X(is_library) X(taken_back) X(share) \
     X(error_state) X(errors_are_watched) X(always_shared) X(kinds) X(dtypes) X(casts) X(where) \
     X(warn) X(wanted_warnings) X(warning_settings) X(getitem) X(setitem) X(trace) X(product_way) \
-    X(movable) X(sum_of_products) X(routine_product)
+    X(movable) X(sum_of_products) X(routine_product) X(note)
 #define HOOK_FIELD(name) PyObject *name;
 typedef struct {
     HOOKS(HOOK_FIELD)
@@ -632,6 +632,13 @@ FAST_FUNCTION(shortcut);
 
 /* templates.c */
 Answer from_template;
+FAST_FUNCTION(copy_graph);
+
+/* tape.c */
+static inline bool is_tracked(const Handle *x) { return x->storage->version && x->storage->version != Py_None; }
+bool holds_tracked(PyObject *const *values, Py_ssize_t count, int depth);
+PyObject *apply_on_tape(Route *route, Operand *operands);
+PyObject *reduce_on_tape(Route *route, Handle *x);
 
 /* protocol.c */
 Answer moving, array_function;

@@ -69,7 +69,7 @@ static Handle *view(Handle *x, int ndim, const Py_ssize_t *shape, const Py_ssize
 
 /* A single element is a copy. */
 static PyObject *element_at(Handle *x, Py_ssize_t offset) {
-    if (state.tapes) return NULL;
+    if (is_tracked(x)) return NULL;
     bool is_ndarray = Py_IS_TYPE(x, ndarray_class);
     if (is_direct(x) || (is_ndarray && is_ready(x))) {
         char *address = x->storage->memory.address + offset * ITEMSIZE[x->type];
@@ -94,7 +94,7 @@ PyObject *get_item(Handle *x, PyObject *key) {
 int set_item(Handle *x, PyObject *key, PyObject *object) {
     Selection selection;
     Operand value;
-    if (state.tapes || !x->writable) return DECLINED;
+    if (!x->writable || (state.tapes && (is_tracked(x) || holds_tracked(&object, 1, 3)))) return DECLINED;
     int is_watched =
         Py_IS_TYPE(x, ndarray_class) && x->type != FLOAT64 && x->type > UINT64 ? errors_are_watched() : false;
     if (is_watched) return is_watched < 0 ? FAILED : DECLINED;

@@ -405,8 +405,30 @@ static PyObject *answer_for_ndarray(Shortcut *self, PyObject *const *args, Py_ss
     return kind == reshape ? result : as_scalar(result);
 }
 
+/* A call with a tracked array, or one that might hide one. A view needs no report: its storage is tracked. */
+static PyObject *answer_on_tape(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    Answer *kind = self->answer;
+    if (self->is_ndarray || !count) return NULL;
+    for (Py_ssize_t at = 0; at < count; at++)
+        if (Py_IS_TYPE(args[at], ndarray_class)) return NULL;
+    if (kind == reshape || kind == transpose || kind == flip || kind == ufunc) return kind(self, args, count, names);
+    Operand operands[MAX_OPERANDS];
+    Route *route = NULL;
+    if (kind == elementwise && !(PyLong_CheckExact(self->detail) && count > PyLong_AsLong(self->detail))) {
+        route = route_for(self, args, count, names, operands);
+    } else if (kind == with_options && is_plain(args[0])) {
+        Handle *x = (Handle *)args[0];
+        operands[0] = (Operand){x, x->type};
+        route = route_with_options(
+            self, x, args + 1, count - 1 + (names ? PyTuple_GET_SIZE(names) : 0), names ? names : Py_None);
+        if (route && route->action != APPLY_OP) return reduce_on_tape(route, x);
+    }
+    return route ? apply_on_tape(route, operands) : NULL;
+}
+
 static PyObject *answer(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    if (state.tapes) return NULL;
+    if (state.tapes && holds_tracked(args, count + (names ? PyTuple_GET_SIZE(names) : 0), 3))
+        return answer_on_tape(self, args, count, names);
     if (self->answer == as_ours) return as_ours(self, args, count, names);
     if (self->is_ndarray) return answer_for_ndarray(self, args, count, names);
     /* Python converts the arrays of `shadowarray.numpy` for the standard's functions. */

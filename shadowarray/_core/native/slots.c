@@ -118,7 +118,7 @@ static PyObject *on_iter(PyObject *x) { return or_else(iterate((Handle *)x), ON_
 /* The value of a 0-d array whose type is within a range. */
 static PyObject *as_number(int method, PyObject *object, int first, int last, unaryfunc convert) {
     Handle *x = (Handle *)object;
-    bool is_usual = !state.tapes && !x->layout->ndim && x->type >= first && x->type <= last && make_ready(x) == DONE;
+    bool is_usual = !is_tracked(x) && !x->layout->ndim && x->type >= first && x->type <= last && make_ready(x) == DONE;
     PyObject *number = is_usual ? number_at(address_of(x), x->type) : NULL;
     if (number) Py_SETREF(number, convert(number));
     return or_else(number, method, object, NULL);

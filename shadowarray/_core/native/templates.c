@@ -13,7 +13,7 @@ enum { TRACED_ROWS = 200003, FEWEST_ROWS = 16, LONGEST_ROW = 256, LARGEST_OTHER 
 typedef struct {
     int count, length;
     Py_ssize_t rows; /* The first axis of the arrays whose key leaves it out, or 0. */
-    Operand arrays[MOST_ARRAYS];
+    Operand *arrays;
     int64_t words[MOST_WORDS];
 } Call;
 
@@ -91,10 +91,11 @@ static Layout *layout_like(const Call *call, Layout *like) {
 
 /* A view of an array, with the layout of a view of its stand-in. */
 static Handle *view_like(const Call *call, const Handle *x, PyObject *view) {
+    if (!x) return (Handle *)PyErr_Format(PyExc_ValueError, "a graph reads an array that was not given");
     Handle *like = (Handle *)PyTuple_GET_ITEM(view, 0);
     Layout *layout = layout_like(call, like->layout);
     return !layout ? NULL : handle_view(
-        ndarray_class, x->storage, layout, x->offset + number_in(view, 1), x->type, x->writable && like->writable);
+        Py_TYPE(like), x->storage, layout, x->offset + number_in(view, 1), like->type, x->writable && like->writable);
 }
 
 static Node *copy_of(PyObject *step, const Call *call, Node **made) {
@@ -129,7 +130,7 @@ static int cap_joins(PyObject *steps, const Call *call) {
     }
     for (int at = 0; joins && at < call->count; at++) {
         Handle *x = call->arrays[at].array;
-        if (x->storage->node && x->storage->node->joins >= state.max_joins && make_computed(x) == FAILED) return FAILED;
+        if (x && x->storage->node && x->storage->node->joins >= state.max_joins && make_computed(x) == FAILED) return FAILED;
     }
     return DONE;
 }
@@ -162,6 +163,8 @@ find(Shortcut *self, Call *call, bool any_length, PyObject *const *args, Py_ssiz
 /* The detail is the function to trace, and whether it may have templates for any length. */
 PyObject *from_template(Shortcut *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
     Call call;
+    Operand arrays[MOST_ARRAYS];
+    call.arrays = arrays;
     PyObject *template = NULL, *result = NULL;
     if (PyTuple_GET_ITEM(self->detail, 1) == Py_True) template = find(self, &call, true, args, count, names);
     if (!template && !PyErr_Occurred()) template = find(self, &call, false, args, count, names);
@@ -177,4 +180,57 @@ PyObject *from_template(Shortcut *self, PyObject *const *args, Py_ssize_t count,
     }
     Py_DECREF(template);
     return result;
+}
+
+/* The view that a graph's result is. `shown` has the array of each step that one has needed. */
+static PyObject *result_at(PyObject *view, const Call *call, Node **made, Handle **shown) {
+    if (view == Py_None) return Py_NewRef(view);
+    Py_ssize_t at = number_in(view, 2);
+    if (at < 0 && !shown[~at]) shown[~at] = handle_pending(default_class, call->arrays[0].array->storage->backend, made[~at]);
+    Handle *x = at < 0 ? shown[~at] : call->arrays[at].array;
+    return PyErr_Occurred() ? NULL : OBJECT(view_like(call, x, view));
+}
+
+static PyObject *results_of(PyObject *steps, PyObject *views, const Call *call) {
+    Py_ssize_t count = 0, all = PyTuple_GET_SIZE(steps);
+    Node *made[all + 1];
+    Handle *shown[all + 1];
+    memset(shown, 0, sizeof shown);
+    PyObject *results = PyList_New(PyTuple_GET_SIZE(views));
+    while (results && count < all && (made[count] = copy_of(PyTuple_GET_ITEM(steps, count), call, made))) count++;
+    if (count < all) Py_CLEAR(results);
+    for (Py_ssize_t at = 0; results && at < PyTuple_GET_SIZE(views); at++) {
+        PyObject *result = result_at(PyTuple_GET_ITEM(views, at), call, made, shown);
+        if (result) PyList_SET_ITEM(results, at, result);
+        else Py_CLEAR(results);
+    }
+    while (count--) {
+        Py_XDECREF(shown[count]);
+        Py_DECREF(made[count]);
+    }
+    return results;
+}
+
+/* The arguments are a `Graph`'s steps and results, and a list of arrays with None for those that it does not use. */
+FAST_FUNCTION(copy_graph) {
+    if (!takes(count, 3, 3) || !is_a(args[0], &PyTuple_Type) || !is_a(args[1], &PyTuple_Type) ||
+        !is_a(args[2], &PyList_Type))
+        return NULL;
+    Call call = {.count = (int)PyList_GET_SIZE(args[2])};
+    if (!(call.arrays = PyMem_Calloc(call.count, sizeof(Operand)))) return PyErr_NoMemory();
+    bool shared = false, fits = call.count && is_plain(PyList_GET_ITEM(args[2], 0));
+    for (int at = 0; fits && at < call.count; at++) {
+        PyObject *x = PyList_GET_ITEM(args[2], at);
+        if (x == Py_None) continue;
+        call.arrays[at].array = (Handle *)x;
+        fits = is_plain(x) && ((Handle *)x)->storage->backend == call.arrays[0].array->storage->backend;
+    }
+    PyObject *results = NULL;
+    if (fits && lock() == DONE) {
+        fits = cap_joins(args[0], &call) == DONE && prepare(call.arrays, call.count, &shared) == DONE && !shared;
+        if (fits) results = results_of(args[0], args[1], &call);
+        unlock();
+    }
+    PyMem_Free(call.arrays);
+    return results || PyErr_Occurred() ? results : Py_NewRef(Py_None);
 }

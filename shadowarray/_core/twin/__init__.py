@@ -5,6 +5,7 @@ from .lock import LOCK
 from .nodes import Node, graph_under, weigh
 from .plain import (
     connect,
+    copy_graph,
     fetch_everything,
     forget_gpus,
     forget_plans,
@@ -26,6 +27,7 @@ __all__ = [
     "State",
     "Storage",
     "connect",
+    "copy_graph",
     "fetch_everything",
     "forget_gpus",
     "forget_plans",

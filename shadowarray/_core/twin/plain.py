@@ -44,6 +44,11 @@ def launch(backend: object, roots: Sequence[Node]) -> bool:
     return False
 
 
+def copy_graph(steps: object, results: object, arrays: Sequence[Any]) -> list[Any] | None:
+    """The results of a traced graph, on some arrays. None leaves them to the caller."""
+    return None
+
+
 def write_by_plan(target: object, root: Node, task: Node | None) -> bool:
     """Write a value into a movable array, on the side that the rule chooses. False leaves it to the caller."""
     return False
