@@ -102,8 +102,8 @@ class CompileOnly:
         variant = variant_of(source, phase, alignments)
         return Loaded(lambda shared, memory: self.launched.append((variant, phase)))
 
-    def is_current(self):
-        return False
+    def context(self):
+        return None
 
     def kernels(self, *arrays):
         """What evaluating these arrays launches."""
