@@ -31,7 +31,7 @@ def share_of_own_speed(formula, size):
         raise SystemExit("a formula gave other values on pandas' arrays")
 
     def run(arrays):
-        if isinstance(result := formula(*arrays), np.ndarray):
+        if hasattr(result := formula(*arrays), "_storage"):
             xp.evaluate(result)
 
     rounds = [[timeit(lambda each=each: run(each), number=1) for each in (ours, theirs)] for _ in range(30)]

@@ -1,6 +1,7 @@
 """Finding the formulas of a user's module, and writing each a second time for `formulas.py` to fuse.
 
-`a * b + 1` becomes `computed(operand(a) * operand(b) + 1) if CREDITS[site] and can_fuse(site, a, b) else a * b + 1`.
+`np.exp(a * b)` becomes `fused if CREDITS[site] and can_fuse(site, a, b) else np.exp(a * b)`, where `fused` is
+`computed(np.exp(ours(operand(operation(operand(a), "__mul__", operand(b))()))))`.
 """
 
 from __future__ import annotations
@@ -20,10 +21,18 @@ from .formulas import SITES
 _FEWEST_OPERATIONS, _MOST_NODES = 2, 1000
 _REDUCTIONS = frozenset({"all", "any", "argmax", "argmin", "max", "mean", "min", "prod", "std", "sum", "var"})
 # With so many arguments these return a new array, and write none.
-_ARGUMENTS = {"builtins.abs": 1, "numpy.clip": 3, "numpy.where": 3, "numpy.linalg.norm": 1}
+_ARGUMENTS = {"numpy.clip": 3, "numpy.where": 3, "numpy.linalg.norm": 1}
 _ARGUMENTS |= {f"numpy.{name}": 1 for name in _REDUCTIONS}
 _ARGUMENTS |= {
     f"numpy.{name}": each.nin for name, each in vars(np).items() if type(each) is np.ufunc and each.nout == 1
+}
+_OPERATORS: dict[type, str] = {
+    **{ast.Add: "__add__", ast.Sub: "__sub__", ast.Mult: "__mul__", ast.Div: "__truediv__"},
+    **{ast.FloorDiv: "__floordiv__", ast.Mod: "__mod__", ast.Pow: "__pow__", ast.MatMult: "__matmul__"},
+    **{ast.BitAnd: "__and__", ast.BitOr: "__or__", ast.BitXor: "__xor__", ast.Invert: "__invert__"},
+    **{ast.LShift: "__lshift__", ast.RShift: "__rshift__", ast.USub: "__neg__"},
+    **{ast.Lt: "__lt__", ast.LtE: "__le__", ast.Gt: "__gt__", ast.GtE: "__ge__"},
+    **{ast.Eq: "__eq__", ast.NotEq: "__ne__"},
 }
 _ON_NUMBERS = ("math.", "builtins.float", "builtins.int", "builtins.len")
 _SIMPLE = (
@@ -83,28 +92,29 @@ class _Formula:
             self.has_array |= not _may_be_element(node)
             return self.operand(node)
         self.operations += 1
-        other = copy(node)
-        match other:
-            case ast.BinOp(left, _, right):
-                other.left, other.right = self.fused(left), self.fused(right)
-            case ast.UnaryOp(ast.USub() | ast.Invert(), value):
-                other.operand = self.fused(value)
-            case ast.Compare(
-                left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() | ast.Eq() | ast.NotEq()], [right]
-            ):
-                other.left, other.comparators = self.fused(left), [self.fused(right)]
+        match node:
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
+                return self.operation(node, _OPERATORS[type(op)], [left, right])
+            case ast.UnaryOp(op, value) if type(op) in _OPERATORS:
+                return self.operation(node, _OPERATORS[type(op)], [value])
             case ast.Call(function, arguments, keywords) if all(map(self.is_option, keywords)):
-                called, other.keywords = self.facts.imported_name(function), deepcopy(keywords)
+                called = self.facts.imported_name(function)
+                if called == "builtins.abs" and len(arguments) == 1 and not keywords:
+                    return self.operation(node, "__abs__", arguments)
                 if _ARGUMENTS.get(called or "") == len(arguments):
-                    other.func, other.args = deepcopy(function), list(map(self.fused, arguments))
-                elif isinstance(function, ast.Attribute) and function.attr in _REDUCTIONS and not arguments:
-                    other.func = method = copy(function)
-                    method.value = self.fused(function.value)
-                else:
-                    raise _NoFormula
-            case _:
-                raise _NoFormula
-        return other
+                    arguments = [self.guard("ours", self.fused(each)) for each in arguments]
+                    return ast.copy_location(
+                        ast.Call(deepcopy(function), arguments, deepcopy(keywords)), node
+                    )
+                if isinstance(function, ast.Attribute) and function.attr in _REDUCTIONS and not arguments:
+                    return self.operation(node, function.attr, [function.value])
+        raise _NoFormula
+
+    def operation(self, node: ast.expr, name: str, operands: list[ast.expr]) -> ast.expr:
+        call = self.guard("operation", self.fused(operands[0]), name)
+        call.args += map(self.fused, operands[1:])
+        call.keywords = deepcopy(node.keywords) if isinstance(node, ast.Call) else []
+        return self.guard("operand", ast.copy_location(ast.Call(call, [], []), node))
 
     def operand(self, node: ast.expr) -> ast.expr:
         other = deepcopy(node)

@@ -2,12 +2,17 @@
 
 `formula_sites.py` writes the calls. Once `can_fuse` has seen that all operands are arrays and numbers, nothing but
 their arithmetic runs until `computed`. So nothing can write meanwhile, and their memory may be read as if it were ours.
+
+Whether a formula fuses depends on sizes and on its earlier runs, so it must give the bits that it gives unfused.
 """
 
 from __future__ import annotations
 
+import operator
 import sys
 from collections import namedtuple
+from collections.abc import Callable
+from functools import partial
 from types import MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 from weakref import getweakrefcount
@@ -16,7 +21,7 @@ import numpy as np
 
 from .._backends.cpu.backend import CPU
 from .._core import State, from_data
-from .._ir.dtypes import OF_SCALAR_TYPE
+from .._ir.dtypes import OF_SCALAR_TYPE, NDArray
 from .._numpy.ownership import our_dtype, owned
 from .._runtime import sharing
 from .._runtime.evaluate import data_of, evaluate_for_host
@@ -29,6 +34,14 @@ _NUMBERS = frozenset({bool, int, float, complex, *OF_SCALAR_TYPE})
 _KEY_PARTS = frozenset({int, str, slice, type(None), type(...), np.intp})
 _FIELDS = (MemberDescriptorType, type(vars(namedtuple("Pair", "first"))["first"]))
 _PLAIN_LOOKUPS: list[Any] = [cls.__getattribute__ for cls in (object, tuple, ModuleType, SimpleNamespace)]
+_EXACT_OPERATORS = (
+    "abs add and eq floordiv ge gt invert le lshift lt mod mul ne neg or rshift sub truediv xor"
+)
+# The dtype kinds for which ours has the bits of NumPy's. A float's `max` may pick the other zero.
+_EXACT_KINDS = {f"__{name}__": "biuf" for name in _EXACT_OPERATORS.split()}
+_EXACT_KINDS |= dict.fromkeys(("all", "any", "argmax", "argmin"), "biuf")
+_EXACT_KINDS |= dict.fromkeys(("max", "min", "prod", "sum"), "biu")
+_EXACT_POWERS = {(int, 2): "iuf", (float, 2.0): "f", (float, 0.5): "f", (int, -1): "f"}
 
 CREDITS = Table("CREDITS")
 # Python has an instruction of its own for an item of an exact list.
@@ -97,7 +110,7 @@ def can_fuse(site: int, *operands: Any) -> bool:
     return gains
 
 
-def operand(value: Any) -> Any:
+def _as_private(value: Any) -> Any:
     """An array that passes for private, on the memory of one that is not. It must not outlive the formula."""
     array = value
     if type(value) is ndarray and value._storage.sharers and value._storage.backend.is_host:
@@ -113,14 +126,76 @@ def operand(value: Any) -> Any:
     return x
 
 
-def computed(result: Any) -> Any:
-    if type(result) is ndarray and result._storage.node is not None:
-        evaluate_for_host([result._storage])
-    return result
+class _ForNumpy:
+    """Our array in the place of one that is NumPy's own when the formula does not fuse."""
+
+    __slots__ = ("array", "original")
+
+    def __init__(self, array: ndarray, original: NDArray | None = None) -> None:
+        self.array, self.original = array, original
+
+    def __getitem__(self, key: Any) -> Any:
+        assert self.original is not None
+        part = self.original[key]
+        return _ForNumpy(self.array[key], part) if type(part) is np.ndarray else part
+
+
+def operand(value: Any) -> Any:
+    if type(value) is _ForNumpy:
+        return value
+    x = _as_private(value)
+    return _ForNumpy(x, value) if type(value) is np.ndarray and x is not value else x
+
+
+def ours(value: Any) -> Any:
+    """An argument for one of our functions, which have the same bits on anybody's array."""
+    return value.array if type(value) is _ForNumpy else value
+
+
+def computed(value: Any) -> Any:
+    """A value in memory, and of the class that it has unfused, which decides the bits of what is done with it next."""
+    if type(value) is _ForNumpy and value.original is not None:
+        return value.original
+    x = ours(value)
+    if x is not value and (flags := x.flags).forc:
+        # As NumPy's result would, it owns its memory, and so `taken` treats the two alike.
+        result = np.empty(x.shape, x.dtype, "C" if flags.c_contiguous else "F")
+        if result.size:
+            sharing.on_new_storage(ndarray, x._storage.backend, result)[...] = x
+        return result
+    if type(x) is ndarray and x._storage.node is not None:
+        evaluate_for_host([x._storage])
+    return x if x is value else sharing.export_host(x)
+
+
+def _has_numpys_bits(name: str, operands: list[Any]) -> bool:
+    kinds = _EXACT_KINDS.get(name, "")
+    if name == "__pow__":
+        exponent = operands[1]
+        kinds = _EXACT_POWERS.get((type(exponent), exponent), "") if type(exponent) in (int, float) else ""
+    return bool(kinds) and all(
+        each.dtype.kind in kinds if hasattr(each, "dtype") else type(each) is not complex for each in operands
+    )
+
+
+def operation(first: Any, name: str, *others: Any, **options: Any) -> Callable[[], Any]:
+    """An operator or a method. One that NumPy would have run is left to it, unless we give the same bits.
+
+    The user's frame makes the call, so that NumPy's warnings name the user's line.
+    """
+    values = (first, *others)
+    classes, operands = set(map(type, values)), list(map(ours, values))
+    function = getattr(operator, name) if name.startswith("__") else operator.methodcaller(name, **options)
+    if ndarray in classes:
+        return partial(function, *operands)
+    if _ForNumpy not in classes or not _has_numpys_bits(name, operands):
+        return partial(function, *map(computed, values))
+    result = function(*operands)
+    return lambda: _ForNumpy(result) if type(result) is ndarray else result
 
 
 def _taken(value: Any) -> Any:
-    if type(value) is not np.ndarray or value.size < max(State.small_alone, 1) or not value.ndim:
+    if type(value) is not np.ndarray or not State.may_wait or not value.size or not value.ndim:
         return value
     flags, dtype = value.flags, our_dtype(value.dtype)
     is_usual = flags.owndata and flags.writeable and flags.forc and flags.aligned and dtype is not None
@@ -129,7 +204,10 @@ def _taken(value: Any) -> Any:
 
 
 def taken(result: Any) -> Any:
-    """A call's result, with ours for each large array of NumPy's that owns its memory and has no other holder."""
+    """A call's result, with ours for each array of NumPy's that owns its memory and has no other holder.
+
+    Small ones too, or else the bits of `x ** 3` and `x.sum()` would depend on the size.
+    """
     probe = object()
     if type(result) not in (np.ndarray, tuple) or sys.getrefcount(result) > sys.getrefcount(probe):
         return result

@@ -21,7 +21,7 @@ from .._numpy.array_likes import our_function
 from . import handover, search, sides, stand_ins
 from .addresses import address_taken
 from .answers import ByClass
-from .formulas import CREDITS, attribute_of, can_fuse, computed, item_of, operand, taken
+from .formulas import CREDITS, attribute_of, can_fuse, computed, item_of, operand, operation, ours, taken
 from .handover import OPEN_CALLS, for_good, go_live, prepare
 from .live import Live, plain_class
 from .search import CONTENTS, NO_OBJECTS, carries
@@ -165,7 +165,7 @@ GUARDS: dict[str, Any] = {table.name: table for table in (CLEAR, KEEPS, STAND_IN
     for guard in (
         *(address_taken, array_method, as_argument, deferred, for_good, go_live, numpys_name, one_class),
         *(original_of, our_function, ours_if_same, receiver, returned, subscripted, type, type_of),
-        *(attribute_of, can_fuse, computed, item_of, operand, taken),
+        *(attribute_of, can_fuse, computed, item_of, operand, operation, ours, taken),
     )
 }
 if NATIVE is not None:

@@ -674,12 +674,12 @@ static PyObject *returned(PyObject *module, PyObject *value) {
     return stays < 0 ? NULL : stays ? Py_NewRef(value) : handed(module, value);
 }
 
-/* Ours for a large array that owns its memory and has one reference, and otherwise the value itself. */
+/* Ours for an array that owns its memory and has one reference, and otherwise the value itself. */
 static inline PyObject *taken_array(PyObject *value) {
     PyArrayObject *array = (PyArrayObject *)value;
     if (!PyArray_CheckExact(value) || PyArray_BASE(array)) return Py_NewRef(value);
     PyObject *home = home_of(ndarray_class);
-    Handle *ours = !home || PyArray_SIZE(array) < Py_MAX(state.small_alone, 1) ? NULL : taken_over(ndarray_class, home, value);
+    Handle *ours = !home || !state.may_wait || !PyArray_SIZE(array) ? NULL : taken_over(ndarray_class, home, value);
     return ours || PyErr_Occurred() ? OBJECT(ours) : Py_NewRef(value);
 }
 
