@@ -11,18 +11,16 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-_WAITING: dict[str, Callable[[], object]] = {}
+_WAITING: dict[str, list[Callable[[], object]]] = {}
 
 
 def _act(name: str) -> None:
-    action = _WAITING.pop(name, None)
-    if action is None:
-        return
-    try:
-        action()
-    except (ImportError, AttributeError) as error:
-        # A release that has moved what we use must still import.
-        warnings.warn(f"shadowarray cannot register with this version of {name}: {error}", stacklevel=1)
+    for action in _WAITING.pop(name, ()):
+        try:
+            action()
+        except (ImportError, AttributeError) as error:
+            # A release that has moved what we use must still import.
+            warnings.warn(f"shadowarray cannot register with this version of {name}: {error}", stacklevel=1)
 
 
 class _ActingLoader:
@@ -67,7 +65,7 @@ _WATCHER = _Watcher()
 
 def after_import(name: str, action: Callable[[], object]) -> None:
     """Call `action` once the module `name` has been imported, which may be now."""
-    _WAITING[name] = action
+    _WAITING.setdefault(name, []).append(action)
     if sys.modules.get(name) is not None:
         _act(name)
     elif _WATCHER not in sys.meta_path:

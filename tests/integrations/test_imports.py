@@ -41,3 +41,13 @@ def test_a_framework_that_has_changed_still_imports(tmp_path, monkeypatch):
     with pytest.warns(UserWarning, match="cannot register with this version of changed_framework"):
         import changed_framework
     assert changed_framework.VERSION == 99
+
+
+def test_two_actions_wait_for_one_module(tmp_path, monkeypatch):
+    (tmp_path / "twice_awaited.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    done = []
+    after_import("twice_awaited", lambda: done.append(1))
+    after_import("twice_awaited", lambda: done.append(2))
+    __import__("twice_awaited")
+    assert done == [1, 2]
