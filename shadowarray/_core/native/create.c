@@ -21,8 +21,8 @@ static int wanted_type(PyObject *backend, PyObject *const *values, PyObject *nam
 
 /* Filling a small array costs less than the compile that a pending one might. */
 static PyObject *filled(PyTypeObject *cls, PyObject *backend, Layout *layout, Operand *value) {
-    Route route = cast_route(value->type, value->type);
     if (layout->size >= state.small_alone) {
+        Route route = cast_route(value->type, value->type);
         if (lock() == FAILED) return NULL;
         Node *node = node_of_route(&route, value, layout);
         Handle *result = node ? handle_pending(cls, backend, node) : NULL;
@@ -31,8 +31,8 @@ static PyObject *filled(PyTypeObject *cls, PyObject *backend, Layout *layout, Op
         return OBJECT(result);
     }
     Handle *result = handle_allocate(cls, backend, layout, value->type);
-    if (result)
-        run_loop(route.loop, (Strided[]){{value->value.bytes, scalar_layout, value->type}, strided_of(result)}, 2);
+    Loop copy = cast_loop(value->type, value->type);
+    if (result) run_loop(copy, (Strided[]){{value->value.bytes, scalar_layout, value->type}, strided_of(result)}, 2);
     return OBJECT(result);
 }
 
@@ -57,8 +57,8 @@ create(PyTypeObject *cls, PyObject *fill, bool like, PyObject *const *args, Py_s
     if (!layout) return NULL;
     /* Memory on the host would have to be sent, where zeros can be made on either side. */
     bool is_bare = fill == Py_None && (backend == hooks.cpu || size < state.large);
-    if (fill == Py_None) value = (Operand){NULL, type};
-    PyObject *result = is_bare ? OBJECT(handle_allocate(cls, backend, layout, type)) : filled(cls, backend, layout, &value);
+    PyObject *result = is_bare ? OBJECT(handle_allocate(cls, backend, layout, type))
+                               : filled(cls, backend, layout, fill == Py_None ? &(Operand){NULL, type} : &value);
     layout_drop(layout);
     return result;
 }

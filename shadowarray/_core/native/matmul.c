@@ -107,8 +107,8 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     npy_intp rows = a_ndim == 2 ? a->layout->shape[0] : 1, columns = b_ndim == 2 ? b->layout->shape[1] : 1;
     npy_intp inner = b->layout->shape[0];
     if ((double)rows * (double)columns > INT32_MAX) return NULL;
-    if (is_kernel_on_gpu(a, b)) return product_as_kernel(a, b);
-    if (is_kernel_on_gpu(b, a)) {
+    if (state.running && is_kernel_on_gpu(a, b)) return product_as_kernel(a, b);
+    if (state.running && is_kernel_on_gpu(b, a)) {
         Handle *turned = (Handle *)transposed(b);
         PyObject *sums = turned ? product_as_kernel(turned, a) : NULL;
         Py_XDECREF(turned);
