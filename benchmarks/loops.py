@@ -35,9 +35,9 @@ def a_hash_in_big_integers():
 for each in (a_short_loop, a_for_with_a_dict, a_while_with_a_stack, a_hash_in_big_integers):
     times = []
     for _ in range(7):
-        start = time.perf_counter()
+        start = time.process_time()
         each()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     print(each.__name__, min(times))
 """
 

@@ -11,6 +11,7 @@ import sys
 import time
 import weakref
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import chain, islice
 from types import CodeType, FrameType
@@ -23,11 +24,11 @@ from .._uninterrupted import imported
 
 MODES = ("auto", "always", "off")
 # It leaves out LLVM, which works on another thread, and other processes. On Windows it is too coarse.
-clock = time.perf_counter if sys.platform == "win32" else time.thread_time
+_own_time = time.perf_counter if sys.platform == "win32" else time.thread_time
 # The seconds of Python that repay translating a loop and looking for it on disk.
 _WORTH_LOOKING = 0.01
 # An inner loop waits this much longer for each loop around it, so that the outermost gets its turn first.
-_PATIENCE = 0.5
+_PATIENCE = 1.0
 # Python runs about this long between two looks at the clock.
 _STRETCH = 0.001
 # A loop that takes less than this at each of its first entries would not repay the guards.
@@ -50,6 +51,22 @@ def _mode() -> str:
 
 
 MODE = _mode()
+
+
+_translating = 0.0
+
+
+def clock() -> float:
+    """It stands still while a loop is translated, which would make the loops around that one look hot."""
+    return _own_time() - _translating
+
+
+@contextmanager
+def _off_the_clock() -> Iterator[None]:
+    global _translating
+    start = clock()
+    yield
+    _translating += clock() - start
 
 
 def remember(code: CodeType, source: bytes | str) -> None:
@@ -151,14 +168,16 @@ class Site:
             self.is_on = False
             return 0
         if self.loop is None:
+            with _off_the_clock():
+                running = imported("shadowarray._loops.running")
+            self.loop = running.Loop((self.path, self.facts[0]), self.facts[1], self.facts[4])
             HOT[self] = None
-            self.loop = imported("shadowarray._loops.running").Loop(
-                (self.path, self.facts[0]), self.facts[1], self.facts[4]
-            )
         loop, start = self.loop, clock()
         trips = loop.run(frame, sequences, position)
         if trips is None and stake >= self.needed:
-            if loop.add_variant(frame, sequences, stake, self.is_eager):
+            with _off_the_clock():
+                is_added = loop.add_variant(frame, sequences, stake, self.is_eager)
+            if is_added:
                 self.spent, self.trips, self.needed = 0.0, 0, _WORTH_LOOKING
                 start = clock()
                 trips = loop.run(frame, sequences, position)

@@ -333,6 +333,8 @@ class Statements(Expressions):
                 len(kinds) > len(head.get(each, (None,))) for each, kinds in widened.items()
             )
             lessons.heads[key] = widened
+            # So the loops around this one learn in the same pass.
+            ended.flow = joined(ended.flow, widened) if lessons.are_new else ended.flow
         elif outermost or broken.flow is None:
             returns = self.scope.returns
             if outermost or returns is None or returns.flow is None:
