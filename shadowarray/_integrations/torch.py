@@ -9,8 +9,11 @@ from types import FunctionType
 from typing import Any
 
 _PACKAGE = Path(__file__).parents[1]
-# What a decorated function runs before it reaches its one node in the graph.
-_TRACED = (_PACKAGE / "_integrations" / "torch_decorator.py", _PACKAGE / "_autodiff" / "trees.py")
+# What a decorated function runs before it reaches its one node in the graph, and what stands for the runner's guards.
+_TRACED = tuple(
+    _PACKAGE / name
+    for name in ("_integrations/torch_decorator.py", "_autodiff/trees.py", "_runner/tracing.py")
+)
 
 
 def _all_but_traced(folder: Path) -> list[str]:

@@ -29,7 +29,7 @@ FAULTS = [
     "(z / z + 1).sum()", "(o / z)[-1:].tolist()", "np.log(z).tolist()", "np.log(-o).max()", "np.sqrt(-o).tolist()",
     "(np.exp(1000 * o) / 2).tolist()", "(o * 1e300 * 1e300).tolist()", "z /= z; z.tolist()", "o /= z; o.tolist()",
     "np.log(z, out=z); z.tolist()", "o[1:] = z[1:] / z[1:]", "(o * 1e308).sum()", "np.arcsin(o + 1).tolist()",
-    "(z.reshape(3, -1).T / 0).tolist()", "((o * 1e300).astype('f4')).tolist()", "np.cbrt(np.log(z))",
+    "(z.reshape(3, -1).T / 0).tolist()", "((o * 1e300).astype('f4')).tolist()", "np.spacing(np.log(z))",
     "(z.reshape(3, -1) / z.reshape(3, -1).sum(1, keepdims=True)).tolist()", "(o.astype('f2') * 1e4 * 1e4).tolist()",
     "np.log(0.0)", "np.log([0.0, 1.0])", "np.power(z, -1.5).tolist()", "np.log(np.asarray(z.data)).tolist()",
     "a = z / z\nwith np.errstate(all='ignore'):\n    a += 1; a.sum()",

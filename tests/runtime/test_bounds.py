@@ -108,7 +108,7 @@ def test_a_stencil_loop_compiles_few_kernels(empty_cache, step):
 )
 def test_a_loop_of_joins_nests_few_of_them(name, step):
     def solve(ns):
-        u = ns.asarray(np.arange(70_000.0))
+        u = ns.asarray(np.arange(70_000.0), copy=True)
         for _ in range(40):
             u = eval(step, {"xp": ns, "u": u})
             if ns is not np:

@@ -174,7 +174,7 @@ def test_an_export_may_come_back_as_another_dtype():
 def test_an_array_that_numpy_kept_leads_back_to_the_same_storage():
     xp.set_default_device("cpu")
     x = snp.zeros(5)
-    storage, lent = weakref.ref(x._storage), handover.lend(x).cell_contents
+    storage, lent = weakref.ref(x._storage), handover.for_good(x)
     assert xp.asarray(lent[1:])._storage is storage()
     del x, lent
     assert storage() is None

@@ -1,5 +1,6 @@
 """`triton_kernels/` is at the top of the repository, and is installed inside our package."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +17,11 @@ def test_a_build_has_the_device_functions_inside_our_package_alone(tmp_path):
     installed = tmp_path / "shadowarray/triton_kernels"
     assert {path.name for path in installed.iterdir()} == {path.name for path in KERNELS.glob("*.py")}
     where = "import shadowarray.triton_kernels as kernels; print(*kernels.__path__)"
-    assert subprocess.check_output([sys.executable, "-c", where], cwd=tmp_path, text=True) == f"{installed}\n"
+    unbuilt = os.environ | {"SHADOWARRAY_CORE": "python"}
+    assert (
+        subprocess.check_output([sys.executable, "-c", where], cwd=tmp_path, text=True, env=unbuilt)
+        == f"{installed}\n"
+    )
 
 
 def test_a_checkout_finds_them_and_the_runner_does_not_take_them_for_the_user_s(tmp_path):
