@@ -68,7 +68,9 @@ def outcome(source, mode, action="always"):
         code = compile_script(textwrap.dedent(source).encode(), PATH)
     namespace, error, seen = {"__name__": "program"}, None, {}
     sites.HOT.clear()
-    with warnings.catch_warnings(record=True) as caught:
+    # Beside other threads a loop that assigns a global stays in Python, and other tests leave idle ones.
+    alone = mock.patch.object(running, "_thread", mock.Mock(_count=int))
+    with warnings.catch_warnings(record=True) as caught, alone:
         warnings.simplefilter(action)
         try:
             exec(code, namespace)
