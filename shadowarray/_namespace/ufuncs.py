@@ -63,6 +63,8 @@ class ufunc(metaclass=_AlsoNumpys):
 
     def outer(self, *args: Any, **kwargs: Any) -> Any:
         """Apply the ufunc to every pair of an element of one array and an element of another."""
+        if pair := ufuncs.outer_operands(self._original, args):
+            return ufunc_for(self._original)(*pair, **kwargs)  # The native core answers this.
         return self._apply("outer", args, kwargs)
 
     def reduceat(self, *args: Any, **kwargs: Any) -> Any:

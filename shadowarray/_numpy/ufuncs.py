@@ -221,6 +221,18 @@ def _folded(
     return call.attempt(policy, function, args[:1], options) if is_usual else NotImplemented
 
 
+def outer_operands(ufunc: np.ufunc, args: Sequence[Any]) -> tuple[Any, Any] | None:
+    """Those on which a plain call gives `ufunc.outer(*args)`, if both are ours."""
+    if len(args) != 2 or ufunc.nin != 2 or not (isinstance(args[0], Handle) and isinstance(args[1], Handle)):
+        return None
+    a, b = args
+    return (
+        (a[(..., *[None] * b.ndim)], b)
+        if a.ndim + b.ndim <= checks.MAX_AXES and not ufunc.signature
+        else None
+    )
+
+
 def attempt(
     policy: Policy, ufunc: np.ufunc, method: str, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
@@ -231,9 +243,8 @@ def attempt(
         return call.attempt(policy, getattr(ufunc, method), args, kwargs)
     if implementation(ufunc) is None:
         return call.attempt(policy, ufunc, args, kwargs) if method == "__call__" else NotImplemented
-    is_outer = method == "outer" and len(args) == ufunc.nin == 2 and all(isinstance(x, Handle) for x in args)
-    if is_outer and args[0].ndim + args[1].ndim <= checks.MAX_AXES:
-        return _called(policy, ufunc, (args[0][(..., *[None] * args[1].ndim)], args[1]), kwargs)
+    if method == "outer" and (pair := outer_operands(ufunc, args)):
+        return _called(policy, ufunc, pair, kwargs)
     return _called(policy, ufunc, args, kwargs) if method == "__call__" else NotImplemented
 
 

@@ -127,7 +127,11 @@ def _isin(element: Any, test_elements: Any, assume_unique: bool = False, invert:
 
 def _has_short_members(element: Any, test_elements: Any, *_: Any, **__: Any) -> bool:
     x, members = operands.as_arrays((element, test_elements), "isin")
-    return x.dtype is members.dtype and KIND[x.dtype] in "iuf" and _is_short(members, x)
+    if x.dtype is not members.dtype or KIND[x.dtype] not in "iuf" or not _is_short(members, x):
+        return False
+    least, greatest = indexing.value_range(members) if KIND[x.dtype] != "f" else (0, 0)
+    # NumPy makes a table for integers that span up to 6 times the sizes, and that beats a search.
+    return not _LONGEST_TABLE <= greatest - least <= 6 * x.size
 
 
 def _lexsort(keys: Any, axis: int = -1) -> Any:
