@@ -96,9 +96,9 @@ def _entry(mapping: Any, key: Any) -> Any:
     return mapping.get(key, MISSING)
 
 
-def _global(function: FunctionType, name: str) -> Any:
+def _global(function: Any, name: str) -> Any:
     found = function.__globals__.get(name, MISSING)
-    return function.__builtins__.get(name, MISSING) if found is MISSING else found  # type: ignore[attr-defined]
+    return function.__builtins__.get(name, MISSING) if found is MISSING else found
 
 
 def _free(function: FunctionType, at: int) -> Any:
