@@ -306,6 +306,9 @@ def _of_numpys(code: Code, ufunc: np.ufunc, values: Sequence[Value]) -> Value:
     if dtype.kind in "iu" and code.checks != QUIET and (exact := _exact_integer(code, op, *flat)):
         return number(result.type, [exact])
     if op is ops.POW and dtype.kind == "f":
+        # NumPy's scalars then call its ufunc, which does not round as the C library does.
+        if not any(isinstance(kind := kind_for_numpy(each), np.dtype) and kind == dtype for each in values):
+            raise Unsupported("it has a power whose operands must both be promoted")
         check_warnings(code, [power := call_c(code, "pow", *flat), *flat])
         return number(result.type, [power])
     return number(result.type, checked(code, op, dtype, *operands))

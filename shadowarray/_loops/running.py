@@ -73,11 +73,14 @@ _last_state: tuple[object, bool] = (None, False)
 
 
 def _checks_wanted() -> bool | None:
-    """Whether NumPy would report a fault, or None if it would report an underflow, which the code does not see."""
+    """Whether NumPy would warn of a fault, or None if the code cannot do what `errstate` asks.
+
+    It does not see an underflow. And for more than a warning NumPy does the work, with its own last bits.
+    """
     global _last_state
     if (state := warning.ERROR_STATE.get()) is not _last_state[0]:
         _last_state = state, np.geterr()["under"] == "ignore"
-    return warning.errors_are_watched() or bool(warning.by_settings()) if _last_state[1] else None
+    return bool(warning.by_settings()) if _last_state[1] and not warning.errors_are_watched() else None
 
 
 def _default_backend() -> Any:
@@ -197,7 +200,9 @@ class Loop:
         roots = frame.f_locals, frame.f_globals, frame.f_builtins, sequences
         try:
             if wanted is None or State.tapes:
-                raise Refused(place, "a gradient is being taken, or `errstate` watches for underflow")
+                raise Refused(
+                    place, "a gradient is being taken, or `errstate` asks for an error or for underflow"
+                )
             if not _WORKS_HERE or not State.may_wait:
                 raise Refused(place, "fusion is off, or this Python lays out its objects in another way")
             if not own.co_flags & CO_OPTIMIZED and roots[LOCALS] is not roots[GLOBALS]:
