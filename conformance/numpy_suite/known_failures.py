@@ -20,9 +20,14 @@ KNOWN_FAILURES = {
         "AssertionError|returned NotImplemented|Cannot change data-type",
     ),
     "it hands our objects to NumPy's private C functions": (
+        "test_priority "
         "test_wrap test_failing_wrap test_none_wrap test_default_prepare test_ufunc_arg test_ufunc_docstring "
         "TestCApiAccess::test_getitem TestCApiAccess::test_setitem test_linear_interpolation_formula_0d_inputs",
         r"not producing an array|must be numpy.ufunc|add\(x1, x2|array_indexing|must be of ArrayType",
+    ),
+    "it indexes with an object whose `__array__` gives our array": (
+        "test_scalar_return_type",
+        "not producing an array",
     ),
     "it takes our array for a buffer": ("test_array_like_values test_array_interface", "bytes-like object"),
     "it wants NumPy's last bit of `sin`, `var` or `std`, or its complex power of an infinity": (

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from pathlib import PurePath
 from types import FunctionType, ModuleType
 from typing import Any
@@ -76,10 +76,19 @@ def _passing_on(name: str) -> Callable[..., Any]:
     return method
 
 
-@cache
-def _proxy_class(methods: tuple[tuple[str, bool], ...]) -> type:
+@lru_cache(maxsize=1024)
+def _class_with(cls: type, methods: tuple[tuple[str, bool], ...]) -> type:
+    """NumPy asks one object of each class, and subclasses first, so the proxies' classes mirror the user's."""
+    bases = [_proxy_class(base) for base in cls.__bases__ if any(hasattr(base, name) for name in _OVERRIDES)]
+    scope = {name: _passing_on(name) if has else None for name, has in methods}
+    return type(cls.__name__, tuple(bases) or (_Proxy,), scope)
+
+
+def _proxy_class(cls: type) -> type:
     """Python and NumPy look for special methods on the class. One that is None refuses its protocol."""
-    return type("Proxy", (_Proxy,), {name: _passing_on(name) if has else None for name, has in methods})
+    names = [name for name in dir(cls) if name[:2] == "__" and name not in _NOT_PASSED_ON]
+    special = [(name, callable(getattr(cls, name, None))) for name in names]
+    return _class_with(cls, tuple([(name, has) for name, has in special if has or name == "__array_ufunc__"]))
 
 
 def for_numpy(value: Any) -> Any:
@@ -89,15 +98,7 @@ def for_numpy(value: Any) -> Any:
     methods: list[Any] = [getattr(cls, name, None) for name in ("__array__", *_OVERRIDES)]
     if all(type(each) is not FunctionType or is_library(each.__code__.co_filename) for each in methods):
         return value
-    special = {
-        name: getattr(cls, name) for name in dir(cls) if name[:2] == "__" and name not in _NOT_PASSED_ON
-    }
-    methods = [
-        (name, callable(each))
-        for name, each in special.items()
-        if callable(each) or name == "__array_ufunc__"
-    ]
-    return _proxy_class(tuple(methods))(value)
+    return _proxy_class(cls)(value)
 
 
 def original(value: Any) -> Any:
