@@ -16,7 +16,7 @@ bool holds_tracked(PyObject *const *values, Py_ssize_t count, int depth) {
 
 static PyObject *object_of(const Operand *operand) {
     if (operand->array) return Py_NewRef(operand->array);
-    PyArray_Descr *dtype = (PyArray_Descr *)Py_NewRef(PyTuple_GET_ITEM(hooks.dtypes, operand->type));
+    PyArray_Descr *dtype = (PyArray_Descr *)Py_NewRef(dtype_of(operand->type));
     PyObject *scalar = PyArray_NewFromDescr(&PyArray_Type, dtype, 0, NULL, NULL, NULL, 0, NULL);
     if (scalar) memcpy(PyArray_DATA((PyArrayObject *)scalar), operand->value.bytes, ITEMSIZE[operand->type]);
     return scalar;
@@ -28,7 +28,7 @@ static PyObject *noted(int kind, PyObject *attr, const Operand *operands, const 
     PyObject *objects = PyTuple_New(count), *dtypes = objects ? PyTuple_New(count) : NULL;
     bool is_whole = dtypes;
     for (int at = 0; is_whole && at < count; at++) {
-        PyTuple_SET_ITEM(dtypes, at, Py_NewRef(PyTuple_GET_ITEM(hooks.dtypes, types[at])));
+        PyTuple_SET_ITEM(dtypes, at, Py_NewRef(dtype_of(types[at])));
         PyObject *object = object_of(&operands[at]);
         PyTuple_SET_ITEM(objects, at, object);
         is_whole = object;
