@@ -7,6 +7,7 @@ import pytest
 
 import shadowarray as xp
 import shadowarray.numpy as snp
+from tests.support import run_python
 
 SIZES = [3, 120_000]
 
@@ -104,3 +105,19 @@ def test_a_traceback_has_the_users_line_once():
     with pytest.raises(TypeError, match="Cannot cast") as caught:
         run(snp, "np.add(o, i, casting='no')", 3)
     assert [str(each.path) for each in caught.traceback].count("program.py") == 1
+
+
+def test_calls_that_python_passes_on_to_the_core_warn_from_the_first():
+    program = """
+import warnings, shadowarray.numpy as np
+warnings.simplefilter("error")
+x, zeros = np.float64(0), np.zeros(9)
+for call in (lambda: x // zeros, lambda: np.divide.outer(zeros, zeros)):
+    try:
+        call()
+    except RuntimeWarning as warning:
+        print(warning)
+"""
+    assert run_python(program).split("\n")[:-1] == [
+        f"invalid value encountered in {name}" for name in ("floor_divide", "divide")
+    ]
