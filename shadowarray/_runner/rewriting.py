@@ -289,11 +289,11 @@ class _Rewriter(ast.NodeTransformer):
         still_on, tick = (_on_first_line(node.test, x) for x in loops.test_and_call(self.refer(site), "tick"))
         if loops.is_brief(node):
             # One test for each trip would show, so a site that gives up hands over to a copy without it.
+            # Not `while True`: Python 3.11 would join instructions sooner, which can move an error up a line.
             plain, ends = deepcopy(node), _at(node.test, ast.BoolOp(ast.Or(), [tick, node.test]))
             check = ast.If(ast.UnaryOp(ast.Not(), ends), [ast.Break()], [])
-            switch = ast.If(ast.UnaryOp(ast.Not(), still_on), [plain, ast.Break()], [])
-            node.body[:0] = [ast.fix_missing_locations(_at(ends, each)) for each in (switch, check)]
-            node.test = _at(ends, ast.Constant(True))
+            node.body.insert(0, ast.fix_missing_locations(_at(ends, check)))
+            node.test, node.orelse = still_on, [plain]
         else:
             ticks = _at(node.test, ast.BoolOp(ast.And(), [still_on, tick]))
             node.test = _at(node.test, ast.BoolOp(ast.Or(), [ticks, node.test]))

@@ -1,5 +1,6 @@
 """Running a program in this process with its loops compiled and without, and all that can be seen of a run."""
 
+import dis
 import random
 import textwrap
 import traceback
@@ -62,6 +63,22 @@ def cramped(room):
         yield
 
 
+def _line_of(raised, frame, line):
+    """Once a function is warm, Python 3.11 may blame a variable with no value on the instruction before its load."""
+    if (
+        type(raised) is not UnboundLocalError
+        or frame is not list(traceback.walk_tb(raised.__traceback__))[-1][0]
+    ):
+        return line
+    name, later = str(raised).split("'")[1], dis.get_instructions(frame.f_code)
+    return next(x.positions.lineno for x in later if x.offset >= frame.f_lasti and name in _names_in(x))
+
+
+def _names_in(instruction):
+    names = instruction.argval if type(instruction.argval) is tuple else [instruction.argval]
+    return names if "LOAD" in instruction.opname or "DELETE" in instruction.opname else ()
+
+
 def outcome(source, mode, action="always"):
     """The globals, the warnings, and the error with its lines and its frames' variables. Then the loops that ran."""
     with mock.patch.object(sites, "MODE", mode):
@@ -79,7 +96,10 @@ def outcome(source, mode, action="always"):
             if any("_loops" in frame.f_code.co_filename[-30:] for frame, _ in frames):
                 raise
             error = [type(raised).__name__, str(raised)] + [
-                (line, {name: described(value, seen) for name, value in sorted(frame.f_locals.items())})
+                (
+                    _line_of(raised, frame, line),
+                    {name: described(value, seen) for name, value in sorted(frame.f_locals.items())},
+                )
                 for frame, line in frames
                 if frame.f_code.co_filename == PATH
             ]

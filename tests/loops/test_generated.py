@@ -11,6 +11,10 @@ def test_random_loop_nests(first):
     assert sum(each > 0 for each in trips) >= 10
 
 
-@pytest.mark.parametrize("seed", [33153, 34756], ids=["a power that promotes both", "a sum under errstate"])
+@pytest.mark.parametrize(
+    "seed",
+    [33153, 34756, 50678],
+    ids=["a power that promotes both", "a sum under errstate", "a deleted variable"],
+)
 def test_loops_that_python_must_run_give_its_bits(seed):
     check(seed)

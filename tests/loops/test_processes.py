@@ -89,6 +89,24 @@ def test_a_tracer_sees_every_line(tmp_path):
     assert output_of(tmp_path, "main.py", SHADOWARRAY_LOOPS="always") == run(tmp_path, "main.py")[1]
 
 
+def test_a_variable_with_no_value_is_blamed_on_its_own_line(tmp_path):
+    program = """
+        def work():
+            k = y = 0
+            while k < 50:
+                k += 1
+                x = y
+                if k == 40:
+                    del y
+        try:
+            work()
+        except UnboundLocalError as error:
+            print(error.__traceback__.tb_next.tb_lineno)
+    """
+    write(tmp_path, {"main.py": program})
+    assert output_of(tmp_path, "main.py") == run(tmp_path, "main.py")[1]
+
+
 def test_the_profile_says_what_became_of_each_loop(tmp_path):
     program = """
         s = 0
