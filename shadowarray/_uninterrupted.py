@@ -1,4 +1,4 @@
-"""Doing LLVM's work, and imports that were put off, on another thread, while the caller waits.
+"""Doing LLVM's work, and imports that were put off, on another thread. The caller waits, unless it is a `Job`.
 
 Signals go to the main thread. There an interrupt could leave a module half imported or vanish in one of llvmlite's
 finalisers, and a signal handler could find LLVM in the middle of a call.
@@ -13,7 +13,9 @@ import ctypes
 import gc
 import os
 import sys
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -22,16 +24,34 @@ from typing import Any, TypeVar
 _Result = TypeVar("_Result")
 # Work that has begun always ends. Other work, an interrupt, a fork and the exit wait for it.
 _BUSY = _thread.RLock()
+# The same for a job. Whoever needs both locks takes this one second.
+_COMPILING = _thread.allocate_lock()
+_QUEUE: deque[Job] = deque()
+_has_thread = _is_exiting = False
+# A collection on this thread would run the program's finalisers there. Unlike `gc.disable`, a program that
+# saves this threshold and restores it later loses little.
+_FEW_COLLECTIONS = 1 << 20
+# A compile makes some 25 calls of LLVM, and after each it waits this long for the GIL.
+_SWITCH_SECONDS = 0.0002
 
 
 @atexit.register
-def _wait() -> None:
-    with _BUSY:
+def _finish() -> None:
+    global _is_exiting
+    _is_exiting = True
+    with _BUSY, _COMPILING:
         pass
 
 
+def _lose_thread() -> None:
+    global _has_thread
+    _has_thread = False
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_BUSY.acquire, after_in_parent=_BUSY.release, after_in_child=_BUSY.release)
+    for _lock in (_COMPILING, _BUSY):
+        os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+    os.register_at_fork(after_in_child=_lose_thread)
 
 
 def keep_forever(thing: object) -> None:
@@ -78,8 +98,8 @@ def uninterrupted(function: Callable[..., _Result], *arguments: Any) -> _Result:
     except KeyboardInterrupt:
         # A later `eval` there, as in any `NamedTuple`, would make Python forget to end the process by its signal.
         is_wanted = False
-        _wait()
-        raise
+        with _BUSY:
+            raise
     if errors:
         raise errors.pop()
     return results[0]
@@ -89,3 +109,59 @@ def uninterrupted(function: Callable[..., _Result], *arguments: Any) -> _Result:
 def imported(name: str) -> ModuleType:
     """One of our modules. A second try after an interrupt would define its ops twice."""
     return uninterrupted(import_module, name)
+
+
+class Job:
+    """LLVM's share of a compile, which it does without the GIL. Call its methods through `uninterrupted`."""
+
+    def __init__(self, work: Callable[[], list[bytes]]) -> None:
+        self._work = work
+        self._parts: list[bytes] | None = None
+        self._is_queued = self._has_had_turn = False
+
+    def wait(self) -> list[bytes]:
+        with _COMPILING:
+            if self._parts is None:
+                self._parts = self._work()
+            return self._parts
+
+    def poll(self) -> list[bytes] | None:
+        global _has_thread
+        if self._has_had_turn:
+            # If it failed there, it fails again here, where the error is seen.
+            return self._parts or self.wait()
+        if not self._is_queued:
+            self._is_queued = True
+            _QUEUE.append(self)
+        if not _has_thread and not _is_exiting:
+            _has_thread = True
+            try:
+                _thread.start_new_thread(_work_off, ())
+            except RuntimeError:  # The system has no thread to spare.
+                _has_thread = False
+                return self.wait()
+        return None
+
+    def _take_turn(self) -> None:
+        with _COMPILING:
+            if _is_exiting:
+                return
+            thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
+            gc.set_threshold(_FEW_COLLECTIONS)
+            sys.setswitchinterval(_SWITCH_SECONDS)
+            ours = sys.getswitchinterval()
+            with suppress(Exception):
+                self._parts = self._parts or self._work()
+            self._has_had_turn = True
+            _QUEUE.popleft()
+            if sys.getswitchinterval() == ours:
+                # It is rounded down to microseconds.
+                sys.setswitchinterval(interval + 1e-7)
+            if gc.get_threshold()[0] == _FEW_COLLECTIONS:
+                gc.set_threshold(thresholds[0])
+
+
+def _work_off() -> None:
+    while _QUEUE and not _is_exiting:
+        _QUEUE[0]._take_turn()
+    _lose_thread()

@@ -28,7 +28,6 @@ from .._numpy import warning
 from .._runtime import hazards
 from .._runtime.evaluate import finish_postponed
 from .._runtime.run_now import uses_kernels
-from .._uninterrupted import uninterrupted
 from . import numbers, objects, views
 from .code import DONE, NOT_FINITE, PAUSED, TOO_LONG, Control
 from .inputs import GLOBALS, LOCALS, MOST_ELEMENTS, address_of, layout_of
@@ -216,9 +215,8 @@ class Loop:
             may_compile = stake >= self.worth_compiling
             if not uses_kernels(CPU):
                 raise Refused(place, "nothing can be compiled here")
-            library = uninterrupted(
-                loading.loop, translation.text, translation.helpers, objects.FROM_PYTHON, may_compile
-            )
+            how = loading.Compile.NOW if may_compile else loading.Compile.NO
+            library = loading.loop(translation.text, translation.helpers, objects.FROM_PYTHON, how)
         except Refused as refusal:
             self.is_refused, self.refusal = True, refusal.args
             return False

@@ -9,7 +9,6 @@ import contextlib
 import os
 import stat
 import struct
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -66,9 +65,10 @@ def read(description: str) -> list[bytes] | None:
     return parts
 
 
-def write(description: str, parts: Sequence[bytes]) -> None:
+def write(description: str, parts: list[bytes]) -> list[bytes]:
+    """It gives the parts back."""
     if (folder := settings.cache_dir) is None or not make_private_folder(folder):
-        return
+        return parts
     key = _key(description)
     contents = b"".join(struct.pack("<Q", len(part)) + part for part in parts)
     with contextlib.suppress(OSError):
@@ -82,6 +82,7 @@ def write(description: str, parts: Sequence[bytes]) -> None:
         # Listing the folder takes longer than a compile, so one write in 256 does it, whichever process makes it.
         if key.startswith("00"):
             prune(folder)
+    return parts
 
 
 def forget(description: str) -> None:

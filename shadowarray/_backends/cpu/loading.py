@@ -6,21 +6,33 @@ import ctypes
 import mmap
 import sys
 from collections.abc import Callable, Sequence
+from enum import Enum
 from functools import lru_cache
+from time import perf_counter
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..._ir.kernel import Kernel
 from ..._ir.program import Program
-from ..._uninterrupted import keep_forever, uninterrupted
+from ..._uninterrupted import Job, keep_forever, uninterrupted
+from .. import profiling
 from . import cache as disk
 from . import elf
 from .abi import NEEDS_FORMAT, Needs
 
 if TYPE_CHECKING:
     from .builder import Target
+    from .compiling import Work
 
 _DRIVER = "driver"
+
+
+class Compile(Enum):
+    """What to do about code that is in no cache."""
+
+    NO = "give None"
+    IN_BACKGROUND = "start a compile, and give None until it has ended"
+    NOW = "wait for a compile"
 
 
 class Compiled(NamedTuple):
@@ -32,6 +44,11 @@ def compiler() -> ModuleType:
     from . import compiling
 
     return compiling
+
+
+def has_compiler() -> bool:
+    """Whether the time that loading LLVM takes has been spent."""
+    return f"{__package__}.compiling" in sys.modules
 
 
 def _link(objects: Sequence[bytes], exports: Sequence[str], from_python: Sequence[str] = ()) -> Any:
@@ -52,32 +69,38 @@ def _link(objects: Sequence[bytes], exports: Sequence[str], from_python: Sequenc
 
 
 def driver(text_for: Callable[[Target], str], exports: Sequence[str], from_python: Sequence[str]) -> Any:
-    objects = disk.read(_DRIVER)
-    if objects is None:
-        objects = compiler().module_parts(text_for)
-        disk.write(_DRIVER, objects)
+    objects = disk.read(_DRIVER) or disk.write(_DRIVER, compiler().module_parts(text_for)())
     library = _link(objects, exports, from_python)
     keep_forever(library)
     return library
 
 
-def loop(text: str, helpers: Sequence[Program], from_python: Sequence[str], may_compile: bool) -> Any:
-    """The library of a user's loop, or None if it would have to be compiled and may not be."""
-    parts = disk.read(text)
-    if parts is None:
-        if not may_compile:
-            return None
-        parts = compiler().loop_parts(text, helpers)
-        disk.write(text, parts)
-    return _link(parts, ["loop"], from_python)
+class _Code:
+    """The machine code of one description, on its way into this process."""
 
+    def __init__(self, description: str) -> None:
+        self.description = description
+        self.job: Job | None = None
+        self.linked: Any = None
 
-def _load(kernel: Kernel) -> Compiled:
-    description = repr(kernel)
-    parts = disk.read(description)
-    if parts is None:
+    def get(
+        self,
+        how: Compile,
+        label: str,
+        write: Callable[[ModuleType], Work],
+        link: Callable[[list[bytes]], Any],
+    ) -> Any:
+        if self.linked is None and (parts := self._parts(how, label, write)) is not None:
+            self.linked, self.job = link(parts), None
+        return self.linked
+
+    def _parts(self, how: Compile, label: str, write: Callable[[ModuleType], Work]) -> list[bytes] | None:
+        if (job := self.job) is not None:
+            return job.wait() if how is Compile.NOW else job.poll()
+        if (parts := disk.read(self.description)) is not None or how is Compile.NO:
+            return parts
         try:
-            compile = compiler().kernel_parts
+            module = compiler()
         except (ImportError, OSError) as error:
             # The driver's presence stood for a working llvmlite. Without it, the next process finds out in time.
             disk.forget(_DRIVER)
@@ -85,11 +108,44 @@ def _load(kernel: Kernel) -> Compiled:
                 f"shadowarray cannot load llvmlite ({error}), which filled the kernel cache. Reinstall llvmlite, "
                 "or run the program again to go without fused kernels."
             ) from error
-        parts = compile(kernel)
-        disk.write(description, parts)
+        start, work = perf_counter(), write(module)
+        self.job = Job(lambda: disk.write(self.description, work()))
+        parts = self._parts(how, label, write)
+        profiling.report("compile", label, perf_counter() - start)
+        return parts
+
+
+_code = lru_cache(maxsize=1024)(_Code)
+
+
+def loop(text: str, helpers: Sequence[Program], from_python: Sequence[str], how: Compile) -> Any:
+    """The library of a user's loop, or None. While it compiles in the background, ask again with the same text."""
+    return uninterrupted(
+        _code(text).get,
+        how,
+        "a loop",
+        lambda module: module.loop_parts(text, helpers),
+        lambda parts: _link(parts, ["loop"], from_python),
+    )
+
+
+def _link_kernel(parts: list[bytes]) -> Compiled:
     return Compiled(_link(parts[1:], ["kernel"]), Needs(*NEEDS_FORMAT.unpack(parts[0])))
 
 
-@lru_cache(maxsize=1024)
+description_of = lru_cache(maxsize=1024)(repr)
+
+
+def described(description: str, kernel: Kernel | None = None, how: Compile = Compile.NO) -> Compiled | None:
+    """A kernel's code. Only a compile needs more than its description."""
+    code, label = _code(description), f"{len(kernel.steps) if kernel else 0} steps"
+    found: Compiled | None = code.linked or uninterrupted(
+        code.get, how, label, lambda module: module.kernel_parts(kernel), _link_kernel
+    )
+    return found
+
+
 def compiled(kernel: Kernel) -> Compiled:
-    return uninterrupted(_load, kernel)
+    found = described(description_of(kernel), kernel, Compile.NOW)
+    assert found is not None
+    return found
