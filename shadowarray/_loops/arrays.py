@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,9 @@ from .._core import State
 from .._ir import ops
 from .._ir.dtypes import DType, bool_, float64, int64
 from .._ir.reduction import MAX_SHORT, MAX_STEPS, Reduction
-from . import numbers, undoing, views
-from .code import Code, Control
+from . import lookups, numbers, undoing, views
+from .abi import LARGE, Control
+from .code import Code
 from .values import FLOAT, INT, Lazy, Unsupported, Value, is_array, number
 
 _DENSE_LANES, _STRIDED_LANES = 8, 4
@@ -84,7 +84,7 @@ def lazy(code: Code, x: Value | Lazy) -> Lazy:
     if not x.kind.is_ours:
         raise Unsupported("it computes with a library's array")
     if math.prod(x.known or ()) >= _WORTH_A_KERNEL:
-        raise Unsupported(views.LARGE)
+        raise Unsupported(LARGE)
     return Lazy(x.kind.dtype, x.kind.ones, x.shape, [x], lambda at, later: at.load(x), partial(_stored, code))
 
 
@@ -291,7 +291,7 @@ def reduce(
 
 def _in_lanes(code: Code, reduction: Reduction, size: str, step: Callable[..., None]) -> list[Register]:
     """As a kernel does for one chunk: each lane takes every eighth element, and then the lanes are merged."""
-    code.fail_if(code.i64("icmp sgt", size, MAX_STEPS * REDUCTION_LANES), views.LARGE)
+    code.fail_if(code.i64("icmp sgt", size, MAX_STEPS * REDUCTION_LANES), LARGE)
     lanes = [
         code.variable(code.splat(each, REDUCTION_LANES))
         for each in primitives.inline(code, reduction.init, [])
@@ -311,26 +311,6 @@ def _in_lanes(code: Code, reduction: Reduction, size: str, step: Callable[..., N
     )
 
 
-class _Ufunc(ctypes.Structure):
-    """The start of NumPy's public `PyUFuncObject`."""
-
-    _fields_ = (
-        ("header", ctypes.c_char * object.__basicsize__),
-        ("counts", ctypes.c_int * 4),
-        ("functions", ctypes.POINTER(ctypes.c_size_t)),
-        ("data", ctypes.POINTER(ctypes.c_size_t)),
-    )
-
-
-@cache
-def _matmul_loop(dtype: DType) -> tuple[int, int]:
-    ufunc, at = (
-        _Ufunc.from_address(id(np.matmul)),
-        np.matmul.types.index(f"{dtype.char}{dtype.char}->{dtype.char}"),
-    )
-    return ufunc.functions[at], ufunc.data[at] if ufunc.data else 0
-
-
 def product(code: Code, left: Any, right: Any, *, is_dot: bool) -> Value:
     """By the inner loop of NumPy's `matmul`, as outside a loop, and so with the bits of BLAS."""
     a, b = factors = [code.settled(x) for x in (left, right)]
@@ -339,7 +319,7 @@ def product(code: Code, left: Any, right: Any, *, is_dot: bool) -> Value:
     dtype = a.kind.dtype
     for at, x in enumerate(factors):
         lazy(code, x)
-        code.fail_if(code.i64("icmp sge", views.require_small(code, x.shape), State.long_vector), views.LARGE)
+        code.fail_if(code.i64("icmp sge", views.require_small(code, x.shape), State.long_vector), LARGE)
         if len(x.shape) == 2:
             # Otherwise the choice of BLAS's routine depends on more than is followed here.
             require_c_order(code, [x] * is_dot)
@@ -365,10 +345,8 @@ def product(code: Code, left: Any, right: Any, *, is_dot: bool) -> Value:
     block = code.stack_slot(f"[{len(words)} x i64]")
     for at, word in enumerate(words):
         code.put(code.at(block, 8 * at), word)
-    function, data = _matmul_loop(dtype)
-    code.call_at(
-        "void", function, *[f"ptr {code.at(block, 8 * at)}" for at in (0, 3, 7)], f"ptr {code.constant(data)}"
-    )
+    function, data = (code.constant(lookups.matmul_loop, dtype, each) for each in (False, True))
+    code.call_at("void", function, *[f"ptr {code.at(block, 8 * at)}" for at in (0, 3, 7)], f"ptr {data}")
     code.spend(code.i64("add", views.size_of(code, [rows, a.shape[-1], columns, "4"]), 100))
     if result is not None:
         for cursor in _sweep(code, shape, [result]) if dtype.kind in "fc" else ():

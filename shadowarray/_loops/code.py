@@ -8,41 +8,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from enum import IntEnum
 from typing import Any
 
 from .._backends.cpu.builder import Function, Target
+from .abi import FIRST_EXIT, TOO_LONG, Control, TooSoon
 from .values import Either, Items, Kind, Lazy, Tuple, Unsupported, Value, merged
 
 # The code is written without asking LLVM about the processor, since its text is its key on disk.
 ANY_TARGET = Target("", "", "")
-TOO_LONG = "one trip is too long"
-NOT_FINITE = "a result is not finite"
 _MOST_CASES = 64
 _MOST_LINES = 40_000
 # In place of a kind: the variable still has the value that it had at entry.
 KEPT = None
 Flow = dict[Hashable, tuple[Any, ...]]
-
-
-class Control(IntEnum):
-    """The int64 fields that a call shares with Python."""
-
-    POSITION = 0
-    # The work that may be done, in instructions, and how much of it is kept for finishing a trip.
-    FUEL = 1
-    RESERVE = 2
-    LOG = 3
-    LOG_END = 4
-    OBJECT_LOG = 5
-    OBJECT_LOG_END = 6
-    ARENA = 7
-    ARENA_END = 8
-    # Past this the call returns between two trips, and Python takes over the arrays that are still in use.
-    ARENA_HALF = 9
-
-
-DONE, PAUSED, FIRST_EXIT = 0, 1, 2
 
 
 class Dead(Exception):
@@ -52,19 +30,19 @@ class Dead(Exception):
 class Code(Function):
     """`flow` has the kinds that each variable may have at this point. A missing variable is `KEPT`."""
 
-    def __init__(self, checks: str) -> None:
+    def __init__(self, checks: str, affordable: float) -> None:
         super().__init__(
             "i64 @loop(ptr noalias %control, ptr noalias %inputs, ptr noalias %outputs, ptr noalias %constants)",
             ANY_TARGET,
         )
-        self.checks = checks
+        self.checks, self.affordable = checks, affordable
         self.flow: Flow = {}
         self.line = ("", 0)
         # The statements that are always left to Python: where each is, and why.
         self.refusals: list[tuple[tuple[str, int], str]] = []
         self.exits: dict[tuple[tuple[str, int], str], int] = {}
         self.tags: dict[Kind, int] = {}
-        self.constants: dict[int, str] = {}
+        self.constants: dict[tuple[Any, ...], str] = {}
         self.writes_arrays = self.logs_objects = self.makes_arrays = False
         self.may_run_out = True
         self.fuel, self.log, self.object_log, self.arena = (
@@ -86,15 +64,16 @@ class Code(Function):
         with self.at_entry():
             return self.get(self.at("%control", 8 * field))
 
-    def constant(self, address: int) -> str:
-        """A pointer that differs from one process to the next."""
-        if address not in self.constants:
+    def constant(self, *recipe: Any) -> str:
+        """A pointer that differs from one process to the next: a function that gives it, and the arguments."""
+        if recipe not in self.constants:
+            recipe[0](*recipe[1:])  # It may refuse.
             with self.at_entry():
-                self.constants[address] = self.get(self.at("%constants", 8 * len(self.constants)), "ptr")
-        return self.constants[address]
+                self.constants[recipe] = self.get(self.at("%constants", 8 * len(self.constants)), "ptr")
+        return self.constants[recipe]
 
-    def call_at(self, returns: str, address: int, *args: str) -> str:
-        call = f"call {returns} {self.constant(address)}({', '.join(args)})"
+    def call_at(self, returns: str, function: str, *args: str) -> str:
+        call = f"call {returns} {function}({', '.join(args)})"
         if returns != "void":
             return self.let(call)
         self.do(call)
@@ -151,6 +130,8 @@ class Code(Function):
         start, line = self.length, self.line
         if start > _MOST_LINES:
             raise RecursionError
+        if start > self.affordable:
+            raise TooSoon
         try:
             emit()
         except Unsupported as refusal:

@@ -16,7 +16,7 @@ import numpy as np
 from .._backends.cpu.builder import Register
 from .._ir import ops
 from .._ir.dtypes import float64, int64
-from . import numbers, objects, undoing
+from . import lookups, numbers, objects, undoing
 from .code import Code
 from .expressions import Expressions
 from .values import FLOAT, Held, Unsupported, Value, number
@@ -24,7 +24,6 @@ from .values import FLOAT, Held, Unsupported, Value, number
 _UNUSUAL = "a draw has unusual arguments"
 # The words of a Mersenne Twister, and how many of them one draw is taken to need at most.
 _WORDS, _MOST_FOR_AN_INTEGER = 624, 128
-_word_at = ctypes.c_size_t.from_address
 # For each method: its way, and its parameters with their defaults.
 _PLAIN: tuple[str, dict[str, Any]] = ("random", {})
 _SHARED: dict[str, tuple[str, dict[str, Any]]] = {
@@ -40,16 +39,6 @@ _METHODS: dict[str, Any] = {
     | {"rand": _PLAIN, "random_sample": _PLAIN, "randn": ("normal", {})}
     | {"randint": ("integer", {"low": None, "high": None})},
 }
-
-
-@cache
-def _in_numpy(name: str) -> int:
-    """NumPy exports its distributions for the sake of cffi and Numba."""
-    try:
-        library = ctypes.CDLL(sys.modules["numpy.random._generator"].__file__)
-        return ctypes.cast(library[name], ctypes.c_void_p).value or 0
-    except (AttributeError, OSError):
-        raise Unsupported(f"NumPy's {name} cannot be found") from None
 
 
 def _bytes_of(value: object) -> bytes:
@@ -73,20 +62,10 @@ def _has_usual_state(cls: Any) -> bool:
     bits = cls(1)
     state, address = bits.state["state"], bits.ctypes.state_address
     if cls is np.random.PCG64:
-        return bool(int.from_bytes(ctypes.string_at(_word_at(address).value, 16), "little") == state["state"])
+        return bool(
+            int.from_bytes(ctypes.string_at(lookups.word_at(address).value, 16), "little") == state["state"]
+        )
     return bool(ctypes.string_at(address, 4 * _WORDS + 4) == struct.pack("625I", *state["key"], state["pos"]))
-
-
-def _bits_of(generator: Any) -> Any:
-    return generator._bit_generator
-
-
-def _interface_of(bits: Any) -> Any:
-    """The address of its `bitgen_t`, unless another thread is drawing from it."""
-    if not bits.lock.acquire(False):
-        return None
-    bits.lock.release()
-    return bits.ctypes.bit_generator.value
 
 
 def _save_twister(code: Code, words: str, position: str, needed: int) -> None:
@@ -100,14 +79,14 @@ def _save_twister(code: Code, words: str, position: str, needed: int) -> None:
 class _Stream:
     def __init__(self, on: Expressions, generator: int, is_legacy: bool) -> None:
         self.on, self.code, self.generator, self.is_legacy = on, on.code, generator, is_legacy
-        bits = on.inputs.add(generator, _bits_of)
+        bits = on.inputs.add(generator, lookups.bits_of)
         self.cls = type(on.inputs.samples[bits])
         if self.cls is not (np.random.MT19937 if is_legacy else np.random.PCG64) or not _has_usual_state(
             self.cls
         ):
             raise Unsupported("it draws from an unusual bit generator")
         self.interface = self.code.pointer(
-            numbers.as_index(self.code, on.found(on.inputs.add(bits, _interface_of)))
+            numbers.as_index(self.code, on.found(on.inputs.add(bits, lookups.interface_of)))
         )
 
     def save(self, needed: int = 2) -> None:
@@ -125,7 +104,9 @@ class _Stream:
     def call(self, name: str, *arguments: Register) -> Value:
         self.save()
         given = f"ptr {self.interface}", *map(format, arguments)
-        return number(float, [self.code.call_at("double", _in_numpy(name), *given)])
+        return number(
+            float, [self.code.call_at("double", self.code.constant(lookups.in_numpy, name), *given)]
+        )
 
     def reals(self, *values: Value) -> list[Register]:
         registers = [numbers.as_dtype(self.code, each, float64)[0] for each in values]
@@ -193,7 +174,8 @@ class _Stream:
         self.save(_MOST_FOR_AN_INTEGER)
         widest = code.i64("sub", code.i64("sub", high, low), 1)
         given = f"i64 {low}", f"i64 {widest}", "i64 1", f"i32 {int(self.is_legacy)}", f"ptr {result}"
-        code.call_at("void", _in_numpy("random_bounded_uint64_fill"), f"ptr {self.interface}", *given)
+        fill = code.constant(lookups.in_numpy, "random_bounded_uint64_fill")
+        code.call_at("void", fill, f"ptr {self.interface}", *given)
         return number(int if self.is_legacy else int64.type, [code.get(result)])
 
 
@@ -236,7 +218,7 @@ def _of_python(on: Expressions, owner: int, name: str, values: list[Any], keywor
     code, pointer = on.code, on.inputs.pointer(on.code, Held(owner))
     position = code.i64("add", code.let(f"ptrtoint ptr {pointer} to i64"), _pythons_twister_at())
     _save_twister(code, code.i64("add", position, 4), position, 2)
-    method = code.constant(id(sys.modules["_random"].Random.random))
+    method = code.constant(lookups.of_pythons_draw)
     drawn = objects.taken(
         code, code.call("ptr", "PyObject_CallOneArg", f"ptr {method}", f"ptr {pointer}"), FLOAT
     )
@@ -260,10 +242,6 @@ def method(on: Expressions, x: Any, name: str, values: list[Any], keywords: dict
     return cls and _of_numpy(on, x.kind.number, cls, name, values, keywords)
 
 
-def _global_generator(_: Any) -> Any:
-    return np.random.mtrand._rand
-
-
 def function(on: Expressions, callee: Any, values: list[Any], keywords: dict[str, Any]) -> Any:
     """A draw, or None if this is no function of `random` or of `numpy.random`."""
     if not isinstance(callee.kind, Held):
@@ -277,5 +255,7 @@ def function(on: Expressions, callee: Any, values: list[Any], keywords: dict[str
     if (
         name := next((each for each in _METHODS["RandomState"] if ours.get(each) is sample), None)
     ) and sample:
-        return _of_numpy(on, inputs.add(number, _global_generator), "RandomState", name, values, keywords)
+        return _of_numpy(
+            on, inputs.add(number, lookups.global_generator), "RandomState", name, values, keywords
+        )
     return None

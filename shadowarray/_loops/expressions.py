@@ -7,7 +7,6 @@ import dis
 import operator
 import sys
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from types import CodeType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
@@ -15,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from . import arrays, numbers, objects, views
+from . import arrays, lookups, numbers, objects, views
 from .code import KEPT, Code, Join, Slot
-from .inputs import BUILTINS, GLOBALS, LOCALS, MISSING, Inputs, is_fixed, is_instance_of_plain_class
+from .inputs import BUILTINS, GLOBALS, LOCALS, Inputs, is_fixed, is_instance_of_plain_class
+from .lookups import MISSING
 from .values import (
     CHARACTER,
     FLOAT,
@@ -92,42 +92,6 @@ class Lessons:
     are_new: bool = True
 
 
-def _entry(mapping: Any, key: Any) -> Any:
-    return mapping.get(key, MISSING)
-
-
-def _global(function: Any, name: str) -> Any:
-    found = function.__globals__.get(name, MISSING)
-    return function.__builtins__.get(name, MISSING) if found is MISSING else found
-
-
-def _free(function: FunctionType, at: int) -> Any:
-    with suppress(ValueError):
-        return function.__closure__[at].cell_contents  # type: ignore[index]
-    return MISSING
-
-
-def _of_module(module: ModuleType, name: str) -> Any:
-    return vars(module).get(name, MISSING)
-
-
-def _own(instance: Any, name: str) -> Any:
-    try:
-        return object.__getattribute__(instance, name)
-    except AttributeError:
-        return MISSING
-
-
-def _is_inherited(instance: Any, name: str) -> bool:
-    return getattr(_own(instance, name), "__self__", None) is instance and (
-        _own(instance, name).__func__ is objects.of_class(type(instance), name)
-    )
-
-
-def _of_class(cls: type, name: str) -> Any:
-    return objects.of_class(cls, name) if objects.is_plain(cls) else property
-
-
 class Expressions:
     def __init__(self, code: Code, inputs: Inputs, lessons: Lessons, scope: Scope) -> None:
         self.code, self.inputs, self.lessons, self.scope = code, inputs, lessons, scope
@@ -165,12 +129,12 @@ class Expressions:
         (space, name), inputs, function = key, self.inputs, self.scope.function
         if space is None and function is not None:
             if name not in self.scope.code.co_freevars:
-                return inputs.add(function, _global, name)
+                return inputs.add(function, lookups.of_function, name)
             self.captured.add(name)
-            return inputs.add(function, _free, self.scope.code.co_freevars.index(name))
-        found = inputs.add(space, _entry, name)
+            return inputs.add(function, lookups.of_closure, self.scope.code.co_freevars.index(name))
+        found = inputs.add(space, lookups.entry, name)
         return (
-            inputs.add(BUILTINS, _entry, name)
+            inputs.add(BUILTINS, lookups.entry, name)
             if space == GLOBALS and inputs.samples[found] is MISSING
             else found
         )
@@ -421,7 +385,7 @@ class Expressions:
                 else self.held(key)
             )
             if type(name) is str and not self.inputs.are_same(x.kind.number, GLOBALS):
-                return self.found(self.inputs.add(x.kind.number, _entry, name))
+                return self.found(self.inputs.add(x.kind.number, lookups.entry, name))
         raise Unsupported("it takes an item of what is no array, list or tuple")
 
     def part_of(self, parts: list[Any], key: Any) -> Any:
@@ -470,7 +434,7 @@ class Expressions:
     def of_class(self, cls: type, name: str) -> int:
         if name.startswith("__") and not name.endswith("__"):
             raise Unsupported("it uses a private name")
-        return self.inputs.add(self.inputs.literal(cls).kind.number, _of_class, name)
+        return self.inputs.add(self.inputs.literal(cls).kind.number, lookups.of_plain_class, name)
 
     def kinds_of_attribute(self, x: Value, cls: type, name: str) -> tuple[Kind, ...]:
         inputs = self.inputs
@@ -478,11 +442,16 @@ class Expressions:
             [inputs.samples[x.kind.number]] if isinstance(x.kind, Held) else inputs.instances[cls][:32]
         )
         return merged(
-            inputs.kinds_in([_own(each, name) for each in instances], 0), self.lessons.stored.get(name, ())
+            inputs.kinds_in([lookups.own(each, name) for each in instances], 0),
+            self.lessons.stored.get(name, ()),
         )
 
     def place(self, x: Value, cls: type, name: str) -> str:
-        return objects.attribute_place(self.code, self.address(x) or "", cls, name)
+        return objects.attribute_place(self.code, self.address(x) or "", self.place_in(cls, name))
+
+    def place_in(self, cls: type, name: str) -> Any:
+        inputs = self.inputs
+        return inputs.samples[inputs.add(inputs.literal(cls).kind.number, lookups.place_of, name, guard=repr)]
 
     def method_of(self, x: Value, cls: type, name: str) -> Value | None:
         """The function, if `x.name` is a method."""
@@ -490,10 +459,10 @@ class Expressions:
         if type(self.inputs.samples[found]) is not FunctionType:
             return None
         if isinstance(x.kind, Held):
-            if not self.inputs.pin(x.kind.number, _is_inherited, name):
+            if not self.inputs.pin(x.kind.number, lookups.is_inherited, name):
                 raise Unsupported("an object hides a method of its class")
         elif cls.__dictoffset__:
-            objects.require_unset(self.code, x.texts[0], cls, name)
+            objects.require_unset(self.code, x.texts[0], self.place_in(cls, name))
         return Value(Held(found))
 
     def call_function(
@@ -511,7 +480,7 @@ class Expressions:
         ):
             raise Unsupported(f"`{name}` is no plain attribute")
         if isinstance(x.kind, Held) and name not in self.lessons.stored:
-            return self.found(inputs.add(x.kind.number, _own, name))
+            return self.found(inputs.add(x.kind.number, lookups.own, name))
         return objects.attribute(self.code, self.place(x, cls, name), self.kinds_of_attribute(x, cls, name))
 
     def is_plain_attribute(self, x: Any, name: str) -> bool:
@@ -520,7 +489,7 @@ class Expressions:
         if cls is None:
             return False
         inherited = inputs.samples[self.of_class(cls, name)]
-        setter = inputs.pin(inputs.literal(cls).kind.number, objects.of_class, "__setattr__")
+        setter = inputs.pin(inputs.literal(cls).kind.number, lookups.of_class, "__setattr__")
         is_descriptor = hasattr(type(inherited), "__set__") and type(inherited) is not MemberDescriptorType
         return setter is object.__setattr__ and inherited is not property and not is_descriptor
 
@@ -554,7 +523,7 @@ class Expressions:
         ):
             if module.__name__.startswith("shadowarray.numpy") and name in dir(module):
                 getattr(module, name)  # It is made by its first use.
-            return self.found(self.inputs.add(kind.number, _of_module, name))
+            return self.found(self.inputs.add(kind.number, lookups.of_module, name))
         elif (cls := self.instance_class(x)) is not None:
             return self.attribute_of_instance(x, cls, node)
         raise Unsupported(f"it uses the attribute `{name}`")

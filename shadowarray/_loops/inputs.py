@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
 import struct
 from abc import ABCMeta
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,27 +19,27 @@ from .._ir.dtypes import CANONICAL
 from .._ir.scalar import register_dtypes
 from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import strides_of
-from .code import Code
+from . import lookups
+from .abi import MOST_AXES, MOST_ELEMENTS
+from .lookups import MISSING
 from .sites import SOURCES
 from .values import DTYPES, Boxed, Held, Kind, Number, Strided, Tuple, Value, merged
 
-MISSING = object()
+if TYPE_CHECKING:
+    from .code import Code
+
 # The first inputs are these, and the rest are found from them.
 LOCALS, GLOBALS, BUILTINS, SEQUENCES = range(4)
-MOST_AXES = 6
-# From here on a statement gains more from a kernel, with its threads, than it loses by the call.
-MOST_ELEMENTS = 1 << 14
 _LONGEST_TUPLE = 8
 _SAMPLES, _DEEPEST_SAMPLE = 16, 3
 _CAN_DIE = 1 << 9
 # A pointer to its elements follows the header of NumPy's array.
 _DATA = object.__basicsize__
-_word_at = ctypes.c_size_t.from_address
 _FIXED = (ModuleType, type, BuiltinFunctionType, np.dtype, type(None), type(...))
 
 
 def address_of(array: Any) -> int:
-    return _word_at(id(array if type(array) is np.ndarray else window(array)) + _DATA).value
+    return lookups.word_at(id(array if type(array) is np.ndarray else window(array)) + _DATA).value
 
 
 def _stays_on_host(storage: Any) -> bool:
@@ -81,10 +80,10 @@ def signature(value: Any) -> Any:
     if cls is ndarray or cls is np.ndarray:
         return _signature_of_array(value)
     if cls is FunctionType and id(value.__code__) in SOURCES:
-        return _Same(value.__code__)
+        return SOURCES[id(value.__code__)].name
     if cls is tuple:
         return min(len(value), _LONGEST_TUPLE + 1)
-    return _Same(value if is_fixed(value) else cls)
+    return _Same(value) if is_fixed(value) else [_Same(cls)]
 
 
 def is_fixed(value: Any) -> bool:
@@ -224,11 +223,18 @@ class Inputs:
             return Value(kind, sum((self.value(code, each).texts for each in parts), ()))
         if isinstance(kind, Held):
             return Value(kind)
-        likely = self.samples[number].shape if isinstance(kind, Strided) else None
-        return Value(kind, self._words(code, number, kind.types), likely)
+        if not isinstance(kind, Strided):
+            return Value(kind, self._words(code, number, kind.types))
+        address, *axes = self._words(code, number, kind.types[2:])
+        return Value(kind, (address, str(number), str(number), *axes), self.samples[number].shape)
 
     def pointer(self, code: Code, held: Held) -> str:
         return self._words(code, held.number, ["ptr"])[0]
+
+    def reader(self) -> Reader:
+        steps = [(e.parent, e.find, e.arguments, e.guard, e.expected) for e in self.found]
+        used = sorted((e.offset, at, e.kind) for at, e in enumerate(self.found, self.roots) if e.offset >= 0)
+        return Reader(steps, [each[1:] for each in used], list(self.pairs.items()))
 
 
 def _given(_: Any, value: Any) -> Any:
@@ -251,15 +257,16 @@ def layout_of(kind: Kind) -> str:
 class Reader:
     """Finds, checks and packs the inputs at each entry. It keeps none of the values that it was made from."""
 
-    def __init__(self, inputs: Inputs) -> None:
-        self.steps = [(e.parent, e.find, e.arguments, e.guard, e.expected) for e in inputs.found]
-        used = sorted(
-            (e.offset, at, e.kind) for at, e in enumerate(inputs.found, inputs.roots) if e.offset >= 0
-        )
-        self.pairs = list(inputs.pairs.items())
-        self.used = [(at, _words_for(kind)) for _, at, kind in used]
-        self.arrays = [at for _, at, kind in used if isinstance(kind, Strided) and kind.is_ours]
-        self.pack = struct.Struct("=" + "".join(layout_of(kind) for _, _, kind in used)).pack
+    def __init__(self, steps: list[Any], used: list[tuple[int, Kind]], pairs: list[Any]) -> None:
+        self.steps, self.kinds, self.pairs = steps, used, pairs
+        self.used = [(at, _words_for(kind)) for at, kind in used]
+        self.arrays = [at for at, kind in used if isinstance(kind, Strided) and kind.is_ours]
+        # An input's number is its owner and its serial number.
+        layouts = [layout_of(kind)[2 * isinstance(kind, Strided) :] for _, kind in used]
+        self.pack = struct.Struct("=" + "".join(layouts)).pack
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reader, (self.steps, self.kinds, self.pairs)
 
     def find(self, roots: Sequence[Any]) -> list[Any] | None:
         values = list(roots)
@@ -280,20 +287,20 @@ class Reader:
     def words(self, values: list[Any]) -> bytes:
         words: list[Any] = []
         for at, words_of in self.used:
-            words += words_of(values[at], at)
+            words += words_of(values[at])
         return self.pack(*words)
 
 
-def _words_for(kind: Kind) -> Callable[[Any, int], Sequence[Any]]:
+def _words_for(kind: Kind) -> Callable[[Any], Sequence[Any]]:
     if isinstance(kind, Number):
         if kind.cls is str:
-            return lambda value, _: (ord(value),)
+            return lambda value: (ord(value),)
         if kind.dtype.kind == "c":
-            return lambda value, _: (value.real, value.imag)
-        return lambda value, _: (value,)
+            return lambda value: (value.real, value.imag)
+        return lambda value: (value,)
     if not isinstance(kind, Strided):
-        return lambda value, _: (id(value),)
+        return lambda value: (id(value),)
     if not kind.is_ours:
-        return lambda x, at: (address_of(x), at, at, *x.shape, *x.strides)
+        return lambda x: (address_of(x), *x.shape, *x.strides)
     size = kind.dtype.itemsize
-    return lambda x, at: (address_of(x), at, at, *x._shape, *[size * each for each in strides_of(x)])
+    return lambda x: (address_of(x), *x._shape, *[size * each for each in strides_of(x)])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import operator
 import sys
 from collections.abc import Callable, Sequence
@@ -20,12 +19,11 @@ from .._ir.op import OPS, Op
 from .._ir.program import Program, trace
 from .._ir.scalar import from_parts, parts, register_dtypes
 from .._numpy import ufuncs
-from .code import NOT_FINITE, Code
+from .abi import CAREFUL, NOT_FINITE, QUIET, STRICT
+from .code import Code
+from .lookups import c_function
 from .values import BOOL, CHARACTER, COMPLEX, DTYPES, FLOAT, INT, Number, Unsupported, Value, integer, number
 
-# How results that NumPy may warn of are checked: not at all, by whether they are finite, or by whether the operation
-# made them so, which takes more code and is kept for loops that meet NaN or infinities often.
-QUIET, STRICT, CAREFUL = "quiet", "strict", "careful"
 OVERFLOW = "an integer overflows"
 _BY_ZERO = "it divides by zero"
 _NO_FIT = "a number does not fit its dtype"
@@ -44,17 +42,8 @@ _BY_KIND: dict[Any, dict[str, Op]] = {
 _SAMPLES = {bool: True, int: 1, float: 1.0, complex: 1 + 1j}
 
 
-@cache
-def c_function(name: str) -> int:
-    """The address of a function of the C library, which is the one that Python and NumPy's scalars call."""
-    try:
-        return ctypes.cast(ctypes.CDLL(None)[name], ctypes.c_void_p).value or 0
-    except (AttributeError, OSError, TypeError):
-        raise Unsupported(f"the C library's {name} cannot be found") from None
-
-
 def call_c(code: Code, name: str, *args: Register) -> Register:
-    address = c_function(name + "f" * (args[0].dtype == float32))
+    address = code.constant(c_function, name + "f" * (args[0].dtype == float32))
     return args[0]._replace(text=code.call_at(args[0].type, address, *map(format, args)))
 
 

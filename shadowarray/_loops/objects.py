@@ -5,37 +5,28 @@ The code holds the GIL and never lets go of anything but a number, so it needs n
 
 from __future__ import annotations
 
-import ctypes
 import sys
 from collections.abc import Sequence
-from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from .._backends.cpu import primitives
 from .._backends.cpu.builder import Register
 from .._ir.dtypes import int64, uint8
-from . import undoing, views
+from . import lookups, undoing, views
 from .code import Code, Join
-from .inputs import MISSING
 from .undoing import LIST_ITEMS, SIZE
 from .values import BOOL, CHARACTER, FLOAT, INT, Kind, Number, Unsupported, Value, number
 
-FROM_PYTHON = (
-    "Py_DecRef", "Py_IncRef", "PyList_Append", "PyErr_Clear", "PyType_GenericAlloc", "PyFloat_FromDouble",
-    "PyLong_FromLongLong", "PyLong_AsLongLongAndOverflow", "PyObject_CallOneArg",
-)  # fmt: skip
 _TYPE, _PAYLOAD = 8, 16
 _ITEMS = {tuple: tuple.__basicsize__, bytes: bytes.__basicsize__ - 1, str: sys.getsizeof("") - 1}
 _OTHER_TYPE = "an item or an attribute has another type than before"
 _NO_MEMORY = "there is no memory"
-_word_at = ctypes.c_size_t.from_address
 
 
 def _has_type(code: Code, pointer: str, cls: type) -> str:
-    return code.let(f"icmp eq ptr {code.get(code.at(pointer, _TYPE), 'ptr')}, {code.constant(id(cls))}")
+    return code.let(f"icmp eq ptr {code.get(code.at(pointer, _TYPE), 'ptr')}, {code.constant(id, cls)}")
 
 
 def _is_null(code: Code, pointer: str) -> str:
@@ -50,7 +41,7 @@ def _unboxed(code: Code, pointer: str, kind: Kind) -> Value:
     if not isinstance(kind, Number):
         return Value(kind, (pointer,))
     if kind == BOOL:
-        return number(bool, [code.let(f"icmp eq ptr {pointer}, {code.constant(id(True))}")])
+        return number(bool, [code.let(f"icmp eq ptr {pointer}, {code.constant(id, True)}")])
     if kind != INT:
         return number(kind.cls, views.load(code, _payload(code, pointer), kind.dtype))
     overflow = code.cell("i32")
@@ -96,7 +87,7 @@ def _box(code: Code, value: Value) -> str:
     if not isinstance(kind, Number) or kind == CHARACTER:
         raise Unsupported("it keeps what is no number in a list or an attribute")
     if kind.dtype.kind == "b":
-        yes, no = (code.constant(id(kind.cls(each))) for each in (True, False))
+        yes, no = (code.constant(lookups.of_truth, kind.cls, each) for each in (True, False))
         code.call("void", "Py_IncRef", f"ptr {(pointer := code.choose(value.texts[0], yes, no, 'ptr'))}")
         return pointer
     if kind in (INT, FLOAT):
@@ -104,7 +95,7 @@ def _box(code: Code, value: Value) -> str:
             "ptr", "PyLong_FromLongLong" if kind == INT else "PyFloat_FromDouble", f"{value.registers[0]}"
         )
     else:
-        pointer = code.call("ptr", "PyType_GenericAlloc", f"ptr {code.constant(id(kind.cls))}", "i64 0")
+        pointer = code.call("ptr", "PyType_GenericAlloc", f"ptr {code.constant(id, kind.cls)}", "i64 0")
     _give_up_if(code, _is_null(code, pointer))
     if kind not in (INT, FLOAT):
         views.put(code, _payload(code, pointer), value.registers)
@@ -173,64 +164,14 @@ def append(code: Code, x: Value, value: Value) -> None:
     code.spend(200)
 
 
-def of_class(cls: type, name: str) -> Any:
-    """What the class has under a name, found without running anything."""
-    for base in cls.__mro__:
-        if name in base.__dict__:
-            return base.__dict__[name]
-    return MISSING
-
-
-def is_plain(cls: type) -> bool:
-    """Whether its instances' attributes are found and set in the usual way."""
-    is_usual = cls is SimpleNamespace or of_class(cls, "__getattribute__") is object.__getattribute__
-    return is_usual and of_class(cls, "__del__") is MISSING
-
-
-# Python 3.11 keeps the values of an instance's attributes in an array, whose address is four words before it, until
-# something asks for `__dict__`.
-_VALUES = -32
-# The class's table of names is full for good, so only an instance with a dict can have this attribute.
-_NO_ROOM = False, -1
-_HAS_MANAGED_DICT = 1 << 4
-_PLACES: WeakKeyDictionary[type, dict[str, tuple[bool, int] | None]] = WeakKeyDictionary()
-
-
-def _probed(cls: type, name: str) -> tuple[bool, int] | None:
-    """Whether an attribute is in the instance itself or in its array of values, and at which word."""
-    found = of_class(cls, name)
-    is_member = type(found) is MemberDescriptorType
-    if not is_member and not (sys.version_info < (3, 12) and cls.__flags__ & _HAS_MANAGED_DICT):
-        return None
-    try:
-        probe: Any = object.__new__(cls)
-    except TypeError:  # A base is written in C.
-        return None
-    mark = object()
-    object.__setattr__(probe, name, mark)
-    start = id(probe) if is_member else _word_at(id(probe) + _VALUES).value
-    if not start:
-        return _NO_ROOM
-    # The byte two before the values counts those in use, and the bytes before that say which they are.
-    places = range(cls.__basicsize__ // 8) if is_member else [ctypes.c_uint8.from_address(start - 3).value]
-    return next(((is_member, at) for at in places if _word_at(start + 8 * at).value == id(mark)), None)
-
-
-def place_of(cls: type, name: str) -> tuple[bool, int] | None:
-    known = _PLACES.setdefault(cls, {})
-    if name not in known:
-        known[name] = _probed(cls, name)
-    return known[name]
-
-
 def _values(code: Code, pointer: str) -> str:
-    values = code.get(code.at(pointer, _VALUES), "ptr")
+    values = code.get(code.at(pointer, lookups.VALUES), "ptr")
     code.fail_if(_is_null(code, values), "an object's `__dict__` has been used")
     return values
 
 
-def attribute_place(code: Code, pointer: str, cls: type, name: str) -> str:
-    if (found := place_of(cls, name)) is None or found is _NO_ROOM:
+def attribute_place(code: Code, pointer: str, found: tuple[bool, int] | None) -> str:
+    if found is None or found == lookups.NO_ROOM:
         raise Unsupported("it uses an attribute of an object that this Python keeps in a dict")
     is_member, word = found
     return code.at(pointer if is_member else _values(code, pointer), 8 * word)
@@ -242,11 +183,11 @@ def attribute(code: Code, place: str, kinds: Sequence[Kind]) -> Any:
     return unbox(code, pointer, kinds)
 
 
-def require_unset(code: Code, pointer: str, cls: type, name: str) -> None:
-    if place_of(cls, name) is _NO_ROOM:
+def require_unset(code: Code, pointer: str, found: tuple[bool, int] | None) -> None:
+    if found == lookups.NO_ROOM:
         _values(code, pointer)
     else:
-        own = code.get(attribute_place(code, pointer, cls, name), "ptr")
+        own = code.get(attribute_place(code, pointer, found), "ptr")
         code.require(_is_null(code, own), "an object hides a method of its class")
 
 

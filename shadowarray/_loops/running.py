@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 from inspect import CO_OPTIMIZED
 from operator import call
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
@@ -28,17 +28,32 @@ from .._numpy import warning
 from .._runtime import hazards
 from .._runtime.evaluate import finish_postponed
 from .._runtime.run_now import uses_kernels
-from . import numbers, objects, views
-from .code import DONE, NOT_FINITE, PAUSED, TOO_LONG, Control
-from .inputs import GLOBALS, LOCALS, MOST_ELEMENTS, address_of, layout_of
-from .sites import clock
-from .statements import ENDS
-from .translation import Place, Refused, Translation, translate
+from .._uninterrupted import imported, uninterrupted
+from . import saved
+from .abi import (
+    CAREFUL,
+    DONE,
+    ENDS,
+    FROM_PYTHON,
+    HEADER,
+    LARGE,
+    MOST_ELEMENTS,
+    NOT_FINITE,
+    PAUSED,
+    QUIET,
+    STRICT,
+    TOO_LONG,
+    Control,
+    Place,
+    Refused,
+    TooSoon,
+    Translation,
+)  # fmt: skip
+from .inputs import GLOBALS, LOCALS, address_of, layout_of
+from .sites import Site, clock
 from .values import CHARACTER, Boxed, Held, Kind, Number, Tuple
 
 _MOST_VARIANTS = 8
-# The seconds of Python from which a loop is compiled. They are about half of what that takes.
-_WORTH_LLVM, _WORTH_A_LINE = 0.04, 2e-5
 # A call returns about this often, for signals and other threads. One trip may take a few times as long.
 _SECONDS_PER_CALL, _CALLS_PER_TRIP = 0.002, 4
 _FIRST_FUEL, _LEAST_FUEL, _MOST_FUEL = 1 << 23, 1 << 19, 1 << 28
@@ -92,15 +107,44 @@ def _default_backend() -> Any:
     return None
 
 
-class _Variant:
-    """The machine code for one set of types."""
+def _obstacle(own: CodeType, roots: Sequence[Any], checks_wanted: bool | None) -> str:
+    """Why no machine code may run in a frame now, if so."""
+    if checks_wanted is None or State.tapes:
+        return "a gradient is being taken, or `errstate` asks for an error or for underflow"
+    if not _WORKS_HERE or not uses_kernels(CPU):
+        return "nothing can be compiled here"
+    if not own.co_flags & CO_OPTIMIZED and roots[LOCALS] is not roots[GLOBALS]:
+        return "its module has locals of its own"
+    return ""
 
-    def __init__(self, translation: Translation, library: Any, checks: str, in_function: bool) -> None:
-        self.translation, self.library, self.checks = translation._replace(text=""), library, checks
-        self.entry = _ENTRY(library["loop"])
-        self.constants = struct.pack(f"{len(translation.constants)}Q", *translation.constants)
+
+class _Variant:
+    """The machine code for one set of types. Code that is on disk is loaded when its types first turn up."""
+
+    def __init__(self, translation: Translation, helpers: Sequence[Any] | None = None) -> None:
+        self.translation, self.helpers = translation, helpers
+        self.entry: Any = None
         self.fuel = _FIRST_FUEL
-        self.shares_variables = in_function and any(each.space == GLOBALS for each in translation.outputs)
+
+    def load(self) -> bool:
+        """Whether it could. Without helpers nothing is compiled."""
+        translation, may_compile = self.translation, self.helpers is not None
+        self.library = uninterrupted(
+            loading.loop, translation.text, self.helpers or (), FROM_PYTHON, may_compile
+        )
+        if self.library is None:
+            return False
+        pointers = [function(*arguments) for function, *arguments in translation.constants]
+        self.constants = struct.pack(f"{len(pointers)}Q", *pointers)
+        self.entry = _ENTRY(self.library["loop"])
+        return True
+
+    def shares_variables(self, own: CodeType) -> bool:
+        is_function = own.co_flags & CO_OPTIMIZED
+        outputs = self.translation.outputs
+        return any(
+            (is_function and each.space == GLOBALS) or each.name in own.co_freevars for each in outputs
+        )
 
 
 class _Results:
@@ -144,7 +188,7 @@ class _Results:
     def made(self, address: int, dtype: Any) -> Any:
         if address not in self.arrays:
             pages, start = self.memory.pages, address - self.memory.start
-            ndim, *lengths = struct.unpack_from(f"{views.HEADER // 8}q", pages, start - views.HEADER)
+            ndim, *lengths = struct.unpack_from(f"{HEADER // 8}q", pages, start - HEADER)
             data = CPU.allocate(shape := tuple(lengths[:ndim]), dtype)
             data[...] = np.ndarray(shape, dtype, pages, start)
             self.arrays[address] = from_data(ndarray, _default_backend(), data, shape, dtype)
@@ -183,64 +227,56 @@ def _hand_back(frame: FrameType, translation: Translation, results: _Results) ->
 class Loop:
     """The variants of one site's loop, and what has become of it."""
 
-    def __init__(self, place: Place, column: int, form: Any) -> None:
-        self.place, self.column, self.form = place, column, form
-        self.variants: list[_Variant] = []
-        self.checks = numbers.STRICT
-        self.is_refused = self.was_too_long = self.has_restarted = False
+    def __init__(self, site: Site, key: str, entries: Sequence[bytes]) -> None:
+        line, self.column, _, _, self.form = site.facts
+        self.place, self.key, self.is_eager = (site.path, line), key, site.is_eager
+        self.variants = list(map(_Variant, saved.loaded(entries)))
+        self.checks = STRICT
+        self.was_too_long = self.has_restarted = False
         self.translations = self.trips = 0
-        self.seconds = self.worth_compiling = 0.0
+        self.seconds = 0.0
         self.refusal: tuple[Place, str] | None = None
         self.exits: Counter[tuple[Place, str]] = Counter()
 
-    def add_variant(self, frame: FrameType, sequences: Sequence[Any], stake: float, is_eager: bool) -> bool:
-        own, wanted = frame.f_code, _checks_wanted()
-        place, checks = self.place, self.checks if wanted else numbers.QUIET
+    def add_variant(self, frame: FrameType, sequences: Sequence[Any], stake: float) -> bool:
+        """If not, either there is a `refusal` or it is too soon."""
+        own, place, wanted = frame.f_code, self.place, _checks_wanted()
         roots = frame.f_locals, frame.f_globals, frame.f_builtins, sequences
         try:
-            if wanted is None or State.tapes:
-                raise Refused(
-                    place, "a gradient is being taken, or `errstate` asks for an error or for underflow"
-                )
-            if not _WORKS_HERE or not State.may_wait:
-                raise Refused(place, "fusion is off, or this Python lays out its objects in another way")
-            if not own.co_flags & CO_OPTIMIZED and roots[LOCALS] is not roots[GLOBALS]:
-                raise Refused(place, "its module has locals of its own")
+            if obstacle := _obstacle(own, roots, wanted):
+                raise Refused(place, obstacle)
             if self.translations >= _MOST_VARIANTS:
                 raise Refused(place, "its variables keep changing their types")
-            translation = translate(own, place[1], self.column, self.form, roots, checks)
+            translation, helpers = imported("shadowarray._loops.translation").translate(
+                own, place[1], self.column, self.form, roots, self.checks if wanted else QUIET, stake
+            )
             if translation.makes_arrays and _default_backend() is None:
                 raise Refused(place, "it makes arrays on a GPU")
-            self.worth_compiling = _WORTH_LLVM + _WORTH_A_LINE * translation.text.count("\n")
-            may_compile = stake >= self.worth_compiling
-            if not uses_kernels(CPU):
-                raise Refused(place, "nothing can be compiled here")
-            how = loading.Compile.NOW if may_compile else loading.Compile.NO
-            library = loading.loop(translation.text, translation.helpers, objects.FROM_PYTHON, how)
+            (variant := _Variant(translation, helpers)).load()
+        except TooSoon:
+            return False
         except Refused as refusal:
-            self.is_refused, self.refusal = True, refusal.args
+            self.refusal = refusal.args
             return False
         except Exception as error:
             # A fault of the translator's must not stop a program that Python can run.
-            if is_eager:
+            if self.is_eager:
                 raise
-            self.is_refused, self.refusal = True, (place, f"translating it failed with {error!r}")
+            self.refusal = place, f"translating it failed with {error!r}"
             return False
         finally:
             _drop_snapshot(frame, roots[LOCALS])
-        if library is not None:
-            self.translations += 1
-            variant = _Variant(translation, library, checks, bool(own.co_flags & CO_OPTIMIZED))
-            variant.shares_variables |= any(each.name in own.co_freevars for each in translation.outputs)
-            self.variants.insert(0, variant)
-        return library is not None
+        self.translations += 1
+        self.variants = [variant, *self.variants[: _MOST_VARIANTS - 1]]
+        saved.write(self.key, [each.translation for each in self.variants])
+        return True
 
     def start_afresh(self) -> bool:
         """Once, since what was seen at the first translation may no longer be the rule."""
         if self.has_restarted or not self.exits:
             return False
         if any(reason == NOT_FINITE for _, reason in self.exits):
-            self.checks = numbers.CAREFUL
+            self.checks = CAREFUL
         self.has_restarted, self.variants = True, []
         return True
 
@@ -264,16 +300,16 @@ class Loop:
         return position - first
 
     def _call(self, frame: FrameType, sequences: Sequence[Any], position: int) -> tuple[int, int] | None:
-        wanted = _checks_wanted()
-        if not self.variants or wanted is None or State.tapes or not State.may_wait:
+        if not self.variants:
             return None
+        own, wanted = frame.f_code, _checks_wanted()
         roots = frame.f_locals, frame.f_globals, frame.f_builtins, sequences
         try:
-            for variant in self.variants:
+            for variant in () if _obstacle(own, roots, wanted) else self.variants:
                 translation = variant.translation
                 # Another thread's update of a shared variable must not be lost.
-                if (variant.checks != numbers.QUIET) != wanted or (
-                    variant.shares_variables and _thread._count()
+                if (translation.checks != QUIET) != wanted or (
+                    _thread._count() and variant.shares_variables(own)
                 ):
                     continue
                 if (values := translation.reader.find(roots)) is None:
@@ -281,8 +317,14 @@ class Loop:
                 # Then a new array has the same device, whether it comes from an operand or from nothing.
                 backend = _default_backend() if translation.makes_arrays else CPU
                 arrays = translation.reader.arrays if translation.makes_arrays else ()
-                if backend is not None and all(values[at]._storage.backend is backend for at in arrays):
+                if backend is None or any(values[at]._storage.backend is not backend for at in arrays):
+                    continue
+                if variant.entry is not None:
                     return self._enter(frame, variant, values, position)
+                if not variant.load():
+                    self.variants = [each for each in self.variants if each is not variant]
+                # Other threads have run meanwhile.
+                return PAUSED, position
             return None
         finally:
             _drop_snapshot(frame, roots[LOCALS])
@@ -305,7 +347,7 @@ class Loop:
                         values[at]._storage.move_to_host()
         memory = SPARE_MEMORY.pop() if SPARE_MEMORY else _Memory()
         control, words, fuel = memory.control, (ctypes.c_int64 * translation.words)(), variant.fuel
-        control[:3] = [position, fuel * (1 + _CALLS_PER_TRIP), fuel * _CALLS_PER_TRIP]
+        control[:4] = [position, fuel * (1 + _CALLS_PER_TRIP), fuel * _CALLS_PER_TRIP, 0]
         packed, start = reader.words(values), clock()
         results = _Results(words, values, memory)
         try:
@@ -327,7 +369,7 @@ class Loop:
             )
         if status not in (DONE, PAUSED) and (exit := translation.exits[status])[1] != ENDS:
             self.exits[exit] += 1
-            self.was_too_long = exit[1] in (TOO_LONG, views.LARGE)
+            self.was_too_long = exit[1] in (TOO_LONG, LARGE)
         return status, reached
 
 

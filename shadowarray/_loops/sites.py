@@ -15,30 +15,40 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import chain, islice
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._array.ndarray import ndarray
+from .._ir.digest import digest_of
 from .._uninterrupted import imported
 
 MODES = ("auto", "always", "off")
 # It leaves out LLVM, which works on another thread, and other processes. On Windows it is too coarse.
 _own_time = time.perf_counter if sys.platform == "win32" else time.thread_time
-# The seconds of Python that repay translating a loop and looking for it on disk.
-_WORTH_LOOKING = 0.01
+# The seconds of Python that repay looking for a loop on disk, and translating it. The second is several times what
+# a translation costs, whether or not anything comes of it.
+_WORTH_LOOKING, _WORTH_TRANSLATING = 0.001, 0.06
 # An inner loop waits this much longer for each loop around it, so that the outermost gets its turn first.
 _PATIENCE = 1.0
 # Python runs about this long between two looks at the clock.
-_STRETCH = 0.001
+_STRETCH = 0.0005
 # A loop that takes less than this at each of its first entries would not repay the guards.
 _SHORTEST, _ENTRIES_TO_JUDGE = 8e-6, 1000
 # Each attempt that loses time doubles the trips until the next. Halfway the loop is translated afresh.
 _MOST_STRIKES = 12
 _SEQUENCES = frozenset({range, list, tuple, str, bytes, ndarray, np.ndarray})
 
-# The source that each of the user's code objects was made from, since the file may have changed.
-SOURCES: dict[int, tuple[object, bytes | str]] = {}
+
+class Source(NamedTuple):
+    """What a code object was made from, since the file may have changed. Its name is the same in every process."""
+
+    text: bytes | str | ast.Module
+    name: str
+    reference: object
+
+
+SOURCES: dict[int, Source] = {}
 # The sites that have been hot, for `--profile`.
 HOT: dict[Site, None] = {}
 
@@ -69,9 +79,20 @@ def _off_the_clock() -> Iterator[None]:
     _translating += clock() - start
 
 
-def remember(code: CodeType, source: bytes | str) -> None:
-    # The callback runs no Python code.
-    SOURCES[id(code)] = weakref.ref(code, partial(SOURCES.pop, id(code))), source
+def remember(code: CodeType, text: bytes | str | ast.Module) -> None:
+    """For the functions in it too."""
+
+    def enter(code: CodeType, name: str) -> None:
+        # The callback runs no Python code.
+        SOURCES[id(code)] = Source(text, name, weakref.ref(code, partial(SOURCES.pop, id(code))))
+        for at, each in enumerate(code.co_consts):
+            if type(each) is CodeType:
+                enter(each, f"{name}.{at}")
+
+    spelled = ast.dump(text, include_attributes=True) if isinstance(text, ast.Module) else text
+    spelled = spelled.encode(errors="surrogatepass") if isinstance(spelled, str) else spelled
+    # One cell may be compiled in several pieces, or inside a function.
+    enter(code, digest_of(repr([code.co_filename, code.co_names]).encode(), code.co_code, spelled).hex())
 
 
 def _is_watched() -> bool:
@@ -100,9 +121,9 @@ class Site:
     # Python reads a slot quickest.
     __slots__ = ("__dict__", "is_on")
 
-    def __init__(self, description: str = "", path: str = "", mode: str = "off") -> None:
+    def __init__(self, description: str = "", mode: str = "off") -> None:
         self.is_on = mode != "off"
-        self.description, self.path, self.is_eager = description, path, mode == "always"
+        self.description, self.path, self.is_eager = description, "", mode == "always"
         self.spent = self.pace = self.since = 0.0
         self.trips = self.entries = self.wait = self.strikes = self.countdown = self.stretch = 0
         self.needed = _WORTH_LOOKING
@@ -169,22 +190,22 @@ class Site:
             return 0
         if self.loop is None:
             with _off_the_clock():
-                running = imported("shadowarray._loops.running")
-            self.loop = running.Loop((self.path, self.facts[0]), self.facts[1], self.facts[4])
-            HOT[self] = None
+                self._look(frame.f_code, stake)
+            if self.loop is None:
+                return 0
         loop, start = self.loop, clock()
         trips = loop.run(frame, sequences, position)
         if trips is None and stake >= self.needed:
             with _off_the_clock():
-                is_added = loop.add_variant(frame, sequences, stake, self.is_eager)
+                is_added = loop.add_variant(frame, sequences, stake)
             if is_added:
-                self.spent, self.trips, self.needed = 0.0, 0, _WORTH_LOOKING
+                self.spent, self.trips, self.needed = 0.0, 0, _WORTH_TRANSLATING
                 start = clock()
                 trips = loop.run(frame, sequences, position)
-            elif loop.is_refused:
+            elif loop.refusal is not None:
                 self.is_on = False
             else:
-                self.needed = loop.worth_compiling
+                self.needed = 3 * stake
         if trips is None:
             # The first trip often settles the variables' types. After it, look ever more rarely.
             self.wait = 0 if self.is_eager else self.trips // 16
@@ -192,6 +213,15 @@ class Site:
         if not self.is_eager:
             self._judge(trips * self.pace > clock() - start)
         return int(trips)
+
+    def _look(self, own: CodeType, stake: float) -> None:
+        """Load the rest of this package only for a loop that is on disk, or worth translating."""
+        self.path, self.needed = own.co_filename, _WORTH_TRANSLATING
+        key = f"{SOURCES[id(own)].name} {self.description}" if id(own) in SOURCES else ""
+        entries = imported("shadowarray._loops.saved").read(key)
+        if entries or stake >= self.needed:
+            self.loop = imported("shadowarray._loops.running").Loop(self, key, entries)
+            HOT[self] = None
 
     def _judge(self, has_gained: bool) -> None:
         if has_gained:

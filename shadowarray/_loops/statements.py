@@ -13,16 +13,16 @@ from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, CO_VARARGS, 
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from . import arrays, calls, draws, numbers, views
+from . import arrays, calls, draws, lookups, numbers, views
+from .abi import ENDS
 from .code import Dead, Join, joined
 from .expressions import OPERATORS, Expressions, Scope
-from .inputs import MISSING
+from .lookups import MISSING
 from .sites import SOURCES
 from .values import FLOAT, Either, Held, Items, Unsupported, Value, integer, is_array, items_of
 
 _UNUSUAL = CO_ASYNC_GENERATOR | CO_COROUTINE | CO_GENERATOR | CO_VARARGS | CO_VARKEYWORDS
 _DEEPEST_CALL = 8
-ENDS = "it ends the loop"
 
 
 class Hopeless(Exception):
@@ -37,13 +37,13 @@ class Series(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def parsed(source: bytes | str) -> list[ast.AST]:
+def parsed(source: bytes | str | ast.Module) -> list[ast.AST]:
     """The loops and functions of a module."""
     # Python has warned of this source before. `catch_warnings` would make it forget which warnings it has shown.
     filters: Any = warnings.filters
     filters.insert(0, quiet := ("ignore", None, Warning, re.compile("<loop>"), 0))
     try:
-        tree = ast.parse(source, "<loop>")
+        tree = source if isinstance(source, ast.Module) else ast.parse(source, "<loop>")
     finally:
         filters.remove(quiet)
     return [
@@ -57,7 +57,7 @@ def _tree_of(code: CodeType) -> Any:
     if id(code) not in SOURCES or code.co_flags & _UNUSUAL:
         return None
     found = []
-    for node in parsed(SOURCES[id(code)][1]):
+    for node in parsed(SOURCES[id(code)].text):
         if (
             isinstance(node, ast.FunctionDef | ast.Lambda)
             and getattr(node, "name", "<lambda>") == code.co_name
@@ -85,14 +85,6 @@ def _with_own_names(source: ast.GeneratorExp, prefix: str) -> tuple[ast.expr, li
         if isinstance(each, ast.Name) and each.id in own and each not in outside:
             each.id = prefix + each.id
     return source.elt, source.generators
-
-
-def _default(function: FunctionType, name: str) -> Any:
-    code, defaults = function.__code__, function.__defaults__ or ()
-    at = code.co_varnames.index(name) - code.co_argcount
-    if at >= 0:
-        return (function.__kwdefaults__ or {}).get(name, MISSING)
-    return defaults[at] if -at <= len(defaults) else MISSING
 
 
 class Statements(Expressions):
@@ -454,7 +446,7 @@ class Statements(Expressions):
         return {
             name: self.computed(given[name])
             if name in given
-            else self.found(self.inputs.add(number, _default, name))
+            else self.found(self.inputs.add(number, lookups.default, name))
             for name in names
         }
 

@@ -5,48 +5,22 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Sequence
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._backends.cpu.builder import module_text
 from .._ir.program import Program
 from . import undoing
-from .code import DONE, PAUSED, Code, Control, Dead
+from .abi import DONE, ENDS, PAUSED, Control, Output, Place, Refused, Translation
+from .code import Code, Dead
 from .expressions import Lessons, Scope
-from .inputs import GLOBALS, LOCALS, SEQUENCES, Inputs, Reader
+from .inputs import GLOBALS, LOCALS, SEQUENCES, Inputs
 from .sites import SOURCES
-from .statements import ENDS, Hopeless, Series, Statements, parsed
-from .values import Kind, Unsupported
+from .statements import Hopeless, Series, Statements, parsed
+from .values import Unsupported
 
 _MOST_PASSES = 16
-Place = tuple[str, int]
-
-
-class Refused(Exception):
-    """The arguments are the place and the reason."""
-
-
-class Output(NamedTuple):
-    """A variable that the loop assigns. Its tag is at `word`, and `kinds` has the kind and first word for each tag."""
-
-    space: int
-    name: str
-    word: int
-    kinds: dict[int, tuple[Kind, int]]
-    # The input that has its value at entry, if the loop may read that.
-    entered: int | None
-
-
-class Translation(NamedTuple):
-    text: str
-    helpers: list[Program]
-    reader: Reader
-    constants: list[int]
-    outputs: list[Output]
-    words: int
-    pointers: list[int]
-    exits: dict[int, tuple[Place, str]]
-    writes_arrays: bool
-    makes_arrays: bool
+# In seconds of Python. It is about half of what translating and compiling a line take.
+_WORTH_A_LINE = 2e-5
 
 
 class _Pass(Statements):
@@ -122,20 +96,23 @@ class _Pass(Statements):
 
 
 def translate(
-    own: CodeType, line: int, column: int, form: Any, roots: Sequence[Any], checks: str
-) -> Translation:
-    """It raises `Refused` if no trip could be finished. It makes passes until the variables' kinds settle."""
+    own: CodeType, line: int, column: int, form: Any, roots: Sequence[Any], checks: str, stake: float
+) -> tuple[Translation, list[Program]]:
+    """It makes passes until the variables' kinds settle. It raises `Refused` if no trip could be finished.
+
+    It raises `TooSoon` if the text grows beyond what `stake`, in seconds of Python, repays.
+    """
     place = own.co_filename, line
     if id(own) not in SOURCES:
         raise Refused(place, "its function was made from another one's code")
     node: Any = next(
         each
-        for each in parsed(SOURCES[id(own)][1])
+        for each in parsed(SOURCES[id(own)].text)
         if isinstance(each, ast.For | ast.While) and (each.lineno, each.col_offset) == (line, column)
     )
     inputs, lessons = Inputs(roots), Lessons()
     for _ in range(_MOST_PASSES):
-        code, lessons.are_new = Code(checks), False
+        code, lessons.are_new = Code(checks, stake / _WORTH_A_LINE), False
         code.line, one = place, _Pass(code, inputs, lessons, Scope(own, node))
         try:
             one.emit(node, form)
@@ -148,10 +125,10 @@ def translate(
         if not lessons.are_new:
             _check_cells(own, one.captured, one.assigned, place)
             return Translation(
-                module_text(code, preamble=undoing.HELPERS), list(code.helpers), Reader(inputs), list(code.constants),
+                module_text(code, preamble=undoing.HELPERS), checks, inputs.reader(), list(code.constants),
                 one.outputs, one.words, one.pointers, {number: key for key, number in code.exits.items()},
-                code.writes_arrays, code.makes_arrays,
-            )  # fmt: skip
+                None, code.writes_arrays, code.makes_arrays,
+            ), list(code.helpers)  # fmt: skip
     raise Refused(place, "it is too long, or its variables have too many types")
 
 

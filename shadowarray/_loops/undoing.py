@@ -7,7 +7,8 @@ element, or for a row its elements, its stride and its length. A record of a ref
 
 from __future__ import annotations
 
-from .code import Code, Control
+from .abi import Control
+from .code import Code
 
 ROW_TRAILER = 24
 _IS_ROW = 1 << 6

@@ -12,13 +12,10 @@ from .._ir import casts
 from .._ir.dtypes import DType, bool_, int64, uint8
 from .._ir.scalar import register_dtypes
 from . import numbers, undoing
-from .code import Code, Control
-from .inputs import MOST_AXES, MOST_ELEMENTS
+from .abi import HEADER, LARGE, MOST_AXES, MOST_ELEMENTS, Control
+from .code import Code
 from .values import Strided, Unsupported, Value, number
 
-LARGE = "its arrays are large enough for kernels"
-# An array in the arena starts with its rank and its shape, which end where its elements begin.
-HEADER = 8 * (MOST_AXES + 2)
 NEW_AXIS, ELLIPSIS = "None", "..."
 
 

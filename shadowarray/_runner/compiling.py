@@ -46,14 +46,14 @@ def _with_places(source: bytes | str, path: str, is_script: bool) -> CodeType:
 def _with_guards(code: CodeType, source: bytes | str) -> CodeType:
     def filled(constant: Any) -> Any:
         if isinstance(constant, CodeType):
-            return _with_guards(constant, source)
+            return constant.replace(co_consts=tuple(map(filled, constant.co_consts)))
         if type(constant) is not str or not constant.startswith(_PLACE):
             return constant
         if constant.startswith(_PLACE + SITE):
-            return sites.Site(constant.removeprefix(_PLACE + SITE), code.co_filename, sites.MODE)
+            return sites.Site(constant.removeprefix(_PLACE + SITE), sites.MODE)
         return _BY_PLACE.get(constant, constant)
 
-    code = code.replace(co_consts=tuple(map(filled, code.co_consts)))
+    code = filled(code)
     sites.remember(code, source)
     return code
 

@@ -2,8 +2,10 @@
 
 import dis
 import random
+import sys
 import textwrap
 import traceback
+import types
 import warnings
 from contextlib import contextmanager
 from unittest import mock
@@ -83,7 +85,11 @@ def outcome(source, mode, action="always"):
     """The globals, the warnings, and the error with its lines and its frames' variables. Then the loops that ran."""
     with mock.patch.object(sites, "MODE", mode):
         code = compile_script(textwrap.dedent(source).encode(), PATH)
-    namespace, error, seen = {"__name__": "program"}, None, {}
+    # A saved translation finds the program's classes by their module.
+    module, error, seen = types.ModuleType("program"), None, {}
+    namespace = vars(sys.modules.setdefault("program", module))
+    namespace.clear()
+    namespace["__name__"] = "program"
     sites.HOT.clear()
     # Beside other threads a loop that assigns a global stays in Python, and other tests leave idle ones.
     alone = mock.patch.object(running, "_thread", mock.Mock(_count=int))
