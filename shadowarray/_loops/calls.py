@@ -18,6 +18,7 @@ from .._standard.statistics import WIDEST
 from . import arrays, numbers, objects, views
 from .code import Code
 from .expressions import ITEMS, Expressions
+from .lookups import names_in
 from .values import (
     CHARACTER,
     DTYPES,
@@ -278,7 +279,7 @@ def _handler_for(function: Any) -> Handler | None:
         return _OF_PYTHON[function]
     # Not by its name there, which the program may have rebound.
     name = getattr(function, "__name__", "")
-    if function is vars(sys.modules.get("shadowarray.numpy.linalg", math)).get("norm", _norm):
+    if function is names_in(sys.modules.get("shadowarray.numpy.linalg")).get("norm", _norm):
         return _norm
     is_ours = str(getattr(function, "__module__", "")) in ("numpy", "shadowarray.numpy")
     if not is_ours or getattr(sys.modules.get("shadowarray.numpy"), name, None) is not function:

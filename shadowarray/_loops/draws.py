@@ -181,7 +181,7 @@ class _Stream:
 
 def _is_exactly(value: Any, name: str) -> bool:
     modules = (sys.modules.get(each) for each in ("numpy.random", "shadowarray.numpy.random"))
-    return any(type(value) is getattr(module, "__dict__", {}).get(name) for module in modules)
+    return any(type(value) is getattr(module, name) for module in modules if module)
 
 
 def _of_numpy(
@@ -251,7 +251,7 @@ def function(on: Expressions, callee: Any, values: list[Any], keywords: dict[str
     if type(sample) in (BuiltinFunctionType, MethodType) and _is_pythons(sample.__self__):
         name = (inputs.pin(number, getattr, "__func__") if type(sample) is MethodType else sample).__name__
         return _of_python(on, inputs.add(number, getattr, "__self__"), name, values, keywords)
-    ours = getattr(sys.modules.get("shadowarray.numpy.random"), "__dict__", {})
+    ours = lookups.names_in(sys.modules.get("shadowarray.numpy.random"))
     if (
         name := next((each for each in _METHODS["RandomState"] if ours.get(each) is sample), None)
     ) and sample:

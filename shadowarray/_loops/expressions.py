@@ -117,12 +117,12 @@ class Expressions:
             if scope.function is None:
                 return LOCALS, name
             return None if name in code.co_freevars else scope.path, name
-        if scope.function is None or self.shares_globals(scope.function, "__globals__"):
+        if scope.function is None or self.shares_globals(scope.function, getattr, "__globals__"):
             return GLOBALS, name
         return None, name
 
-    def shares_globals(self, owner: int, attribute: str) -> bool:
-        namespace = self.inputs.add(owner, getattr, attribute, guard=type)
+    def shares_globals(self, owner: int, *lookup: Any) -> bool:
+        namespace = self.inputs.add(owner, *lookup, guard=type)
         return self.inputs.are_same(namespace, GLOBALS)
 
     def input_for(self, key: tuple[Any, str]) -> int:
@@ -518,11 +518,7 @@ class Expressions:
         elif isinstance(kind, Number) and kind.dtype.kind == "c" and name in ("real", "imag"):
             part = x.registers[name == "imag"]
             return number(float if kind.is_pythons else part.dtype.type, [part])
-        elif isinstance(module := self.held(x), ModuleType) and not self.shares_globals(
-            kind.number, "__dict__"
-        ):
-            if module.__name__.startswith("shadowarray.numpy") and name in dir(module):
-                getattr(module, name)  # It is made by its first use.
+        elif isinstance(self.held(x), ModuleType) and not self.shares_globals(kind.number, lookups.names_in):
             return self.found(self.inputs.add(kind.number, lookups.of_module, name))
         elif (cls := self.instance_class(x)) is not None:
             return self.attribute_of_instance(x, cls, node)

@@ -22,6 +22,7 @@ class _Missing:
 
 
 MISSING = _Missing()
+_NAMES = vars(ModuleType)["__dict__"]
 word_at = ctypes.c_size_t.from_address
 
 
@@ -40,8 +41,15 @@ def of_closure(function: FunctionType, at: int) -> Any:
     return MISSING
 
 
+def names_in(module: ModuleType | None) -> dict[str, Any]:
+    """Not `vars`, for which one of ours would make all its names."""
+    return {} if module is None else _NAMES.__get__(module)
+
+
 def of_module(module: ModuleType, name: str) -> Any:
-    return vars(module).get(name, MISSING)
+    found = names_in(module).get(name, MISSING)
+    is_put_off = found is MISSING and module.__name__.startswith("shadowarray.numpy") and name in dir(module)
+    return getattr(module, name) if is_put_off else found
 
 
 def own(instance: Any, name: str) -> Any:

@@ -13,6 +13,7 @@ from contextlib import suppress
 from functools import partial
 from inspect import CO_OPTIMIZED
 from operator import call
+from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any
 
@@ -21,14 +22,14 @@ import numpy as np
 from .._array.ndarray import ndarray
 from .._backends.cpu import loading
 from .._backends.cpu.backend import CPU
+from .._backends.cpu.loading import Compile
 from .._backends.devices import movable_for
 from .._backends.movable import Movable
 from .._core import LOCK, State, from_data, view_of
 from .._numpy import warning
 from .._runtime import hazards
 from .._runtime.evaluate import finish_postponed
-from .._runtime.run_now import uses_kernels
-from .._uninterrupted import imported, uninterrupted
+from .._uninterrupted import imported
 from . import saved
 from .abi import (
     CAREFUL,
@@ -111,8 +112,8 @@ def _obstacle(own: CodeType, roots: Sequence[Any], checks_wanted: bool | None) -
     """Why no machine code may run in a frame now, if so."""
     if checks_wanted is None or State.tapes:
         return "a gradient is being taken, or `errstate` asks for an error or for underflow"
-    if not _WORKS_HERE or not uses_kernels(CPU):
-        return "nothing can be compiled here"
+    if not _WORKS_HERE or not State.may_wait:
+        return "fusion is off, or this Python lays out its objects in another way"
     if not own.co_flags & CO_OPTIMIZED and roots[LOCALS] is not roots[GLOBALS]:
         return "its module has locals of its own"
     return ""
@@ -121,23 +122,30 @@ def _obstacle(own: CodeType, roots: Sequence[Any], checks_wanted: bool | None) -
 class _Variant:
     """The machine code for one set of types. Code that is on disk is loaded when its types first turn up."""
 
-    def __init__(self, translation: Translation, helpers: Sequence[Any] | None = None) -> None:
-        self.translation, self.helpers = translation, helpers
+    def __init__(
+        self, translation: Translation, helpers: Sequence[Any] = (), how: Compile = Compile.NO
+    ) -> None:
+        self.translation, self.helpers, self.how = translation, helpers, how
         self.entry: Any = None
-        self.fuel = _FIRST_FUEL
+        self.error: Exception | None = None
+        self.fuel, self.next_look = _FIRST_FUEL, 0.0
 
-    def load(self) -> bool:
-        """Whether it could. Without helpers nothing is compiled."""
-        translation, may_compile = self.translation, self.helpers is not None
-        self.library = uninterrupted(
-            loading.loop, translation.text, self.helpers or (), FROM_PYTHON, may_compile
-        )
-        if self.library is None:
-            return False
-        pointers = [function(*arguments) for function, *arguments in translation.constants]
-        self.constants = struct.pack(f"{len(pointers)}Q", *pointers)
-        self.entry = _ENTRY(self.library["loop"])
-        return True
+    def is_on_its_way(self) -> bool:
+        """Load the code if it is ready. If this is false and there is no `entry`, there never will be."""
+        if self.entry is None and self.error is None and perf_counter() >= self.next_look:
+            try:
+                self._load()
+            except Exception as error:
+                self.error = error
+            self.next_look = perf_counter() + _SECONDS_PER_CALL
+        return self.entry is None and self.error is None and self.how is not Compile.NO
+
+    def _load(self) -> None:
+        self.library = loading.loop(self.translation.text, self.helpers, FROM_PYTHON, self.how)
+        if self.library is not None:
+            pointers = [function(*arguments) for function, *arguments in self.translation.constants]
+            self.constants = struct.pack(f"{len(pointers)}Q", *pointers)
+            self.entry = _ENTRY(self.library["loop"])
 
     def shares_variables(self, own: CodeType) -> bool:
         is_function = own.co_flags & CO_OPTIMIZED
@@ -145,6 +153,10 @@ class _Variant:
         return any(
             (is_function and each.space == GLOBALS) or each.name in own.co_freevars for each in outputs
         )
+
+
+# The latest compile. No loop is translated meanwhile, since that one may take over the loops inside it.
+_COMPILING: list[_Variant] = []
 
 
 class _Results:
@@ -240,6 +252,8 @@ class Loop:
 
     def add_variant(self, frame: FrameType, sequences: Sequence[Any], stake: float) -> bool:
         """If not, either there is a `refusal` or it is too soon."""
+        if not self.is_eager and any(each.is_on_its_way() for each in _COMPILING):
+            return False
         own, place, wanted = frame.f_code, self.place, _checks_wanted()
         roots = frame.f_locals, frame.f_globals, frame.f_builtins, sequences
         try:
@@ -252,7 +266,10 @@ class Loop:
             )
             if translation.makes_arrays and _default_backend() is None:
                 raise Refused(place, "it makes arrays on a GPU")
-            (variant := _Variant(translation, helpers)).load()
+            variant = _Variant(translation, helpers, Compile.NOW if self.is_eager else Compile.IN_BACKGROUND)
+            _COMPILING[:] = [variant] * variant.is_on_its_way()
+            if variant.error is not None:
+                raise variant.error
         except TooSoon:
             return False
         except Refused as refusal:
@@ -321,7 +338,9 @@ class Loop:
                     continue
                 if variant.entry is not None:
                     return self._enter(frame, variant, values, position)
-                if not variant.load():
+                if variant.is_on_its_way():
+                    return None
+                if variant.entry is None:
                     self.variants = [each for each in self.variants if each is not variant]
                 # Other threads have run meanwhile.
                 return PAUSED, position

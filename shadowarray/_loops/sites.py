@@ -124,7 +124,7 @@ class Site:
     def __init__(self, description: str = "", mode: str = "off") -> None:
         self.is_on = mode != "off"
         self.description, self.path, self.is_eager = description, "", mode == "always"
-        self.spent = self.pace = self.since = 0.0
+        self.spent = self.pace = self.latest_pace = self.since = 0.0
         self.trips = self.entries = self.wait = self.strikes = self.countdown = self.stretch = 0
         self.needed = _WORTH_LOOKING
         self.loop: Any = None
@@ -168,7 +168,7 @@ class Site:
             self.spent += seconds
             self.trips += trips
             self.wait -= trips
-            self.pace = self.spent / self.trips
+            self.pace, self.latest_pace = self.spent / self.trips, seconds / trips
 
     def next_stretch(self, last: int) -> int:
         if self.is_eager or not last:
@@ -181,7 +181,9 @@ class Site:
         if self.wait > 0:
             return 0
         depth, may_end_early = self.facts[2:4]
-        foreseen = 0 if may_end_early or self.spent < _STRETCH else remaining * self.pace
+        # The first trips also pay for what is loaded and planned by its first use.
+        is_known = not may_end_early and self.spent >= _STRETCH and self.trips > 1
+        foreseen = is_known * remaining * min(self.pace, self.latest_pace)
         stake = float("inf") if self.is_eager else (self.spent + foreseen) / (1 + _PATIENCE * depth)
         if self.loop is None and stake < self.needed:
             return 0

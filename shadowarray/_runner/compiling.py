@@ -53,9 +53,9 @@ def _with_guards(code: CodeType, source: bytes | str) -> CodeType:
             return sites.Site(constant.removeprefix(_PLACE + SITE), sites.MODE)
         return _BY_PLACE.get(constant, constant)
 
-    code = filled(code)
-    sites.remember(code, source)
-    return code
+    guarded: CodeType = filled(code)
+    sites.remember(guarded, source)
+    return guarded
 
 
 def compile_script(source: bytes | str, path: str) -> CodeType:
