@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from shadowarray._backends.simulated import SimulatedGpu
+from shadowarray._ir.layout import is_c_contiguous
 from shadowarray._runner import command
 from shadowarray._runtime import gpu_plans
 
@@ -35,6 +36,15 @@ class Meter:
         self._offset = self._free_at = self._stopped_at = 0.0
         self._depth = 0
         self._is_native = False
+        self._own_time = 0.0
+        self._own_time = min(self._time_of_stopping() for _ in range(20))
+
+    def _time_of_stopping(self, times: int = 100) -> float:
+        """What the clock still sees of `untimed`, which is the meter's work and not the program's."""
+        start = self.now()
+        for _ in range(times):
+            self.untimed(int)
+        return (self.now() - start) / times
 
     def now(self) -> float:
         return (self._stopped_at if self._depth else time.thread_time()) + self._offset
@@ -47,7 +57,7 @@ class Meter:
             return function(*arguments)
         finally:
             self._depth = 0
-            self._offset -= time.thread_time() - self._stopped_at
+            self._offset -= time.thread_time() - self._stopped_at + self._own_time
 
     def queue(self, on_host: float, on_gpu: float) -> None:
         self._offset += on_host
@@ -91,6 +101,8 @@ class Meter:
     def _download(self, download: Any, gpu: Any, data: Any, *more: Any) -> Any:
         nbytes = math.prod(data.shape) * data.dtype.itemsize
         self.counts.update(waits=1, downloaded=nbytes)
+        if not is_c_contiguous(data.shape, data.strides):
+            self.queue(ALLOCATION + LAUNCH_IN_PYTHON, 2 * nbytes / MEMORY)
         self.wait(WAIT + SMALL_COPY + nbytes / DOWNLOADS)
         return self.untimed(download, gpu, data, *more)
 

@@ -22,7 +22,9 @@ from npbench_side import finish, load
 
 # A script takes this many times as long as one of NPBench's programs.
 _SCRIPT_FACTOR, _FIRST_FACTOR = 8, 10
-_MOST_RUNS, _ENOUGH_SECONDS, _REPEATS = 4, 0.15, 100
+_REPEATS = 100
+# A loop is compiled only once it has run for a while, so runs are counted by their own time, which leaves out a simulation's.
+_MOST_RUNS, _ENOUGH_SECONDS, _MOST_WALL_SECONDS = 12, 0.15, 3
 STATEMENTS: dict[str, Callable[..., Any]] = {
     "a + b": lambda np, a, b, q, k: a + b,
     "np.sin(a)": lambda np, a, b, q, k: np.sin(a),
@@ -127,7 +129,10 @@ def measure(checkout: Path, name: str, port: str, limit: float) -> dict[str, Any
         fresh_call = _npbench(checkout, name, port)
     runs: list[dict[str, Any]] = []
     fewest, began = 1 + ("shadowarray" in sys.modules or port == "cupy"), time.perf_counter()
-    while len(runs) < fewest or (len(runs) < _MOST_RUNS and time.perf_counter() - began < _ENOUGH_SECONDS):
+    spent = 0.0
+    while len(runs) < fewest or (
+        len(runs) < _MOST_RUNS and spent < _ENOUGH_SECONDS and time.perf_counter() - began < _MOST_WALL_SECONDS
+    ):
         call = None
         call = fresh_call()
         before = Counter(_meter.counts if _meter else ())
@@ -136,6 +141,7 @@ def measure(checkout: Path, name: str, port: str, limit: float) -> dict[str, Any
             call, limit if runs or fewest == 1 or not _IS_REAL else _FIRST_FACTOR * limit
         )
         counts = _meter.counts - before if _meter else {}
+        spent += seconds if runs else 0
         runs.append(
             {"seconds": seconds / (_REPEATS if name in STATEMENTS else 1), "stopped": stopped, **counts}
         )

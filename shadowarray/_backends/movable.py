@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._ir import dtypes
-from .._ir.dtypes import Shape
+from .._ir.dtypes import NDArray, Shape
 from .base import Data, DeviceData
 from .cpu.backend import CpuBackend
 
@@ -53,6 +53,12 @@ class Movable(CpuBackend):
     def fetch(self, data: Data, offset: int, host: memoryview) -> None:
         part = at_offset(data, offset, dtypes.uint8, (len(host),), (1,))
         self.gpu.on_first_stream(self.gpu.copy_out, part, np.frombuffer(host, np.uint8))
+
+    def gather(self, data: Data, offset: int, step: int, width: int, count: int) -> NDArray:
+        """A dense copy of `count` runs of `width` bytes, which start `step` apart."""
+        pieces = at_offset(data, offset, dtypes.uint8, (count, width), (step, 1))
+        found = self.gpu.on_first_stream(self.gpu.download, pieces)
+        return found.copy() if self.gpu.shares_host_memory else found
 
     def synchronize(self) -> None:
         if self.gpu is not None and not Movable.is_in_child:

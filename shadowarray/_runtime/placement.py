@@ -24,7 +24,7 @@ _Result = TypeVar("_Result")
 # From here on, a pass on the host takes longer than a launch and a wait.
 LARGE = 1 << 16
 # In nanoseconds, and in bytes a nanosecond, as measured on an H100 and its host. Moves are of pageable memory.
-State.launch_cost, State.wait_cost, State.bus_speed, State.host_speed = 5_000, 20_000, 10, 30
+State.launch_cost, State.wait_cost, State.bus_speed, State.host_speed = 5_000, 30_000, 10, 60
 # So many terms of a matrix product are as much work as an element of a kernel.
 State.large_product = 256
 # A write through positions takes Python and several of PyTorch's calls, and this much longer than the host's.

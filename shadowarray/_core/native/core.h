@@ -70,6 +70,25 @@ typedef struct {
     char *first, *end;
 } Span;
 
+/* `count` runs of `width` bytes, which start `step` apart. */
+typedef struct {
+    char *first;
+    Py_ssize_t step, width, count;
+} Pieces;
+
+/* See `parts.c`. */
+enum { MOST_AHEAD = 4, MOST_VISITS = 8 };
+typedef struct {
+    size_t fetches, visit_count, steps;
+    uint64_t writes;
+    Pieces written; /* With a step, all other bytes are zero. */
+    char *visits[MOST_VISITS];
+    struct {
+        Pieces pieces;
+        PyObject *bytes;
+    } ahead[MOST_AHEAD];
+} Parts;
+
 /* The owner of memory that has been on a GPU. `device` is the GPU's data while that is current. */
 typedef struct Mirror {
     PyObject_HEAD
@@ -82,6 +101,7 @@ typedef struct Mirror {
     bool is_on_host, has_settled; /* The second: the host has once taken it from the GPU. */
     struct Storage *storage;      /* Not a reference: the storage clears it. */
     struct Mirror *older, *newer;
+    Parts parts;
 } Mirror;
 
 typedef struct Storage {
@@ -305,7 +325,8 @@ int settle_on_host(Storage *storage);
 int send_to_gpu(Mirror *mirror);
 int reach_bytes(Mirror *mirror, Span span);
 int move_to_host(Storage *storage);
-int note_write_on_gpu(Mirror *mirror, PyObject *device);
+int read_element(Mirror *mirror, char *address, int type, Element *value);
+int note_write_on_gpu(const Handle *target, PyObject *device);
 FAST_FUNCTION(from_gpu);
 FAST_FUNCTION(fetch_everything);
 FAST_FUNCTION(forget_gpus);
@@ -318,6 +339,26 @@ static inline Mirror *mirror_in(Memory memory) {
 
 static inline double cost_of_move(Py_ssize_t bytes) {
     return (double)state.wait_cost + (double)bytes / (double)state.bus_speed;
+}
+
+/* parts.c */
+/* The bytes from one use to the next, or 0, and how many more steps the memory has room for. */
+typedef struct {
+    Py_ssize_t step, left;
+} Walk;
+Walk note_use(Mirror *mirror, Span span);
+void charge(Mirror *mirror, double cost, Py_ssize_t repeats_left);
+const char *found_ahead(const Mirror *mirror, Span span);
+void forget_ahead(Mirror *mirror);
+int read_part(Mirror *mirror, Span span, const char **copy);
+void note_zeros(Mirror *mirror, Py_ssize_t row_bytes);
+void note_written(Mirror *mirror, const Handle *target);
+int fetch_written(Mirror *mirror);
+double cost_of_fetch(const Mirror *mirror);
+
+/* Whether to fetch only so many bytes, which the debt already counts. */
+static inline bool is_worth_a_part(const Mirror *mirror, Py_ssize_t bytes) {
+    return 2 * bytes < mirror->bytes && mirror->debt + (double)state.wait_cost < cost_of_fetch(mirror);
 }
 
 /* scalars.c */
@@ -497,7 +538,7 @@ typedef struct {
     double cost;
     bool is_inexact, is_routine, must_warn;
 } Job;
-Job job_of(const Slot *slots, int count, int roots);
+Job job_of(const Slot *slots, int count, int roots, const Handle *target);
 int place(PyObject *backend, const Slot *slots, int count, const Handle *target, const Job *job);
 int start_gpu(PyObject *backend, double cost);
 int reach_slots(const Slot *slots, int count);
@@ -506,7 +547,7 @@ FAST_FUNCTION(place_routine);
 
 /* gpu.c */
 typedef struct {
-    Storage *storage;
+    const Handle *target;
     Node *task;
     bool is_done;
 } Write;

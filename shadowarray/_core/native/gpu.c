@@ -48,7 +48,7 @@ static int send_buffers(const Start *start) {
     Words buffers = words_of(start->fields[BUFFERS]);
     for (uint64_t moves = state.moves - 1; start->is_movable && moves != state.moves;) {
         moves = state.moves;
-        if (start->write && send_to_gpu(start->write->storage->mirror) == FAILED) return FAILED;
+        if (start->write && send_to_gpu(start->write->target->storage->mirror) == FAILED) return FAILED;
         for (Py_ssize_t at = 0; at < buffers.count; at++)
             if (send_slot(start->fields[BACKEND], start->slots, start->count, &start->slots[buffers.items[at]]) == FAILED)
                 return FAILED;
@@ -57,14 +57,14 @@ static int send_buffers(const Start *start) {
 }
 
 /* A postponed write happens exactly once, though a signal handler may have got there first. */
-static bool is_due(const Write *write) { return !write || !write->task || write->storage->node == write->task; }
+static bool is_due(const Write *write) { return !write || !write->task || write->target->storage->node == write->task; }
 
 static int finish_write(Write *write, PyObject *device) {
     if (!write) return DONE;
     write->is_done = true;
-    int status = note_write_on_gpu(write->storage->mirror, device);
-    if (write->task && write->storage->node == write->task) storage_drop_node(write->storage);
-    return status == DONE && has_sharers(write->storage) ? move_to_host(write->storage) : status;
+    int status = note_write_on_gpu(write->target, device);
+    if (write->task && write->target->storage->node == write->task) storage_drop_node(write->target->storage);
+    return status == DONE && has_sharers(write->target->storage) ? move_to_host(write->target->storage) : status;
 }
 
 /* Each part of a scalar is a parameter, as a signed integer. Gives their count. */
@@ -138,7 +138,7 @@ static int launch_directly(const Start *start, void *stream) {
                 status = DECLINED;
             config += INTEGERS + config[INTEGER_COUNT];
         }
-        if (status == DONE && start->write) status = finish_write(start->write, start->write->storage->mirror->device);
+        if (status == DONE && start->write) status = finish_write(start->write, start->write->target->storage->mirror->device);
     }
     while (made--) Py_XDECREF(states[made]);
     Py_XDECREF(found);
@@ -149,7 +149,7 @@ static int launch_in_python(const Start *start, PyObject *label) {
     Words buffers = words_of(start->fields[BUFFERS]), scalars = words_of(start->fields[SCALARS]);
     PyObject *arguments = PyList_New(0);
     int status = arguments ? send_buffers(start) : FAILED;
-    PyObject *written = status == DONE && start->write ? Py_NewRef(start->write->storage->mirror->device) : NULL;
+    PyObject *written = status == DONE && start->write ? Py_NewRef(start->write->target->storage->mirror->device) : NULL;
     for (Py_ssize_t at = 0; status == DONE && at < buffers.count + scalars.count; at++) {
         const Slot *slot = &start->slots[at < buffers.count ? buffers.items[at] : scalars.items[at - buffers.count]];
         PyObject *data = at < buffers.count ? gpu_data_of(slot) : PyObject_GetAttrString(OBJECT(slot->node), "data");
@@ -165,7 +165,7 @@ static int launch_in_python(const Start *start, PyObject *label) {
     status = run ? DONE : FAILED;
     if (run && is_due(start->write)) {
         /* An interrupt may come after the kernel has started, and the host's copy is then out of date. */
-        if (written) status = note_write_on_gpu(start->write->storage->mirror, written);
+        if (written) status = note_write_on_gpu(start->write->target, written);
         if (status == DONE) status = status_of(PyObject_CallNoArgs(run));
         if (status == DONE) status = finish_write(start->write, written);
     }
@@ -175,6 +175,16 @@ static int launch_in_python(const Start *start, PyObject *label) {
     Py_XDECREF(written);
     Py_XDECREF(arguments);
     return status;
+}
+
+static bool is_zeros(const Node *node) {
+    static const Element zero;
+    const Node *scalar = node->attr == hooks.cast && node->count == 1 ? node->inputs[0] : NULL;
+    return scalar && scalar->kind == SCALAR && !memcmp(scalar->memory.address, &zero, ITEMSIZE[scalar->type]);
+}
+
+static Py_ssize_t row_bytes_of(const Node *node) {
+    return bytes_of(node->layout, node->type) / (node->layout->ndim > 1 ? Py_MAX(node->layout->shape[0], 1) : 1);
 }
 
 /* Give the kernel's outputs their memory, and start it. */
@@ -188,7 +198,7 @@ int launch_on_gpu(Start *start, PyObject *kernel, PyObject *label) {
     int status = stream ? DONE : FAILED;
     Words outputs = words_of(fields[OUTPUTS]);
     if (status == DONE && write) {
-        Py_XSETREF(slots->memory.owner, Py_XNewRef(mirror_of_storage(write->storage)));
+        Py_XSETREF(slots->memory.owner, Py_XNewRef(mirror_of_storage(write->target->storage)));
         if (!slots->memory.owner) status = FAILED;
     }
     for (Py_ssize_t at = 0; status == DONE && !write && at < outputs.count; at++) {
@@ -197,6 +207,8 @@ int launch_on_gpu(Start *start, PyObject *kernel, PyObject *label) {
         slot->memory.owner = new_memory(start, at, bytes_of(slot->node->layout, slot->node->type));
         if (!slot->memory.owner) status = FAILED;
         else if (start->is_movable) slot->memory.address = mirror_in(slot->memory)->host.address;
+        if (status == DONE && start->is_movable && is_zeros(slot->node))
+            note_zeros(mirror_in(slot->memory), row_bytes_of(slot->node));
     }
     if (status == DONE) status = send_buffers(start);
     if (status == DONE)

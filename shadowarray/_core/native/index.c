@@ -76,7 +76,11 @@ static PyObject *element_at(Handle *x, Py_ssize_t offset) {
         return is_ndarray ? scalar_at(address, x->type) : element_like(x, x->type, address);
     }
     if (is_ndarray && !x->storage->on_cpu) return NULL;
-    if (is_ndarray && !x->storage->node) return as_scalar(OBJECT(view(x, 0, NULL, NULL, offset)));
+    if (is_ndarray && !x->storage->node) {
+        Element value;
+        char *address = x->storage->memory.address + offset * ITEMSIZE[x->type];
+        return read_element(x->storage->mirror, address, x->type, &value) == DONE ? scalar_at(value.bytes, x->type) : NULL;
+    }
     Operand operand = {view(x, 0, NULL, NULL, offset), x->type};
     Route route = cast_route(x->type, x->type);
     PyObject *result = operand.array ? apply_route(&route, &operand) : NULL;

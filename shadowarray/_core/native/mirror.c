@@ -24,6 +24,7 @@ static Mirror *enlisted(Mirror *mirror, Py_ssize_t bytes, bool is_on_host) {
     mirror->is_on_host = is_on_host;
     mirror->has_settled = false;
     mirror->storage = NULL;
+    mirror->parts = (Parts){0};
     mirror->newer = NULL;
     if ((mirror->older = newest)) newest->newer = mirror;
     state.mirrors++;
@@ -53,6 +54,7 @@ static void dealloc(PyObject *object) {
     *(mirror->newer ? &mirror->newer->older : &newest) = mirror->older;
     if (mirror->older) mirror->older->newer = mirror->newer;
     state.mirrors--;
+    forget_ahead(mirror);
     if (!MOST_SPARES || !mirror->device || !mirror->capacity || mirror->capacity > state.kept_on_gpu / 4)
         return destroy(mirror);
     while (kept_count == MOST_KEPT || (kept_count && kept_bytes + mirror->capacity > state.kept_on_gpu))
@@ -168,27 +170,42 @@ static int fetch(Mirror *mirror, Span span) {
 
 static int fetch_all(Mirror *mirror) {
     if (mirror->is_on_host) return DONE;
-    if (fetch(mirror, all_of(mirror)) == FAILED) return FAILED;
+    int status = fetch_written(mirror);
+    if (status == DECLINED) status = fetch(mirror, all_of(mirror));
+    if (status == FAILED) return FAILED;
     mirror->is_on_host = true;
     tell_storage(mirror);
+    forget_ahead(mirror);
     return DONE;
 }
 
-/* Let the host read some bytes now. Small parts are fetched alone, until that has cost as much as fetching all. */
-int reach_bytes(Mirror *mirror, Span span) {
-    if (mirror->is_on_host || span.first == span.end) return DONE;
+/* Copy some bytes to a place on the host, which may be their own. Small parts are fetched alone, until that has cost
+ * as much as fetching all. */
+static int read_bytes(Mirror *mirror, Span span, char *to) {
     if (lock() == FAILED) return FAILED;
     Py_INCREF(mirror);
-    int status = DONE;
-    if (!mirror->is_on_host) {
-        Py_ssize_t bytes = span.end - span.first;
-        if (!state.only_looks) mirror->debt += cost_of_move(bytes);
-        bool is_part = state.only_looks || (2 * bytes < mirror->bytes && mirror->debt < cost_of_move(mirror->bytes));
+    Py_ssize_t bytes = span.end - span.first;
+    const char *copy;
+    int status = mirror->is_on_host || state.only_looks ? DECLINED : read_part(mirror, span, &copy);
+    if (status == DECLINED) {
+        bool is_part = !mirror->is_on_host && (state.only_looks || is_worth_a_part(mirror, bytes));
         status = is_part ? fetch(mirror, span) : fetch_all(mirror);
+        copy = span.first;
     }
+    if (status == DONE && copy != to) memcpy(to, copy, bytes);
     Py_DECREF(mirror);
     unlock();
     return status;
+}
+
+/* Let the host read some bytes now. */
+int reach_bytes(Mirror *mirror, Span span) {
+    return mirror->is_on_host || span.first == span.end ? DONE : read_bytes(mirror, span, span.first);
+}
+
+/* It leaves the host's pages alone, since touching a fresh one costs more than the read. */
+int read_element(Mirror *mirror, char *address, int type, Element *value) {
+    return read_bytes(mirror, (Span){address, address + ITEMSIZE[type]}, value->bytes);
 }
 
 /* Make the host's bytes the only ones, so that it may write them. */
@@ -202,6 +219,7 @@ int move_to_host(Storage *storage) {
         mirror->device = NULL;
         mirror->capacity = mirror->debt = 0;
         mirror->has_settled = true;
+        mirror->parts.written.step = 0;
         state.moves++;
         tell_storage(mirror);
         Py_XDECREF(device);
@@ -210,14 +228,16 @@ int move_to_host(Storage *storage) {
     return status;
 }
 
-/* The GPU has written its copy, which is this data. */
-int note_write_on_gpu(Mirror *mirror, PyObject *device) {
+/* The GPU has written an array in its copy, which is this data. */
+int note_write_on_gpu(const Handle *target, PyObject *device) {
+    Mirror *mirror = target->storage->mirror;
     if (mirror->device != device) {
         Py_CLEAR(mirror->device);
         if (set_device(mirror, Py_NewRef(device)) == FAILED) return FAILED;
     }
     mirror->is_on_host = false;
     tell_storage(mirror);
+    note_written(mirror, target);
     return DONE;
 }
 

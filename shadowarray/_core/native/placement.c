@@ -13,13 +13,15 @@ static bool stays_on_host(const Storage *storage, PyObject *backend) {
     return storage && (storage->backend != backend || has_sharers(storage) || storage->on_write);
 }
 
-static bool is_spent(const Mirror *mirror) { return mirror->debt >= cost_of_move(mirror->bytes); }
+static bool is_spent(const Mirror *mirror) { return mirror->debt >= cost_of_fetch(mirror); }
 
 static int place_small(const Slot *slots, int count, const Handle *target, const Job *job) {
     Mirror *written = target && target->storage->has_gpu_copy ? target->storage->mirror : NULL;
     if (written && written->is_on_host && is_few(written->bytes)) written = NULL;
     /* What the GPU would cost beyond a launch, and what the host would. */
     double extra = state.for_host ? cost_of_move(0) : 0, fetching = 0;
+    /* From half of large work on, a launch takes no longer than the host's kernel. */
+    double launch = (double)state.launch_cost * fmax(1 - 2 * (double)job->work / (double)state.large, 0);
     bool fits = true, is_wanted = false;
     for (const Slot *slot = slots; slot < slots + count; slot++) {
         const Mirror *mirror = is_load(slot) ? mirror_in(slot->memory) : NULL;
@@ -33,8 +35,9 @@ static int place_small(const Slot *slots, int count, const Handle *target, const
         Mirror *mirror = is_load(slot) ? mirror_in(slot->memory) : NULL;
         if (!mirror || mirror->is_on_host || mirror == written || mirror->mark == walk) continue;
         Span span = span_of_slot(slot);
+        if (found_ahead(mirror, span)) continue;
         mirror->mark = walk;
-        mirror->debt += (double)state.launch_cost + fmin(extra, cost_of_move(span.end - span.first));
+        charge(mirror, launch + fmin(extra, cost_of_move(span.end - span.first)), note_use(mirror, span).left);
         fetching += cost_of_move(span.end - span.first);
         is_wanted |= !is_spent(mirror);
     }
@@ -52,32 +55,40 @@ static int place_small(const Slot *slots, int count, const Handle *target, const
         return ON_GPU;
     }
     /* On the host, a value from the GPU would cost more than this launch. */
-    if (!is_wanted) written->debt += (double)state.launch_cost + extra;
+    Walk steps = note_use(written, span_of(strided_of(target)));
+    if (!is_wanted) charge(written, launch + extra, steps.left);
     return is_spent(written) && !is_wanted ? ON_HOST : fits ? ON_GPU : APART;
 }
 
 typedef struct {
     double fetching, sending, owed;
-    bool for_host; /* A large result is to be read there at once. */
+    /* A large result is to be read on the host at once, or an operand has a reason to be there. */
+    bool has_reason;
 } Costs;
 
 static void weigh_operand(Costs *costs, Mirror *mirror, bool is_fixed, Py_ssize_t bytes, uint64_t walk) {
     if (mirror && mirror->mark == walk) return;
     if (mirror) mirror->mark = walk;
     if (mirror && mirror->device && !is_fixed) {
-        costs->fetching += mirror->is_on_host ? 0 : cost_of_move(bytes);
-    } else if (!is_few(bytes) && (is_fixed || costs->for_host || (mirror && mirror->has_settled))) {
+        costs->fetching += mirror->is_on_host ? 0 : fmin(cost_of_move(bytes), cost_of_fetch(mirror));
+    } else if (!is_few(bytes)) {
+        costs->has_reason |= is_fixed || (mirror && mirror->has_settled);
         costs->sending += cost_of_move(mirror && !is_fixed ? mirror->bytes : bytes);
         costs->owed += mirror && !is_fixed ? mirror->debt : 0;
     }
 }
 
-/* What has been gained on the GPU pays off small work, and what has been missed there counts towards a move. */
-static void settle_account(Mirror *mirror, bool on_gpu, double cost, uint64_t walk) {
+/* What has been gained on the GPU pays off small work. What has been missed there counts towards the moves that it
+ * needed, each by its share of `sending`. */
+static void settle_account(Mirror *mirror, bool on_gpu, double cost, double sending, uint64_t walk) {
     if (!mirror || mirror->mark == walk) return;
     mirror->mark = walk;
-    if (mirror->device && on_gpu) mirror->debt = fmax(mirror->debt - cost, 0);
-    else if (!mirror->device && !on_gpu) mirror->debt += cost;
+    if (mirror->device && on_gpu) {
+        mirror->debt = fmax(mirror->debt - cost, 0);
+        mirror->parts.steps = 0;
+    } else if (!mirror->device && !on_gpu) {
+        mirror->debt += cost * fmin(cost_of_move(mirror->bytes) / sending, 1);
+    }
 }
 
 static int place_large(PyObject *backend, const Slot *slots, int count, const Handle *target, const Job *job) {
@@ -92,11 +103,12 @@ static int place_large(PyObject *backend, const Slot *slots, int count, const Ha
         Span span = span_of_slot(slot);
         weigh_operand(&costs, mirror_in(slot->memory), stays_on_host(slot->node->storage, backend), span.end - span.first, walk);
     }
-    bool on_gpu = !stays_on_host(written, backend) && job->cost + costs.fetching + costs.owed >= costs.sending;
+    bool pays = !costs.has_reason || job->cost + costs.fetching + costs.owed >= costs.sending;
+    bool on_gpu = pays && !stays_on_host(written, backend);
     walk = ++state.walks;
-    if (written) settle_account(written->mirror, on_gpu, job->cost + costs.fetching, walk);
+    if (written) settle_account(written->mirror, on_gpu, job->cost + costs.fetching, costs.sending, walk);
     for (const Slot *slot = slots; slot < slots + count; slot++)
-        if (is_load(slot)) settle_account(mirror_in(slot->memory), on_gpu, job->cost, walk);
+        if (is_load(slot)) settle_account(mirror_in(slot->memory), on_gpu, job->cost, costs.sending, walk);
     if (on_gpu) return ON_GPU;
     return written && costs.fetching - for_target > 1.5 * cost_of_move(job->result_bytes) ? APART : ON_HOST;
 }
@@ -114,21 +126,36 @@ int place(PyObject *backend, const Slot *slots, int count, const Handle *target,
     return target && stays_on_host(target->storage, backend) ? ON_HOST : place_small(slots, count, target, job);
 }
 
+/* The host moves a whole cache line for each element that lies apart from the others. */
+static Py_ssize_t work_of_access(const Layout *layout, int type) {
+    enum { CACHE_LINE = 64 };
+    if (layout->contiguous) return 0;
+    for (int axis = 0; axis < layout->ndim; axis++)
+        if (layout->shape[axis] > 1 && layout->strides[axis] && Py_ABS(layout->strides[axis]) * ITEMSIZE[type] < CACHE_LINE)
+            return 0;
+    return CACHE_LINE / 8 * Py_MIN(distinct_elements(layout), PY_SSIZE_T_MAX >> 12);
+}
+
 /* Of the first `roots` among a graph's nodes. */
-Job job_of(const Slot *slots, int count, int roots) {
+Job job_of(const Slot *slots, int count, int roots, const Handle *target) {
     Job job = {0};
+    Py_ssize_t scattered = target ? work_of_access(target->layout, target->type) : 0;
     for (int at = 0; at < count; at++) {
         const Node *node = slots[at].node;
         bool reduces = node->kind == REDUCE || node->kind == SCAN;
         if (at < roots) job.result_bytes += bytes_of(node->layout, node->type);
         if (at < roots) job.work = Py_MAX(job.work, node->layout->size);
         if (reduces) job.work = Py_MAX(job.work, node->inputs[0]->layout->size);
+        if (node->kind == LOAD) scattered = Py_MAX(scattered, work_of_access(node->layout, node->type));
         job.is_inexact |= reduces;
         job.must_warn |= node->kind != LOAD && node->warns & WARNS_AT_CALL;
     }
+    /* A gather may read only a few elements of its load. */
+    job.work = Py_MAX(job.work, Py_MIN(scattered, 8 * Py_MIN(job.work, PY_SSIZE_T_MAX >> 12)));
     for (int at = 0; job.work >= state.large && at < count; at++) {
         const Node *node = slots[at].node;
-        job.cost += (double)Py_MIN(node->layout->size, job.work) * (double)ITEMSIZE[node->type] / (double)state.host_speed;
+        Py_ssize_t size = Py_MAX(node->layout->size, node->kind == LOAD ? work_of_access(node->layout, node->type) : 0);
+        job.cost += (double)Py_MIN(size, job.work) * (double)ITEMSIZE[node->type] / (double)state.host_speed;
     }
     return job;
 }
@@ -203,7 +230,7 @@ FAST_FUNCTION(place_routine) {
         if (!pair || PyList_Append(places, pair) < 0) status = FAILED;
         Py_XDECREF(pair);
     }
-    if (status == DONE && target) status = note_write_on_gpu(target->storage->mirror, target->storage->mirror->device);
+    if (status == DONE && target) status = note_write_on_gpu(target, target->storage->mirror->device);
     if (status == FAILED) Py_CLEAR(places);
     for (int at = 0; at < loads; at++) Py_XDECREF(slots[at].memory.owner);
     return places;

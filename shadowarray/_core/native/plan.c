@@ -381,7 +381,7 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
 /* Settle the side for movable arrays. The graph then has the CPU for its back end, unless it is for the GPU. */
 static int choose_side(Graph *graph, int roots, const Handle *target, int *side) {
     if (*side == UNDECIDED) {
-        Job job = job_of(graph->slots, graph->count, roots);
+        Job job = job_of(graph->slots, graph->count, roots, target);
         *side = place(graph->backend, graph->slots, graph->count, target, &job);
         if (*side == ON_GPU && state.running != graph->backend) {
             int status = start_gpu(graph->backend, job.cost);
@@ -396,7 +396,7 @@ static int choose_side(Graph *graph, int roots, const Handle *target, int *side)
 static int run_on(int side, PyObject *backend, Node *const *roots, int count, Handle *target, Node *task) {
     Graph graph;
     graph.backend = backend;
-    graph.write = (Write){target ? target->storage : NULL, task};
+    graph.write = (Write){target, task};
     int status = collect(&graph, roots, count);
     if (status == DONE && backend != hooks.cpu && is_movable(backend)) status = choose_side(&graph, count, target, &side);
     Plan *plan = status == DONE ? find(&graph, count, target) : NULL;
