@@ -72,6 +72,8 @@ class Translation(NamedTuple):
         For each pointer that the code needs, a function that gives it, and that function's arguments.
     written
         The inputs that may be written, or None if the loop changes more than arrays and variables.
+    targets
+        The owners of the arrays that are written. None is one that is known only when the loop runs.
     """
 
     text: str
@@ -83,5 +85,5 @@ class Translation(NamedTuple):
     pointers: list[int]
     exits: dict[int, tuple[Place, str]]
     written: list[int] | None
-    writes_arrays: bool
+    targets: set[int | None]
     makes_arrays: bool

@@ -43,7 +43,8 @@ class Code(Function):
         self.exits: dict[tuple[tuple[str, int], str], int] = {}
         self.tags: dict[Kind, int] = {}
         self.constants: dict[tuple[Any, ...], str] = {}
-        self.writes_arrays = self.logs_objects = self.makes_arrays = False
+        self.logs_objects = self.makes_arrays = False
+        self.targets: set[int | None] = set()
         self.may_run_out = True
         self.fuel, self.log, self.object_log, self.arena = (
             self.cell("i64", self.field(each))

@@ -43,9 +43,8 @@ def address_of(array: Any) -> int:
 
 
 def _stays_on_host(storage: Any) -> bool:
-    """Whether the host has a movable array's bytes, as after small work on it."""
-    is_here = storage.node is None and not storage.is_away
-    return type(storage.backend) is Movable and is_here and State.large >= MOST_ELEMENTS
+    """Whether small work on a movable array runs on the host, once that has its bytes."""
+    return type(storage.backend) is Movable and State.large >= MOST_ELEMENTS
 
 
 def _signature_of_array(x: Any) -> Any:

@@ -23,12 +23,13 @@ from .._array.ndarray import ndarray
 from .._backends.cpu import loading
 from .._backends.cpu.backend import CPU
 from .._backends.cpu.loading import Compile
-from .._backends.devices import movable_for
+from .._backends.devices import MOVABLE, movable_for
 from .._backends.movable import Movable
 from .._core import LOCK, State, from_data, view_of
 from .._numpy import warning
 from .._runtime import hazards
 from .._runtime.evaluate import finish_postponed
+from .._runtime.placement import must_move
 from .._uninterrupted import imported
 from . import saved
 from .abi import (
@@ -355,15 +356,19 @@ class Loop:
         reader = translation.reader
         if reader.arrays:
             finish_postponed()
+            # Python's trips bring an array from the GPU, by a rule that reads no clock.
+            if MOVABLE and any(must_move(values[at], at in translation.targets) for at in reader.arrays):
+                return DONE, position
             reader.compute(values)
-            if translation.writes_arrays:
+            if translation.targets:
                 with LOCK:
                     for at in reader.arrays:
                         if values[at]._storage.readers or State.shared_reads:
                             hazards.release_readers(values[at])
                     # Only now, since computing one array's readers may send another to the GPU.
                     for at in reader.arrays if State.mirrors else ():
-                        values[at]._storage.move_to_host()
+                        if not translation.targets.isdisjoint((at, None)):
+                            values[at]._storage.move_to_host()
         memory = SPARE_MEMORY.pop() if SPARE_MEMORY else _Memory()
         control, words, fuel = memory.control, (ctypes.c_int64 * translation.words)(), variant.fuel
         control[:4] = [position, fuel * (1 + _CALLS_PER_TRIP), fuel * _CALLS_PER_TRIP, 0]

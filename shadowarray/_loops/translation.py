@@ -127,7 +127,7 @@ def translate(
             return Translation(
                 module_text(code, preamble=undoing.HELPERS), checks, inputs.reader(), list(code.constants),
                 one.outputs, one.words, one.pointers, {number: key for key, number in code.exits.items()},
-                None, code.writes_arrays, code.makes_arrays,
+                None, code.targets, code.makes_arrays,
             ), list(code.helpers)  # fmt: skip
     raise Refused(place, "it is too long, or its variables have too many types")
 

@@ -175,7 +175,7 @@ def element(code: Code, x: Value, address: str) -> Value:
 def about_to_write(code: Code, x: Value) -> None:
     if not x.kind.is_writable:
         raise Unsupported("it writes into a read-only array")
-    code.writes_arrays = True
+    code.targets.add(int(owner) if (owner := x.texts[1]).isdigit() else None)
 
 
 def set_element(code: Code, x: Value, address: str, value: Value) -> None:

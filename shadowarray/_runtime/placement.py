@@ -54,6 +54,14 @@ def is_far(x: Handle) -> bool:
     return is_away(x._storage) and math.prod(x._shape) >= State.large
 
 
+def must_move(x: Handle, is_written: bool) -> bool:
+    """Whether the rule has yet to give the host an array, for reading or for writing."""
+    storage = x._storage
+    if type(storage.backend) is not Movable or math.prod(storage.shape) < State.large:
+        return storage.is_away
+    return storage.is_away or storage.node is not None or (is_written and storage.has_gpu_copy)
+
+
 def is_remote(x: Handle) -> bool:
     """Whether NumPy could have an array only through a copy that is worth avoiding."""
     return not x._storage.backend.is_host or is_far(x)
