@@ -23,7 +23,7 @@ from npbench_side import finish, load
 # A script takes this many times as long as one of NPBench's programs.
 _SCRIPT_FACTOR, _FIRST_FACTOR = 8, 10
 _REPEATS = 100
-# A loop is compiled only once it has run for a while, so runs are counted by their own time, which leaves out a simulation's.
+# A loop is compiled once it has run for a while. So runs are counted by their own time, without a simulation's.
 _MOST_RUNS, _ENOUGH_SECONDS, _MOST_WALL_SECONDS = 12, 0.15, 3
 STATEMENTS: dict[str, Callable[..., Any]] = {
     "a + b": lambda np, a, b, q, k: a + b,
@@ -131,7 +131,9 @@ def measure(checkout: Path, name: str, port: str, limit: float) -> dict[str, Any
     fewest, began = 1 + ("shadowarray" in sys.modules or port == "cupy"), time.perf_counter()
     spent = 0.0
     while len(runs) < fewest or (
-        len(runs) < _MOST_RUNS and spent < _ENOUGH_SECONDS and time.perf_counter() - began < _MOST_WALL_SECONDS
+        len(runs) < _MOST_RUNS
+        and spent < _ENOUGH_SECONDS
+        and time.perf_counter() - began < _MOST_WALL_SECONDS
     ):
         call = None
         call = fresh_call()

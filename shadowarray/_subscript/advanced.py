@@ -16,7 +16,7 @@ from .._backends.profiling import fallback
 from .._calls import checks, dispatch, library, operands
 from .._core import LOCK, State
 from .._ir import dtypes
-from .._ir.dtypes import NDArray, Shape
+from .._ir.dtypes import DType, NDArray, Shape
 from .._runtime import hazards, record, writes
 from .._runtime.evaluate import data_of, evaluate_storages
 from .._runtime.handle import Array, Handle, strides_of
@@ -161,28 +161,34 @@ def _written_as_where(chosen: selection.Selection, value: record.Operand) -> boo
     return True
 
 
+def _apart(x: Array, dtype: DType, target: Array) -> Array:
+    """An array's values in a dtype, densely in memory that cannot overlap a target."""
+    storage, other = x._storage, target._storage
+    is_apart = storage is not other and storage.backend is other.backend and not storage.sharers
+    return x if is_apart and x._dtype is dtype and x._strides is None else record.cast(x, dtype)
+
+
 def _scatter(chosen: selection.Selection, indices: list[Array], shape: Shape, value: Array) -> None:
     """Write at checked `indices`, which broadcast to `shape`. `value` has every axis of the selection."""
     view, place, backend = chosen.view, chosen.place, chosen.view._storage.backend
     end = place + len(indices)
     # A routine can write only where strides ascend, so the other axes are reversed on both sides.
     backwards = [axis for axis, stride in enumerate(strides_of(view)) if stride < 0]
-    shift = len(shape) - len(indices)
-    value = flip(
-        value, axis=tuple([axis + shift * (axis >= end) for axis in backwards if not place <= axis < end])
-    )
-    # Copies, which cannot overlap the target.
-    copies = [record.cast(value, view._dtype), *(record.cast(each, dtypes.int64) for each in indices)]
-    evaluate_storages([each._storage for each in copies])
+    if backwards:
+        shift = len(shape) - len(indices)
+        others = [axis + shift * (axis >= end) for axis in backwards if not place <= axis < end]
+        value, view = flip(value, axis=tuple(others)), flip(view, axis=tuple(backwards))
     repeats = any(array._dtype is not dtypes.bool_ for array in chosen.arrays)
-    view = flip(view, axis=tuple(backwards))
+    copies = [_apart(value, view._dtype, view), *[_apart(each, dtypes.int64, view) for each in indices]]
+    evaluate_storages([each._storage for each in copies])
 
     def write(device: Backend, data: Data, given: Iterable[Any]) -> None:
         source, *positions = given
         positions = [~each if axis in backwards else each for axis, each in enumerate(positions, place)]
         device.claim(data)
         target = device.to_library(data)
-        device.run_routine("assignment", lambda lib: lib.scatter(target, place, positions, source, repeats))
+        name = "assignment" if repeats else "masked write"
+        device.run_routine(name, lambda lib: lib.scatter(target, place, positions, source, repeats))
 
     with LOCK:
         if type(backend) is Movable and is_away(view._storage):

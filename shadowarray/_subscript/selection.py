@@ -3,40 +3,40 @@
 from __future__ import annotations
 
 import operator
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._backends.base import Backend
+from .._backends.movable import Movable
 from .._calls import checks, operands
+from .._core import State
 from .._ir import dtypes
 from .._ir.dtypes import KIND, NDArray, Shape
+from .._runtime.evaluate import data_off_tape
 from .._runtime.handle import Array
 from .._standard.indexing import check_bounds
 from .._standard.manipulation import moveaxis, reshape
 from .._standard.searching import nonzero
 from .basic import basic_view
 
+_RECENT_MASKS: deque[tuple[Any, tuple[Array, ...]]] = deque(maxlen=8)
+
 
 class Selection(NamedTuple):
     """A key, split into the `view` that its slices and integers give and the `arrays` that index that.
 
     The arrays index adjacent axes of the view, from `place` on. `axes` has the number, in the indexed array,
-    of the first axis of each.
+    of the first axis of each. `before` and `after` are the sizes of the view's other axes.
     """
 
     view: Array
     place: int
     arrays: list[Array]
     axes: list[int]
-
-    @property
-    def before(self) -> Shape:
-        return self.view._shape[: self.place]
-
-    @property
-    def after(self) -> Shape:
-        return self.view._shape[self.place + sum(map(_axes_indexed_by, self.arrays)) :]
+    before: Shape
+    after: Shape
 
 
 def parse_list(key: Any) -> NDArray:
@@ -101,9 +101,10 @@ def select(x: Array, given: tuple[Any, ...]) -> Selection:
     assert view is not None
     adjacent = advanced[-1][0] - advanced[0][0] < len(advanced)
     place = advanced[0][1] if adjacent else 0
-    selection = Selection(
-        moveaxis(view, tuple(view_axes), tuple(range(place, place + len(view_axes)))), place, arrays, axes
-    )
+    end = place + len(view_axes)
+    if view_axes != list(range(place, end)):
+        view = moveaxis(view, tuple(view_axes), tuple(range(place, end)))
+    selection = Selection(view, place, arrays, axes, view._shape[:place], view._shape[end:])
     _check_masks(selection)
     return selection
 
@@ -119,13 +120,26 @@ def _check_masks(selection: Selection) -> None:
         at += len(sizes)
 
 
+def _positions_in(mask: Array) -> tuple[Array, ...]:
+    """`nonzero`, for reading only. A simulation uses the same small masks at each step, so a GPU keeps theirs."""
+    backend = mask._storage.backend
+    if type(backend) is not Movable or mask.size >= State.large or mask._storage.is_away:
+        return nonzero(mask)
+    key = type(mask), backend, mask._shape, data_off_tape(mask).tobytes()
+    for known, positions in list(_RECENT_MASKS):
+        if known == key:
+            return positions
+    _RECENT_MASKS.appendleft((key, positions := nonzero(mask)))
+    return positions
+
+
 def checked_indices(selection: Selection) -> tuple[list[Array], Shape]:
     """For each indexed axis, integers that lie within it; and the shape that they broadcast to."""
     indices: list[Array] = []
     unchecked = []
     for array, axis in zip(selection.arrays, selection.axes):
         if array._dtype is dtypes.bool_:
-            indices += nonzero(array)
+            indices += _positions_in(array)
         else:
             unchecked.append((array, axis, selection.view._shape[selection.place + len(indices)]))
             indices.append(array)

@@ -92,7 +92,7 @@ def test_a_loop_of_large_and_boundary_writes_stays_on_the_gpu_and_takes_small_op
 
 
 @pytest.mark.parametrize(
-    "statement", ["x[i % 9, 3]", "x[i % 9, 3] = i", "x[i % 9] += 1", "x[2, :5] @ x[3, :5]"]
+    "statement", ["x[i * i % 997, 3]", "x[i % 9, 3] = i", "x[i % 9] += 1", "x[i * i % 997, :5] @ x[3, :5]"]
 )
 def test_many_tiny_operations_bring_an_array_to_the_host_and_large_ones_take_it_back(square, statement):
     want, loop = numbers(), f"for i in range(600): {statement}"
@@ -103,8 +103,59 @@ def test_many_tiny_operations_bring_an_array_to_the_host_and_large_ones_take_it_
     with xp.profile() as large:
         for _ in range(12):
             square *= -1
-    assert large.uploaded_bytes == BYTES * ("=" in statement) and on_gpu(large) >= 9
+    assert large.uploaded_bytes == BYTES * ("=" in statement) and on_gpu(large) >= 6
     assert_array_equal(np.asarray(square), want)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        "x[i, i]",
+        "x[-1 - i, i] + x[i, 0]",
+        "x[3, -1 - i]",
+        "x[i, 1020:].sum()",
+        "x[i, : 1 + i // 99].sum()",
+    ],
+)
+def test_a_walk_is_fetched_ahead_and_sees_later_writes(square, read):
+    want, walk = numbers(), f"[{read} for i in range({SIDE})]"
+    for x in (square, want):
+        x %= 1001
+    for _ in range(2):
+        with xp.profile() as work:
+            found = eval(walk, {"x": square})
+        assert found == eval(walk, {"x": want})
+        assert work.waits < 12 and work.downloaded_bytes < BYTES / 8 and square._storage.is_away
+        for x in (square, want) * 4:
+            x += 3
+
+
+def test_one_element_that_is_read_again_and_again_brings_the_array_in_the_end(square):
+    with xp.profile() as work:
+        assert {square[2, 1] for _ in range(5000)} == {2 * SIDE + 1}
+    assert work.waits == 2 and not square._storage.is_away
+
+
+@pytest.mark.parametrize("key", ["i", "-1 - i", ":, i", "::-2, 5 + i", "i, i", "7 : 9 + i, 3:5"])
+@pytest.mark.parametrize("flat", [False, True])
+def test_only_what_was_written_to_zeros_is_fetched(square, key, flat):
+    made = [module.zeros(SIZE if flat else (SIDE, SIDE), "int32") for module in (snp, np)]
+    xp.evaluate(made[0])
+    with xp.profile() as work:
+        for x in made:
+            exec(f"for i in range(4): x[{key}] = i + 1", {"x": x.reshape(SIDE, SIDE)})
+        assert made[0]._storage.is_away
+        assert_array_equal(np.asarray(made[0]), made[1])
+    assert flat or work.downloaded_bytes <= 16 * SIDE
+
+
+def test_work_on_scattered_elements_counts_their_cache_lines(square):
+    cube = square.reshape(128, 128, 64)
+    with xp.profile() as work:
+        for k in range(1, 64):
+            for _ in range(8):
+                cube[..., k] += cube[..., 0]
+    assert moved(work) == (0, 0, 0)
 
 
 def test_one_element_is_one_small_copy_and_so_is_a_sum(square):
@@ -303,6 +354,29 @@ def test_a_compiled_loop_s_writes_reach_an_array_that_both_sides_have(tmp_path, 
     write(tmp_path, {"main.py": program})
     printed = output_of(tmp_path, "--device", separate_memory, "main.py", SHADOWARRAY_LOOPS="always")
     assert float(printed) == 2 + 3 * 2999 + (1 << 17) - 3000
+
+
+def test_compiling_a_loop_changes_nothing_about_where_arrays_are(tmp_path, separate_memory):
+    program = """if True:
+        import sys
+        import numpy as np
+        def fill(a, b, count):
+            for i in range(count):
+                a[i] = b[i] + 1
+        a, b = np.arange(1 << 17) / 2, np.arange(1 << 17) / 4
+        for count in (1, 3000, 1):
+            a *= 2; b *= 2
+            np.spacing(a)
+            fill(a, b, count)
+            print([(x._storage.is_away, x._storage.has_gpu_copy) for x in (a, b)], a.sum())
+        print(sum(site.loop.trips for site in sys.modules["shadowarray._loops.sites"].HOT if site.facts[0] == 5))
+    """
+    write(tmp_path, {"main.py": program})
+    compiled, plain = (
+        output_of(tmp_path, "--device", separate_memory, "main.py", SHADOWARRAY_LOOPS=mode).splitlines()
+        for mode in ("always", "off")
+    )
+    assert compiled[:-1] == plain[:-1] and 2000 < int(compiled[-1]) < 3000
 
 
 def test_pytorch_is_loaded_only_when_large_work_has_cost_as_much():

@@ -2,7 +2,7 @@
  * what has been written to an array of zeros. */
 #include "core.h"
 
-enum { CACHE_LINE = 64, STEPS_TO_TRUST = 8, FORESIGHT = 4 };
+enum { CACHE_LINE = 64, STEPS_TO_TRUST = 8, FORESIGHT = 4, BYTES_PER_TASK = 1 << 18 };
 
 void forget_ahead(Mirror *mirror) {
     if (!mirror->parts.fetches) return;
@@ -29,9 +29,10 @@ Walk note_use(Mirror *mirror, Span span) {
     return walk;
 }
 
-/* Add to the debt. A long walk is expected to go on, so its cost counts several times if the rest would exceed a move. */
+/* Add to the debt. A long walk is expected to go on, so it counts several times if its rest is a fair part of a move. */
 void charge(Mirror *mirror, double cost, Py_ssize_t repeats_left) {
-    bool is_foreseen = mirror->parts.steps >= STEPS_TO_TRUST && cost * (double)repeats_left >= cost_of_fetch(mirror);
+    double rest = cost * (double)repeats_left;
+    bool is_foreseen = mirror->parts.steps >= STEPS_TO_TRUST && FORESIGHT * rest >= cost_of_fetch(mirror);
     mirror->debt += is_foreseen ? FORESIGHT * cost : cost;
 }
 
@@ -126,19 +127,23 @@ void note_written(Mirror *mirror, const Handle *target) {
     if (2 * box->count * box->width > mirror->bytes) box->step = 0;
 }
 
+/* A signal handler may have fetched the bytes meanwhile. */
+static void clear_bytes(void *job, void *unused, int64_t first, int64_t last) {
+    const Mirror *mirror = job;
+    if (!mirror->is_on_host) memset(mirror->host.address + first, 0, last - first);
+}
+
 /* Give the host all the bytes of an array that is mostly zeros. It declines any other. */
 int fetch_written(Mirror *mirror) {
     Pieces box = mirror->parts.written;
     if (!box.step || !mirror->device) return DECLINED;
     uint64_t writes = mirror->parts.writes;
+    if (share_out(clear_bytes, mirror, mirror->bytes, BYTES_PER_TASK) == FAILED) return FAILED;
     PyObject *bytes = box.count ? gathered(mirror, box) : Py_NewRef(Py_None);
     if (!bytes) return PyErr_Occurred() ? FAILED : DECLINED;
-    int status = mirror->is_on_host ? DONE : writes == mirror->parts.writes ? DONE : DECLINED;
-    if (status == DONE && !mirror->is_on_host) {
-        memset(mirror->host.address, 0, mirror->bytes);
-        for (Py_ssize_t row = 0; row < box.count; row++)
-            memcpy(box.first + row * box.step, PyArray_BYTES((PyArrayObject *)bytes) + row * box.width, box.width);
-    }
+    int status = mirror->is_on_host || writes == mirror->parts.writes ? DONE : DECLINED;
+    for (Py_ssize_t row = 0; status == DONE && !mirror->is_on_host && row < box.count; row++)
+        memcpy(box.first + row * box.step, PyArray_BYTES((PyArrayObject *)bytes) + row * box.width, box.width);
     Py_DECREF(bytes);
     return status;
 }

@@ -50,7 +50,8 @@ static int place_small(const Slot *slots, int count, const Handle *target, const
     }
     if (job->is_routine) {
         /* One alone is no reason to move, though it may cost as much. */
-        if (is_spent(written)) return ON_HOST;
+        bool is_mostly_zeros = written->parts.written.step && cost_of_fetch(written) < (double)state.routine_cost;
+        if (is_spent(written) || is_mostly_zeros) return ON_HOST;
         written->debt += (double)state.routine_cost;
         return ON_GPU;
     }
@@ -71,7 +72,7 @@ static void weigh_operand(Costs *costs, Mirror *mirror, bool is_fixed, Py_ssize_
     if (mirror) mirror->mark = walk;
     if (mirror && mirror->device && !is_fixed) {
         costs->fetching += mirror->is_on_host ? 0 : fmin(cost_of_move(bytes), cost_of_fetch(mirror));
-    } else if (!is_few(bytes)) {
+    } else if (!is_few(bytes) || (mirror && mirror->has_settled && bytes >= state.large)) {
         costs->has_reason |= is_fixed || (mirror && mirror->has_settled);
         costs->sending += cost_of_move(mirror && !is_fixed ? mirror->bytes : bytes);
         costs->owed += mirror && !is_fixed ? mirror->debt : 0;

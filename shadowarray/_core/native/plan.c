@@ -411,6 +411,8 @@ static int run_on(int side, PyObject *backend, Node *const *roots, int count, Ha
         else if ((status = clear_the_way(&graph, step, target, task)) == DONE)
             status = run_step(&graph, plan, step, target, task);
     }
+    for (int at = 0; status == DONE && side == ON_HOST && !target && at < count; at++)
+        if (roots[at]->storage) status = settle_on_host(roots[at]->storage);
     Py_XDECREF(plan);
     for (int at = 0; at < graph.count; at++) clear(&graph.slots[at]);
     if (graph.slots != graph.few_slots) PyMem_Free(graph.slots);
