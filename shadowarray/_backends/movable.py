@@ -57,7 +57,7 @@ class Movable(CpuBackend):
     def gather(self, data: Data, offset: int, step: int, width: int, count: int) -> NDArray:
         """A dense copy of `count` runs of `width` bytes, which start `step` apart."""
         pieces = at_offset(data, offset, dtypes.uint8, (count, width), (step, 1))
-        found = self.gpu.on_first_stream(self.gpu.download, pieces)
+        found: NDArray = self.gpu.on_first_stream(self.gpu.download, pieces)
         return found.copy() if self.gpu.shares_host_memory else found
 
     def synchronize(self) -> None:
