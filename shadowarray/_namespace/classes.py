@@ -24,9 +24,7 @@ class AlsoOriginal(type):
         return isinstance(value, original) if original else super().__instancecheck__(value)
 
 
-# These only pass a call on to the core, so it is their caller who wants NumPy's warnings or not.
-_RELAYS = {"ndarray.__array_ufunc__", "array_ufunc", "ufunc.outer"}
-connect(is_library=lambda code: None if code.co_qualname in _RELAYS else is_library(code.co_filename))
+connect(is_library=lambda code: is_library(code.co_filename))
 
 
 def _method(original: Callable[..., Any], name: str) -> Any:

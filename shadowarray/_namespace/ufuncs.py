@@ -12,6 +12,7 @@ from .._core import Handle
 from .._numpy import shortcuts, ufuncs
 from .._numpy.fallback import run_with
 from .._numpy.policy import NUMPYS
+from .._numpy.warning import at_users_line
 
 
 class _AlsoNumpys(type):
@@ -64,7 +65,8 @@ class ufunc(metaclass=_AlsoNumpys):
     def outer(self, *args: Any, **kwargs: Any) -> Any:
         """Apply the ufunc to every pair of an element of one array and an element of another."""
         if pair := ufuncs.outer_operands(self._original, args):
-            return ufunc_for(self._original)(*pair, **kwargs)  # The native core answers this.
+            # The native core answers this, and warns as its caller's frame asks.
+            return at_users_line(partial(ufunc_for(self._original), *pair, **kwargs))
         return self._apply("outer", args, kwargs)
 
     def reduceat(self, *args: Any, **kwargs: Any) -> Any:
@@ -116,6 +118,9 @@ def ufunc_for(original: np.ufunc) -> ufunc:
 
 def array_ufunc(original: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """NumPy's `__array_ufunc__` protocol."""
+    if method == "__call__" and original in _OWN and original not in KEPT:
+        # The native core answers it, and warns as its caller's frame asks.
+        return at_users_line(partial(ufunc_for(original), *inputs, **kwargs))
     if method == "__call__" and not kwargs:
         return ufunc_for(original)(*inputs)
     return getattr(ufunc_for(original), method)(*inputs, **kwargs)

@@ -110,14 +110,10 @@ def test_a_traceback_has_the_users_line_once():
 def test_calls_that_python_passes_on_to_the_core_warn_from_the_first():
     program = """
 import warnings, shadowarray.numpy as np
-warnings.simplefilter("error")
 x, zeros = np.float64(0), np.zeros(9)
-for call in (lambda: x // zeros, lambda: np.divide.outer(zeros, zeros)):
-    try:
-        call()
-    except RuntimeWarning as warning:
-        print(warning)
+with warnings.catch_warnings(record=True) as seen:
+    x // zeros
+    np.divide.outer(zeros, zeros)
+print([(str(each.message).split()[-1], each.lineno) for each in seen])
 """
-    assert run_python(program).split("\n")[:-1] == [
-        f"invalid value encountered in {name}" for name in ("floor_divide", "divide")
-    ]
+    assert run_python(program) == "[('floor_divide', 5), ('divide', 6)]\n"

@@ -39,24 +39,21 @@ int report(const char *kind, PyObject *label, double start) {
     return status_of(PyObject_CallFunction(hooks.report, "sNd", kind, PyObject_Str(label), seconds() - start));
 }
 
-static int frame_is(PyFrameObject *frame, PyObject *test, Verdicts *verdicts) {
+/* Whether a test holds for the running Python code. The code for which it does not is remembered. */
+int caller_is(PyObject *test, Verdicts *verdicts) {
+    PyFrameObject *frame = PyEval_GetFrame();
     if (!frame) return false;
     PyObject *code = OBJECT(PyFrame_GetCode(frame)), **known = &verdicts->cleared[(uintptr_t)code >> 6 & 31];
     int holds = false;
     if (code != *known) {
         PyObject *answer = CALL(test, code);
-        PyFrameObject *before = answer == Py_None ? PyFrame_GetBack(frame) : NULL;
-        holds = answer == Py_None ? frame_is(before, test, verdicts) : answer ? answer != Py_False : -1;
-        if (answer == Py_False) Py_XSETREF(*known, Py_NewRef(code));
-        Py_XDECREF(before);
+        holds = answer ? answer != Py_False : -1;
         Py_XDECREF(answer);
+        if (!holds) Py_XSETREF(*known, Py_NewRef(code));
     }
     Py_DECREF(code);
     return holds;
 }
-
-/* Whether a test holds for the running Python code, or with None for its caller. Code for which it fails is remembered. */
-int caller_is(PyObject *test, Verdicts *verdicts) { return frame_is(PyEval_GetFrame(), test, verdicts); }
 
 static PyObject *get_postponed(PyObject *self, void *unused) {
     return Py_NewRef(state.postponed ? OBJECT(state.postponed) : Py_None);
