@@ -19,8 +19,10 @@ from .._numpy import call, shortcuts
 from .._numpy.fallback import in_its_layout, run
 from .._numpy.operators import Operators
 from .._numpy.order import permuted
+from .._numpy.ownership import reinterpreted
 from .._numpy.policy import Policy, policy_of
 from .._runtime.handle import strides_of, view
+from .._runtime.placement import is_remote
 from .._runtime.tracking import refuse_tracked
 from .._standard import manipulation
 from .attributes import Flags, FlatIterator
@@ -88,7 +90,11 @@ def _astype(
 
 def _view(x: Any, /, *args: Any, **kwargs: Any) -> Any:
     is_same = not kwargs and (not args or (len(args) == 1 and args[0] is type(x)))
-    return policy_of(x).view(view(x, x._shape, strides_of(x), x._offset), x) if is_same else NotImplemented
+    if is_same:
+        return policy_of(x).view(view(x, x._shape, strides_of(x), x._offset), x)
+    is_dtype = len(args) + len(kwargs) == 1 and kwargs.keys() <= {"dtype"} and is_remote(x)
+    found = reinterpreted(x, *args, *kwargs.values()) if is_dtype else None
+    return NotImplemented if found is None else policy_of(x).view(found, x)
 
 
 def _fill(x: Any, /, value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,16 @@ from .._backends.base import Backend
 from .._backends.cpu.backend import CPU
 from .._backends.devices import backend_for
 from .._calls import operands
-from .._core import Handle, State, from_data, is_reachable, view_of
+from .._core import Handle, State, from_data, is_reachable, unfetched, view_of
 from .._ir import dtypes
 from .._ir.dtypes import COMPONENT, DType, NDArray
 from .._ir.layout import may_overlap_itself
 from .._runtime import sharing
-from .._runtime.handle import strides_of
+from .._runtime.evaluate import evaluate_storages
+from .._runtime.handle import strides_of, view
 from .order import order_of_strides, restored
 
+_GEOMETRY = attrgetter("shape", "strides", "dtype")
 _NUMBERS = (bool, int, float, complex)
 
 
@@ -106,6 +109,32 @@ def same_view(cls: Any, x: Handle, shown: NDArray, result: NDArray) -> Any:
         if _is_inside(x, result, start - moved):
             return view_of(cls, x._storage, result.shape, strides, offset, dtype, not is_read_only)
     return None if backend.shares_host_memory else _read_only_copy(cls, backend, result)
+
+
+def reinterpreted(x: Handle, wanted: Any) -> Any:
+    """`x.view(wanted)` with no look at the values, which may be on a GPU. None leaves it to NumPy."""
+    storage, old = x._storage, x._dtype.itemsize
+    if (
+        storage.version is not None
+        or storage.backend.symbolic
+        or 0 in x._shape
+        or dtypes.is_bfloat16(x._dtype)
+    ):
+        return None
+    if isinstance(wanted, type) and issubclass(wanted, Handle | np.ndarray):
+        return None
+    # NumPy checks the call on an array that has the layout and no memory, so no variable may hold that.
+    in_bytes = [stride * old for stride in strides_of(x)]
+    shape, strides, given = _GEOMETRY(
+        np.lib.stride_tricks.as_strided(np.empty(1, x._dtype), x._shape, in_bytes).view(wanted)
+    )
+    if (dtype := our_dtype(given)) is None:
+        return None
+    evaluate_storages([storage])
+    size, start = dtype.itemsize, x._offset * old
+    if any(each % size for each in (start, storage.backend.address(unfetched(x)), *strides)):
+        return None
+    return view(x, shape, tuple([stride // size for stride in strides]), start // size, dtype=dtype)
 
 
 def _is_inside(x: Handle, result: NDArray, address: int) -> bool:

@@ -224,6 +224,30 @@ def test_no_write_is_lost(square, statement, is_on_both):
         assert_array_equal(np.asarray(square * 1), want)
 
 
+@pytest.mark.parametrize(
+    "view",
+    ["x.view(np.int64)", "x[3:, 2:].view('complex128')", "x[::-2].view(dtype=np.uint8)", "x.T.view('u8')"],
+)
+def test_a_view_in_another_dtype_stays_on_the_gpu(square, view):
+    def steps(np, x):
+        other = eval(view)
+        before = other + 1
+        other[1:] += other[:-1]
+        x[4:] *= 2
+        return other, before, other + other
+
+    with xp.profile() as work:
+        xp.evaluate(found := steps(snp, square))
+    assert moved(work)[1:] == (0, 0) and found[0].base is square
+    for got, want in zip(found, steps(np, numbers())):
+        assert_array_equal(np.asarray(got), want, strict=True)
+
+
+def test_a_view_that_cannot_be_is_numpy_s_error(square):
+    with pytest.raises(ValueError, match="last axis must be contiguous"):
+        square[:, ::2].view("float32")
+
+
 def test_what_a_library_can_see_stays_on_the_host(square):
     seen, held = np.asarray(square), np.zeros(SIZE)
     ours = snp.frombuffer(held)
