@@ -22,7 +22,8 @@ HOOKS = {
     "_array": "refuse_shuffle",
     "_autodiff": "note",
     "_namespace": "is_library",
-    "_numpy": "error_state errors_are_watched getitem setitem taken_back trace wanted_warnings warning_settings",
+    "_numpy": "error_state errors_are_watched getitem setitem taken_back trace uncounted "
+    "wanted_warnings warning_settings",
     "_standard": "product_way routine_product sum_of_products",
     "_calls": "route",
     "_runtime": "always_shared audit block carry_out enlist evaluate kernel_of_element plan share shrink warn write",

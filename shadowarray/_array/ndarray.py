@@ -18,7 +18,7 @@ from .._core import Handle
 from .._namespace import ufuncs
 from .._numpy import shortcuts, subscripts, templates  # noqa: F401  The last connects itself.
 from .._numpy.fallback import run
-from .._numpy.policy import NUMPYS
+from .._numpy.policy import NUMPYS, Uncounted
 from .methods import Methods, array_class
 from .ndarray_methods import NdarrayMethods
 from .pickling import reduce_ndarray
@@ -99,6 +99,8 @@ class ndarray(NdarrayMethods, metaclass=StandsForNumpys):
         return subscripts.get_item(self, key)
 
     def __setitem__(self, key: Any, value: Any, /) -> None:
+        if issubclass(kind := type(value), Uncounted) and kind._written(self, key, value):
+            return
         check_assignment(self, value, sys._getframe().f_back)
         subscripts.set_item(self, key, value)
 

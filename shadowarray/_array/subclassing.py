@@ -40,7 +40,7 @@ class StandsForNumpys(type):
         return type(name, tuple([theirs if type(base) is mcs else base for base in bases]), body, **options)
 
     def __instancecheck__(cls, value: object) -> bool:
-        return type(value) is cls or isinstance(value, np.ndarray)
+        return value.__class__ is cls or isinstance(value, np.ndarray)
 
     def __subclasscheck__(cls, other: type) -> bool:
         return other is cls or issubclass(other, np.ndarray)

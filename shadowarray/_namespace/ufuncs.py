@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.devices import MOVABLE
 from .._core import Handle
 from .._numpy import shortcuts, ufuncs
 from .._numpy.fallback import run_with
-from .._numpy.policy import NUMPYS
+from .._numpy.policy import NUMPYS, Uncounted
 from .._numpy.warning import at_users_line
 
 
@@ -33,6 +34,9 @@ class ufunc(metaclass=_AlsoNumpys):
         self._methods: dict[str, Callable[..., Any]] = {}
 
     def _apply(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        for kind in map(type, args) if MOVABLE and method == "__call__" and not kwargs else ():
+            if issubclass(kind, Uncounted) and (found := kind._called(self._original, args)) is not None:
+                return found
         result = ufuncs.attempt(NUMPYS, self._original, method, args, kwargs)
         # Only these calls have the form that `__array_ufunc__` promises to another library.
         is_plain = method == "__call__" and len(args) == self._original.nin and "out" not in kwargs

@@ -21,7 +21,7 @@ from .ownership import is_data
 from .policy import NUMPYS, policy_of, stands_for_scalar
 
 # Each operator's ufunc, and the standard's op if it is one.
-_OPERATORS: dict[str, tuple[np.ufunc, Op | None]] = {
+OPERATORS: dict[str, tuple[np.ufunc, Op | None]] = {
     "eq": (np.equal, ops.EQUAL), "ne": (np.not_equal, ops.NOT_EQUAL), "lt": (np.less, ops.LESS),
     "le": (np.less_equal, ops.LESS_EQUAL), "gt": (np.greater, ops.GREATER), "ge": (np.greater_equal, ops.GREATER_EQUAL),
     "add": (np.add, ops.ADD), "sub": (np.subtract, ops.SUBTRACT), "mul": (np.multiply, ops.MULTIPLY),
@@ -42,7 +42,7 @@ _NEVER_EQUAL = (type(None), type(...), object, str)
 
 
 def _by_standard(name: str, inputs: tuple[Any, ...], out: Any) -> Any:
-    op = _OPERATORS[name][1]
+    op = OPERATORS[name][1]
     if op is None:
         result = _NO_OP[name](*inputs)
         if out is not None:
@@ -54,11 +54,11 @@ def _by_standard(name: str, inputs: tuple[Any, ...], out: Any) -> Any:
     return dispatch.binary(op, *inputs) if len(inputs) == 2 else dispatch.unary(op, *inputs)
 
 
-def _fused(name: str, x: Any, inputs: tuple[Any, ...], out: Any = None) -> Any:
+def fused(name: str, x: Any, inputs: tuple[Any, ...], out: Any = None) -> Any:
     """The engine's result for operands that pass `is_data`, or `NotImplemented`."""
     if policy_of(x) is not NUMPYS:
         return _by_standard(name, inputs, out)
-    ufunc = _OPERATORS[name][0]
+    ufunc = OPERATORS[name][0]
     if ufunc is np.matmul:
         return call.attempt(NUMPYS, ufunc, inputs, {}) if out is None else NotImplemented
     if ufunc is np.power and type(inputs[1]) is int and inputs[1] == 2:
@@ -76,12 +76,12 @@ def _offered(name: str, x: Any, other: Any) -> Any:
     if others.outranks_arrays(other):
         theirs = getattr(type(other), f"__{_MIRRORED.get(name, 'r' + name)}__", None)
         return NotImplemented if theirs is None else theirs(other, x)
-    return _OPERATORS[name][0](x, other) if others.overrides_ufuncs(other) else NotImplemented
+    return OPERATORS[name][0](x, other) if others.overrides_ufuncs(other) else NotImplemented
 
 
 def _operator(name: str, form: str = "") -> Any:
     """`form` is "r" for the reflected method, "i" for the one in place, and otherwise empty."""
-    special, label = f"__{form}{name}__", f"numpy.{_OPERATORS[name][0].__name__}"
+    special, label = f"__{form}{name}__", f"numpy.{OPERATORS[name][0].__name__}"
     python = getattr(operator, f"__{form.strip('r')}{name}__", divmod)
 
     def binary(self: Any, other: Any, /) -> Any:
@@ -93,7 +93,7 @@ def _operator(name: str, form: str = "") -> Any:
             return getattr(operator, f"__{name}__")(self, other)
         # NumPy would take a subclass of `float`, but it cannot be given a traced array.
         if is_data(other) or (self._storage.backend.symbolic and operands.scalar_type(other)):
-            result = _fused(name, self, inputs, self if form == "i" else None)
+            result = fused(name, self, inputs, self if form == "i" else None)
         elif name == "mul" and policy is not NUMPYS and not self._shape and isinstance(other, Sequence):
             return NotImplemented  # Python then repeats `"-" * n` itself, as it does for NumPy's scalars.
         else:
@@ -103,10 +103,10 @@ def _operator(name: str, form: str = "") -> Any:
         return run(label, python, inputs, {}, policy)
 
     def unary(self: Any, /) -> Any:
-        result = _fused(name, self, (self,)) if isinstance(self, Handle) else NotImplemented
+        result = fused(name, self, (self,)) if isinstance(self, Handle) else NotImplemented
         return run(label, getattr(np.ndarray, special), (self,), {}) if result is NotImplemented else result
 
-    method: Any = unary if _OPERATORS[name][0].nin == 1 else binary
+    method: Any = unary if OPERATORS[name][0].nin == 1 else binary
     method.__name__ = method.__qualname__ = special
     return method
 

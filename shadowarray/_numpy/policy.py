@@ -76,6 +76,14 @@ class Policy:
 STANDARD, NUMPYS = Policy(follows_numpy=False), Policy(follows_numpy=True)
 
 
+class Uncounted:
+    """Marks the class of `selected.py`, which is loaded by its first use. Asking an instance anything counts it."""
+
+    __slots__ = ()
+    _called: Any
+    _written: Any
+
+
 def policy_of(x: object) -> Policy:
     return STANDARD if isinstance(x, Default.cls) else NUMPYS
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
+import sys
 from typing import Any
 
 import numpy as np
 
 from .._calls import library, operands
-from .._core import Handle, State
+from .._core import Handle, State, connect
 from .._ir.dtypes import KIND
 from .._runtime.handle import Array, strides_of
 from .._runtime.placement import is_far
@@ -16,6 +17,7 @@ from .._runtime.run_now import is_small, runs_numpy
 from .._runtime.sharing import Unchanged
 from .._subscript import advanced, items, selection
 from .._subscript.basic import basic_view
+from .._uninterrupted import imported
 from . import casts
 from .fallback import read, run
 from .order import Order, laid_out, operands_order, order_of_strides
@@ -83,6 +85,10 @@ def _masks_on_gpu(x: Handle, key: Any) -> bool:
     """Then one routine is quicker than finding the positions and reading through them."""
     is_mask = isinstance(key, Handle) and KIND[key._dtype] == "b" and key._shape == x._shape
     return is_mask and bool(x._shape) and (is_far(x) or is_far(key))
+
+
+def _uncounted(x: Handle, mask: Handle) -> Any:
+    return imported("shadowarray._numpy.selected").read(x, mask, sys._getframe().f_back)
 
 
 def _selected(x: Array, keys: tuple[Any, ...]) -> Any:
@@ -153,3 +159,6 @@ def set_item(x: Any, key: Any, value: Any) -> None:
         if is_traced([x]):
             raise
     run("numpy.ndarray.__setitem__", np.ndarray.__setitem__, (x, key, value), {})
+
+
+connect(uncounted=_uncounted)

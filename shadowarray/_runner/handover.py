@@ -26,6 +26,7 @@ from .._namespace.classes import Indexer
 from .._namespace.mirror import numpys_module
 from .._namespace.ufuncs import ufunc
 from .._numpy.ownership import our_dtype, shared
+from .._numpy.policy import Uncounted
 from .._runtime import sharing, writes
 from .._runtime.run_now import is_small
 from . import addresses, parameters, sides
@@ -98,7 +99,7 @@ def _is_globals(value: Any) -> bool:
 def _for_good(value: Any, others: int, in_locals: Counter[int] | None) -> Any:
     """`others` is how many references the value has elsewhere, of which those `in_locals` are about to go."""
     cls = type(value)
-    if cls is ndarray:
+    if cls is ndarray or issubclass(cls, Uncounted):
         view = numpys_view(value)
         return np.asarray(value) if view is None else view
     if not carries(value, NO_OBJECTS) or _is_globals(value):
@@ -193,7 +194,7 @@ class _Call:
     def convert(self, value: Any) -> Any:
         if id(value) in self.seen:
             return self.seen[id(value)][1]
-        if type(value) is ndarray:
+        if type(value) is ndarray or issubclass(type(value), Uncounted):
             other = numpys_view(value)
             other = self._downloaded(value) if other is None else other
         elif carries(value):

@@ -208,8 +208,15 @@ static int is_inside_code(PyObject *code) {
 
 static int runs_users_code(PyObject *generator) { return is_inside_code(PyObject_GetAttrString(generator, "gi_code")); }
 
+/* A value's class, or NULL. A selection of `_numpy/selected.py` becomes a plain array when it is asked anything. */
+static inline PyTypeObject *class_of(PyObject *value) {
+    if ((PyObject *)Py_TYPE(value)->tp_base != asked.array) return Py_TYPE(value);
+    return status_of(PyObject_GetAttrString(value, "_itself")) == DONE ? Py_TYPE(value) : NULL;
+}
+
 static int search_value(Search *search, PyObject *value, Place place) {
-    PyTypeObject *type = Py_TYPE(value);
+    PyTypeObject *type = class_of(value);
+    if (!type) return -1;
     bool is_attribute = place.objects > 0;
     if ((PyObject *)type == asked.array) return 1;
     if (type->tp_call) return is_attribute ? 0 : ask(asked.is_ours, value);
@@ -373,7 +380,8 @@ static inline bool has_one_reference(PyObject *value) { return PY_VERSION_HEX < 
 /* The usual conversions, which leave nothing to carry back: a list or dict is copied only if nobody else has it.
  * NULL with no error declines. */
 static PyObject *converted(PyObject *value, bool is_private, int objects, int depth) {
-    PyTypeObject *type = Py_TYPE(value);
+    PyTypeObject *type = class_of(value);
+    if (!type) return NULL;
     if ((PyObject *)type == asked.array) {
         PyObject *view = shared_view(NULL, value);
         if (view == Py_None) Py_CLEAR(view);
@@ -664,7 +672,8 @@ static PyObject *returned(PyObject *module, PyObject *value) {
     } else if (type == &PyTuple_Type || type == &PyList_Type) {
         /* Asking for the caller costs less than a search, unless that is very short. */
         stays = !Py_SIZE(value) || (Py_SIZE(value) <= 8 && are_atoms(PySequence_Fast_ITEMS(value), Py_SIZE(value)));
-    } else if ((PyObject *)type == asked.array || (type == &PyModule_Type || type->tp_base == &PyModule_Type)) {
+    } else if ((PyObject *)type == asked.array || (PyObject *)type->tp_base == asked.array ||
+               (type == &PyModule_Type || type->tp_base == &PyModule_Type)) {
         stays = 0;
     } else {
         int contents = contents_of(type);
@@ -698,7 +707,8 @@ static PyObject *taken(PyObject *module, PyObject *result) {
 }
 
 static PyObject *users_type(PyObject *module, PyObject *value) {
-    PyTypeObject *type = Py_TYPE(value);
+    PyTypeObject *type = class_of(value);
+    if (!type) return NULL;
     if ((PyObject *)type == asked.numpys_array) return Py_NewRef(asked.array);
     bool may_be_live = type->tp_flags & Py_TPFLAGS_HEAPTYPE && type->tp_as_sequence->sq_contains;
     int contents = may_be_live ? contents_of(type) : NOTHING;

@@ -103,7 +103,24 @@ static bool is_numpys_work(const Handle *x, PyObject *key) {
 
 static bool is_ours_to_select(const Handle *x) { return !state.tapes && x->storage->on_cpu && !start_timing(); }
 
+static bool may_be_on_gpu(const Handle *x) { return x->storage->has_gpu_copy || x->storage->node; }
+
+/* See `_numpy/selected.py`. */
+static PyObject *uncounted(Handle *x, PyObject *key) {
+    Handle *mask = (Handle *)key;
+    PyObject *backend = x->storage->backend;
+    if (!is_movable(backend) || x->layout->size < Py_MAX(state.large, 2) || !Py_IS_TYPE(x, ndarray_class)) return NULL;
+    if (!Py_IS_TYPE(key, ndarray_class) || mask->type != BOOL || mask->storage->backend != backend) return NULL;
+    if (mask->layout->ndim != x->layout->ndim || memcmp(mask->layout->shape, x->layout->shape, x->layout->ndim * sizeof(Py_ssize_t)))
+        return NULL;
+    PyObject *found = may_be_on_gpu(x) || may_be_on_gpu(mask) ? CALL(hooks.uncounted, OBJECT(x), key) : NULL;
+    if (found == Py_None) Py_CLEAR(found);
+    return found;
+}
+
 PyObject *select_items(Handle *x, PyObject *key) {
+    PyObject *later = uncounted(x, key);
+    if (later || PyErr_Occurred()) return later;
     if (!is_ours_to_select(x)) return NULL;
     Handle *array = array_in(x, key);
     PyObject *result = array ? read_through(x, array) : NULL;
