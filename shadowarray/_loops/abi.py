@@ -41,7 +41,6 @@ class Control(IntEnum):
     OBJECT_LOG_END = 7
     ARENA = 8
     ARENA_END = 9
-    ARENA_HALF = 10
 
 
 class Refused(Exception):
@@ -70,10 +69,10 @@ class Translation(NamedTuple):
     ----------
     constants
         For each pointer that the code needs, a function that gives it, and that function's arguments.
-    written
-        The inputs that may be written, or None if the loop changes more than arrays and variables.
     targets
-        The owners of the arrays that are written. None is one that is known only when the loop runs.
+        The inputs that are arrays and may be written.
+    changes_more
+        Whether it changes anything but those and variables.
     """
 
     text: str
@@ -84,6 +83,6 @@ class Translation(NamedTuple):
     words: int
     pointers: list[int]
     exits: dict[int, tuple[Place, str]]
-    written: list[int] | None
-    targets: set[int | None]
+    targets: list[int]
+    changes_more: bool
     makes_arrays: bool

@@ -19,13 +19,13 @@ from .._ir import ops
 from .._ir.dtypes import DType, bool_, float64, int64
 from .._ir.reduction import MAX_SHORT, MAX_STEPS, Reduction
 from . import lookups, numbers, undoing, views
-from .abi import LARGE, Control
-from .code import Code
+from .abi import LARGE, MOST_ELEMENTS, Control
+from .code import Code, literal_of
 from .values import FLOAT, INT, Lazy, Unsupported, Value, is_array, number
 
 _DENSE_LANES, _STRIDED_LANES = 8, 4
-# A statement that is seen to be this large before it runs would gain too little to repay its compiling.
-_WORTH_A_KERNEL = 1 << 12
+# Elements that lie apart wait for memory, which a kernel's threads do side by side.
+_MOST_STRIDED = 1 << 12
 _SHAPES = "the shapes of its arrays differ"
 # With these, a NaN or an infinity in an operand shows in the result.
 _PASS_FAULTS_ON = (ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.SQUARE)
@@ -61,21 +61,48 @@ def _rows(code: Code, shape: Sequence[str]) -> Iterator[list[str]]:
         yield [loops.enter_context(code.loop(0, length)) for length in shape[:-1]]
 
 
-def _sweep(
-    code: Code, shape: Sequence[str], arrays: Sequence[Value], in_vectors: bool = True
-) -> Iterator[Cursor]:
-    """Iterate over this to write the body of a loop, for whole vectors and then for single elements."""
-    is_dense = all((x.kind.is_dense or x.kind.ones[-1]) and x.kind.dtype.kind != "c" for x in arrays)
-    lanes, start = _DENSE_LANES if is_dense else _STRIDED_LANES, code.length
-    in_vectors = in_vectors and not (shape[-1].isdecimal() and int(shape[-1]) < lanes)
-    whole = code.i64("and", shape[-1], -lanes) if in_vectors else "0"
+def _lanes_for(arrays: Sequence[Value]) -> int:
+    def is_dense(x: Value) -> bool:
+        return x.kind.is_dense or x.kind.ones[-1] or x.strides[-1] == str(-x.kind.dtype.itemsize)
+
+    return _DENSE_LANES if all(is_dense(x) and x.kind.dtype.kind != "c" for x in arrays) else _STRIDED_LANES
+
+
+def _elements(code: Code, shape: Sequence[str]) -> Iterator[Cursor]:
+    """Iterate over this to write the body of a loop."""
+    start = code.length
     for outer in _rows(code, shape):
-        if in_vectors:
-            with code.loop(0, whole, lanes) as column:
-                yield Cursor(code, outer, column, lanes)
-        with code.loop(whole, shape[-1]) as column:
+        with code.loop(0, shape[-1]) as column:
             yield Cursor(code, outer, column, 1)
-    code.spend(code.i64("mul", views.size_of(code, shape), 1 + (code.length - start) // 16))
+    code.spend(code.i64("mul", views.size_of(code, shape), code.length - start))
+
+
+def fill(code: Code, target: Value, element: Callable[[Cursor], Sequence[Register]], lanes: int) -> Value:
+    """A row's last vector overlaps the one before. So each is stored only once the next has been read."""
+    length, start = target.shape[-1], code.length
+    lanes = 1 if (literal_of(length) or lanes) < lanes else lanes
+    for outer in _rows(code, target.shape):
+        for in_vectors in code.either(code.i64("icmp sge", length, lanes)) if lanes > 1 else [False]:
+            if not in_vectors:
+                with code.loop(0, length) as column:
+                    (at := Cursor(code, outer, column, 1)).put(target, element(at))
+                continue
+            first = Cursor(code, outer, "0", lanes).load(target)
+            place, *held = map(code.variable, [Register("0", int64), *[code.splat(x, lanes) for x in first]])
+            with code.loop(0, length, lanes, runs=True) as column:
+                at = Cursor(code, outer, code.least(column, code.i64("sub", length, lanes)), lanes)
+                new = element(at)
+                Cursor(code, outer, place.get().text, lanes).put(target, [each.get() for each in held])
+                for variable, register in zip([place, *held], [Register(at.column, int64), *new]):
+                    variable.set(register)
+            Cursor(code, outer, place.get().text, lanes).put(target, [each.get() for each in held])
+    code.spend(code.i64("mul", views.size_of(code, target.shape), 1 + (code.length - start) // 16))
+    return target
+
+
+def _fill_from(code: Code, target: Value, x: Lazy) -> Value:
+    lanes = 1 if x.is_gather else _lanes_for([target, *x.leaves])
+    return fill(code, target, lambda at: x.element(at, False), lanes)
 
 
 def lazy(code: Code, x: Value | Lazy) -> Lazy:
@@ -83,7 +110,7 @@ def lazy(code: Code, x: Value | Lazy) -> Lazy:
         return x
     if not x.kind.is_ours:
         raise Unsupported("it computes with a library's array")
-    if math.prod(x.known or ()) >= _WORTH_A_KERNEL:
+    if math.prod(x.known or ()) >= (MOST_ELEMENTS if x.kind.is_dense else _MOST_STRIDED):
         raise Unsupported(LARGE)
     return Lazy(x.kind.dtype, x.kind.ones, x.shape, [x], lambda at, later: at.load(x), partial(_stored, code))
 
@@ -99,10 +126,7 @@ def require_c_order(code: Code, arrays: Sequence[Value]) -> None:
 
 def _stored(code: Code, x: Lazy) -> Value:
     require_c_order(code, x.leaves)
-    result = views.allocate(code, x.dtype, x.shape, x.ones)
-    for at in _sweep(code, x.shape, x.leaves, not x.is_gather):
-        at.put(result, x.element(at, False))
-    return result
+    return _fill_from(code, views.allocate(code, x.dtype, x.shape, x.ones), x)
 
 
 def copy(code: Code, x: Value | Lazy) -> Value:
@@ -206,13 +230,10 @@ def gather(code: Code, x: Value, positions: Value | Lazy) -> Value:
 
 
 def filled(code: Code, x: Value, registers: Sequence[Register]) -> Value:
-    for at in _sweep(code, x.shape, [x]):
-        at.put(x, registers)
-    return x
+    return fill(code, x, lambda at: registers, _lanes_for([x]))
 
 
 def assign(code: Code, target: Value, value: Any) -> None:
-    """The new elements go into the log first, and then change places with the old. So the two sides may overlap."""
     views.about_to_write(code, target)
     dtype, shape = target.kind.dtype, target.shape
     arrays = [lazy(code, x) for x in (target, value) if is_array(x)]
@@ -220,24 +241,32 @@ def assign(code: Code, target: Value, value: Any) -> None:
         raise Unsupported(_SHAPES)
     source = _operand(code, value, dtype, target.kind.ones)
     views.require_small(code, shape)
-    pitch = undoing.row_bytes(code, shape[-1], dtype.itemsize)
-    nbytes = views.size_of(code, [*shape[:-1], pitch])
-    start = code.take(code.log, Control.LOG_END, nbytes)
-    log = views.on_memory(code, start, dtype, shape, pitch)
-    if isinstance(source, Lazy):
-        for at in _sweep(code, shape, source.leaves, not source.is_gather):
-            at.put(log, source.element(at, False))
-    # The exit for a long trip must not come between a change and its record.
-    with code.spending_later():
-        for at in _sweep(code, shape, [target]):
-            new, old = at.load(log) if isinstance(source, Lazy) else source, at.load(target)
-            at.put(log, old)
-            at.put(target, new)
+    with code.when(code.logs_each_trip):
+        save(code, target)
+    if not isinstance(source, Lazy):
+        filled(code, target, source)
+        return
+    # If the two sides overlap, the new elements first go into the free part of the log.
+    clashes = views.may_clash(code, target, source.leaves)
+    nbytes = code.i64("mul", views.size_of(code, shape), dtype.itemsize)
+    spare = views.on_memory(code, code.take(code.log, Control.LOG_END, nbytes), dtype, shape)
+    _fill_from(
+        code,
+        target._replace(texts=tuple(map(partial(code.choose, clashes), spare.texts, target.texts))),
+        source,
+    )
+    with code.when(clashes):
         for outer in _rows(code, shape):
-            row = Cursor(code, outer, "0", 1)
-            end, stride = code.i64("add", row.address(log), pitch), views.axes_of(target)[-1][1]
-            undoing.close_row(code, end, row.address(target), stride, shape[-1], dtype.itemsize)
-        code.put(code.log, code.i64("add", start, nbytes))
+            to, start = map(Cursor(code, outer, "0", 1).address, (target, spare))
+            undoing.copy_row(
+                code, to, views.axes_of(target)[-1][1], start, spare.strides[-1], shape[-1], dtype.itemsize
+            )
+
+
+def save(code: Code, x: Value) -> None:
+    for outer in _rows(code, x.shape):
+        address = Cursor(code, outer, "0", 1).address(x)
+        undoing.save(code, address, views.axes_of(x)[-1][1], x.shape[-1], x.kind.dtype.itemsize)
 
 
 def update(code: Code, ufunc: np.ufunc, target: Value, value: Any) -> None:
@@ -277,7 +306,7 @@ def reduce(
     is_short = "true" if reduction.order_free else code.i64("icmp sle", size, MAX_SHORT)
     for in_turn in code.either(is_short):
         if in_turn:
-            for at in _sweep(code, x.shape, x.leaves, in_vectors=False):
+            for at in _elements(code, x.shape):
                 step(state, at)
         elif not reduction.order_free:
             for variable, merged in zip(state, _in_lanes(code, reduction, size, step)):
@@ -349,7 +378,7 @@ def product(code: Code, left: Any, right: Any, *, is_dot: bool) -> Value:
     code.call_at("void", function, *[f"ptr {code.at(block, 8 * at)}" for at in (0, 3, 7)], f"ptr {data}")
     code.spend(code.i64("add", views.size_of(code, [rows, a.shape[-1], columns, "4"]), 100))
     if result is not None:
-        for cursor in _sweep(code, shape, [result]) if dtype.kind in "fc" else ():
+        for cursor in _elements(code, shape) if dtype.kind in "fc" else ():
             numbers.check_warnings(code, cursor.load(result))
         return result
     total = views.load(code, place, dtype)

@@ -6,6 +6,7 @@ When a check fails it undoes the trip, and Python runs that one itself.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -16,11 +17,21 @@ from .values import Either, Items, Kind, Lazy, Tuple, Unsupported, Value, merged
 
 # The code is written without asking LLVM about the processor, since its text is its key on disk.
 ANY_TARGET = Target("", "", "")
+_FOLDED = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
+# Sorts of memory that never overlap, so that LLVM keeps what it has read of one across a store to another.
+IN_LOG, IN_NUMBERS, IN_OBJECTS = (f", !tbaa !{20 + at}" for at in range(3))
+SORTS = '!9 = !{!"loop"}\n' + "".join(
+    f'!{10 + at} = !{{!"{at}", !9}}\n!{20 + at} = !{{!{10 + at}, !{10 + at}, i64 0}}\n' for at in range(3)
+)
 _MOST_CASES = 64
 _MOST_LINES = 40_000
 # In place of a kind: the variable still has the value that it had at entry.
 KEPT = None
 Flow = dict[Hashable, tuple[Any, ...]]
+
+
+def literal_of(text: str | int) -> int | None:
+    return int(text) if len(text := str(text)) < 10 and text.lstrip("-").isdecimal() else None
 
 
 class Dead(Exception):
@@ -44,13 +55,30 @@ class Code(Function):
         self.tags: dict[Kind, int] = {}
         self.constants: dict[tuple[Any, ...], str] = {}
         self.logs_objects = self.makes_arrays = False
-        self.targets: set[int | None] = set()
-        self.may_run_out = True
+        # The owners of the arrays that are written, and whatever has been put in a variable.
+        self.written: set[str] = set()
+        self.kept: set[str] = set()
+        self.changes_more = False
+        self.changes = 0
         self.fuel, self.log, self.object_log, self.arena = (
             self.cell("i64", self.field(each))
             for each in (Control.FUEL, Control.LOG, Control.OBJECT_LOG, Control.ARENA)
         )
         self.serial = self.cell("i64", 0)
+        # The arena has two halves, which take turns.
+        self.half_start = self.cell("i64", self.field(Control.ARENA))
+        with self.at_entry():
+            self.half_bytes = self.i64(
+                "lshr", self.i64("sub", *map(self.field, (Control.ARENA_END, Control.ARENA))), 1
+            )
+            self.logs_each_trip = self.i64("icmp eq", self.field(Control.LOGS_ONCE), 0)
+
+    def i64(self, op: str, a: str | int, b: str | int) -> str:
+        """Arithmetic on small literals is done here, so that a stride or a length may be known."""
+        if op in _FOLDED and None not in (both := (literal_of(a), literal_of(b))):
+            return str(_FOLDED[op](*both))
+        is_identity = op in _FOLDED and str(b) == ("1" if op == "mul" else "0")
+        return str(a) if is_identity else super().i64(op, a, b)
 
     @contextmanager
     def at_entry(self) -> Iterator[None]:
@@ -87,17 +115,17 @@ class Code(Function):
                 self.put(slot, initial, type)
         return slot
 
-    def get(self, pointer: str, type: str = "i64") -> str:
-        return self.let(f"load {type}, ptr {pointer}, align 1")
+    def get(self, pointer: str, type: str = "i64", sort: str = "") -> str:
+        return self.let(f"load {type}, ptr {pointer}, align 1{sort}")
 
-    def put(self, pointer: str, text: str | int, type: str = "i64") -> None:
-        self.do(f"store {type} {text}, ptr {pointer}, align 1")
+    def put(self, pointer: str, text: str | int, type: str = "i64", sort: str = "") -> None:
+        self.do(f"store {type} {text}, ptr {pointer}, align 1{sort}")
 
     def pointer(self, address: str) -> str:
         return self.let(f"inttoptr i64 {address} to ptr")
 
     def choose(self, condition: str, yes: str | int, no: str | int, type: str = "i64") -> str:
-        return self.let(f"select i1 {condition}, {type} {yes}, {type} {no}")
+        return str(yes) if yes == no else self.let(f"select i1 {condition}, {type} {yes}, {type} {no}")
 
     def both(self, a: str, b: str) -> str:
         return self.let(f"and i1 {a}, {b}")
@@ -150,21 +178,13 @@ class Code(Function):
     def spend(self, work: str | int) -> None:
         left = self.i64("sub", self.get(self.fuel), work)
         self.put(self.fuel, left)
-        if self.may_run_out:
-            self.fail_if(self.i64("icmp slt", left, 0), TOO_LONG)
+        self.fail_if(self.i64("icmp slt", left, 0), TOO_LONG)
 
-    @contextmanager
-    def spending_later(self) -> Iterator[None]:
-        self.may_run_out = False
-        try:
-            yield
-        finally:
-            self.may_run_out = True
-
-    def take(self, cursor: str, end: Control, nbytes: str | int) -> str:
+    def take(self, cursor: str, end: Control | None, nbytes: str | int) -> str:
         """The address of some bytes of a log or of the arena. The cursor stays, for the caller to move."""
         start = self.get(cursor)
-        self.fail_if(self.i64("icmp ugt", self.i64("add", start, nbytes), self.field(end)), TOO_LONG)
+        last = self.i64("add", self.get(self.half_start), self.half_bytes) if end is None else self.field(end)
+        self.fail_if(self.i64("icmp ugt", self.i64("add", start, nbytes), last), TOO_LONG)
         return start
 
     def tag(self, kind: Kind) -> int:
@@ -238,6 +258,7 @@ class Slot:
         if len(code.tags) > 100:
             raise RecursionError
         for option in options:
+            code.kept.update(option.texts)
             for cell, text, type in zip(self.cells_of(option.kind), option.texts, option.kind.types):
                 code.put(cell, text, type)
         return tuple(option.kind for option in options)

@@ -72,7 +72,7 @@ def _save_twister(code: Code, words: str, position: str, needed: int) -> None:
     with code.when(
         code.let(f"icmp sgt i32 {code.get(code.pointer(position), 'i32')}, {_WORDS - needed}"), likely=False
     ):
-        undoing.save(code, words, 4 * _WORDS)
+        undoing.save(code, words, "4", str(_WORDS), 4)
     undoing.store(code, position, code.get(code.pointer(position), "i32"), "i32", 4)
 
 

@@ -15,7 +15,7 @@ from .._backends.cpu import primitives
 from .._backends.cpu.builder import Register
 from .._ir.dtypes import int64, uint8
 from . import lookups, undoing, views
-from .code import Code, Join
+from .code import IN_OBJECTS, Code, Join
 from .undoing import LIST_ITEMS, SIZE
 from .values import BOOL, CHARACTER, FLOAT, INT, Kind, Number, Unsupported, Value, number
 
@@ -26,7 +26,9 @@ _NO_MEMORY = "there is no memory"
 
 
 def _has_type(code: Code, pointer: str, cls: type) -> str:
-    return code.let(f"icmp eq ptr {code.get(code.at(pointer, _TYPE), 'ptr')}, {code.constant(id, cls)}")
+    return code.let(
+        f"icmp eq ptr {code.get(code.at(pointer, _TYPE), 'ptr', IN_OBJECTS)}, {code.constant(id, cls)}"
+    )
 
 
 def _is_null(code: Code, pointer: str) -> str:
@@ -106,7 +108,7 @@ def _replace(
     code: Code, place: str, container: str, position: str, value: Value, kinds: Sequence[Kind]
 ) -> None:
     """Only a number is replaced, since letting go of anything else might run Python code."""
-    old, is_number = code.get(place, "ptr"), "false"
+    old, is_number = code.get(place, "ptr", IN_OBJECTS), "false"
     code.fail_if(_is_null(code, old), "an attribute is new")
     cls: Any
     for cls in dict.fromkeys(
@@ -130,13 +132,13 @@ def _replace(
 def length(code: Code, x: Value) -> str:
     if x.kind.cls not in (list, *_ITEMS):
         raise Unsupported("it takes items of an object")
-    return code.get(code.at(x.texts[0], SIZE))
+    return code.get(code.at(x.texts[0], SIZE), "i64", IN_OBJECTS)
 
 
 def _items(code: Code, x: Value) -> str:
     pointer = x.texts[0]
     return (
-        code.get(code.at(pointer, LIST_ITEMS), "ptr")
+        code.get(code.at(pointer, LIST_ITEMS), "ptr", IN_OBJECTS)
         if x.kind.cls is list
         else code.at(pointer, _ITEMS[x.kind.cls])
     )
@@ -147,7 +149,7 @@ def item(code: Code, x: Value, index: str, kinds: Sequence[Kind]) -> Any:
     if x.kind.cls in (str, bytes):
         byte = Register(code.get(code.at(_items(code, x), position), "i8"), uint8)
         return number(str if x.kind.cls is str else int, [primitives.convert(code, byte, int64)])
-    return unbox(code, code.get(code.at(_items(code, x), position, "ptr"), "ptr"), kinds)
+    return unbox(code, code.get(code.at(_items(code, x), position, "ptr"), "ptr", IN_OBJECTS), kinds)
 
 
 def set_item(code: Code, x: Value, index: str, value: Value, kinds: Sequence[Kind]) -> None:
@@ -165,7 +167,7 @@ def append(code: Code, x: Value, value: Value) -> None:
 
 
 def _values(code: Code, pointer: str) -> str:
-    values = code.get(code.at(pointer, lookups.VALUES), "ptr")
+    values = code.get(code.at(pointer, lookups.VALUES), "ptr", IN_OBJECTS)
     code.fail_if(_is_null(code, values), "an object's `__dict__` has been used")
     return values
 
@@ -178,7 +180,7 @@ def attribute_place(code: Code, pointer: str, found: tuple[bool, int] | None) ->
 
 
 def attribute(code: Code, place: str, kinds: Sequence[Kind]) -> Any:
-    pointer = code.get(place, "ptr")
+    pointer = code.get(place, "ptr", IN_OBJECTS)
     code.fail_if(_is_null(code, pointer), "an object lacks an attribute")
     return unbox(code, pointer, kinds)
 

@@ -60,9 +60,9 @@ _MOST_VARIANTS = 8
 _SECONDS_PER_CALL, _CALLS_PER_TRIP = 0.002, 4
 _FIRST_FUEL, _LEAST_FUEL, _MOST_FUEL = 1 << 23, 1 << 19, 1 << 28
 # The bytes of the log, of the log of references, and of the arena. Only the pages that are used take memory.
-ROOM = [16 << 20, 4 << 20, 8 << 20]
-# The arena is emptied when this much of it is used, so that it stays in the cache.
-_ARENA_IN_USE = 1 << 20
+ROOM = [16 << 20, 4 << 20, 32 << 20]
+# Logging this many bytes for each second of a call takes about a tenth of it.
+_BYTES_A_SECOND = 2e9
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
 # Objects are read in place, as a release build of CPython with a GIL lays them out.
 _WORKS_HERE = (
@@ -81,7 +81,6 @@ class _Memory:
         for field, nbytes in zip((Control.LOG, Control.OBJECT_LOG, Control.ARENA), ROOM):
             control[field], control[field + 1] = start, start + nbytes
             start += nbytes
-        control[Control.ARENA_HALF] = control[Control.ARENA] + min(_ARENA_IN_USE, ROOM[2] // 2)
 
 
 SPARE_MEMORY: list[_Memory] = []
@@ -130,6 +129,8 @@ class _Variant:
         self.entry: Any = None
         self.error: Exception | None = None
         self.fuel, self.next_look = _FIRST_FUEL, 0.0
+        # About how long its latest calls ran, since the last one that left a trip to Python.
+        self.lasts = 0.0
 
     def is_on_its_way(self) -> bool:
         """Load the code if it is ready. If this is false and there is no `entry`, there never will be."""
@@ -147,6 +148,10 @@ class _Variant:
             pointers = [function(*arguments) for function, *arguments in self.translation.constants]
             self.constants = struct.pack(f"{len(pointers)}Q", *pointers)
             self.entry = _ENTRY(self.library["loop"])
+
+    def logs_once(self, values: Sequence[Any]) -> bool:
+        nbytes = sum([values[at].nbytes for at in self.translation.targets])
+        return not self.translation.changes_more and 0 < nbytes < self.lasts * _BYTES_A_SECOND
 
     def shares_variables(self, own: CodeType) -> bool:
         is_function = own.co_flags & CO_OPTIMIZED
@@ -367,11 +372,12 @@ class Loop:
                             hazards.release_readers(values[at])
                     # Only now, since computing one array's readers may send another to the GPU.
                     for at in reader.arrays if State.mirrors else ():
-                        if not translation.targets.isdisjoint((at, None)):
+                        if at in translation.targets:
                             values[at]._storage.move_to_host()
         memory = SPARE_MEMORY.pop() if SPARE_MEMORY else _Memory()
         control, words, fuel = memory.control, (ctypes.c_int64 * translation.words)(), variant.fuel
-        control[:4] = [position, fuel * (1 + _CALLS_PER_TRIP), fuel * _CALLS_PER_TRIP, 0]
+        logs_once = variant.logs_once(values)
+        control[:4] = [position, fuel * (1 + _CALLS_PER_TRIP), fuel * _CALLS_PER_TRIP, logs_once]
         packed, start = reader.words(values), clock()
         results = _Results(words, values, memory)
         try:
@@ -381,7 +387,8 @@ class Loop:
                 _hand_back(frame, translation, results)
         except BaseException:
             # An interrupt must find the variables as far along as the arrays.
-            _hand_back(frame, translation, results)
+            if control[Control.POSITION] != position:
+                _hand_back(frame, translation, results)
             raise
         for word in translation.pointers:
             ctypes.pythonapi.Py_DecRef(ctypes.c_void_p(words[word]))
@@ -391,6 +398,10 @@ class Loop:
             variant.fuel = min(
                 max(int(used * _SECONDS_PER_CALL / max(seconds, 1e-6)), _LEAST_FUEL), _MOST_FUEL
             )
+        variant.lasts = max(seconds, variant.lasts / 2) if status in (DONE, PAUSED) else 0.0
+        if logs_once and status not in (DONE, PAUSED):
+            # All its trips have been undone. The next call makes those that can be made.
+            return PAUSED, position
         if status not in (DONE, PAUSED) and (exit := translation.exits[status])[1] != ENDS:
             self.exits[exit] += 1
             self.was_too_long = exit[1] in (TOO_LONG, LARGE)

@@ -294,10 +294,11 @@ class Statements(Expressions):
         top, start = code.label(), code.length
         ended, broken, continued = Join(code), Join(code), Join(code)
         code.enter(top)
-        code.flow, position = dict(head), code.get(counter)
+        code.flow, position, changes = dict(head), code.get(counter), code.changes
         goes_on = code.i64("icmp slt", position, series.length()) if series else self.test(node.test)  # type: ignore[union-attr]
         inside, out = code.label(), code.label()
-        code.branch(goes_on, inside, code.exit_label(ENDS) if outermost and not series else out)
+        # Python tests a `while` once more, so what the test has changed is undone.
+        code.branch(goes_on, inside, code.exit_label(ENDS) if outermost and code.changes > changes else out)
         code.begin(out)
         ended.arrive()
         code.begin(inside)

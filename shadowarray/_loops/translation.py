@@ -9,16 +9,18 @@ from typing import Any
 
 from .._backends.cpu.builder import module_text
 from .._ir.program import Program
-from . import undoing
+from . import arrays, undoing
 from .abi import DONE, ENDS, PAUSED, Control, Output, Place, Refused, Translation
-from .code import Code, Dead
+from .code import SORTS, Code, Dead, literal_of
 from .expressions import Lessons, Scope
 from .inputs import GLOBALS, LOCALS, SEQUENCES, Inputs
 from .sites import SOURCES
 from .statements import Hopeless, Series, Statements, parsed
-from .values import Unsupported
+from .values import Strided, Tuple, Unsupported
 
 _MOST_PASSES = 16
+# The arena changes halves when this much of one is used, so that it stays in the cache.
+_ARENA_IN_USE = 1 << 14
 # In seconds of Python. It is about half of what translating and compiling a line take.
 _WORTH_A_LINE = 2e-5
 
@@ -67,17 +69,56 @@ class _Pass(Statements):
         undoing.commit(code)
         code.leave_unless(code.i64("icmp sge", code.get(code.fuel), code.field(Control.RESERVE)), "paused")
         if code.makes_arrays:
-            code.leave_unless(
-                code.i64("icmp ult", code.get(code.arena), code.field(Control.ARENA_HALF)), "paused"
+            self.change_halves(keys)
+
+    def change_halves(self, keys: Sequence[Any]) -> None:
+        """If a variable still shows the arena's other half, Python takes the arrays over before this one is full."""
+        code, half = self.code, self.code.half_bytes
+        used = code.i64("sub", code.get(code.arena), start := code.get(code.half_start))
+        with code.when(
+            code.i64("icmp ugt", used, code.least(_ARENA_IN_USE, code.i64("lshr", half, 3))), likely=False
+        ):
+            first = code.field(Control.ARENA)
+            other, is_free = (
+                code.choose(code.i64("icmp eq", start, first), code.i64("add", first, half), first),
+                "true",
             )
+            for slot in map(self.slot, keys):
+                for kind in [each for each in slot.cells if isinstance(each, Strided | Tuple)]:
+                    is_current = code.let(f"icmp eq i8 {code.get(slot.tag, 'i8')}, {code.tag(kind)}")
+                    for cell in [cell for cell, type in zip(slot.cells[kind], kind.types) if type == "i64"]:
+                        is_there = code.i64("icmp ule", code.i64("sub", code.get(cell), other), half)
+                        is_free = code.both(
+                            is_free, code.negated(code.choose(is_current, is_there, "false", "i1"))
+                        )
+            code.leave_unless(is_free, "paused")
+            code.put(code.arena, other)
+            code.put(code.half_start, other)
+
+    def targets(self) -> list[int]:
+        """An owner that is no literal has come from a variable."""
+        code, inputs = self.code, self.inputs
+        owners = code.written | (code.kept if None in map(literal_of, code.written) else set())
+        return [
+            number
+            for number, each in enumerate(inputs.found, inputs.roots)
+            if str(number) in owners and isinstance(each.kind, Strided) and each.kind.is_writable
+        ]
 
     def emit(self, node: ast.For | ast.While, form: Any) -> None:
         code = self.code
-        counter, status = code.cell("i64", code.field(Control.POSITION)), code.cell("i64", DONE)
+        first = code.field(Control.POSITION)
+        counter, status = code.cell("i64", first), code.cell("i64", DONE)
+        code.branch(code.logs_each_trip, "start", "log_once")
+        code.begin("start")
         self.loop(
             node, None if form is None else self.outer_series(form), counter, lambda: self.commit(counter)
         )
         code.jump("end")
+        code.begin("log_once")
+        for each in self.targets():
+            arrays.save(code, self.inputs.value(code, each))
+        code.jump("start")
         code.begin("paused")
         code.put(status, PAUSED)
         code.jump("end")
@@ -87,6 +128,8 @@ class _Pass(Statements):
             code.jump("undo")
         code.begin("undo")
         undoing.undo(code)
+        with code.when(code.negated(code.logs_each_trip)):
+            code.put(code.at("%control", 8 * Control.POSITION), first)
         code.enter("end")
         # Another thread may run before Python has made references of its own.
         for word in self.pointers:
@@ -125,9 +168,9 @@ def translate(
         if not lessons.are_new:
             _check_cells(own, one.captured, one.assigned, place)
             return Translation(
-                module_text(code, preamble=undoing.HELPERS), checks, inputs.reader(), list(code.constants),
+                module_text(code, preamble=undoing.HELPERS + SORTS), checks, inputs.reader(), list(code.constants),
                 one.outputs, one.words, one.pointers, {number: key for key, number in code.exits.items()},
-                None, code.targets, code.makes_arrays,
+                one.targets(), code.changes_more, code.makes_arrays,
             ), list(code.helpers)  # fmt: skip
     raise Refused(place, "it is too long, or its variables have too many types")
 

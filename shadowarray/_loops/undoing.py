@@ -3,14 +3,16 @@
 A record of bytes ends in a word with the address, and the size of an element in its top byte. Before that is the old
 element, or for a row its elements, its stride and its length. A record of a reference has a list and a position in it
 (or 0 and an address), and the old object, which is null for an `append`.
+
+A loop that does much work on small arrays logs those once, whole, and none of its stores. See `Control.LOGS_ONCE`.
 """
 
 from __future__ import annotations
 
 from .abi import Control
-from .code import Code
+from .code import IN_LOG, IN_NUMBERS, Code
 
-ROW_TRAILER = 24
+_ROW_TRAILER = 24
 _IS_ROW = 1 << 6
 # Where a list keeps its length and its items.
 SIZE, LIST_ITEMS = 16, 24
@@ -43,7 +45,7 @@ measure:
   %third = getelementptr i8, ptr %top, i64 -24
   %stride = load i64, ptr %third
   %bytes = mul i64 %count, %size
-  %over = add i64 %bytes, {ROW_TRAILER + 7}
+  %over = add i64 %bytes, {_ROW_TRAILER + 7}
   %padded = and i64 %over, -8
   %data = sub i64 %at, %padded
   %old = inttoptr i64 %data to ptr
@@ -71,36 +73,48 @@ def _last_word(code: Code, address: str, top_byte: int) -> str:
     return code.i64("or", address, top_byte << 56)
 
 
-def store(code: Code, address: str, text: str, type: str, nbytes: int) -> None:
+def store(code: Code, address: str, text: str, type: str, nbytes: int, in_array: bool = False) -> None:
     """Store up to 8 bytes."""
-    start = code.take(code.log, Control.LOG_END, 16)
-    record, target = code.pointer(start), code.pointer(address)
-    code.put(record, code.get(target, type), type)
-    code.put(code.at(record, 8), _last_word(code, address, nbytes))
-    code.put(code.log, code.i64("add", start, 16))
-    code.put(target, text, type)
+    target = code.pointer(address)
+    code.changes += 1
+    code.changes_more |= not in_array
+    with code.when(code.logs_each_trip if in_array else "true"):
+        start = code.take(code.log, Control.LOG_END, 16)
+        record = code.pointer(start)
+        code.put(record, code.get(target, type, IN_NUMBERS), type, IN_LOG)
+        code.put(code.at(record, 8), _last_word(code, address, nbytes), "i64", IN_LOG)
+        code.put(code.log, code.i64("add", start, 16))
+    code.put(target, text, type, IN_NUMBERS)
 
 
-def row_bytes(code: Code, length: str, itemsize: int) -> str:
-    return code.i64("and", code.i64("add", code.i64("mul", length, itemsize), ROW_TRAILER + 7), -8)
+def copy_row(
+    code: Code, to: str, to_stride: str, source: str, stride: str, length: str, itemsize: int
+) -> None:
+    if to_stride == stride == str(itemsize):
+        given = code.pointer(to), code.pointer(source), code.i64("mul", length, itemsize)
+        code.do("call void @llvm.memcpy.p0.p0.i64(ptr {}, ptr {}, i64 {}, i1 false)".format(*given))
+        return
+    with code.loop(0, length) as at:
+        first, second = (
+            code.i64("add", a, code.i64("mul", at, b)) for a, b in ((to, to_stride), (source, stride))
+        )
+        code.put(code.pointer(first), code.get(code.pointer(second), f"i{8 * itemsize}"), f"i{8 * itemsize}")
 
 
-def close_row(code: Code, end: str, address: str, stride: str, length: str, itemsize: int) -> None:
+def save(code: Code, address: str, stride: str, length: str, itemsize: int) -> None:
+    """Log a row, which is about to change."""
+    nbytes = code.i64("and", code.i64("add", code.i64("mul", length, itemsize), _ROW_TRAILER + 7), -8)
+    start = code.take(code.log, Control.LOG_END, nbytes)
+    copy_row(code, start, str(itemsize), address, stride, length, itemsize)
+    end = code.i64("add", start, nbytes)
     for offset, word in ((-24, stride), (-16, length), (-8, _last_word(code, address, _IS_ROW | itemsize))):
-        code.put(code.at(code.pointer(end), offset), word)
-
-
-def save(code: Code, address: str, nbytes: int) -> None:
-    """Log some whole words, which something else is about to change."""
-    start = code.take(code.log, Control.LOG_END, nbytes + ROW_TRAILER)
-    end, pointers = code.i64("add", start, nbytes + ROW_TRAILER), map(code.pointer, (start, address))
-    code.do("call void @llvm.memcpy.p0.p0.i64(ptr {}, ptr {}, i64 {}, i1 false)".format(*pointers, nbytes))
-    close_row(code, end, address, "8", str(nbytes // 8), 8)
+        code.put(code.at(code.pointer(end), offset), word, "i64", IN_LOG)
     code.put(code.log, end)
 
 
 def room_for_reference(code: Code) -> str:
-    code.logs_objects = True
+    code.logs_objects = code.changes_more = True
+    code.changes += 1
     return code.take(code.object_log, Control.OBJECT_LOG_END, 24)
 
 
@@ -113,7 +127,7 @@ def log_reference(code: Code, start: str, container: str, position: str, old: st
 
 def commit(code: Code) -> None:
     """End a trip for good."""
-    code.put(code.log, code.field(Control.LOG))
+    code.put(code.log, code.choose(code.logs_each_trip, code.field(Control.LOG), code.get(code.log)))
     if code.logs_objects:
         first = code.field(Control.OBJECT_LOG)
         with code.loop(first, code.get(code.object_log), 24) as record:

@@ -12,8 +12,8 @@ from .._ir import casts
 from .._ir.dtypes import DType, bool_, int64, uint8
 from .._ir.scalar import register_dtypes
 from . import numbers, undoing
-from .abi import HEADER, LARGE, MOST_AXES, MOST_ELEMENTS, Control
-from .code import Code
+from .abi import HEADER, LARGE, MOST_AXES, MOST_ELEMENTS
+from .code import IN_NUMBERS, Code, literal_of
 from .values import Strided, Unsupported, Value, number
 
 NEW_AXIS, ELLIPSIS = "None", "..."
@@ -43,7 +43,12 @@ def within(code: Code, index: str, length: str) -> str:
 
 
 def _clamped(code: Code, bound: str, length: str, low: int) -> str:
+    known = literal_of(bound)
+    if known is not None and known >= 0:
+        return code.least(bound, code.i64("add", length, low))
     from_end = code.most(code.i64("add", bound, length), low)
+    if known is not None:
+        return from_end
     return code.choose(
         code.i64("icmp slt", bound, 0), from_end, code.least(bound, code.i64("add", length, low))
     )
@@ -134,9 +139,14 @@ def _stored_dtypes(dtype: DType) -> list[DType]:
 def load(code: Code, address: str, dtype: DType, lanes: int = 1, stride: str | None = None) -> list[Register]:
     """Some elements, which lie side by side unless there is a stride."""
     stored, pointer = _stored_dtypes(dtype), code.pointer(address)
+    if lanes > 1 and stride == str(-dtype.itemsize) and len(stored) == 1:
+        (backwards,) = load(code, code.i64("sub", address, (lanes - 1) * dtype.itemsize), dtype, lanes)
+        return [code.shuffle(backwards, range(lanes)[::-1])]
     if lanes == 1 or (stride is None and len(stored) == 1):
         registers = [
-            Register(code.get(code.at(pointer, at * each.itemsize), type_of(each, lanes)), each, lanes)
+            Register(
+                code.get(code.at(pointer, at * each.itemsize), type_of(each, lanes), IN_NUMBERS), each, lanes
+            )
             for at, each in enumerate(stored)
         ]
         return [numbers.is_not_zero(code, registers)] if dtype == bool_ else registers
@@ -161,7 +171,7 @@ def put(
     size = registers[0].dtype.itemsize
     if lanes == 1 or (stride is None and len(registers) == 1):
         for at, each in enumerate(registers):
-            code.put(code.at(code.pointer(address), at * size), each.text, each.type)
+            code.put(code.at(code.pointer(address), at * size), each.text, each.type, IN_NUMBERS)
         return
     for lane in range(lanes):
         place = code.i64("add", address, code.i64("mul", stride or size * len(registers), lane))
@@ -175,7 +185,8 @@ def element(code: Code, x: Value, address: str) -> Value:
 def about_to_write(code: Code, x: Value) -> None:
     if not x.kind.is_writable:
         raise Unsupported("it writes into a read-only array")
-    code.targets.add(int(owner) if (owner := x.texts[1]).isdigit() else None)
+    code.written.add(x.texts[1])
+    code.changes += 1
 
 
 def set_element(code: Code, x: Value, address: str, value: Value) -> None:
@@ -183,7 +194,9 @@ def set_element(code: Code, x: Value, address: str, value: Value) -> None:
     for at, register in enumerate(numbers.as_dtype(code, value, x.kind.dtype)):
         stored = _for_memory(code, register)
         size = stored.dtype.itemsize
-        undoing.store(code, code.i64("add", address, at * size), stored.text, stored.type, size)
+        undoing.store(
+            code, code.i64("add", address, at * size), stored.text, stored.type, size, in_array=True
+        )
 
 
 def size_of(code: Code, shape: Sequence[str]) -> str:
@@ -202,13 +215,11 @@ def require_small(code: Code, shape: Sequence[str]) -> str:
     return size
 
 
-def on_memory(
-    code: Code, address: str, dtype: DType, shape: Sequence[str], pitch: str | None = None
-) -> Value:
-    """An array in C order. `pitch` is the bytes from one row to the next."""
+def on_memory(code: Code, address: str, dtype: DType, shape: Sequence[str]) -> Value:
+    """An array in C order."""
     strides = [str(dtype.itemsize)]
     for length in shape[:0:-1]:
-        strides.insert(0, pitch if pitch and len(strides) == 1 else code.i64("mul", strides[0], length))
+        strides.insert(0, code.i64("mul", strides[0], length))
     return Value(Strided(dtype, (False,) * len(shape), True), (address, address, address, *shape, *strides))
 
 
@@ -218,9 +229,38 @@ def allocate(code: Code, dtype: DType, shape: Sequence[str], ones: tuple[bool, .
     code.makes_arrays = True
     nbytes = code.i64("mul", require_small(code, shape), dtype.itemsize)
     nbytes = code.i64("and", code.i64("add", nbytes, HEADER + 15), -16)
-    start = code.take(code.arena, Control.ARENA_END, nbytes)
+    start = code.take(code.arena, None, nbytes)
     code.put(code.arena, code.i64("add", start, nbytes))
     for at, word in enumerate([str(len(shape)), *shape]):
         code.put(code.at(code.pointer(start), 8 * at), word)
     x = on_memory(code, code.i64("add", start, HEADER), dtype, shape)
     return x._replace(kind=replace(x.kind, ones=ones)) if ones and len(ones) > 1 else x
+
+
+def _extent(code: Code, x: Value) -> tuple[str, str]:
+    low, high = x.texts[0], code.i64("add", x.texts[0], x.kind.dtype.itemsize)
+    for length, stride, _ in axes_of(x):
+        span = code.i64("mul", code.i64("sub", length, 1), stride)
+        low, high = code.i64("add", low, code.least(span, 0)), code.i64("add", high, code.most(span, 0))
+    return low, high
+
+
+def may_clash(code: Code, target: Value, sources: Sequence[Value]) -> str:
+    """Whether a store into the target could change an element of a source that belongs to another position."""
+    (low, high), found, size = _extent(code, target), "false", target.kind.dtype.itemsize
+    for x in sources:
+        first, last = _extent(code, x)
+        clashes = code.both(code.i64("icmp ult", first, high), code.i64("icmp ult", low, last))
+        if x.kind.ones == target.kind.ones and x.kind.dtype.itemsize == size:
+            gap = code.i64("sub", x.texts[0], target.texts[0])
+            is_apart = code.i64("icmp eq", gap, 0)
+            if len(x.shape) == 1:
+                # Such as two columns of one matrix.
+                gap = code.most(gap, code.i64("sub", 0, gap))
+                fits = code.i64("icmp sle", code.i64("add", gap, size), axes_of(x)[0][1])
+                is_apart = code.let(f"or i1 {is_apart}, {code.both(fits, code.i64('icmp sge', gap, size))}")
+            for (_, stride, _), (_, other, _) in zip(axes_of(x), axes_of(target)):
+                is_apart = code.both(is_apart, code.i64("icmp eq", stride, other))
+            clashes = code.both(clashes, code.negated(is_apart))
+        found = code.let(f"or i1 {found}, {clashes}")
+    return found

@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from tests.loops.support import compare, cramped
+from tests.loops.support import compare, cramped, logging_once
 
 SETUP = """\
 import math, random
@@ -310,6 +310,8 @@ def check(seed):
     source, action = writer.program(), writer.one("always", "always", "error", "ignore")
     trips = sum(loop.trips for loop in compare(source, action))
     with cramped((writer.one(20, 100, 400, 2000), writer.one(16, 48, 100, 400, 2000))):
+        compare(source, action)
+    with logging_once(), cramped((writer.one(100, 2000, 1 << 20), writer.one(2000, 1 << 14, 1 << 14))):
         compare(source, action)
     return trips
 

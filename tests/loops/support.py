@@ -81,6 +81,19 @@ def _names_in(instruction):
     return names if "LOAD" in instruction.opname or "DELETE" in instruction.opname else ()
 
 
+@contextmanager
+def logging_once():
+    """Each call that may logs its arrays once, unless it follows one that was undone."""
+
+    def logs_once(variant, values):
+        is_new = not hasattr(variant, "has_run")
+        variant.has_run = True
+        return not variant.translation.changes_more and (is_new or variant.lasts > 0)
+
+    with mock.patch.object(running._Variant, "logs_once", logs_once):
+        yield
+
+
 def outcome(source, mode, action="always"):
     """The globals, the warnings, and the error with its lines and its frames' variables. Then the loops that ran."""
     with mock.patch.object(sites, "MODE", mode):

@@ -7,7 +7,7 @@ import pytest
 
 from shadowarray._backends.cpu.loading import Compile
 from shadowarray._loops import running
-from tests.loops.support import compare, cramped, outcome
+from tests.loops.support import compare, cramped, logging_once, outcome
 
 START = "import math, random, types\nimport numpy as np\n"
 # The program, and the fewest trips of its first loop that must be compiled.
@@ -96,6 +96,8 @@ def test_a_program(name):
     compare(START + source, "error")
     with cramped((60, 48)):
         compare(START + source)
+    with logging_once():
+        assert sum(loop.trips for loop in compare(START + source)) >= fewest
 
 
 NUMBERS = [
