@@ -23,7 +23,7 @@ from .abi import LARGE, MOST_ELEMENTS, Control
 from .code import Code, literal_of
 from .values import FLOAT, INT, Lazy, Unsupported, Value, is_array, number
 
-_DENSE_LANES, _STRIDED_LANES = 8, 4
+_LANES, _COMPLEX_LANES = 8, 4
 # Elements that lie apart wait for memory, which a kernel's threads do side by side.
 _MOST_STRIDED = 1 << 12
 _SHAPES = "the shapes of its arrays differ"
@@ -62,10 +62,7 @@ def _rows(code: Code, shape: Sequence[str]) -> Iterator[list[str]]:
 
 
 def _lanes_for(arrays: Sequence[Value]) -> int:
-    def is_dense(x: Value) -> bool:
-        return x.kind.is_dense or x.kind.ones[-1] or x.strides[-1] == str(-x.kind.dtype.itemsize)
-
-    return _DENSE_LANES if all(is_dense(x) and x.kind.dtype.kind != "c" for x in arrays) else _STRIDED_LANES
+    return _COMPLEX_LANES if any(x.kind.dtype.kind == "c" for x in arrays) else _LANES
 
 
 def _elements(code: Code, shape: Sequence[str]) -> Iterator[Cursor]:
@@ -340,6 +337,29 @@ def _in_lanes(code: Code, reduction: Reduction, size: str, step: Callable[..., N
     )
 
 
+def _multiply(code: Code, a: Value, b: Value, result: Value | None, place: str) -> None:
+    dtype = a.kind.dtype
+    if result is None and dtype == float64:
+        words = [a.texts[0], views.axes_of(a)[0][1], b.texts[0], views.axes_of(b)[0][1], place, a.shape[0], 0]
+        code.call_at("void", code.constant(lookups.dot_of_doubles), *[f"i64 {each}" for each in words])
+        return
+    (rows, row_step), (columns, column_step) = (
+        views.axes_of(x)[axis][:2] if len(x.shape) == 2 else ("1", "0") for x, axis in ((a, 0), (b, 1))
+    )
+    steps: list[Any] = [row_step, views.axes_of(a)[-1][1], views.axes_of(b)[0][1], column_step]
+    steps += (
+        [result.strides[0] if len(a.shape) == 2 else 0, dtype.itemsize * (len(b.shape) == 2)]
+        if result
+        else [0, 0]
+    )
+    words = [a.texts[0], b.texts[0], place, 1, rows, a.shape[-1], columns, 0, 0, 0, *steps]
+    block = code.stack_slot(f"[{len(words)} x i64]")
+    for at, word in enumerate(words):
+        code.put(code.at(block, 8 * at), word)
+    function, data = (code.constant(lookups.matmul_loop, dtype, each) for each in (False, True))
+    code.call_at("void", function, *[f"ptr {code.at(block, 8 * at)}" for at in (0, 3, 7)], f"ptr {data}")
+
+
 def product(code: Code, left: Any, right: Any, *, is_dot: bool) -> Value:
     """By the inner loop of NumPy's `matmul`, as outside a loop, and so with the bits of BLAS."""
     a, b = factors = [code.settled(x) for x in (left, right)]
@@ -361,22 +381,8 @@ def product(code: Code, left: Any, right: Any, *, is_dot: bool) -> Value:
     shape = [*a.shape[:-1], *b.shape[1:]]
     result = views.allocate(code, dtype, shape) if shape else None
     place = result.texts[0] if result else code.let(f"ptrtoint ptr {code.stack_slot('[2 x i64]')} to i64")
-    (rows, row_step), (columns, column_step) = (
-        views.axes_of(x)[axis][:2] if len(x.shape) == 2 else ("1", "0") for x, axis in ((a, 0), (b, 1))
-    )
-    steps: list[Any] = [row_step, views.axes_of(a)[-1][1], views.axes_of(b)[0][1], column_step]
-    steps += (
-        [result.strides[0] if len(a.shape) == 2 else 0, dtype.itemsize * (len(b.shape) == 2)]
-        if result
-        else [0, 0]
-    )
-    words = [a.texts[0], b.texts[0], place, 1, rows, a.shape[-1], columns, 0, 0, 0, *steps]
-    block = code.stack_slot(f"[{len(words)} x i64]")
-    for at, word in enumerate(words):
-        code.put(code.at(block, 8 * at), word)
-    function, data = (code.constant(lookups.matmul_loop, dtype, each) for each in (False, True))
-    code.call_at("void", function, *[f"ptr {code.at(block, 8 * at)}" for at in (0, 3, 7)], f"ptr {data}")
-    code.spend(code.i64("add", views.size_of(code, [rows, a.shape[-1], columns, "4"]), 100))
+    _multiply(code, a, b, result, place)
+    code.spend(code.i64("add", views.size_of(code, [*shape, a.shape[-1], "4"]), 100))
     if result is not None:
         for cursor in _elements(code, shape) if dtype.kind in "fc" else ():
             numbers.check_warnings(code, cursor.load(result))

@@ -214,7 +214,8 @@ class Code(Function):
     def branches(self, condition: str, *arms: Callable[[], Any]) -> Any:
         """One of two ways, of which each may give a value."""
         join, flow, labels = Join(self), self.flow, (self.label(), self.label())
-        self.branch(condition, *labels)
+        # Where both ways are short, LLVM then does without the branch.
+        self.do(f"br i1 {condition}, label %{labels[0]}, label %{labels[1]}, !unpredictable !{{}}")
         for label, arm in zip(labels, arms):
             self.begin(label)
             self.flow = dict(flow)

@@ -182,6 +182,16 @@ def matmul_loop(dtype: DType, wants_data: bool) -> int:
     return int((ufunc.data[at] if ufunc.data else 0) if wants_data else ufunc.functions[at])
 
 
+@cache
+def dot_of_doubles() -> int:
+    """What `matmul` calls for two vectors. The numbers are places in NumPy's C API and in its `PyArray_ArrFuncs`."""
+    capsule = sys.modules["numpy._core._multiarray_umath"]._ARRAY_API
+    opened = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_void_p)
+    table = opened(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
+    functions = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object)(word_at(table + 8 * 365).value)
+    return word_at(functions(np.dtype(np.float64)) + 8 * 27).value
+
+
 def of_truth(cls: type, truth: bool) -> int:
     return id(cls(truth))
 

@@ -182,7 +182,7 @@ class Site:
             return 0
         depth, may_end_early = self.facts[2:4]
         # The first trips also pay for what is loaded and planned by its first use.
-        is_known = not may_end_early and self.spent >= _STRETCH and self.trips > 1
+        is_known = not may_end_early and self.spent >= _STRETCH and self.trips > 1 and position > 0
         foreseen = is_known * remaining * min(self.pace, self.latest_pace)
         stake = float("inf") if self.is_eager else (self.spent + foreseen) / (1 + _PATIENCE * depth)
         if self.loop is None and stake < self.needed:

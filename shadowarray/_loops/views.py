@@ -34,12 +34,10 @@ class Position(NamedTuple):
 
 def within(code: Code, index: str, length: str) -> str:
     """A position, which may count from the end."""
-    position = code.variable(Register(index, int64))
-    with code.when(code.i64("icmp uge", index, length), likely=False):
-        wrapped = code.i64("add", index, length)
-        code.fail_if(code.i64("icmp uge", wrapped, length), "an index is out of range")
-        position.set(Register(wrapped, int64))
-    return position.get().text
+    # Without a branch, so that LLVM can move it out of a loop.
+    position = code.i64("add", index, code.i64("and", code.i64("ashr", index, 63), length))
+    code.fail_if(code.i64("icmp uge", position, length), "an index is out of range")
+    return position
 
 
 def _clamped(code: Code, bound: str, length: str, low: int) -> str:
