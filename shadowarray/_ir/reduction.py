@@ -111,7 +111,7 @@ class Walk(Enum):
 MAX_UNROLLED = 4
 MAX_SHORT = 15
 # Reduced axes join the inner run until it is this long, so that its last, partial vector matters little.
-_MIN_INNER_RUN = 128
+MIN_INNER_RUN = 128
 
 
 class Order(NamedTuple):
@@ -138,6 +138,6 @@ def order_of(shape: Shape, strides: Shape, axes: Shape) -> Order:
         return Order(Walk.OUTER, reduced, 1, count)
     inner = 1
     for axis in reversed(reduced):
-        if inner < _MIN_INNER_RUN:
+        if inner < MIN_INNER_RUN:
             inner *= shape[axis]
     return Order(Walk.INNER, reduced, count // inner, inner)

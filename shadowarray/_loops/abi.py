@@ -18,6 +18,8 @@ QUIET, STRICT, CAREFUL = "quiet", "strict", "careful"
 MOST_AXES = 6
 # From here on a statement gains more from a kernel, with its threads, than it loses by the call.
 MOST_ELEMENTS = 1 << 14
+# The same for the operand of a reduction, which is never stored.
+MOST_TERMS = 1 << 15
 # An array in the arena starts with its rank and its shape, which end where its elements begin.
 HEADER = 8 * (MOST_AXES + 2)
 FROM_PYTHON = (

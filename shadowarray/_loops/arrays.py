@@ -6,18 +6,17 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from .._backends.cpu import primitives
-from .._backends.cpu.abi import REDUCTION_LANES
 from .._backends.cpu.builder import Register
 from .._calls.dispatch import POWERS
 from .._core import State
 from .._ir import ops
-from .._ir.dtypes import DType, bool_, float64, int64
-from .._ir.reduction import MAX_SHORT, MAX_STEPS, Reduction
+from .._ir.dtypes import CANONICAL, DType, bool_, float64, int64
 from . import lookups, numbers, undoing, views
 from .abi import LARGE, MOST_ELEMENTS, Control
 from .code import Code, literal_of
@@ -61,7 +60,7 @@ def _rows(code: Code, shape: Sequence[str]) -> Iterator[list[str]]:
         yield [loops.enter_context(code.loop(0, length)) for length in shape[:-1]]
 
 
-def _lanes_for(arrays: Sequence[Value]) -> int:
+def lanes_for(arrays: Sequence[Value]) -> int:
     return _COMPLEX_LANES if any(x.kind.dtype.kind == "c" for x in arrays) else _LANES
 
 
@@ -98,7 +97,7 @@ def fill(code: Code, target: Value, element: Callable[[Cursor], Sequence[Registe
 
 
 def _fill_from(code: Code, target: Value, x: Lazy) -> Value:
-    lanes = 1 if x.is_gather else _lanes_for([target, *x.leaves])
+    lanes = 1 if x.is_gather else lanes_for([target, *x.leaves])
     return fill(code, target, lambda at: x.element(at, False), lanes)
 
 
@@ -145,7 +144,10 @@ def _operand(code: Code, x: Any, dtype: DType, ones: tuple[bool, ...]) -> Any:
     """A `Lazy` in a dtype, or a number's registers. Work that would be repeated, or not done at all, is done first."""
     if not is_array(x):
         return numbers.as_dtype(code, x, dtype)
-    x = lazy(code, code.settled(x) if isinstance(x, Lazy) and x.ones != ones else x)
+    return cast(code, lazy(code, code.settled(x) if isinstance(x, Lazy) and x.ones != ones else x), dtype)
+
+
+def cast(code: Code, x: Lazy, dtype: DType) -> Lazy:
     if x.dtype == dtype:
         return x
     return x._replace(
@@ -226,8 +228,20 @@ def gather(code: Code, x: Value, positions: Value | Lazy) -> Value:
     return _stored(code, indices._replace(dtype=source.dtype, element=element, is_gather=True))
 
 
+def concatenate(code: Code, pieces: Sequence[Value]) -> Value:
+    if not all(is_array(x) and len(x.shape) == 1 for x in pieces):
+        raise Unsupported("it joins what are no vectors")
+    dtype = CANONICAL[np.result_type(*map(dtype_of, pieces))]
+    ends = list(accumulate([x.shape[0] for x in pieces], partial(code.i64, "add"), initial="0"))
+    result = views.allocate(code, dtype, ends[-1:])
+    for x, start in zip(pieces, ends):
+        place = code.i64("add", result.texts[0], code.i64("mul", start, dtype.itemsize))
+        _fill_from(code, views.on_memory(code, place, dtype, x.shape), cast(code, lazy(code, x), dtype))
+    return result
+
+
 def filled(code: Code, x: Value, registers: Sequence[Register]) -> Value:
-    return fill(code, x, lambda at: registers, _lanes_for([x]))
+    return fill(code, x, lambda at: registers, lanes_for([x]))
 
 
 def assign(code: Code, target: Value, value: Any) -> None:
@@ -271,70 +285,6 @@ def update(code: Code, ufunc: np.ufunc, target: Value, value: Any) -> None:
     if not np.can_cast(result.dtype, target.kind.dtype, "same_kind"):
         raise Unsupported("its result does not suit the array's dtype")
     assign(code, target, result)
-
-
-def reduce(
-    code: Code,
-    reduction: Reduction,
-    value: Any,
-    dtype: DType,
-    *,
-    counts: bool = False,
-    numbered: bool = False,
-) -> Value:
-    """Of all the elements, in a dtype. `counts` gives `finish` their number, and `numbered` each step its position."""
-    x = lazy(code, value)
-    x = _operand(code, x, dtype, x.ones)
-    if len(x.shape) > 1 and (numbered or not reduction.order_free):
-        raise Unsupported("it adds up floats along several axes")
-    size = views.require_small(code, x.shape)
-    if counts or reduction.name not in ("sum", "any", "all"):
-        code.fail_if(code.i64("icmp eq", size, 0), "it reduces an empty array")
-    inline = partial(primitives.inline, code)
-    state = [code.variable(each) for each in inline(reduction.init, [])]
-
-    def step(variables: Sequence[Any], at: Cursor) -> None:
-        given = [each.get() for each in variables] + x.element(at, False)
-        for variable, new in zip(
-            variables, inline(reduction.step, given + [Register(at.column, int64)] * numbered)
-        ):
-            variable.set(new)
-
-    is_short = "true" if reduction.order_free else code.i64("icmp sle", size, MAX_SHORT)
-    for in_turn in code.either(is_short):
-        if in_turn:
-            for at in _elements(code, x.shape):
-                step(state, at)
-        elif not reduction.order_free:
-            for variable, merged in zip(state, _in_lanes(code, reduction, size, step)):
-                variable.set(merged)
-    count = [primitives.convert(code, Register(size, int64), float64)] * counts
-    result = inline(reduction.finish, [each.get() for each in state] + count)
-    if not reduction.order_free:
-        numbers.check_warnings(code, result)
-    return number(reduction.dtype.type, result)
-
-
-def _in_lanes(code: Code, reduction: Reduction, size: str, step: Callable[..., None]) -> list[Register]:
-    """As a kernel does for one chunk: each lane takes every eighth element, and then the lanes are merged."""
-    code.fail_if(code.i64("icmp sgt", size, MAX_STEPS * REDUCTION_LANES), LARGE)
-    lanes = [
-        code.variable(code.splat(each, REDUCTION_LANES))
-        for each in primitives.inline(code, reduction.init, [])
-    ]
-    whole = code.i64("and", size, -REDUCTION_LANES)
-    with code.loop(0, whole, REDUCTION_LANES) as column:
-        step(lanes, Cursor(code, (), column, REDUCTION_LANES))
-    with code.loop(whole, size) as column:
-        lane, vectors = code.i64("sub", column, whole), [each.get() for each in lanes]
-        one = [code.variable(Register(code.let(f"extractelement {v}, i64 {lane}"), v.dtype)) for v in vectors]
-        step(one, Cursor(code, (), column, 1))
-        for variable, v, new in zip(lanes, vectors, one):
-            variable.set(v._replace(text=code.let(f"insertelement {v}, {new.get()}, i64 {lane}")))
-    code.spend(code.i64("mul", size, 8))
-    return primitives.across_lanes(
-        code, [v.get() for v in lanes], lambda a, b: primitives.inline(code, reduction.merge, a + b)
-    )
 
 
 def _multiply(code: Code, a: Value, b: Value, result: Value | None, place: str) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from .._ir import ops, reducers
 from .._ir.dtypes import CANONICAL, DType, bool_, float64, int64
 from .._standard.statistics import WIDEST
-from . import arrays, numbers, objects, views
+from . import arrays, numbers, objects, reductions, views
 from .code import Code
 from .expressions import ITEMS, Expressions
 from .lookups import names_in
@@ -143,22 +143,36 @@ def _array_only(x: Any) -> Any:
     return x
 
 
-def _reduced(name: str, on: Expressions, x: Any) -> Value:
-    code, dtype = on.code, arrays.dtype_of(_array_only(x))
+def _axes(on: Expressions, axis: Any, ndim: int) -> list[int]:
+    if axis is None or on.is_none(axis):
+        return list(range(ndim))
+    given = [each.known if each.kind == INT else None for each in items_of(axis) or [axis]]
+    axes = sorted({each % ndim for each in given if each is not None and -ndim <= each < ndim})
+    if len(axes) != len(given) or getattr(axis, "is_list", False):
+        raise Unsupported("its axes are not written as numbers")
+    return axes
+
+
+def _reduced(name: str, on: Expressions, x: Any, axis: Any = None, *, keepdims: Any = None) -> Value:
+    dtype, is_position = arrays.dtype_of(_array_only(x)), name.startswith("arg")
+    keeps_axes = keepdims is not None and getattr(keepdims, "known", None)
+    if type(keeps_axes) is not bool or (is_position and axis is not None and items_of(axis) is not None):
+        raise Unsupported("it calls a function with unusual arguments")
     if name in ("any", "all"):
-        return arrays.reduce(code, reducers.logical(name == "any"), x, bool_)
-    if name == "sum":
-        dtype = WIDEST.get(dtype.kind, dtype)
-        return arrays.reduce(code, reducers.total(dtype), x, dtype)
-    if name == "mean":
-        dtype = dtype if dtype.kind in "fc" else float64
-        return arrays.reduce(code, reducers.mean(dtype), x, dtype, counts=True)
-    if dtype.kind == "c":
+        dtype, reduction = bool_, reducers.logical(name == "any")
+    elif name == "sum":
+        reduction = reducers.total(dtype := WIDEST.get(dtype.kind, dtype))
+    elif name == "mean":
+        reduction = reducers.mean(dtype := dtype if dtype.kind in "fc" else float64)
+    elif dtype.kind == "c":
         raise Unsupported("it orders complex numbers")
-    if name in ("min", "max"):
-        return arrays.reduce(code, reducers.extreme(dtype, name == "max"), x, dtype)
-    return arrays.reduce(
-        code, reducers.position_of_extreme(dtype, name == "argmax", int64), x, dtype, numbered=True
+    elif is_position:
+        reduction = reducers.position_of_extreme(dtype, name == "argmax", int64)
+    else:
+        reduction = reducers.extreme(dtype, name == "max")
+    axes = _axes(on, axis, len(x.shape))
+    return reductions.reduce(
+        on.code, reduction, x, dtype, axes, keeps_axes, counts=name == "mean", numbered=is_position
     )
 
 
@@ -168,8 +182,8 @@ def _dot(on: Expressions, a: Any, b: Any) -> Value:
 
 def _norm(on: Expressions, x: Any) -> Value:
     x = on.computed(_array_only(x))
-    if x.kind.dtype.kind != "f":
-        raise Unsupported("it takes the norm of what are no floats")
+    if x.kind.dtype.kind != "f" or len(x.shape) > 1:
+        raise Unsupported("it takes the norm of what is no vector of floats")
     return numbers.call_ufunc(
         on.code, np.sqrt, _reduced("sum", on, arrays.elementwise(on.code, np.multiply, x, x))
     )
@@ -255,6 +269,9 @@ _OF_NUMPY: dict[str, Handler] = {
     "amin": _REDUCTIONS["min"],
     "array": _array,
     "asarray": _asarray,
+    "concatenate": lambda on, pieces: on.code.cases(
+        lambda *each: arrays.concatenate(on.code, each), *items_of(pieces) or [integer(0)]
+    ),
     "flip": _flip,
     "where": lambda on, mask, yes, no: arrays.where(on.code, mask, yes, no),
 }
@@ -298,7 +315,7 @@ def _handled(on: Expressions, handler: Handler, values: list[Any], keywords: dic
                 raise
             raise Unsupported("it calls a function with unusual arguments") from None
 
-    if not keywords.keys() <= {"dtype"}:
+    if not keywords.keys() <= {"dtype", "axis", "keepdims"}:
         raise Unsupported("it calls a function with unusual arguments")
     return on.code.cases(one, *values)
 

@@ -20,7 +20,7 @@ from .._ir.scalar import register_dtypes
 from .._runtime.evaluate import evaluate_storages
 from .._runtime.handle import strides_of
 from . import lookups
-from .abi import MOST_AXES, MOST_ELEMENTS
+from .abi import MOST_AXES, MOST_TERMS
 from .lookups import MISSING
 from .sites import SOURCES
 from .values import DTYPES, Boxed, Held, Kind, Number, Strided, Tuple, Value, merged
@@ -44,7 +44,7 @@ def address_of(array: Any) -> int:
 
 def _stays_on_host(storage: Any) -> bool:
     """Whether small work on a movable array runs on the host, once that has its bytes."""
-    return type(storage.backend) is Movable and State.large >= MOST_ELEMENTS
+    return type(storage.backend) is Movable and State.large >= MOST_TERMS
 
 
 def _signature_of_array(x: Any) -> Any:

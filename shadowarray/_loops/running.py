@@ -39,7 +39,7 @@ from .abi import (
     FROM_PYTHON,
     HEADER,
     LARGE,
-    MOST_ELEMENTS,
+    MOST_TERMS,
     NOT_FINITE,
     PAUSED,
     QUIET,
@@ -104,7 +104,7 @@ def _default_backend() -> Any:
         return CPU
     with suppress(RuntimeError):
         backend = movable_for(None, "a loop", opens=False)
-        return backend if type(backend) is Movable and State.large >= MOST_ELEMENTS else None
+        return backend if type(backend) is Movable and State.large >= MOST_TERMS else None
     return None
 
 

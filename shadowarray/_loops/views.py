@@ -204,12 +204,12 @@ def size_of(code: Code, shape: Sequence[str]) -> str:
     return size
 
 
-def require_small(code: Code, shape: Sequence[str]) -> str:
+def require_small(code: Code, shape: Sequence[str], limit: int = MOST_ELEMENTS) -> str:
     """The size, which is found without overflow."""
     size = "1"
     for length in shape:
         size = code.i64("mul", size, length)
-        code.fail_if(code.i64("icmp uge", code.i64("or", size, length), MOST_ELEMENTS), LARGE)
+        code.fail_if(code.i64("icmp uge", code.i64("or", size, length), limit), LARGE)
     return size
 
 

@@ -123,6 +123,7 @@ class Writer:
                 "(a[:j] @ M[i, :j])",
                 "np.dot($S, $S)", "np.dot(M[:, i], b)", "np.linalg.norm($V)", "np.linalg.norm(M[i])", "sum($V)",
                 "$V[k]", "M[i][j]", f"d.{name}()", "M[:3, j:].max()",
+                f"np.{name}(M[i:, j:] / 7)", f"M[:3, k:5].{name}()", f"M.{name}(axis=None)",
             )  # fmt: skip
         return self.fill(
             depth, "($R + $R)", "($R - $R)", "($R * $R)", "($R / 3)", "($R * $W)", "($R / (j + 20))", "-$R", "abs($R)",
@@ -160,6 +161,14 @@ class Writer:
                 depth, "($V / $V)", f"np.{self.one(*UFUNCS)}($V)", f"np.{self.one(*PAIRS)}($V, $V)", "(c[:6] // d[:6])",
                 "($V ** $R)", "(d[:6] * $W)", "a[c[:6] * 3]", "($V * 1e300)", "($V % $R)",
             )  # fmt: skip
+        if self.random.random() < 0.15:
+            name = self.one("sum", "sum", "max", "min", "mean", "argmax", "any")
+            return self.fill(
+                depth, f"np.{name}(M[i:, :6] / 7, axis=0)", f"(M[:6, j:] / 3).{name}(-1)", f"M[k:, :6].{name}(0)",
+                f"(M[:6] * a).{name}(axis=1, keepdims=True)[:, 0]", f"np.{name}(M[j:, :, None] * $V, axis=(0, 1))",
+                f"np.{name}(M[:6, :3, None] - $V, axis=(1, 2))", f"(M[:, :9, None] * b[:9]).{name}(1)[k, :6]",
+                "np.concatenate([a[:i], $V, d])[j:j + 6]",
+            )  # fmt: skip
         if depth <= 0:
             return self.fill(0, "$S", "$S", "$S", "c[k:k + 6]", "a[c[:6] % 24]")
         return self.fill(
@@ -178,6 +187,9 @@ class Writer:
                 "w = $V", "v, w = w, v", "w += $V", "a[1:] = a[:-1]", "b[:i] = $R",
                 "M[1:4, 2:8] = $V", "c[:6] += c[1:7]",
                 "M[1:-1, 1:-1] = (M[2:, 1:-1] + M[1:-1, :-2]) / 2", "v[k] = $R", "u = v[1:]", "d[:6] = c[k:k + 6]",
+                "a[i:i + 11] = b[j:j + 11] * 2", "a[:] += b / 3", "M[:, i] = M[:, j] + M[k]",
+                "M[i:i + 9] -= M[j:j + 9] / 2",
+                "M[:, k:k + 9] *= M[:, :1]", "a[:19] += a[18::-1]", "M[:] = M.T", "c[k:] = c[k:] * 3 % 7",
             )  # fmt: skip
         if self.is_wild():
             return self.fill(

@@ -134,3 +134,29 @@ def test_a_loop_that_keeps_meeting_nan_is_compiled_for_that(monkeypatch):
     )
     _, (loop,) = outcome(source, "auto")
     assert loop.trips > 100_000
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_sums_have_the_order_of_kernels_for_every_shape(dtype):
+    source = f"""{START}
+rng, out = np.random.default_rng(0), []
+def sums(x, flat):
+    for _ in range(1):
+        out.append(x.sum())
+        out.append(np.mean(x[:, 1:] * 3))
+        out.append(flat.sum())
+        out.append(flat[::-1].mean())
+        out.append(np.linalg.norm(flat))
+    for _ in range(1):
+        last = x.sum(axis=2)
+    for _ in range(1):
+        first = np.sum(x * 3, axis=(0, 1), keepdims=True)
+    out.extend([last, first])
+for shape in [(2, 2, 3), (3, 5, 9), (40, 11, 11), (121, 11, 11), (9, 12, 129), (2, 2, 4001), (2, 60, 130)]:
+    # Terms of all sizes that cancel, so that a sum is nothing but its rounding errors.
+    x = rng.normal(size=shape) * 10.0 ** rng.integers(-25, 15, shape)
+    x = x - x[::-1]
+    x = x - x[..., ::-1]
+    sums(x.astype(np.{dtype}), x.ravel().astype(np.{dtype}))
+"""
+    assert [loop.trips for loop in compare(source)][1:] == [7, 7, 6]
