@@ -289,6 +289,7 @@ def update(code: Code, ufunc: np.ufunc, target: Value, value: Any) -> None:
 
 def _multiply(code: Code, a: Value, b: Value, result: Value | None, place: str) -> None:
     dtype = a.kind.dtype
+    words: list[Any]
     if result is None and dtype == float64:
         words = [a.texts[0], views.axes_of(a)[0][1], b.texts[0], views.axes_of(b)[0][1], place, a.shape[0], 0]
         code.call_at("void", code.constant(lookups.dot_of_doubles), *[f"i64 {each}" for each in words])
