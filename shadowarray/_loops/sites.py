@@ -92,7 +92,8 @@ def remember(code: CodeType, text: bytes | str | ast.Module) -> None:
     spelled = ast.dump(text, include_attributes=True) if isinstance(text, ast.Module) else text
     spelled = spelled.encode(errors="surrogatepass") if isinstance(spelled, str) else spelled
     # One cell may be compiled in several pieces, or inside a function.
-    enter(code, digest_of(repr([code.co_filename, code.co_names]).encode(), code.co_code, spelled).hex())
+    piece = code.co_filename, code.co_names, code.co_firstlineno, code.co_linetable, code.co_code
+    enter(code, digest_of(repr(piece).encode(), spelled).hex())
 
 
 def _is_watched() -> bool:

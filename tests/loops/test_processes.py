@@ -10,29 +10,48 @@ from shadowarray._core.choice import NATIVE
 from tests.runner.support import RUNNER, finish, output_of, run, start, write
 
 HOT = """
-    import sys
+    import math, sys
     import numpy as np
-    def work(a, n):
-        for i in range(n):
-            a[i % 7] += i % {}
-    work(a := np.zeros(7), 2_000_000)
-    loops = [site.loop.trips for site in sys.modules["shadowarray._loops.sites"].HOT]
-    print(a.sum(), sum(loops) > 1_000_000, "llvmlite" in sys.modules)
+    from steps import Counter, step
+    def work(a, counters):
+        for i in range(1000):
+            a[i % 7] += step(i) + math.floor(i / 2)
+            counters[0].count += 1
+    work(a := np.zeros(7), counters := [Counter()])
+    trips = sum(site.loop.trips for site in sys.modules["shadowarray._loops.sites"].HOT)
+    print(a.sum() + counters[0].count, trips, "shadowarray._loops.code" in sys.modules, "llvmlite" in sys.modules)
+"""
+STEPS = """
+    import math, sys
+    class Counter:
+        __slots__ = ("count", "before") if "slots" in sys.argv else ("count", "later")
+        def __init__(self):
+            self.count = 0
+            setattr(self, self.__slots__[1], 5)
+    if "ceil" in sys.argv:
+        math.floor = math.ceil
+    def step(i):
+        return i % {}
 """
 
 
 def test_the_cache_is_used_unless_it_is_stale_or_damaged(tmp_path):
-    def printed():
-        return output_of(tmp_path, "main.py", SHADOWARRAY_CACHE_DIR=str(tmp_path / "cache")).split()
+    def loaded(change="", divisor=5):
+        """Whether the translator and LLVM were."""
+        write(tmp_path, {"main.py": HOT, "steps.py": STEPS.format(divisor)})
+        options = {"SHADOWARRAY_CACHE_DIR": str(tmp_path / "cache"), "SHADOWARRAY_LOOPS": "always"}
+        total, trips, *modules = output_of(tmp_path, "main.py", change, **options).split()
+        halves = 250_000 if change == "ceil" else 249_500
+        assert (float(total), trips) == (1000 + 500 * (divisor - 1) + halves, "1000")
+        return [each == "True" for each in modules]
 
-    write(tmp_path, {"main.py": HOT.format(5)})
-    assert printed() == ["4000000.0", "True", "True"]
-    assert printed() == ["4000000.0", "True", str(sys.platform != "linux" or os.uname().machine != "x86_64")]
-    write(tmp_path, {"main.py": HOT.format(4)})
-    assert printed() == ["3000000.0", "True", "True"]
+    assert loaded() == [True, True]
+    assert loaded() == [False, sys.platform != "linux" or os.uname().machine != "x86_64"]
+    # The loop's own file stays the same, while its callee, a class's layout or a library's function changes.
+    assert loaded(divisor=4) == loaded("slots") == loaded("ceil") == [True, True]
     for path in (tmp_path / "cache").glob("*.kernel"):
         path.write_bytes(path.read_bytes()[:-40] + bytes(40 * [255]))
-    assert printed() == ["3000000.0", "True", "True"]
+    assert loaded() == [True, True]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends SIGINT")
@@ -121,6 +140,35 @@ def test_the_profile_says_what_became_of_each_loop(tmp_path):
     first, second = errors.partition("hot loops:\n")[2].splitlines()[1::2]
     assert first.strip().startswith("compiled: 50 trips")
     assert second.strip() == "left to Python by main.py:7, where it calls `str`"
+
+
+def test_loops_in_a_notebook_compile(tmp_path):
+    pytest.importorskip("IPython")
+    program = r"""
+        import sys
+        from IPython.core.interactiveshell import InteractiveShell
+        shell = InteractiveShell.instance()
+        for cell in [
+            "%load_ext shadowarray",
+            "import numpy as np\ndef f(x): return x + 1\nfirst = f\ndef f(x): return x + 2",
+            "def work(f, a):\n    for i in range(5):\n        a[i] = f(i)\n    return a",
+            "print(work(first, np.zeros(5)), work(f, np.zeros(5)))",
+            "s = 0\nwhile s < 40:\n    s = f(s)\nprint(s)",
+            "%%time\nfor i in range(7):\n    s += i",
+            "%%timeit -q -n1 -r1\nt = 0\nfor i in range(9):\n    t += s",
+            "%config InteractiveShell.ast_node_interactivity = 'all'",
+            "for i in range(2):\n    f(s + i)",
+        ]:
+            shell.run_cell(cell, store_history=True).raise_error()
+        print([site.loop.trips for site in sys.modules["shadowarray._loops.sites"].HOT])
+    """
+    write(tmp_path, {"main.py": program})
+    status, output, errors = run(tmp_path, "main.py", IPYTHONDIR=str(tmp_path), SHADOWARRAY_LOOPS="always")
+    assert status == 0, errors
+    lines = output.splitlines()
+    assert lines[:2] == ["[1. 2. 3. 4. 5.] [2. 3. 4. 5. 6.]", "40"]
+    assert [line.split()[-1] for line in lines[-3:-1]] == ["63", "64"]
+    assert lines[-1] == "[10, 20, 7, 9, 0]"
 
 
 def test_a_wrong_mode_is_refused(tmp_path):
