@@ -26,9 +26,11 @@ from .._uninterrupted import imported
 MODES = ("auto", "always", "off")
 # It leaves out LLVM, which works on another thread, and other processes. On Windows it is too coarse.
 _own_time = time.perf_counter if sys.platform == "win32" else time.thread_time
-# The seconds of Python that repay looking for a loop on disk, and translating it. The second is several times what
-# a translation costs, whether or not anything comes of it.
-_WORTH_LOOKING, _WORTH_TRANSLATING = 0.001, 0.06
+# The seconds of Python that repay looking for a loop on disk, translating it, and doing so again for other types.
+# A translation costs a small part of that, even if nothing comes of it, and the second is known to succeed.
+_WORTH_LOOKING, _WORTH_TRANSLATING, _WORTH_ANOTHER = 0.001, 0.07, 0.03
+# No more is foreseen than so many times what has been seen.
+_FORESIGHT = 15
 # An inner loop waits this much longer for each loop around it, so that the outermost gets its turn first.
 _PATIENCE = 1.0
 # Python runs about this long between two looks at the clock.
@@ -184,7 +186,7 @@ class Site:
         depth, may_end_early = self.facts[2:4]
         # The first trips also pay for what is loaded and planned by its first use.
         is_known = not may_end_early and self.spent >= _STRETCH and self.trips > 1 and position > 0
-        foreseen = is_known * remaining * min(self.pace, self.latest_pace)
+        foreseen = is_known * min(remaining * min(self.pace, self.latest_pace), _FORESIGHT * self.spent)
         stake = float("inf") if self.is_eager else (self.spent + foreseen) / (1 + _PATIENCE * depth)
         if self.loop is None and stake < self.needed:
             return 0
@@ -202,7 +204,7 @@ class Site:
             with _off_the_clock():
                 is_added = loop.add_variant(frame, sequences, stake)
             if is_added:
-                self.spent, self.trips, self.needed = 0.0, 0, _WORTH_TRANSLATING
+                self.spent, self.trips, self.needed = 0.0, 0, _WORTH_ANOTHER
                 start = clock()
                 trips = loop.run(frame, sequences, position)
             elif loop.refusal is not None:
@@ -224,6 +226,7 @@ class Site:
         entries = imported("shadowarray._loops.saved").read(key)
         if entries or stake >= self.needed:
             self.loop = imported("shadowarray._loops.running").Loop(self, key, entries)
+            self.needed = _WORTH_ANOTHER if entries else self.needed
             HOT[self] = None
 
     def _judge(self, has_gained: bool) -> None:

@@ -21,8 +21,8 @@ from .values import Strided, Tuple, Unsupported
 _MOST_PASSES = 16
 # The arena changes halves when this much of one is used, so that it stays in the cache.
 _ARENA_IN_USE = 1 << 14
-# In seconds of Python. It is about half of what translating and compiling a line take.
-_WORTH_A_LINE = 2e-5
+# In seconds of Python. Translating a line takes about a third of that, and LLVM a few times as long.
+_WORTH_A_LINE = 1.5e-5
 
 
 class _Pass(Statements):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,8 +25,7 @@ class Unsupported(Exception):
     """A statement is left to Python. The message says what in it is to blame."""
 
 
-@dataclass(frozen=True)
-class Number:
+class Number(NamedTuple):
     """One of Python's or NumPy's scalars."""
 
     cls: type
@@ -45,8 +43,7 @@ class Number:
         return tuple(map(scalar_type, register_dtypes(self.dtype)))
 
 
-@dataclass(frozen=True)
-class Strided:
+class Strided(NamedTuple):
     """An array. Its registers are its address, its owner, its serial number, its shape, and its strides in bytes.
 
     The owner is the number of an input, or the address of an array that the loop made. An array that is no view has
@@ -71,8 +68,7 @@ class Strided:
         return ("i64",) * (3 + 2 * len(self.ones))
 
 
-@dataclass(frozen=True)
-class Tuple:
+class Tuple(NamedTuple):
     parts: tuple[Kind, ...]
 
     @property
@@ -80,21 +76,25 @@ class Tuple:
         return tuple(each for part in self.parts for each in part.types)
 
 
-@dataclass(frozen=True)
-class Held:
+class Held(NamedTuple):
     """The object that is the input of this number, such as a module, a function or `self`."""
 
     number: int
-    types = ()
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return ()
 
 
-@dataclass(frozen=True)
-class Boxed:
+class Boxed(NamedTuple):
     """A list, a tuple, a string or an instance, by its address. `items` are the kinds that were seen in it."""
 
     cls: type
     items: tuple[Kind, ...] = ()
-    types = ("ptr",)
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return ("ptr",)
 
 
 Kind = Number | Strided | Tuple | Held | Boxed

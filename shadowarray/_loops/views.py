@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .._backends.cpu import primitives
@@ -119,14 +118,14 @@ def locate(code: Code, x: Value, parts: Sequence[Any]) -> Value | str:
             axes.append((length, stride, likely))
             ones.append(is_one)
     if axes:
-        return view(code, x, replace(x.kind, ones=tuple(ones), is_dense=is_dense), address, axes)
+        return view(code, x, x.kind._replace(ones=tuple(ones), is_dense=is_dense), address, axes)
     if ELLIPSIS in parts:
         raise Unsupported("it makes an array with no axes")
     return address
 
 
 def transposed(code: Code, x: Value) -> Value:
-    kind = replace(x.kind, ones=x.kind.ones[::-1], is_dense=x.kind.is_dense and len(x.shape) == 1)
+    kind = x.kind._replace(ones=x.kind.ones[::-1], is_dense=x.kind.is_dense and len(x.shape) == 1)
     return view(code, x, kind, x.texts[0], axes_of(x)[::-1])
 
 
@@ -232,7 +231,7 @@ def allocate(code: Code, dtype: DType, shape: Sequence[str], ones: tuple[bool, .
     for at, word in enumerate([str(len(shape)), *shape]):
         code.put(code.at(code.pointer(start), 8 * at), word)
     x = on_memory(code, code.i64("add", start, HEADER), dtype, shape)
-    return x._replace(kind=replace(x.kind, ones=ones)) if ones and len(ones) > 1 else x
+    return x._replace(kind=x.kind._replace(ones=ones)) if ones and len(ones) > 1 else x
 
 
 def _extent(code: Code, x: Value) -> tuple[str, str]:
