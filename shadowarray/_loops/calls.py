@@ -15,7 +15,8 @@ import numpy as np
 from .._ir import ops, reducers
 from .._ir.dtypes import CANONICAL, DType, bool_, float64, int64
 from .._standard.statistics import WIDEST
-from . import arrays, numbers, objects, reductions, views
+from .._uninterrupted import imported
+from . import arrays, numbers, objects, views
 from .code import Code
 from .expressions import ITEMS, Expressions
 from .lookups import names_in
@@ -171,9 +172,9 @@ def _reduced(name: str, on: Expressions, x: Any, axis: Any = None, *, keepdims: 
     else:
         reduction = reducers.extreme(dtype, name == "max")
     axes = _axes(on, axis, len(x.shape))
-    return reductions.reduce(
-        on.code, reduction, x, dtype, axes, keeps_axes, counts=name == "mean", numbered=is_position
-    )
+    # Few loops need it, and it loads a part of the kernels' generator.
+    reduce: Callable[..., Value] = imported("shadowarray._loops.reductions").reduce
+    return reduce(on.code, reduction, x, dtype, axes, keeps_axes, counts=name == "mean", numbered=is_position)
 
 
 def _dot(on: Expressions, a: Any, b: Any) -> Value:

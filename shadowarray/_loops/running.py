@@ -52,7 +52,7 @@ from .abi import (
     Translation,
 )  # fmt: skip
 from .inputs import GLOBALS, LOCALS, address_of, layout_of
-from .sites import Site, clock
+from .sites import HAS_SNAPSHOTS, Site, clock, drop_snapshot
 from .values import CHARACTER, Boxed, Held, Kind, Number, Tuple
 
 _MOST_VARIANTS = 8
@@ -68,7 +68,6 @@ _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
 _WORKS_HERE = (
     sys.implementation.name == "cpython" and object.__basicsize__ == 16 and sys.byteorder == "little"
 )
-_HAS_SNAPSHOTS = sys.version_info < (3, 13)
 
 
 class _Memory:
@@ -230,7 +229,7 @@ def _hand_back(frame: FrameType, translation: Translation, results: _Results) ->
     frame.f_globals.update(changed[GLOBALS])
     if not changed[LOCALS]:
         return
-    if not _HAS_SNAPSHOTS:
+    if not HAS_SNAPSHOTS:
         frame.f_locals.update(changed[LOCALS])
         return
     # In one step of C, since the snapshot has the cells of closures too, which others may change.
@@ -246,7 +245,7 @@ class Loop:
     """The variants of one site's loop, and what has become of it."""
 
     def __init__(self, site: Site, key: str, entries: Sequence[bytes]) -> None:
-        line, self.column, _, _, self.form = site.facts
+        line, self.column, _, _, self.form, _ = site.facts
         self.place, self.key, self.is_eager = (site.path, line), key, site.is_eager
         self.variants = list(map(_Variant, saved.loaded(entries)))
         self.checks = STRICT
@@ -288,7 +287,7 @@ class Loop:
             self.refusal = place, f"translating it failed with {error!r}"
             return False
         finally:
-            _drop_snapshot(frame, roots[LOCALS])
+            drop_snapshot(frame, roots[LOCALS])
         self.translations += 1
         self.variants = [variant, *self.variants[: _MOST_VARIANTS - 1]]
         saved.write(self.key, [each.translation for each in self.variants])
@@ -352,7 +351,7 @@ class Loop:
                 return PAUSED, position
             return None
         finally:
-            _drop_snapshot(frame, roots[LOCALS])
+            drop_snapshot(frame, roots[LOCALS])
 
     def _enter(
         self, frame: FrameType, variant: _Variant, values: list[Any], position: int
@@ -406,9 +405,3 @@ class Loop:
             self.exits[exit] += 1
             self.was_too_long = exit[1] in (TOO_LONG, LARGE)
         return status, reached
-
-
-def _drop_snapshot(frame: FrameType, snapshot: Any) -> None:
-    """It would keep the frame's old values alive."""
-    if _HAS_SNAPSHOTS and frame.f_code.co_flags & CO_OPTIMIZED:
-        snapshot.clear()

@@ -10,11 +10,13 @@ import os
 import sys
 import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import chain, islice
-from types import CodeType, FrameType
+from inspect import CO_OPTIMIZED
+from itertools import chain, islice, repeat
+from types import CodeType, FrameType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,8 +39,11 @@ _PATIENCE = 1.0
 _STRETCH = 0.0005
 # A loop that takes less than this at each of its first entries would not repay the guards.
 _SHORTEST, _ENTRIES_TO_JUDGE = 8e-6, 1000
+_TIMED_ONE_IN = 16
 # Each attempt that loses time doubles the trips until the next. Halfway the loop is translated afresh.
 _MOST_STRIKES = 12
+_CONTAINERS = (dict, set, frozenset, list, str, deque, defaultdict, Counter)
+HAS_SNAPSHOTS = sys.version_info < (3, 13)
 _SEQUENCES = frozenset({range, list, tuple, str, bytes, ndarray, np.ndarray})
 
 
@@ -106,13 +111,31 @@ def _is_watched() -> bool:
     return monitoring is not None and any(map(monitoring.get_tool, range(6)))
 
 
+def drop_snapshot(frame: FrameType, snapshot: Any) -> None:
+    """It would keep the frame's old values alive."""
+    if HAS_SNAPSHOTS and frame.f_code.co_flags & CO_OPTIMIZED:
+        snapshot.clear()
+
+
+def _use_of_container(frame: FrameType, uses: Sequence[tuple[int, str, str]]) -> tuple[int, str] | None:
+    """The commonest reason to leave a loop to Python, found without the translator."""
+    variables = frame.f_locals if uses else {}
+    found = [type(variables.get(name, frame.f_globals.get(name))) for _, name, _ in uses]
+    drop_snapshot(frame, variables)
+    for cls, (line, _, method) in zip(found, uses):
+        if cls in _CONTAINERS and (cls is not list or method not in ("append", "__setitem__")):
+            return line, f"it uses `{cls.__name__}.{method}`"
+    return None
+
+
 class Site:
     """One loop of the user's. `for x in xs` has become `for x in (site.over(xs) if site.is_on else xs)`.
 
     Attributes
     ----------
     description
-        A literal: its line, its column, how many loops it lies in, whether it may end early, and its form.
+        A literal: its line, its column, how many loops it lies in, whether it may end early, its form, and its
+        uses of what may be containers.
     spent, trips, entries
         What Python has run since the last translation.
     pace
@@ -122,23 +145,24 @@ class Site:
     """
 
     # Python reads a slot quickest.
-    __slots__ = ("__dict__", "is_on")
+    __slots__ = ("__dict__", "is_on", "tick")
 
     def __init__(self, description: str = "", mode: str = "off") -> None:
         self.is_on = mode != "off"
         self.description, self.path, self.is_eager = description, "", mode == "always"
         self.spent = self.pace = self.latest_pace = self.since = 0.0
-        self.trips = self.entries = self.wait = self.strikes = self.countdown = self.stretch = 0
+        self.trips = self.entries = self.wait = self.strikes = self.stretch = 0
         self.needed = _WORTH_LOOKING
         self.loop: Any = None
+        self.tick: Callable[[], None] = type(None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Code that is pickled leaves its source behind.
         return Site, ()
 
     @cached_property
-    def facts(self) -> tuple[int, int, int, bool, Any]:
-        facts: tuple[int, int, int, bool, Any] = ast.literal_eval(self.description)
+    def facts(self) -> tuple[int, int, int, bool, Any, Any]:
+        facts: tuple[int, int, int, bool, Any, Any] = ast.literal_eval(self.description)
         return facts
 
     def over(self, *sequences: Any) -> Any:
@@ -146,25 +170,44 @@ class Site:
         self.begin()
         if not _SEQUENCES.issuperset(map(type, sequences)):
             self.is_on = False
-        elif self.is_on and all(getattr(each, "ndim", 1) for each in sequences):
+        elif (
+            self.is_on
+            and not self._goes_untimed(sequences[0])
+            and all(getattr(x, "ndim", 1) for x in sequences)
+        ):
             return chain.from_iterable(iter(_Stretches(self, sequences), None))
         return _combined(self.facts[4], sequences)
+
+    def _goes_untimed(self, first: Any) -> bool:
+        """Timing every entry of a short loop would make the loops around it look hot."""
+        if self.loop is not None or self.entries < _TIMED_ONE_IN or self.entries % _TIMED_ONE_IN == 0:
+            return False
+        try:
+            seconds = len(first) * self.latest_pace
+        except (OverflowError, TypeError):
+            return False
+        if is_short := 0 < seconds < _STRETCH and not self.facts[3]:
+            self.spent += seconds
+            self.trips += len(first)
+        return is_short
 
     def begin(self) -> None:
         self.entries += 1
         is_short = self.entries == _ENTRIES_TO_JUDGE and self.spent < _SHORTEST * self.entries
         if (is_short and self.loop is None and not self.is_eager) or _is_watched():
             self.is_on = False
-        self.countdown = self.stretch = 0
 
-    def tick(self) -> None:
-        """Before each test of a `while`."""
-        self.countdown -= 1
-        if self.countdown < 0:
-            self.count(self.stretch, clock() - self.since)
-            self.attempt(sys._getframe(1), (), 0, 0)
-            self.stretch = self.next_stretch(self.stretch)
-            self.countdown, self.since = self.stretch - 1, clock()
+    def begin_while(self) -> None:
+        """`tick` comes before each test. Most of its calls run no Python code."""
+        self.begin()
+        self.stretch = 0
+        self.tick = partial(next, chain.from_iterable(iter(self._ticks, None)), None)
+
+    def _ticks(self) -> Iterator[None]:
+        self.count(self.stretch, clock() - self.since)
+        self.attempt(sys._getframe(1), (), 0, 0)
+        self.stretch, self.since = self.next_stretch(self.stretch), clock()
+        return repeat(None, self.stretch)
 
     def count(self, trips: int, seconds: float) -> None:
         if trips:
@@ -174,14 +217,14 @@ class Site:
             self.pace, self.latest_pace = self.spent / self.trips, seconds / trips
 
     def next_stretch(self, last: int) -> int:
-        if self.is_eager or not last:
+        if self.is_eager or (not last and (self.loop is not None or not self.trips)):
             return 1
         most = self.wait if self.wait > 0 else int(_STRETCH / (self.pace or _STRETCH))
-        return max(min(4 * last, most), 1)
+        return max(min(4 * (last or self.trips), most), 1)
 
     def attempt(self, frame: FrameType, sequences: Sequence[Any], position: int, remaining: int) -> int:
         """Run as many whole trips in machine code as can be, and say how many."""
-        if self.wait > 0:
+        if self.wait > 0 or not self.is_on:
             return 0
         depth, may_end_early = self.facts[2:4]
         # The first trips also pay for what is loaded and planned by its first use.
@@ -195,8 +238,8 @@ class Site:
             return 0
         if self.loop is None:
             with _off_the_clock():
-                self._look(frame.f_code, stake)
-            if self.loop is None:
+                self._look(frame, stake)
+            if self.loop is None or not self.is_on:
                 return 0
         loop, start = self.loop, clock()
         trips = loop.run(frame, sequences, position)
@@ -219,9 +262,14 @@ class Site:
             self._judge(trips * self.pace > clock() - start)
         return int(trips)
 
-    def _look(self, own: CodeType, stake: float) -> None:
+    def _look(self, frame: FrameType, stake: float) -> None:
         """Load the rest of this package only for a loop that is on disk, or worth translating."""
+        own = frame.f_code
         self.path, self.needed = own.co_filename, _WORTH_TRANSLATING
+        if use := _use_of_container(frame, self.facts[5]):
+            self.is_on, HOT[self] = False, None
+            self.loop = SimpleNamespace(trips=0, refusal=((self.path, use[0]), use[1]))
+            return
         key = f"{SOURCES[id(own)].name} {self.description}" if id(own) in SOURCES else ""
         entries = imported("shadowarray._loops.saved").read(key)
         if entries or stake >= self.needed:
@@ -267,15 +315,16 @@ def _rest(sequence: Any, position: int) -> Any:
 class _Stretches:
     """Each call gives Python its next few items, after machine code has had its chance with those before."""
 
-    __slots__ = ("items", "position", "sequences", "since", "site", "stretch")
+    __slots__ = ("is_range", "items", "position", "sequences", "since", "site", "stretch")
 
     def __init__(self, site: Site, sequences: Sequence[Any]) -> None:
         self.site, self.sequences = site, sequences
         self.items: Iterator[Any] | None = iter(_combined(site.facts[4], sequences))
+        self.is_range = site.facts[4] == 0 and type(sequences[0]) is range
         self.position = self.stretch = 0
         self.since = 0.0
 
-    def __call__(self) -> Iterator[Any] | None:
+    def __call__(self) -> Any:
         site, items = self.site, self.items
         if items is None:
             return None
@@ -294,8 +343,9 @@ class _Stretches:
             self.stretch = 0
         if not site.is_on:
             self.items = None
-            return items
+            return self.sequences[0][self.position :] if self.is_range else items
         self.stretch = site.next_stretch(self.stretch)
-        self.position += self.stretch
+        start, self.position = self.position, self.position + self.stretch
         self.since = clock()
-        return islice(items, self.stretch)
+        # A range's own slice saves a step for each item.
+        return self.sequences[0][start : self.position] if self.is_range else islice(items, self.stretch)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -74,6 +75,28 @@ def _is_hopeless(loop: ast.For | ast.While, facts: Facts) -> bool:
     return False
 
 
+def _uses(loop: ast.For | ast.While) -> Iterator[tuple[int, str, str]]:
+    """What each trip does with a variable that may hold a container: the line, the variable and the method."""
+    stack: list[ast.AST] = []
+    for statement in loop.body:
+        if isinstance(statement, ast.Expr | ast.Assign | ast.AugAssign | ast.If):
+            stack.append(statement)
+        if any(isinstance(node, ast.Continue) for node in ast.walk(statement)):
+            break
+    while stack:
+        match node := stack.pop():
+            case ast.If(first) | ast.IfExp(first) | ast.BoolOp(_, [first, *_]):
+                stack.append(first)
+                continue
+            case ast.Call(ast.Attribute(ast.Name(name), method)):
+                yield node.lineno, name, method
+            case ast.Subscript(ast.Name(name), _, ast.Store()):
+                yield node.lineno, name, "__setitem__"
+            case ast.Compare(_, [ast.In() | ast.NotIn()], [ast.Name(name)]):
+                yield node.lineno, name, "__contains__"
+        stack += () if isinstance(node, ast.Lambda | ast.GeneratorExp) else ast.iter_child_nodes(node)
+
+
 def sites_in(scope: ast.AST, facts: Facts) -> Sites:
     sites: Sites = {}
     inner: Sites = {}
@@ -91,7 +114,7 @@ def sites_in(scope: ast.AST, facts: Facts) -> Sites:
             form = _form(node.iter, facts, sequences) if isinstance(node, ast.For) else None
             may_end_early = any(isinstance(each, ast.Break | ast.Return) for each in ast.walk(node))
             sites[node] = (
-                SITE + repr((node.lineno, node.col_offset, depth, may_end_early, form)),
+                SITE + repr((node.lineno, node.col_offset, depth, may_end_early, form, list(_uses(node)))),
                 form,
                 sequences,
             )

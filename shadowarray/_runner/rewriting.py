@@ -285,7 +285,7 @@ class _Rewriter(ast.NodeTransformer):
         if node not in self.sites:
             return node
         site = self.sites[node][0]
-        is_on, begin = loops.test_and_call(self.refer(site), "begin")
+        is_on, begin = loops.test_and_call(self.refer(site), "begin_while")
         still_on, tick = (_on_first_line(node.test, x) for x in loops.test_and_call(self.refer(site), "tick"))
         if loops.is_brief(node):
             # One test for each trip would show, so a site that gives up hands over to a copy without it.

@@ -142,6 +142,24 @@ def test_the_profile_says_what_became_of_each_loop(tmp_path):
     assert second.strip() == "left to Python by main.py:7, where it calls `str`"
 
 
+def test_a_loop_on_a_container_is_refused_without_the_translator(tmp_path):
+    program = """
+        import sys
+        def count(counts, stack):
+            for i in range(50):
+                counts[i % 7] = 1
+            while stack:
+                if stack.pop() or True:
+                    pass
+        count({}, [1, 2])
+        print([site.loop.refusal[1] for site in sys.modules["shadowarray._loops.sites"].HOT])
+        print("shadowarray._loops.saved" in sys.modules)
+    """
+    write(tmp_path, {"main.py": program})
+    printed = output_of(tmp_path, "main.py", SHADOWARRAY_LOOPS="always").splitlines()
+    assert printed == [str(["it uses `dict.__setitem__`", "it uses `list.pop`"]), "False"]
+
+
 def test_loops_in_a_notebook_compile(tmp_path):
     pytest.importorskip("IPython")
     program = r"""
