@@ -23,7 +23,7 @@ demo: $(VENV)/.base
 
 # The build is optional, so it is the import that shows a failure.
 core: $(VENV)/.test
-	rm -f shadowarray/_core/_native*.so
+	rm -f shadowarray/_core/_native*.so build/lib*/shadowarray/_core/_native*.so
 	CFLAGS="$(WARNINGS)" $(BUILD_CORE)
 	SHADOWARRAY_CORE=native $(RUN) -c "import shadowarray"
 

@@ -3,12 +3,16 @@
 import functools
 import os
 import re
+from types import SimpleNamespace
 
 import pytest
 
 import shadowarray as xp
 import shadowarray.numpy
 from shadowarray._backends.settings import settings
+from shadowarray._core import State, forget_plans
+from shadowarray._runtime import native_plans
+from tests.support import run_step_by_step
 
 # The op table gets some entries from `shadowarray.numpy` and when a name is first used. Tests are parametrised by it.
 for _name in xp.__all__:
@@ -18,7 +22,8 @@ for _name in xp.__all__:
 GPU_DEVICES = os.environ.get("SHADOWARRAY_TEST_DEVICES", "triton-interpreter,simulated-gpu").split(",")
 SEPARATE_MEMORY = next((device for device in GPU_DEVICES if "cuda" in device), "simulated-gpu")
 FUSING = [("cpu", "always"), *((device, "always") for device in GPU_DEVICES)]
-ALL_ROUTES = [("cpu", "auto"), ("cpu", "off"), *FUSING]
+ALL_ROUTES = [("cpu", "auto"), ("cpu", "off"), ("cpu", "steps"), *FUSING]
+FIRST_LOOK = State.first_look
 NEEDS_TORCH = re.compile(r"No module named '(torch|triton)'")
 
 
@@ -85,11 +90,22 @@ def pytest_itemcollected(item):
 @pytest.fixture(autouse=True)
 def _default_settings():
     threads = settings.chosen_threads
+    # Otherwise most tests would end before their kernels were compiled.
+    settings.compiling, State.first_look = "wait", FIRST_LOOK
     xp.set_default_device("cpu")
     xp.set_fusion("auto")
     yield
     settings.chosen_threads = threads
     settings.on_change()
+
+
+@pytest.fixture
+def new_plans(monkeypatch):
+    """For a test that watches or changes the making of plans: it finds none, and leaves none."""
+    monkeypatch.setattr(native_plans, "disk", SimpleNamespace(read=lambda _: None, write=lambda *_: None))
+    forget_plans()
+    yield
+    forget_plans()
 
 
 def _take_route(device, mode):
@@ -98,7 +114,10 @@ def _take_route(device, mode):
 
         interpreter.check_bounds(True)
     xp.set_default_device(device)
-    xp.set_fusion(mode)
+    if mode == "steps":
+        run_step_by_step()
+    else:
+        xp.set_fusion(mode)
     return device
 
 

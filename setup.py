@@ -1,9 +1,22 @@
-"""Lists the packages, and builds the native core where that is possible. Everything else is in pyproject.toml."""
+"""Lists the packages, and builds the native core and some kernels if it can. The rest is in pyproject.toml."""
 
+import os
+import subprocess
+import sys
 from glob import glob
 
 import numpy
 from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+
+
+class BuildCoreAndKernels(build_ext):
+    def run(self):
+        super().run()
+        folder = os.curdir if self.inplace else self.build_lib
+        # The core is optional, and so are the kernels that it runs step by step. They need only be compiled later.
+        subprocess.run([sys.executable, "-B", "-m", "shadowarray._prebuild"], cwd=folder, check=False)
+
 
 core = Extension(
     "shadowarray._core._native",
@@ -19,4 +32,8 @@ core = Extension(
     ],
     optional=True,
 )
-setup(packages=[*find_packages(include=["shadowarray*"]), "shadowarray.triton_kernels"], ext_modules=[core])
+setup(
+    packages=[*find_packages(include=["shadowarray*"]), "shadowarray.triton_kernels"],
+    ext_modules=[core],
+    cmdclass={"build_ext": BuildCoreAndKernels},
+)

@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 import shadowarray as xp
+from shadowarray._backends.settings import settings
+from shadowarray._core import State, forget_plans
 from shadowarray._core.choice import NAME as CORE
 
 native_only = pytest.mark.skipif(CORE != "native", reason="it tests the native core")
@@ -21,6 +23,14 @@ def sample(*shape, dtype=np.float64, seed=0):
     """Random values as a NumPy array, and as an array of ours that shares nothing with it."""
     values = np.random.default_rng(seed).standard_normal(shape).astype(dtype)
     return values, xp.asarray(values, copy=True)
+
+
+def run_step_by_step(fusion="always"):
+    """Until the settings next change, plan only what cannot run step by step."""
+    settings.compiling = "auto"
+    xp.set_fusion(fusion)
+    State.first_look = State.longest_steps = sys.maxsize
+    forget_plans()
 
 
 def kernels_of(*arrays):

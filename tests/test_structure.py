@@ -26,7 +26,8 @@ HOOKS = {
     "wanted_warnings warning_settings",
     "_standard": "product_way routine_product sum_of_products",
     "_calls": "route",
-    "_runtime": "always_shared audit block carry_out enlist evaluate kernel_of_element plan share shrink warn write",
+    "_runtime": "always_shared audit block carry_out enlist evaluate kernel_of_op plan run_on_numpy share shrink "
+    "warn write",
     "_core": "allocate cast casts cpu cpu_device device dtypes kinds movable profiles report where",
 }
 HEAVY = {
@@ -117,7 +118,7 @@ def rank(module):
     layer = [*module.split("."), ""][1]
     return (
         LAYERS.index(layer)
-        if layer.startswith(("_", "triton_")) and layer not in ("__main__", "_demo")
+        if layer.startswith(("_", "triton_")) and layer not in ("__main__", "_demo", "_prebuild")
         else -1
     )
 

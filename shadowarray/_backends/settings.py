@@ -10,6 +10,7 @@ from pathlib import Path
 from .cores import available_cores
 
 FUSION_MODES = ("auto", "always", "off")
+COMPILING_MODES = ("auto", "wait")
 _MAX_THREADS = 1024
 
 
@@ -41,6 +42,11 @@ class Settings:
         self.on_change: Callable[[], None] = lambda: None
         self.device = _from_environment("SHADOWARRAY_DEVICE") or "cpu"
         self.set_fusion(_from_environment("SHADOWARRAY_FUSION") or "auto", "SHADOWARRAY_FUSION")
+        self.compiling = _from_environment("SHADOWARRAY_COMPILING").lower() or "auto"
+        if self.compiling not in COMPILING_MODES:
+            raise ValueError(
+                f"SHADOWARRAY_COMPILING: the mode must be 'auto' or 'wait', got {self.compiling!r}."
+            )
         self._cores = min(available_cores(), _MAX_THREADS)
         # It lists a count for each level of nesting. It is not ours, so a bad value is no error here.
         openmp = _from_environment("OMP_NUM_THREADS").partition(",")[0].strip()

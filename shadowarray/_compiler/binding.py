@@ -14,7 +14,7 @@ from .sizes import Formula, Tape
 from .structure import Structure, label_of, plan_for
 
 # Of one skeleton, each for the sizes that its guards let through.
-_MOST_VARIANTS = 32
+MOST_VARIANTS = 32
 
 
 class Bound(NamedTuple):
@@ -66,6 +66,13 @@ def _renumbered(
     return tuple(items), each_of(target)
 
 
+def skeleton_of(structure: Structure, target: Shape | None) -> tuple[tuple[Structure, Any], list[int]]:
+    """What structures share if one plan can serve them, and this one's own numbers."""
+    names: dict[int, int] = {}
+    skeleton = _renumbered(structure, target, lambda number: names.setdefault(number, len(names) + 2))
+    return skeleton, list(names)
+
+
 def plan_exactly(limits: Limits, structure: Structure, roots: int, target: Shape | None) -> list[Bound]:
     graph, order, plan = plan_for(limits, structure, roots, target)
     last_use = {at: kernel for kernel in plan.kernels for at in (*kernel.inlined, *kernel.arguments)}
@@ -102,9 +109,8 @@ def bound_plan(
     traced: Mapping[int, Any] | None = None,
 ) -> list[Bound]:
     """The kernels for a structure. With `traced`, their numbers are worked out from those stand-ins for its own."""
-    names: dict[int, int] = {}
-    skeleton = _renumbered(structure, target, lambda number: names.setdefault(number, len(names) + 2))
-    numbers, variants = list(names), _variants(limits, skeleton, roots)
+    skeleton, numbers = skeleton_of(structure, target)
+    variants = _variants(limits, skeleton, roots)
     for formula, kernels in variants:  # noqa: B007
         if (outputs := formula(numbers)) is not None:
             break
@@ -113,7 +119,7 @@ def bound_plan(
         stand_ins, strides = _renumbered(structure, target, dict(zip(numbers, tape.inputs)).__getitem__)
         kernels = plan_exactly(limits, stand_ins, roots, strides)
         formula = tape.formula(number for kernel in kernels for number in kernel.numbers())
-        variants[:] = [(formula, kernels), *variants[: _MOST_VARIANTS - 1]]
+        variants[:] = [(formula, kernels), *variants[: MOST_VARIANTS - 1]]
         outputs = formula(numbers)
     if traced is not None:
         outputs = formula([traced[number] for number in numbers])

@@ -20,6 +20,8 @@ SMALL = 1 << 14 if NAME == "python" else 1 << 11
 _SMALL_ALONE = 1 << 14
 # Recording a call in Python takes as long as NumPy's pass over this many elements.
 _WORTH_RECORDING = 1 << 16
+# In nanoseconds: work that would take longer step by step repays waiting for its kernels.
+LONGEST_STEPS = 40_000_000
 
 
 def _follow_settings() -> None:
@@ -28,6 +30,7 @@ def _follow_settings() -> None:
     State.most_threads = 0 if settings.host_threads and not settings.chosen_threads else settings.num_threads
     State.may_wait = settings.fusion != "off"
     State.creates_on_cpu = settings.device == CPU.name
+    State.longest_steps = LONGEST_STEPS if settings.fusion == settings.compiling == "auto" else 0
     follow_fusion(settings.fusion)
     try:
         State.home = movable_for(None, "", opens=False)

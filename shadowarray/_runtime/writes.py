@@ -12,7 +12,6 @@ import numpy as np
 
 from .._backends.base import Data
 from .._backends.cpu import numpy as numpy_backend
-from .._backends.movable import Movable
 from .._backends.profiling import fallback
 from .._core import (
     LOCK,
@@ -106,15 +105,15 @@ def _assign(target: Handle, value: Operand, given_up: bool, held: Sequence[objec
             _write(target, root)
 
 
-def _written_on_either_side(target: Handle, root: Node, task: Node | None = None) -> bool:
-    """Prepare for a write. The native core makes that of a movable array, since only it can do so on the GPU."""
+def _written_by_core(target: Handle, root: Node, task: Node | None = None) -> bool:
+    """Prepare for a write. On the host the native core makes it, since only it can do so step by step, or on a GPU."""
     storage = target._storage
     hazards.release_readers(target, sparing=None if task is None else storage)
-    return type(storage.backend) is Movable and write_by_plan(target, root, task)
+    return storage.backend.is_host and write_by_plan(target, root, task)
 
 
 def _write(target: Handle, root: Node) -> None:
-    if _written_on_either_side(target, root):
+    if _written_by_core(target, root):
         return
     if uses_kernels(target._storage.backend):
         step, start = _last_launch(target, root)
@@ -165,7 +164,7 @@ def _postpone(target: Handle, root: Node) -> None:
 
 def _carry_out(storage: Storage, task: Node) -> None:
     target = view_of(Handle, storage, task.shape, task.strides, task.offset, task.dtype)
-    if _written_on_either_side(target, task.inputs[0], task):
+    if _written_by_core(target, task.inputs[0], task):
         return
     step, start = _last_launch(target, task.inputs[0])
     # The write must happen exactly once, so nothing may come between the test, the kernel and the mark.

@@ -121,7 +121,7 @@ def test_small_exact_work_needs_no_compiler():
 
 
 @pytest.fixture
-def plans(monkeypatch):
+def plans(new_plans, monkeypatch):
     made, plan = [], binding.plan_exactly
     monkeypatch.setattr(binding, "plan_exactly", lambda *arguments: made.append(None) or plan(*arguments))
     binding._variants.cache_clear()

@@ -7,9 +7,15 @@ import pytest
 
 import shadowarray as xp
 import shadowarray.numpy as snp
-from tests.support import run_python
+from tests.support import run_python, run_step_by_step
 
 SIZES = [3, 120_000]
+
+
+@pytest.fixture(params=["kernels", "steps"])
+def kernels_or_steps(request, _default_settings):
+    if request.param == "steps":
+        run_step_by_step("auto")
 
 
 def run(ns, code, size, action="always"):
@@ -46,7 +52,7 @@ SILENT = [
 
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("code", FAULTS + SILENT)
-def test_warnings_are_numpys(code, size):
+def test_warnings_are_numpys(code, size, kernels_or_steps):
     expected = run(np, code, size)
     assert bool(expected) == (code in FAULTS)
     # A later run takes the native core's way, and what the first has found out.
@@ -69,7 +75,7 @@ def test_a_kernel_warns_once_at_the_line_that_needs_it():
     assert (found, work.kernels) == ([("invalid value encountered in divide", "program.py", 3)], 1)
 
 
-def test_a_value_that_where_drops_is_no_reason_to_warn():
+def test_a_value_that_where_drops_is_no_reason_to_warn(kernels_or_steps):
     assert run(snp, "np.where(z > 0, np.log(z) / z, 0).sum()", 120_000) == []
 
 
@@ -77,7 +83,7 @@ def test_a_value_that_where_drops_is_no_reason_to_warn():
 @pytest.mark.parametrize(
     "code", ["z / z", "np.log(z)", "z /= z", "np.exp(o * 1e3)", "np.log(z, out=o)", "np.log(z[0])"]
 )
-def test_an_error_filter_raises_at_the_call(code, size):
+def test_an_error_filter_raises_at_the_call(code, size, kernels_or_steps):
     for ns in (np, snp, snp):
         with pytest.raises(RuntimeWarning, match="encountered in"):
             run(ns, code, size, "error")

@@ -6,10 +6,12 @@ import time
 from functools import partial
 
 import shadowarray as xp
+from shadowarray._backends.settings import settings
 from tests.programs.drop_in import DropInGenerator
 from tests.programs.generator import Generator, generate
 from tests.programs.moving import MovingGenerator
 from tests.programs.reference import failure_of, shrink
+from tests.support import run_step_by_step
 
 
 def report_of(seed, *, large, length=16, generator=Generator):
@@ -38,6 +40,8 @@ def main(minutes="20", first_seed="0", device="cpu"):
         ("always", True),
         ("auto", False),
         ("off", False),
+        ("steps", False),
+        ("steps", True),
     ]
     generators = [
         Generator,
@@ -48,7 +52,8 @@ def main(minutes="20", first_seed="0", device="cpu"):
     for seed, (mode, large) in zip(itertools.count(int(first_seed)), itertools.cycle(routes)):
         if time.monotonic() > deadline or failures >= 6:
             break
-        xp.set_fusion(mode)
+        settings.compiling = "wait"
+        run_step_by_step() if mode == "steps" else xp.set_fusion(mode)
         count += 1
         generator = generators[seed // len(routes) % len(generators)]
         large = large and device != "triton-interpreter"

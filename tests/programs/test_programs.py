@@ -15,12 +15,20 @@ from tests.programs.generator import Generator, generate
 from tests.programs.moving import MOVES_SEEN, MovingGenerator
 from tests.programs.reference import EVENTS_SEEN, Machine, failure_of, shrink
 from tests.programs.soak import report_of
+from tests.support import run_step_by_step
 
 
 @pytest.mark.parametrize("large", [False, True], ids=["small", "large"])
 def test_generated_programs_equal_numpy(fusion_mode, large):
     for seed in range(60):
         assert report_of(seed, large=large) is None
+
+
+@pytest.mark.parametrize("generator", [Generator, DropInGenerator])
+def test_generated_programs_equal_numpy_step_by_step(generator):
+    run_step_by_step()
+    for seed in range(80):
+        assert report_of(seed, large=seed < 15, generator=generator) is None
 
 
 def test_generated_programs_equal_numpy_on_each_back_end(fusing_device):

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import shadowarray as xp
 import shadowarray.numpy as snp
-from shadowarray._runner import handover
+from shadowarray._runner import guards, handover  # noqa: F401  The first connects the core to the second.
 from tests.support import kernels_of, sample
 
 

@@ -52,7 +52,7 @@ FAULTS = array("q", [0])
 class Field(IntEnum):
     """The int64 fields of a launch's configuration. The kernel's own parameters follow them."""
 
-    # The native core knows the first six by their numbers, and settles THREADS and STREAMS at each launch.
+    # The native core knows some by their numbers, and settles THREADS and STREAMS at each launch.
     # How many threads may take part, or 0 for a launch so brief that it keeps the GIL.
     THREADS = 0
     # Whether the outputs are too large to be worth caching.

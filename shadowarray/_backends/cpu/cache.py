@@ -1,6 +1,7 @@
 """Compiled code on disk. Anything wrong with a file or the folder costs a recompile and nothing else.
 
-A file is the digest of its key and contents, then the contents: parts, each after its length.
+A file is the digest of its key and contents, then the contents: parts, each after its length. The package
+has a folder of such files too, which `_prebuild.py` fills at installation.
 """
 
 from __future__ import annotations
@@ -15,22 +16,22 @@ from pathlib import Path
 from ..._ir.digest import DIGEST_BYTES, digest_of
 from ..private import is_private, make_private_folder
 from ..settings import settings
-from .fingerprint import fingerprint
+from .fingerprint import fingerprints
 
 MAX_BYTES = 256 << 20
 _SUFFIX = ".kernel"
 _KEY_LENGTH = 40
+PREBUILT = Path(__file__).parents[2] / "_prebuilt"
+
+_fingerprints = cache(fingerprints)
 
 
-_generator = cache(fingerprint)
-
-
-def _key(description: str) -> str:
+def _key(description: str, folder: Path) -> str:
     if "bfloat16" in description:
         import ml_dtypes
 
         description += ml_dtypes.__version__
-    return digest_of(_generator(), description.encode()).hex()[:_KEY_LENGTH]
+    return digest_of(_fingerprints()[folder is PREBUILT], description.encode()).hex()[:_KEY_LENGTH]
 
 
 def _checksum(key: str, contents: bytes) -> bytes:
@@ -38,19 +39,22 @@ def _checksum(key: str, contents: bytes) -> bytes:
 
 
 def read(description: str) -> list[bytes] | None:
-    if (folder := settings.cache_dir) is None:
-        return None
-    key = _key(description)
-    path = folder / (key + _SUFFIX)
+    cached = None if settings.cache_dir is None else _read(description, settings.cache_dir)
+    return cached or _read(description, PREBUILT) or cached
+
+
+def _read(description: str, folder: Path) -> list[bytes] | None:
+    key = _key(description, folder)
+    path = os.path.join(folder, key + _SUFFIX)
     try:
-        if not is_private(os.stat(folder)):
-            return None
         # Without O_NONBLOCK, a pipe of that name would hang.
         with open(
             path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))
         ) as file:
             status = os.fstat(file.fileno())
-            if not (stat.S_ISREG(status.st_mode) and is_private(status)) or status.st_size > MAX_BYTES:
+            # Whoever can write the package's folder can change its source too.
+            is_trusted = folder is PREBUILT or (is_private(status) and is_private(os.stat(folder)))
+            if not (stat.S_ISREG(status.st_mode) and is_trusted) or status.st_size > MAX_BYTES:
                 return None
             checksum, contents = file.read(DIGEST_BYTES), file.read()
     except OSError:
@@ -69,7 +73,7 @@ def write(description: str, parts: list[bytes]) -> list[bytes]:
     """It gives the parts back."""
     if (folder := settings.cache_dir) is None or not make_private_folder(folder):
         return parts
-    key = _key(description)
+    key = _key(description, folder)
     contents = b"".join(struct.pack("<Q", len(part)) + part for part in parts)
     with contextlib.suppress(OSError):
         partial = folder / f"partial-{os.urandom(8).hex()}{_SUFFIX}"
@@ -88,7 +92,7 @@ def write(description: str, parts: list[bytes]) -> list[bytes]:
 def forget(description: str) -> None:
     if (folder := settings.cache_dir) is not None:
         with contextlib.suppress(OSError):
-            (folder / (_key(description) + _SUFFIX)).unlink()
+            (folder / (_key(description, folder) + _SUFFIX)).unlink()
 
 
 def prune(folder: Path) -> None:

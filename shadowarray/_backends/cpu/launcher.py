@@ -15,7 +15,7 @@ from ..._ir.reduction import MAX_STEPS, Walk
 from ..base import Runner
 from ..settings import settings
 from . import loading, pool, threads
-from .abi import FAULTS, REDUCTION_LANES, Field, Needs
+from .abi import REDUCTION_LANES, Field, Needs
 
 # Work is counted in instructions times elements. A task of this much takes a few microseconds.
 _TASK_WORK = 1 << 15
@@ -110,20 +110,19 @@ def start() -> None:
     threads.driver()
 
 
-def configure(launch: Launch) -> tuple[list[int], object]:
-    """A launch's fields and parameters, and what keeps its code loaded. The sizes may be traced.
+def configure(launch: Launch, needs: Needs) -> list[int]:
+    """A launch's fields and parameters, but for the addresses in KERNEL and FAULTS. The sizes may be traced.
 
     THREADS is the most that could take part. STREAMS is the bytes that the kernel must move to stream, or 0.
     """
-    compiled, size = loading.compiled(launch.kernel), math.prod(launch.sizes)
-    tasks = min(size * compiled.needs.work // _TASK_WORK, _MOST_TASKS)
+    size = math.prod(launch.sizes)
+    tasks = min(size * needs.work // _TASK_WORK, _MOST_TASKS)
     tasks = tasks if tasks > 1 else 1
-    fields = _configure(launch, compiled.needs, tasks)
-    fields[Field.FAULTS] = FAULTS.buffer_info()[0]
-    fields[Field.KERNEL] = compiled.library["kernel"]
+    fields = _configure(launch, needs, tasks)
+    fields[Field.FAULTS] = fields[Field.KERNEL] = 0
     fields[Field.THREADS] = 0 if tasks == 1 else fields[Field.TILES] * fields[Field.SPLITS]
     fields[Field.STREAMS] = 0 if launch.kernel.transposes or size < 1 << 18 else _STREAM_FROM_BYTES
-    return [*(fields[field] for field in sorted(fields)), *launch.params], compiled
+    return [*(fields[field] for field in sorted(fields)), *launch.params]
 
 
 def enlist(most: int) -> int:
@@ -135,8 +134,10 @@ def enlist(most: int) -> int:
 
 
 def prepare(launch: Launch) -> Runner:
-    (fields, code), run, small_scratch = configure(launch), threads.driver().run, _small_scratch()
+    code, run, small_scratch = loading.compiled(launch.kernel), threads.driver().run, _small_scratch()
+    fields = configure(launch, code.needs)
     config, buffers = array("q", fields), launch.kernel.buffers
+    config[Field.KERNEL], config[Field.FAULTS] = code.addresses
     most, streams_from, scratch_bytes, splits, tiles = fields[: Field.FAULTS]
     if not most and not streams_from and scratch_bytes <= _SMALL_SCRATCH_BYTES:
         return partial(partial, run, config, small_scratch, code)

@@ -18,13 +18,15 @@ from ..._uninterrupted import Job, keep_forever, uninterrupted
 from .. import profiling
 from . import cache as disk
 from . import elf
-from .abi import NEEDS_FORMAT, Needs
+from .abi import FAULTS, NEEDS_FORMAT, Needs
 
 if TYPE_CHECKING:
     from .builder import Target
     from .compiling import Work
 
 _DRIVER = "driver"
+# The mark of a process that found code to run, and then could not load LLVM.
+_LLVM_FAILED = "LLVM failed"
 
 
 class Compile(Enum):
@@ -38,6 +40,11 @@ class Compile(Enum):
 class Compiled(NamedTuple):
     library: Any
     needs: Needs
+
+    @property
+    def addresses(self) -> tuple[int, int]:
+        """For the fields KERNEL and FAULTS."""
+        return self.library["kernel"], FAULTS.buffer_info()[0]
 
 
 def compiler() -> ModuleType:
@@ -69,6 +76,9 @@ def _link(objects: Sequence[bytes], exports: Sequence[str], from_python: Sequenc
 
 
 def driver(text_for: Callable[[Target], str], exports: Sequence[str], from_python: Sequence[str]) -> Any:
+    if disk.read(_LLVM_FAILED) is not None:
+        compiler()
+        disk.forget(_LLVM_FAILED)
     objects = disk.read(_DRIVER) or disk.write(_DRIVER, compiler().module_parts(text_for)())
     library = _link(objects, exports, from_python)
     keep_forever(library)
@@ -102,10 +112,10 @@ class _Code:
         try:
             module = compiler()
         except (ImportError, OSError) as error:
-            # The driver's presence stood for a working llvmlite. Without it, the next process finds out in time.
-            disk.forget(_DRIVER)
+            # So that the next process finds out in time.
+            disk.write(_LLVM_FAILED, [])
             raise RuntimeError(
-                f"shadowarray cannot load llvmlite ({error}), which filled the kernel cache. Reinstall llvmlite, "
+                f"shadowarray cannot load llvmlite ({error}). Reinstall llvmlite, "
                 "or run the program again to go without fused kernels."
             ) from error
         start, work = perf_counter(), write(module)

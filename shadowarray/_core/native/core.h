@@ -172,7 +172,6 @@ typedef struct Route {
     Loop loop;
     OnElements *on_elements;
     const char *name; /* The ufunc's. */
-    PyObject *kernel; /* For single numbers, once Python has been asked. */
     unsigned long long axes;
     double correction, exponent;
     struct Route *special;
@@ -184,6 +183,7 @@ typedef struct {
     Py_ssize_t brief_microseconds, worth_recording, max_joins, threads, most_threads;
     Py_ssize_t large_factor, long_vector, many_readers, few_pending, copy_ratio;
     Py_ssize_t large, large_product, large_selection, launch_cost, routine_cost, wait_cost, bus_speed, host_speed, kept_on_gpu, mirrors;
+    Py_ssize_t first_look, longest_steps, step_speed, stepped;
     char shared_reads, may_wait, creates_on_cpu, has_profiled, for_host, only_looks;
     PyObject *home, *running; /* The second is not a reference: back ends never die. */
     Storage *postponed, *oldest, *newest;
@@ -193,7 +193,7 @@ typedef struct {
 /* What `connect` has been given. */
 #define HOOKS(X) \
     X(cpu) X(cast) X(profiles) X(report) X(allocate) X(block) X(device) X(cpu_device) X(route) X(plan) X(enlist) \
-    X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(refuse_shuffle) X(kernel_of_element) X(is_library) X(taken_back) X(share) \
+    X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(refuse_shuffle) X(kernel_of_op) X(run_on_numpy) X(is_library) X(taken_back) X(share) \
     X(error_state) X(errors_are_watched) X(always_shared) X(kinds) X(dtypes) X(casts) X(where) \
     X(warn) X(wanted_warnings) X(warning_settings) X(getitem) X(setitem) X(trace) X(product_way) \
     X(movable) X(sum_of_products) X(routine_product) X(uncounted) X(note)
@@ -267,7 +267,9 @@ typedef struct {
     PyObject *cleared[32];
 } Verdicts;
 int caller_is(PyObject *test, Verdicts *verdicts);
+double seconds(void);
 double time_if_profiled(void);
+bool is_in_profile_block(void);
 bool is_brief(double start);
 int report(const char *kind, PyObject *label, double start);
 
@@ -512,7 +514,7 @@ static inline void copy_element(char *to, const char *from, int type) {
 
 /* threads.c */
 /* As in `_backends/cpu/abi.py`. */
-enum { THREADS, STREAMS, SCRATCH_BYTES, SPLITS, TILES, FAULTS };
+enum { THREADS, STREAMS, SCRATCH_BYTES, SPLITS, TILES, FAULTS, KERNEL, ONE = 19, CONFIG_FIELDS = 21 };
 typedef void Driver(int64_t *config, void *pointers, char *scratch);
 typedef void Work(void *job, void *unused, int64_t first, int64_t last);
 extern Driver *driver;
@@ -528,7 +530,13 @@ typedef struct {
     Py_ssize_t offset;
 } Slot;
 int run_plan(PyObject *backend, Node *const *roots, int count, Handle *target, Node *task);
+int run_fused(Node *root);
 FAST_FUNCTION(forget_plans);
+
+/* stepwise.c */
+double stepwise_time(const Slot *slots, int count);
+int run_stepwise(Node *const *roots, int count, Handle *target, Node *task, int nodes);
+int apply_to_element(PyObject *op, const int *types, int count, char **pointers, int64_t *faults);
 
 /* placement.c */
 enum { UNDECIDED, ON_HOST, ON_GPU, APART };

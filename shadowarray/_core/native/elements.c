@@ -51,7 +51,6 @@ bool compute_element(const Route *route, Operand *operands, char *out) {
 
 /* NumPy's scalar for an inexact op on numbers, with the bits that it has in any kernel. */
 PyObject *scalar_result(Route *route, Operand *operands) {
-    static _Alignas(64) char scratch[64];
     if (!state.may_wait || route->count > 2 || start_timing()) return NULL;
     Element values[MAX_OPERANDS] = {0};
     for (int at = 0; at < route->count; at++) {
@@ -59,24 +58,15 @@ PyObject *scalar_result(Route *route, Operand *operands) {
         if (!cast.function) return NULL;
         cast.function((char *[]){operands[at].value.bytes, values[at + 1].bytes}, &(npy_intp){1}, (npy_intp[]){0, 0}, cast.data);
     }
+    char *pointers[] = {values[1].bytes, values[route->count == 2 ? 2 : 0].bytes, values[0].bytes};
     if (route->loop.function) {
-        char *pointers[] = {values[1].bytes, values[route->count == 2 ? 2 : 0].bytes, values[0].bytes};
         if (route->type > UINT64) return NULL;
         route->loop.function(pointers, &(npy_intp){1}, (npy_intp[]){0, 0, 0}, route->loop.data);
         return scalar_at(values[0].bytes, route->type);
     }
-    if (!route->kernel) {
-        PyObject *args[] = {route->attr, dtype_of(route->type), dtype_of(route->types[0]), dtype_of(route->types[1])};
-        if (!(route->kernel = PyObject_Vectorcall(hooks.kernel_of_element, args, 2 + route->count, NULL))) return NULL;
-    }
-    if (route->kernel == Py_None) return NULL;
-    PyObject *launch = PyTuple_GET_ITEM(route->kernel, 1), *order = PyTuple_GET_ITEM(route->kernel, 2);
-    int64_t config[PyBytes_GET_SIZE(launch) / sizeof(int64_t)], faults = 0;
-    char *pointers[MAX_OPERANDS];
-    memcpy(config, PyBytes_AS_STRING(launch), sizeof config);
-    config[FAULTS] = (intptr_t)&faults;
-    for (Py_ssize_t at = 0; at < PyBytes_GET_SIZE(order); at++) pointers[at] = values[(int)PyBytes_AS_STRING(order)[at]].bytes;
-    ((Driver *)PyLong_AsVoidPtr(PyTuple_GET_ITEM(route->kernel, 0)))(config, pointers, scratch);
+    int types[] = {route->types[0], route->count == 2 ? route->types[1] : route->type, route->type};
+    int64_t faults;
+    if (apply_to_element(route->attr, types, route->count, pointers, &faults) != DONE) return NULL;
     /* Python gives the warning. */
     int warns = faults ? wanted_warnings(NULL) : 0;
     return warns ? NULL : scalar_at(values[0].bytes, route->type);

@@ -18,19 +18,24 @@ bool is_a(PyObject *object, PyTypeObject *type) {
     return false;
 }
 
-static double seconds(void) {
+double seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return 1 + (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-double time_if_profiled(void) {
+static Py_ssize_t open_tallies(void) {
     PyObject *tallies;
     if (PyContextVar_Get(hooks.profiles, NULL, &tallies) < 0) return 0;
-    bool is_active = PyTuple_GET_SIZE(tallies);
+    Py_ssize_t count = PyTuple_GET_SIZE(tallies);
     Py_DECREF(tallies);
-    return is_active ? seconds() : 0;
+    return count;
 }
+
+double time_if_profiled(void) { return open_tallies() ? seconds() : 0; }
+
+/* The runner's `--profile` has a tally too, and is no such block. */
+bool is_in_profile_block(void) { return state.has_profiled && open_tallies() > (state.brief_microseconds > 0); }
 
 bool is_brief(double start) { return (seconds() - start) * 1e6 < (double)state.brief_microseconds; }
 
@@ -74,6 +79,7 @@ static PyMemberDef state_members[] = {
     FLAG(shared_reads), FLAG(may_wait),    FLAG(creates_on_cpu), FLAG(has_profiled),
     NUMBER(tapes),      NUMBER(worth_recording),
     NUMBER(brief_microseconds),  NUMBER(threads),      NUMBER(most_threads),
+    NUMBER(first_look), NUMBER(longest_steps), NUMBER(step_speed), NUMBER(stepped),
     NUMBER(many_readers), NUMBER(few_pending), NUMBER(large_factor), NUMBER(long_vector),
     NUMBER(large), NUMBER(large_product), NUMBER(launch_cost), NUMBER(wait_cost), NUMBER(bus_speed), NUMBER(host_speed),
     NUMBER(large_selection), NUMBER(routine_cost),

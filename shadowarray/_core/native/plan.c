@@ -1,12 +1,16 @@
 /* Finding the plan for a graph's structure, binding it to the graph's sizes, and launching its kernels. */
 #include "core.h"
 
+#include <math.h>
+
 /* As in `_compiler/sizes.py` and `_compiler/structure.py`. */
 enum { ADD, SUBTRACT, MULTIPLY, DIVIDE, LESS, AT_LEAST, EQUAL, UNEQUAL };
 enum { MANY_USES = 16, MAX_RUNS = 12 };
 
 enum { AGAIN = CONFLICT + 1 };
 enum { MOST_NUMBERS = 128, BUCKETS = 1024, MOST_IN_BUCKET = 32, MOST_PLANS = 2048, FEW_NODES = 32 };
+/* In nanoseconds: how often at least a graph that runs step by step asks whether its kernels are ready. */
+enum { LONGEST_WITHOUT_LOOK = 4000000 };
 
 typedef struct {
     const int32_t *items;
@@ -17,9 +21,11 @@ typedef struct {
 typedef struct {
     PyObject *label, *code;
     int buffers;
+    unsigned long long kernel, faults;
     List config, arguments, outputs, reads, recomputed, finished;
 } Step;
 
+/* One without a description stands for a graph that runs step by step, and counts the nanoseconds of that. */
 typedef struct Plan {
     PyObject_VAR_HEAD
     struct Plan *next;
@@ -30,6 +36,7 @@ typedef struct Plan {
     int64_t *registers;
     Py_ssize_t inputs, constants;
     bool is_bound;
+    double stepped, next_look;
     Step steps[];
 } Plan;
 
@@ -204,65 +211,85 @@ static Plan *read_plan(PyObject *description, Py_ssize_t inputs) {
     for (Py_ssize_t at = 0; is_read && at < Py_SIZE(plan); at++) {
         Step *step = &plan->steps[at];
         is_read = PyArg_ParseTuple(
-            PyTuple_GET_ITEM(steps, at), "OOiO&O&O&O&O&O&", &step->label, &step->code, &step->buffers, read_list,
+            PyTuple_GET_ITEM(steps, at), "OOiO&O&O&O&O&O&|KK", &step->label, &step->code, &step->buffers, read_list,
             &step->config, read_list, &step->arguments, read_list, &step->outputs, read_list, &step->reads, read_list,
-            &step->recomputed, read_list, &step->finished);
+            &step->recomputed, read_list, &step->finished, &step->kernel, &step->faults);
     }
     if (!is_read) Py_CLEAR(plan);
     return plan;
 }
 
-/* Ask Python for the plan whose key has just been written. */
-static Plan *learn(Graph *graph, int roots, Handle *target, uint64_t hash) {
+static void remember(Plan *plan, uint64_t hash, PyObject *bytes) {
+    if (plan_count >= MOST_PLANS) Py_DECREF(forget_plans(NULL, NULL, 0));
+    plan->hash = hash;
+    plan->key = Py_NewRef(bytes);
+    plan->next = buckets[hash % BUCKETS];
+    buckets[hash % BUCKETS] = (Plan *)Py_NewRef(plan);
+    Plan *last = plan;
+    for (int length = 1; last && length < MOST_IN_BUCKET; length++) last = last->next;
+    if (last) Py_CLEAR(last->next);
+}
+
+/* Ask Python for a plan. Unless `stake` is infinite, it may answer that the graph is to run step by step. */
+static Plan *learn(Graph *graph, int roots, Handle *target, double stake, bool *must_step) {
     Py_ssize_t changes = state.changes, numbers[MOST_NUMBERS];
     for (int at = 0; at < graph->distinct; at++) numbers[at] = (Py_ssize_t)graph->numbers[at];
-    PyObject *bytes = PyBytes_FromStringAndSize((char *)key.words, key.count * sizeof(uint64_t));
-    PyObject *attrs = bytes ? PyTuple_New(graph->count) : NULL, *nodes = attrs ? PyTuple_New(roots) : NULL;
+    PyObject *attrs = PyTuple_New(graph->count), *nodes = attrs ? PyTuple_New(roots) : NULL;
     for (int at = 0; nodes && at < graph->count; at++) {
         PyTuple_SET_ITEM(attrs, at, Py_NewRef(graph->slots[at].node->attr));
         if (at < roots) PyTuple_SET_ITEM(nodes, at, Py_NewRef(graph->slots[at].node));
     }
     PyObject *description = !nodes ? NULL : PyObject_CallFunction(
-        hooks.plan, "ONNNn", graph->backend, nodes, target ? layout_strides(target->layout) : Py_NewRef(Py_None),
-        tuple_of(graph->distinct, numbers, 1), changes);
-    if (plan_count >= MOST_PLANS && description) Py_DECREF(forget_plans(NULL, NULL, 0));
+        hooks.plan, "ONNNnd", graph->backend, nodes, target ? layout_strides(target->layout) : Py_NewRef(Py_None),
+        tuple_of(graph->distinct, numbers, 1), changes, stake);
+    *must_step = description == Py_False;
     /* If a signal handler has changed the graph meanwhile, the plan may be for another key. */
-    bool is_wanted = description && description != Py_None && changes == state.changes;
+    bool is_wanted = description && PyTuple_Check(description) && changes == state.changes;
     Plan *plan = is_wanted ? read_plan(description, graph->distinct) : NULL;
     Py_XDECREF(description);
-    if (plan && bind(plan, graph->numbers)) {
-        plan->hash = hash;
-        plan->key = bytes;
-        plan->attrs = attrs;
-        plan->next = buckets[hash % BUCKETS];
-        buckets[hash % BUCKETS] = (Plan *)Py_NewRef(plan);
-        Plan *last = plan;
-        for (int length = 1; last && length < MOST_IN_BUCKET; length++) last = last->next;
-        if (last) Py_CLEAR(last->next);
-        return plan;
-    }
-    Py_XDECREF(plan);
-    Py_XDECREF(bytes);
+    if (plan && !bind(plan, graph->numbers)) Py_CLEAR(plan);
+    if (plan) plan->attrs = Py_NewRef(attrs);
     Py_XDECREF(attrs);
-    return NULL;
+    return plan;
 }
 
-static Plan *find(Graph *graph, int roots, Handle *target) {
+/* For the key that has just been written. `counter` is the one that it has, if any. */
+static Plan *find_anew(Graph *graph, int roots, Handle *target, uint64_t hash, Plan *counter, bool may_step) {
+    PyObject *bytes = PyBytes_FromStringAndSize((char *)key.words, key.count * sizeof(uint64_t));
+    if (!bytes) return NULL;
+    Py_XINCREF(counter);
+    /* Inside a `profile` block the counts must not depend on the cache or the clock. */
+    double stake = may_step && !is_in_profile_block() ? stepwise_time(graph->slots, graph->count) : INFINITY;
+    stake = stake < (double)state.longest_steps ? stake + (counter ? counter->stepped : 0) : INFINITY;
+    bool must_step = stake < Py_MAX((double)state.first_look, counter ? counter->next_look : 0), looks = !must_step;
+    Plan *plan = looks ? learn(graph, roots, target, stake, &must_step) : NULL;
+    if (must_step && !counter && (plan = (Plan *)PyType_GenericAlloc(&PlanType, 0))) plan_count++;
+    if (plan) remember(plan, hash, bytes);
+    else if (must_step) plan = (Plan *)Py_XNewRef(counter);
+    if (plan && must_step && looks) plan->next_look = stake + Py_MIN(stake, LONGEST_WITHOUT_LOOK);
+    Py_XDECREF(counter);
+    Py_DECREF(bytes);
+    return plan;
+}
+
+static Plan *find(Graph *graph, int roots, Handle *target, bool may_step) {
     if (write_key(graph, roots, target) != DONE) return NULL;
     uint64_t hash = 0;
     for (Py_ssize_t at = 0; at < key.count; at++) hash = (hash << 7 | hash >> 57) + key.words[at];
     hash = (hash ^ hash >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> 32;
-    Plan **first = &buckets[hash % BUCKETS], *plan;
+    Plan **first = &buckets[hash % BUCKETS], *plan, *counter = NULL;
     for (Plan **link = first; (plan = *link); link = &plan->next) {
         Py_ssize_t bytes = key.count * sizeof(uint64_t);
         if (plan->hash != hash || PyBytes_GET_SIZE(plan->key) != bytes) continue;
-        if (memcmp(PyBytes_AS_STRING(plan->key), key.words, bytes) || !bind(plan, graph->numbers)) continue;
+        if (memcmp(PyBytes_AS_STRING(plan->key), key.words, bytes)) continue;
+        if (!plan->description) counter = plan;
+        if (!plan->description || !bind(plan, graph->numbers)) continue;
         *link = plan->next;
         plan->next = *first;
         *first = plan;
         return (Plan *)Py_NewRef(plan);
     }
-    return learn(graph, roots, target, hash);
+    return find_anew(graph, roots, target, hash, counter, may_step);
 }
 
 /* Whether writing the target could change an element of a step's load before the kernel has read it. */
@@ -351,6 +378,7 @@ static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, 
         finish_step(graph, step, shares, target);
         return DONE;
     }
+    config[KERNEL] = (int64_t)step->kernel, config[FAULTS] = (int64_t)step->faults;
     if (config[STREAMS]) config[STREAMS] = should_stream(graph, step, pointers, config[STREAMS]);
     if (config[THREADS] > 1 && (config[THREADS] = enlist(config[THREADS])) < 0) return FAILED;
     Memory scratch = {NULL, small_scratch};
@@ -393,13 +421,13 @@ static int choose_side(Graph *graph, int roots, const Handle *target, int *side)
     return *side == APART ? CONFLICT : DONE;
 }
 
-static int run_on(int side, PyObject *backend, Node *const *roots, int count, Handle *target, Node *task) {
+static int run_on(int side, PyObject *backend, Node *const *roots, int count, Handle *target, Node *task, bool may_step) {
     Graph graph;
     graph.backend = backend;
     graph.write = (Write){target, task};
     int status = collect(&graph, roots, count);
     if (status == DONE && backend != hooks.cpu && is_movable(backend)) status = choose_side(&graph, count, target, &side);
-    Plan *plan = status == DONE ? find(&graph, count, target) : NULL;
+    Plan *plan = status == DONE ? find(&graph, count, target, may_step) : NULL;
     if (!plan && status == DONE) status = PyErr_Occurred() ? FAILED : DECLINED;
     if (status == DONE && state.mirrors && graph.backend == hooks.cpu) {
         if (target) status = move_to_host(target->storage);
@@ -413,19 +441,31 @@ static int run_on(int side, PyObject *backend, Node *const *roots, int count, Ha
     }
     for (int at = 0; status == DONE && side == ON_HOST && !target && at < count; at++)
         if (roots[at]->storage) status = settle_on_host(roots[at]->storage);
-    Py_XDECREF(plan);
     for (int at = 0; at < graph.count; at++) clear(&graph.slots[at]);
     if (graph.slots != graph.few_slots) PyMem_Free(graph.slots);
+    if (plan && !plan->description) {
+        double start = seconds();
+        status = run_stepwise(roots, count, target, task, graph.count);
+        /* More than this went into a compile, or to another process. */
+        double taken = Py_MIN(1e9 * (seconds() - start), (double)state.longest_steps);
+        plan->stepped += taken, state.stepped += (Py_ssize_t)taken;
+    }
+    Py_XDECREF(plan);
     /* What the GPU has no room for runs on the host. */
     if (status == FAILED && side == ON_GPU && !graph.write.is_done && PyErr_ExceptionMatches(PyExc_MemoryError)) {
         PyErr_Clear();
-        return run_on(ON_HOST, backend, roots, count, target, task);
+        return run_on(ON_HOST, backend, roots, count, target, task, may_step);
     }
-    return status == AGAIN ? run_on(side, backend, roots, count, target, task) : status;
+    return status == AGAIN ? run_on(side, backend, roots, count, target, task, may_step) : status;
 }
 
 /* Compute distinct nodes, or write one into a target that is `on_cpu`, unless that gives CONFLICT. The caller holds the
  * lock. With `task`, the write is that postponed one, which it ends. */
 int run_plan(PyObject *backend, Node *const *roots, int count, Handle *target, Node *task) {
-    return state.may_wait ? run_on(UNDECIDED, backend, roots, count, target, task) : DECLINED;
+    /* Steps store other values than kernels do, and the side of a movable array's work must not depend on the clock. */
+    bool may_step = backend == hooks.cpu && !state.mirrors;
+    return state.may_wait ? run_on(UNDECIDED, backend, roots, count, target, task, may_step) : DECLINED;
 }
+
+/* The same for one node on the CPU, which waits for its kernel. */
+int run_fused(Node *root) { return run_on(UNDECIDED, hooks.cpu, &root, 1, NULL, NULL, false); }

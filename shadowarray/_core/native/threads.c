@@ -2,7 +2,7 @@
 #include "core.h"
 
 /* The other fields of `_backends/cpu/abi.py` that the driver reads. */
-enum { KERNEL = FAULTS + 1, ROWS, COLUMNS, TILE_ROWS = COLUMNS + 3, TILE_COLUMNS, COLUMN_TILES, FIELDS = 21 };
+enum { ROWS = KERNEL + 1, COLUMNS, TILE_ROWS = COLUMNS + 3, TILE_COLUMNS, COLUMN_TILES };
 enum { TASKS_PER_THREAD = 4 };
 
 Driver *driver;
@@ -28,7 +28,7 @@ int share_out(Work *work, void *job, Py_ssize_t count, Py_ssize_t grain) {
         return DONE;
     }
     grain *= (count / grain - 1) / (TASKS_PER_THREAD * threads) + 1;
-    int64_t config[FIELDS] = {
+    int64_t config[CONFIG_FIELDS] = {
         [THREADS] = threads, [SPLITS] = 1,  [TILES] = (count - 1) / grain + 1, [KERNEL] = (intptr_t)work,
         [ROWS] = count,      [COLUMNS] = 1, [TILE_ROWS] = grain,               [TILE_COLUMNS] = 1,
         [COLUMN_TILES] = 1,

@@ -17,9 +17,9 @@ from tests.support import run_python
 COMPUTE = """
 import math, shadowarray as xp
 with xp.profile() as work:
-    small = xp.exp(xp.asarray([1.0, 2.0])).tolist()
+    small = xp.exp(xp.asarray([1.0, 2.0], dtype=xp.complex64)).tolist()
     total = float(xp.sum(xp.arange(300_000) * 2))
-assert all(map(math.isclose, small, [math.e, math.e**2])) and total == 300_000 * 299_999
+assert abs(sum(small) - math.e - math.e**2) < 1e-5 and total == 300_000 * 299_999
 print(work.compiles)
 """
 CHANGES = {
@@ -38,7 +38,7 @@ CHANGES = {
 def store(tmp_path, monkeypatch):
     """Stores some code, and gives what tells whether it is found as things are now."""
     monkeypatch.setattr(cache.settings, "cache_dir", tmp_path / "cache")
-    monkeypatch.setattr(cache, "_generator", fingerprint.fingerprint)
+    monkeypatch.setattr(cache, "_fingerprints", fingerprint.fingerprints)
 
     def stored():
         cache.write("bfloat16 kernel", [b"code"])
@@ -58,12 +58,20 @@ def test_code_is_not_found_after_a_change_of(name, store, monkeypatch):
     assert is_found()
 
 
-@pytest.mark.parametrize("source", ["_backends/cpu/kernels.py", "_ir/math/exponential.py"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "_backends/cpu/kernels.py",
+        "_ir/math/exponential.py",
+        "_compiler/planner.py",
+        "_runtime/native_plans.py",
+    ],
+)
 def test_code_is_not_found_after_an_edit_of(source, store, tmp_path, monkeypatch):
-    for part in ("_backends/cpu", "_ir"):
+    for part in ("_backends/cpu", "_ir", "_compiler", "_runtime"):
         shutil.copytree(Path(xp.__file__).parent / part, tmp_path / part)
     is_found = store()
-    monkeypatch.setattr(fingerprint, "__file__", str(tmp_path / "_backends/cpu/fingerprint.py"))
+    monkeypatch.setattr(fingerprint, "_PACKAGE", tmp_path)
     assert is_found()
     (tmp_path / source).write_text((tmp_path / source).read_text() + "#")
     assert not is_found()
@@ -93,6 +101,19 @@ def test_the_processor_and_llvmlite_count_without_llvm(store, tmp_path, monkeypa
     assert is_found()
     library.write_text("another release")
     assert not is_found()
+
+
+def test_prebuilt_code_is_found_with_other_tools_but_not_on_another_processor(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_fingerprints", fingerprint.fingerprints)
+    monkeypatch.setattr(cache, "PREBUILT", tmp_path / "built")
+    monkeypatch.setattr(cache.settings, "cache_dir", cache.PREBUILT)
+    monkeypatch.setattr(elf, "WORKS_HERE", False)
+    cache.write("a kernel", [b"code"])
+    monkeypatch.setattr(cache.settings, "cache_dir", None)
+    for name in ("numpy.__version__", "llvmlite.__version__", "shadowarray._backends.cpu.jit.host_target"):
+        assert cache.read("a kernel") == [b"code"]
+        monkeypatch.setattr(name, CHANGES[name])
+    assert cache.read("a kernel") is None
 
 
 def test_two_interpreters_share_one_folder_and_no_code(tmp_path, request):

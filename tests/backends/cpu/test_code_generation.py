@@ -104,7 +104,7 @@ def test_kernels_run_when_llvm_links_them(tmp_path, has_jitlink):
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64", "complex64"])
 @pytest.mark.parametrize("width", [37, 1021])
-def test_streaming_stores_are_right_at_any_alignment(monkeypatch, dtype, width):
+def test_streaming_stores_are_right_at_any_alignment(new_plans, monkeypatch, dtype, width):
     monkeypatch.setattr(launcher, "_STREAM_FROM_BYTES", 1)
     a = (np.arange((600_000 // width) * width).reshape(-1, width) % 11).astype(dtype)
     x, target = xp.asarray(a, copy=True), xp.asarray(a, copy=True)

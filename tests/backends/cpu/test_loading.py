@@ -94,7 +94,9 @@ def test_llvm_links_what_is_declined():
 
 
 def test_a_warm_cache_needs_no_llvm_and_a_later_failure_of_it_is_explained(tmp_path):
-    cold, warm = (run_python(COMPUTE, SHADOWARRAY_CACHE_DIR=tmp_path) for _ in range(2))
+    cold, warm = (
+        run_python(COMPUTE, SHADOWARRAY_CACHE_DIR=tmp_path, SHADOWARRAY_COMPILING="wait") for _ in range(2)
+    )
     assert (cold, warm) == ("['llvmlite', 'shadowarray._backends.cpu.kernels']\n", "[]\n")
 
     broken = """
@@ -102,7 +104,7 @@ def test_a_warm_cache_needs_no_llvm_and_a_later_failure_of_it_is_explained(tmp_p
         sys.modules["llvmlite.binding"] = None
         warnings.showwarning = lambda *_: print("warned")
         try:
-            print(float(xp.cos(xp.zeros(()))))
+            print(float(xp.cos(xp.zeros((), dtype=xp.float16))))
         except RuntimeError as error:
             print("Reinstall llvmlite" in str(error))
     """

@@ -55,7 +55,7 @@ def test_a_product_keeps_its_order():
     assert not xp.any(xp.cumulative_prod(xp.asarray(a)))
 
 
-def test_both_rounds_have_several_tasks(monkeypatch):
+def test_both_rounds_have_several_tasks(new_plans, monkeypatch):
     seen, configure = [], launcher._configure
 
     def watched(*args):

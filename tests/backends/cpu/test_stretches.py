@@ -48,7 +48,7 @@ def test_a_seam_may_fall_anywhere(expression, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float64"])
-def test_seams_with_threads_and_streaming_stores(monkeypatch, dtype):
+def test_seams_with_threads_and_streaming_stores(new_plans, monkeypatch, dtype):
     monkeypatch.setattr(launcher, "_STREAM_FROM_BYTES", 1)
     for shape in ((300, 1021), (3, 100_003)):
         for k in (1, 3, 500):
