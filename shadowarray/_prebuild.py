@@ -8,13 +8,15 @@ from __future__ import annotations
 import itertools
 import shutil
 import sys
+from importlib import import_module
 from typing import Any
 
-from . import numpy as np
 from ._backends.cpu import cache
 from ._backends.settings import settings
 from ._controls.evaluation import evaluate
 from ._core import NATIVE, State
+
+np: Any = import_module("shadowarray.numpy")
 
 _OF_ALL = "add subtract multiply divide negative absolute square equal not_equal"
 _OF_REALS = (
@@ -53,10 +55,20 @@ def _reductions(dtype: str, functions: list[Any]) -> None:
         evaluate(x := np.ones((before, count, after), dtype))
         for function in functions if count > 4 else functions[:2]:
             evaluate(function(x, axis=1))
-    for shape, axes in [((20, 30, 300), (1, 2)), ((30, 300), None), ((300, 300), 0), ((300, 300), 1)]:
+    # For vectors and matrices the plans are worth having too. They differ with the size.
+    shapes = [(3,), (10,), (100,), (1000,), (5000,), (10**6,), (100, 3), (30, 300), (300, 300), (2000, 500)]
+    for shape in shapes:
         evaluate(x := np.ones(shape, dtype))
-        for function in functions[:4]:
-            evaluate(np.asarray(function(x, axis=axes)))
+        for function, axis in itertools.product(functions[:4], (None, *range(len(shape)))):
+            evaluate(np.asarray(function(x, axis=axis)))
+
+
+def _products() -> None:
+    """Those that a kernel does in place of BLAS."""
+    for shape in [(4096, 4096), (4096, 2048), (4099, 2048)]:
+        # Zeros take no memory.
+        evaluate([matrix := np.zeros(shape), vector := np.ones(shape[1])])
+        evaluate(matrix @ vector)
 
 
 def main() -> None:
@@ -72,6 +84,9 @@ def main() -> None:
         for dtype in ("float32", "float64"):
             _reductions(dtype, [np.sum, np.mean, np.var, np.std, np.cumsum])
         _reductions("complex128", [np.sum])
+        settings.compiling = "wait"
+        settings.on_change()
+        _products()
     # Another user may run what this one installs.
     for path in cache.PREBUILT.iterdir():
         path.chmod(0o644)

@@ -27,7 +27,13 @@ SLOW = {
     "tempfile",
 }
 
-RARE = ("_integrations.dask", "_ir.math.exponential", "_ir.special")
+RARE = (
+    "_backends.cpu.builder",
+    "_compiler.planner",
+    "_integrations.dask",
+    "_ir.math.exponential",
+    "_ir.special",
+)
 
 
 @pytest.mark.skipif(not elf.WORKS_HERE, reason="other systems need platformdirs and LLVM's linker")

@@ -48,9 +48,11 @@ HEAVY = {
 # Our own parts that `import shadowarray` leaves until they are needed.
 PUT_OFF = {
     "shadowarray._autodiff.tape",
+    "shadowarray._backends.cpu.driver",
     "shadowarray._backends.cpu.launcher",
     "shadowarray._backends.cpu.threads",
     "shadowarray._backends.simulated",
+    "shadowarray._compiler.binding",
     "shadowarray._demo",
     "shadowarray._runner.compilers",
     "shadowarray._runner.lines",

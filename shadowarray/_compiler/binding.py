@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from .._backends.base import Limits
 from .._ir.dtypes import Shape
-from .._ir.kernel import LITERALS, Launch
+from .._ir.kernel import Launch
+from .graphs import label_of, plan_for
 from .sizes import Formula, Tape
-from .structure import Structure, label_of, plan_for
-
-# Of one skeleton, each for the sizes that its guards let through.
-MOST_VARIANTS = 32
+from .structure import MOST_VARIANTS, Structure, renumbered, skeleton_of
 
 
 class Bound(NamedTuple):
@@ -47,30 +45,6 @@ class Bound(NamedTuple):
         launch = Launch(self.launch.kernel, sizes, tuple([next(numbers) for _ in self.launch.params]))
         recomputed = [(at, next(numbers), next(numbers)) for at, _, _ in self.recomputed]
         return self._replace(launch=launch, recomputed=recomputed)
-
-
-def _renumbered(
-    structure: Structure, target: Shape | None, new: Callable[[int], Any]
-) -> tuple[Structure, Any]:
-    """A structure and a target with each size, stride and offset replaced, but for the literals."""
-
-    def each_of(numbers: Any) -> Any:
-        return numbers and tuple([number if number in LITERALS else new(number) for number in numbers])
-
-    items = [
-        item
-        if type(item) is int
-        else (*item[:2], each_of(item[2]), each_of(item[3]), *each_of(item[4:5]), *item[5:])
-        for item in structure
-    ]
-    return tuple(items), each_of(target)
-
-
-def skeleton_of(structure: Structure, target: Shape | None) -> tuple[tuple[Structure, Any], list[int]]:
-    """What structures share if one plan can serve them, and this one's own numbers."""
-    names: dict[int, int] = {}
-    skeleton = _renumbered(structure, target, lambda number: names.setdefault(number, len(names) + 2))
-    return skeleton, list(names)
 
 
 def plan_exactly(limits: Limits, structure: Structure, roots: int, target: Shape | None) -> list[Bound]:
@@ -116,7 +90,7 @@ def bound_plan(
             break
     else:
         tape = Tape(numbers)
-        stand_ins, strides = _renumbered(structure, target, dict(zip(numbers, tape.inputs)).__getitem__)
+        stand_ins, strides = renumbered(structure, target, dict(zip(numbers, tape.inputs)).__getitem__)
         kernels = plan_exactly(limits, stand_ins, roots, strides)
         formula = tape.formula(number for kernel in kernels for number in kernel.numbers())
         variants[:] = [(formula, kernels), *variants[: MOST_VARIANTS - 1]]

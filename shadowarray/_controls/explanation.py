@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from .._backends.base import Backend
 from .._calls import operands
+from .._compiler.graphs import label_of, plan_for
 from .._compiler.plan import Entry, Graph, Lowered, Plan
-from .._compiler.structure import label_of, plan_for
 from .._core import LOCK
 from .._ir.kernel import Launch
 from .._ir.kinds import LOAD

@@ -5,23 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._backends import profiling
 from .._backends.base import Backend, Data, Runner
 from .._backends.cpu.abi import FAULTS
 from .._backends.cpu.backend import CPU
 from .._backends.devices import MOVABLE
-from .._compiler.binding import Bound, bound_plan
 from .._compiler.structure import MANY_USES, MAX_RUNS, Structure
 from .._core import LOCK, Node, State, Storage, connect, launch, window
 from .._ir.dtypes import Shape
 from .._ir.kinds import LOAD, SCALAR, TASK
 from .._ir.op import CAST
+from .._uninterrupted import imported
 from . import float_errors, placement, unfused
 from .handle import Handle
 from .run_now import uses_kernels
 from .tracking import lost_gradient
+
+if TYPE_CHECKING:
+    from .._compiler.binding import Bound
 
 # More roots than this are planned in batches, which keeps planning linear in their number.
 _BATCH_WEIGHT = 1024
@@ -95,6 +98,12 @@ class ReadyKernel:
             profiling.on_device("kernel", self.label, self.backend.synchronize, start)
         else:
             start()
+
+
+def bound_plan(*arguments: Any) -> list[Bound]:
+    """`binding.bound_plan`. A run whose plans are all on disk does not load the planner."""
+    kernels: list[Bound] = imported("shadowarray._compiler.binding").bound_plan(*arguments)
+    return kernels
 
 
 @lru_cache(maxsize=2048)

@@ -18,13 +18,12 @@ from .._backends.cpu import cache as disk
 from .._backends.cpu import loading
 from .._backends.cpu.backend import CPU
 from .._backends.cpu.loading import Compile
-from .._compiler.binding import MOST_VARIANTS, bound_plan, skeleton_of
 from .._compiler.sizes import Formula, Tape
-from .._compiler.structure import Structure
+from .._compiler.structure import MOST_VARIANTS, Structure, skeleton_of
 from .._core import Node, State, connect
 from .._ir.dtypes import Shape
 from . import stepwise
-from .evaluate import describe
+from .evaluate import bound_plan, describe
 from .run_now import uses_kernels
 
 

@@ -82,3 +82,29 @@ class Field(IntEnum):
     # The tasks of a tile in the second round. Those of a scan go through their chunks again.
     FINISHING_SPLITS = 20
     PARAMS = 21
+
+
+LINE = 8  # Words in a cache line.
+_MAX_HELPERS = 1023
+
+
+class Word(IntEnum):
+    """The int64 words that the threads share.
+
+    After them each thread has two lines: `asleep` and its lock, and then the next and the end of its share of tasks.
+    """
+
+    OPEN_JOB = 0  # The number of the job that may be joined, or 0.
+    HELPING = LINE
+    LAST_JOB = 2 * LINE
+    POINTERS = LAST_JOB + 1
+    CONFIG = LAST_JOB + 2
+    SCRATCH = LAST_JOB + 3
+    FINISHING = LAST_JOB + 4
+    THREADS = LAST_JOB + 5
+    FLOAT_MODE = LAST_JOB + 6
+    BLAS_SPIN_TIME = LAST_JOB + 7  # An address, or 0.
+    HELPERS = 4 * LINE
+
+
+WORDS = Word.HELPERS + 2 * LINE * (_MAX_HELPERS + 1)

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import shadowarray as xp
 from benchmarks.workloads import WORKLOADS
-from shadowarray._backends.cpu import jit, kernels, launcher, primitives, threads
+from shadowarray._backends.cpu import driver, jit, kernels, launcher, primitives
 from shadowarray._backends.cpu.builder import Target
 from tests.support import run_python, sample
 
@@ -47,7 +47,7 @@ def test_kernels_compile_for_other_processors(name):
         arrays += result if isinstance(result, tuple) else [result]
 
     assert re.search(vector_multiply, assembly_of(arrays, target))
-    assert "PyThread_acquire_lock" in jit.assembly(threads.driver_text(target), target)
+    assert "PyThread_acquire_lock" in jit.assembly(driver.driver_text(target), target)
 
 
 def test_arithmetic_is_vectorised_and_never_contracted():
