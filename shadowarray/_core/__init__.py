@@ -32,6 +32,7 @@ connect, shortcut, with_slots, launch = _chosen.connect, _chosen.shortcut, _chos
 forget_plans, release_memory = _chosen.forget_plans, _chosen.release_memory
 unfetched, from_gpu, copy_graph = _chosen.unfetched, _chosen.from_gpu, _chosen.copy_graph
 place_routine, write_by_plan = _chosen.place_routine, _chosen.write_by_plan
+private_view = _chosen.private_view
 Backend.release_kept = release_memory
 
 connect(

@@ -20,7 +20,7 @@ from weakref import getweakrefcount
 import numpy as np
 
 from .._backends.cpu.backend import CPU
-from .._core import State, from_data
+from .._core import State, private_view
 from .._ir.dtypes import OF_SCALAR_TYPE, NDArray
 from .._numpy.ownership import our_dtype, owned
 from .._runtime import sharing
@@ -41,6 +41,7 @@ _EXACT_OPERATORS = (
 _EXACT_KINDS = {f"__{name}__": "biuf" for name in _EXACT_OPERATORS.split()}
 _EXACT_KINDS |= dict.fromkeys(("all", "any", "argmax", "argmin"), "biuf")
 _EXACT_KINDS |= dict.fromkeys(("max", "min", "prod", "sum"), "biu")
+_OPERATORS = {name: function for name, function in vars(operator).items() if name.startswith("__")}
 _EXACT_POWERS = {(int, 2): "iuf", (float, 2.0): "f", (float, 0.5): "f", (int, -1): "f"}
 
 CREDITS = Table("CREDITS")
@@ -83,12 +84,17 @@ def item_of(container: Any, key: Any) -> Any:
         return None
 
 
+def _can_share(array: NDArray) -> bool:
+    flags = array.flags
+    return our_dtype(array.dtype) is not None and ((flags.forc and flags.aligned) or sharing.can_share(array))
+
+
 def _gains(values: tuple[Any, ...]) -> bool:
     found = False
     for value in values:
         cls = type(value)
         if cls is np.ndarray:
-            if our_dtype(value.dtype) is None or not sharing.can_share(value):
+            if not _can_share(value):
                 return False
             found = found or (value.size >= State.small_alone and value.ndim > 0)
         elif cls is ndarray:
@@ -110,19 +116,12 @@ def can_fuse(site: int, *operands: Any) -> bool:
     return gains
 
 
-def _as_private(value: Any) -> Any:
+def _as_private(array: NDArray) -> ndarray | None:
     """An array that passes for private, on the memory of one that is not. It must not outlive the formula."""
-    array = value
-    if type(value) is ndarray and value._storage.sharers and value._storage.backend.is_host:
-        array = data_of(value)
-    if type(array) is not np.ndarray or not array.size or not array.ndim:
-        return value
-    if (dtype := our_dtype(array.dtype)) is None or not sharing.can_share(array):
-        return value
-    if array.flags.c_contiguous:
-        return from_data(ndarray, State.home or CPU, array, array.shape, dtype)
-    x = sharing.on_new_storage(ndarray, State.home or CPU, array)
-    x._storage.sharers = None
+    x: ndarray | None = private_view(ndarray, State.home or CPU, array)
+    if x is None and array.size and array.ndim and _can_share(array):
+        x = sharing.on_new_storage(ndarray, State.home or CPU, array)
+        x._storage.sharers = None
     return x
 
 
@@ -141,10 +140,12 @@ class _ForNumpy:
 
 
 def operand(value: Any) -> Any:
-    if type(value) is _ForNumpy:
-        return value
-    x = _as_private(value)
-    return _ForNumpy(x, value) if type(value) is np.ndarray and x is not value else x
+    cls = type(value)
+    if cls is np.ndarray:
+        return value if (x := _as_private(value)) is None else _ForNumpy(x, value)
+    if cls is ndarray and value._storage.sharers and value._storage.backend.is_host:
+        return value if (x := _as_private(data_of(value))) is None else x
+    return value
 
 
 def ours(value: Any) -> Any:
@@ -161,37 +162,39 @@ def computed(value: Any) -> Any:
         # As NumPy's result would, it owns its memory, and so `taken` treats the two alike.
         result = np.empty(x.shape, x.dtype, "C" if flags.c_contiguous else "F")
         if result.size:
-            sharing.on_new_storage(ndarray, x._storage.backend, result)[...] = x
+            backend = x._storage.backend
+            target = private_view(ndarray, backend, result) if backend is CPU else None
+            (sharing.on_new_storage(ndarray, backend, result) if target is None else target)[...] = x
         return result
     if type(x) is ndarray and x._storage.node is not None:
         evaluate_for_host([x._storage])
     return x if x is value else sharing.export_host(x)
 
 
-def _has_numpys_bits(name: str, operands: list[Any]) -> bool:
+def _has_numpys_bits(name: str, first: Any, last: Any) -> bool:
     kinds = _EXACT_KINDS.get(name, "")
     if name == "__pow__":
-        exponent = operands[1]
-        kinds = _EXACT_POWERS.get((type(exponent), exponent), "") if type(exponent) in (int, float) else ""
-    return bool(kinds) and all(
-        each.dtype.kind in kinds if hasattr(each, "dtype") else type(each) is not complex for each in operands
-    )
+        kinds = _EXACT_POWERS.get((type(last), last), "") if type(last) in (int, float) else ""
+    for each in (first, last):
+        if each.dtype.kind not in kinds if hasattr(each, "dtype") else type(each) is complex:
+            return False
+    return bool(kinds)
 
 
 def operation(first: Any, name: str, *others: Any, **options: Any) -> Callable[[], Any]:
-    """An operator or a method. One that NumPy would have run is left to it, unless we give the same bits.
+    """An operator, or a method without arguments. One that NumPy would have run is left to it, unless we give its bits.
 
     The user's frame makes the call, so that NumPy's warnings name the user's line.
     """
-    values = (first, *others)
-    classes, operands = set(map(type, values)), list(map(ours, values))
-    function = getattr(operator, name) if name.startswith("__") else operator.methodcaller(name, **options)
+    last = others[0] if others else first
+    classes, operands = (type(first), type(last)), (ours(first), ours(last)) if others else (ours(first),)
+    function = _OPERATORS.get(name) or operator.methodcaller(name, **options)
     if ndarray in classes:
         return partial(function, *operands)
-    if _ForNumpy not in classes or not _has_numpys_bits(name, operands):
-        return partial(function, *map(computed, values))
+    if _ForNumpy not in classes or not _has_numpys_bits(name, operands[0], operands[-1]):
+        return partial(function, *map(computed, (first, *others)))
     result = function(*operands)
-    return lambda: _ForNumpy(result) if type(result) is ndarray else result
+    return partial(_ForNumpy, result) if type(result) is ndarray else lambda: result
 
 
 def _taken(value: Any) -> Any:

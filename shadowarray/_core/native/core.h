@@ -616,6 +616,7 @@ int read_shape(PyObject *const *sizes, Py_ssize_t count, Py_ssize_t *shape);
 Handle *shared_array(PyTypeObject *cls, PyObject *backend, PyObject *object);
 Handle *taken_over(PyTypeObject *cls, PyObject *backend, PyObject *object);
 PyObject *numpys_view(Handle *x);
+FAST_FUNCTION(private_view);
 
 /* masks.c */
 PyObject *search_mask(const Route *route, const Handle *mask);

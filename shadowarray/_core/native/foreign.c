@@ -33,6 +33,13 @@ Handle *shared_array(PyTypeObject *cls, PyObject *backend, PyObject *object) {
     return array_on(cls, is_movable(backend) ? backend : hooks.cpu, object, hooks.always_shared);
 }
 
+/* Of `(cls, backend, an ndarray)`: an array on its memory that passes for private, or None. */
+FAST_FUNCTION(private_view) {
+    if (!takes(count, 3, 3) || !is_array_class(args[0])) return NULL;
+    Handle *x = array_on((PyTypeObject *)args[0], args[1], args[2], NULL);
+    return x || PyErr_Occurred() ? OBJECT(x) : Py_NewRef(Py_None);
+}
+
 static Handle *empty_like(PyTypeObject *cls, PyObject *backend, PyObject *object) {
     PyArrayObject *array = (PyArrayObject *)object;
     int type = type_named(OBJECT(PyArray_DESCR(array)));

@@ -117,7 +117,7 @@ static PyMethodDef functions[] = {
     FUNCTION(is_reachable), FUNCTION(graph_under), FUNCTION(weigh), FUNCTION(pending_count),
     FUNCTION(pending_storages), FUNCTION(shortcut), FUNCTION(with_slots), FUNCTION(launch), FUNCTION(forget_plans),
     FUNCTION(unfetched), FUNCTION(from_gpu), FUNCTION(place_routine), FUNCTION(write_by_plan),
-    FUNCTION(fetch_everything), FUNCTION(forget_gpus), FUNCTION(copy_graph),
+    FUNCTION(fetch_everything), FUNCTION(forget_gpus), FUNCTION(copy_graph), FUNCTION(private_view),
     FUNCTION(release_memory), FUNCTION(fill_from_pcg64), FUNCTION(fill_from_ziggurat), FUNCTION(fill_from_mt19937),
     {"connect", (PyCFunction)(void (*)(void))connect_hooks, METH_VARARGS | METH_KEYWORDS},
     {NULL},

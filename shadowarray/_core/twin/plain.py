@@ -71,6 +71,10 @@ def forget_gpus() -> None:
     """In a forked child, let go of the GPUs' copies."""
 
 
+def private_view(cls: Any, backend: object, array: Any) -> Any:
+    """An array on the memory of one of NumPy's, which passes for private. None leaves it to the caller."""
+
+
 def forget_plans() -> None:
     """Empty the native core's cache of plans."""
 
