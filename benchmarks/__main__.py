@@ -27,6 +27,7 @@ from benchmarks import (
 from benchmarks.other_shapes import OTHER_SHAPES
 from benchmarks.peers import PEERS
 from benchmarks.workloads import WORKLOADS
+from shadowarray._backends.settings import settings
 
 SIZE = 1 << 22
 # With these, glibc keeps freed memory, so that nobody pays page faults.
@@ -97,6 +98,8 @@ def main() -> None:
     if options.output is not None:
         options.output.mkdir(parents=True, exist_ok=True)
 
+    # So that one call warms up. The processes that this one starts keep the default.
+    settings.set_compiling("wait")
     installed = {each.name.lower(): each.version for each in metadata.distributions()}
     packages = ("numpy", "llvmlite", "torch", "jax", "numexpr", "numba", "scipy", "scikit-learn")
     versions = ", ".join(f"{name} {installed[name]}" for name in packages if name in installed)

@@ -38,6 +38,7 @@ def _runs(side: str, names: Sequence[str], options: argparse.Namespace) -> Itera
     port = "cupy" if side == "cupy" else "numpy"
     command = [sys.executable, *launcher, _SIDE, options.npbench or ".", port, str(options.limit), *names]
     environment = os.environ | {"NPBENCH_PRESET": options.preset, "STATEMENT_SIDE": str(options.side)}
+    environment |= {"SHADOWARRAY_COMPILING": "wait"}
     environment |= {"ON_REAL_GPU": "1"} if options.device != SIMULATED else {}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         yield from map(json.loads, process.stdout)

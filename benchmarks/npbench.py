@@ -34,14 +34,18 @@ class Speeds(NamedTuple):
     numba: float | None
 
 
-def run(checkout: Path, name: str, preset: str, port: str, cache: str | None = None) -> Run:
+def run(
+    checkout: Path, name: str, preset: str, port: str, cache: str | None = None, later_runs: int = 9
+) -> Run:
     """With a folder for the kernel cache, it runs under the runner."""
     launcher = ("-m", "shadowarray") if cache else ()
-    environment = os.environ | {"SHADOWARRAY_CACHE_DIR": cache} if cache else None
+    environment = os.environ | {"SHADOWARRAY_CACHE_DIR": cache or ""}
+    # An installed package has its bytecode.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "results.npz")
         subprocess.run(
-            [sys.executable, *launcher, _SIDE, checkout, name, preset, port, output],
+            [sys.executable, *launcher, _SIDE, checkout, name, preset, port, output, str(later_runs)],
             env=environment,
             check=True,
         )
@@ -75,21 +79,26 @@ def _numba_time(checkout: Path, name: str) -> float | None:
 
 
 def _turn(checkout: Path, name: str, preset: str, cache: str) -> tuple[float, float, float]:
-    """NumPy's seconds, and our speed later and at first. The results are checked."""
+    """NumPy's seconds, and our speed later and in a first call with an empty cache. The results are checked."""
+    with tempfile.TemporaryDirectory() as empty:
+        cold = run(checkout, name, preset, "numpy", empty, later_runs=0)
     ours, plain = run(checkout, name, preset, "numpy", cache), run(checkout, name, preset, "numpy")
     if preset == _CHECKED_AT.get(name, preset) and not agree(ours.results, plain.results):
         raise SystemExit(f"{name} gave a wrong result")
-    return plain.later, plain.later / ours.later, plain.first / ours.first
+    if [each.tobytes() for each in cold.results] != [each.tobytes() for each in ours.results]:
+        raise SystemExit(f"{name} gave other bits with an empty cache than with a warm one")
+    return plain.later, plain.later / ours.later, plain.first / cold.first
 
 
 def _speeds(checkout: Path, name: str, with_numba: bool, rounds: int) -> Speeds:
     with tempfile.TemporaryDirectory() as cache:
+        run(checkout, name, "M", "numpy", cache)
         # A shared machine changes its speed from one second to the next, so the two take turns.
         seconds, later, first = zip(*[_turn(checkout, name, "M", cache) for _ in range(rounds)])
         if name in _CHECKED_AT:
             _turn(checkout, name, _CHECKED_AT[name], cache)
     usual, numba = statistics.median(seconds), _numba_time(checkout, name) if with_numba else None
-    speeds = Speeds(1000 * usual, statistics.median(later), first[0], numba and usual / numba)
+    speeds = Speeds(1000 * usual, statistics.median(later), statistics.median(first), numba and usual / numba)
     progress(f"{name}: " + ", ".join(f"{each:.2f}" for each in speeds if each))
     return speeds
 

@@ -1,4 +1,4 @@
-"""One NPBench program in this process: `npbench_side.py CHECKOUT NAME PRESET PORT OUTPUT`.
+"""One NPBench program in this process: `npbench_side.py CHECKOUT NAME PRESET PORT OUTPUT LATER_RUNS`.
 
 Plain Python and the runner both run this file, so `numpy` is whatever the program would get.
 """
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-_MOST_RUNS, _SECONDS = 9, 0.5
+_SECONDS = 0.5
 
 
 def finish(values: list[Any]) -> list[Any]:
@@ -39,11 +39,13 @@ def load(checkout: Path, name: str, preset: str, port: str) -> tuple[dict[str, A
     return info, program, data
 
 
-def measure(checkout: Path, name: str, preset: str, port: str) -> tuple[float, float, list[Any]]:
+def measure(
+    checkout: Path, name: str, preset: str, port: str, later_runs: int
+) -> tuple[float, float, list[Any]]:
     """The seconds of the first run, the median of the later ones, and what the program gives and writes."""
     info, program, data = load(checkout, name, preset, port)
     times: list[float] = []
-    while len(times) < 2 or (len(times) <= _MOST_RUNS and sum(times[1:]) < _SECONDS):
+    while len(times) <= later_runs and sum(times[1:]) < _SECONDS:
         fresh = results = returned = None
         fresh = data | {key: np.copy(data[key]) for key in info["array_args"]}
         finish(list(fresh.values()))
@@ -53,11 +55,11 @@ def measure(checkout: Path, name: str, preset: str, port: str) -> tuple[float, f
         finish(results + [fresh[key] for key in info["array_args"]])
         times.append(perf_counter() - start)
     results += [fresh[key] for key in info.get("output_args", ())]
-    return times[0], statistics.median(times[1:]), [each for each in results if each is not None]
+    return times[0], statistics.median(times[1:] or times), [each for each in results if each is not None]
 
 
 if __name__ == "__main__":
-    checkout, name, preset, port, output = sys.argv[1:]
-    first, later, results = measure(Path(checkout), name, preset, port)
+    checkout, name, preset, port, output, later_runs = sys.argv[1:]
+    first, later, results = measure(Path(checkout), name, preset, port, int(later_runs))
     with open(output, "wb") as file:
         np.savez(file, np.array([first, later]), *results)

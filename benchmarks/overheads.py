@@ -18,8 +18,7 @@ from benchmarks.workloads import WORKLOADS
 
 
 def _first_calls() -> list[float]:
-    """Each workload's first call in this process, in milliseconds, once LLVM itself is loaded."""
-    xp.evaluate(xp.ones(1 << 20, dtype=xp.int8) * 3)
+    """Each workload's first call in this process, in milliseconds."""
     times = []
     for function, make in WORKLOADS.values():
         for dtype in (np.float32, np.float64):
@@ -33,11 +32,12 @@ def _first_calls() -> list[float]:
 def first_calls() -> str:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for state in ("empty cache", "from the disk cache"):
+        ways = {"by default": "auto", "waiting for the compile": "wait", "its kernels from disk": "wait"}
+        for state, mode in ways.items():
             progress(f"first calls, {state}")
             command, environment = (
                 [sys.executable, "-m", __name__],
-                os.environ | {"SHADOWARRAY_CACHE_DIR": folder},
+                os.environ | {"SHADOWARRAY_CACHE_DIR": folder, "SHADOWARRAY_COMPILING": mode},
             )
             times = json.loads(subprocess.check_output(command, env=environment))
             rows.append([state, statistics.median(times), max(times)])

@@ -33,6 +33,8 @@ def _milliseconds(function: Callable[[], object]) -> float:
 
 
 def run() -> int:
+    # It is a check of the compiler too.
+    settings.set_compiling("wait")
     device = xp.get_default_device()
     print(f"shadowarray {xp.__version__}, Python {platform.python_version()}")
     print(", ".join(map(_version, ("numpy", "llvmlite", "ml_dtypes", "torch", "triton"))))

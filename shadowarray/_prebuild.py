@@ -84,8 +84,7 @@ def main() -> None:
         for dtype in ("float32", "float64"):
             _reductions(dtype, [np.sum, np.mean, np.var, np.std, np.cumsum])
         _reductions("complex128", [np.sum])
-        settings.compiling = "wait"
-        settings.on_change()
+        settings.set_compiling("wait")
         _products()
     # Another user may run what this one installs.
     for path in cache.PREBUILT.iterdir():

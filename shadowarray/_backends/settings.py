@@ -38,15 +38,11 @@ class Settings:
     """The current values. `source` names the variable or function that an error should blame."""
 
     def __init__(self) -> None:
-        # Told when the device, the fusion mode or the number of threads has changed.
+        # Told when the device, a mode or the number of threads has changed.
         self.on_change: Callable[[], None] = lambda: None
         self.device = _from_environment("SHADOWARRAY_DEVICE") or "cpu"
         self.set_fusion(_from_environment("SHADOWARRAY_FUSION") or "auto", "SHADOWARRAY_FUSION")
-        self.compiling = _from_environment("SHADOWARRAY_COMPILING").lower() or "auto"
-        if self.compiling not in COMPILING_MODES:
-            raise ValueError(
-                f"SHADOWARRAY_COMPILING: the mode must be 'auto' or 'wait', got {self.compiling!r}."
-            )
+        self.set_compiling(_from_environment("SHADOWARRAY_COMPILING") or "auto")
         self._cores = min(available_cores(), _MAX_THREADS)
         # It lists a count for each level of nesting. It is not ours, so a bad value is no error here.
         openmp = _from_environment("OMP_NUM_THREADS").partition(",")[0].strip()
@@ -65,6 +61,12 @@ class Settings:
         if not isinstance(mode, str) or mode.strip().lower() not in FUSION_MODES:
             raise ValueError(f"{source}: the fusion mode must be 'auto', 'always' or 'off', got {mode!r}.")
         self.fusion = mode.strip().lower()
+        self.on_change()
+
+    def set_compiling(self, mode: str) -> None:
+        if mode.lower() not in COMPILING_MODES:
+            raise ValueError(f"SHADOWARRAY_COMPILING: the mode must be 'auto' or 'wait', got {mode!r}.")
+        self.compiling = mode.lower()
         self.on_change()
 
     def set_device(self, name: str) -> None:
