@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import shadowarray as xp
+from shadowarray._backends.settings import settings
 from shadowarray._core.choice import NAME as CORE
 
 _REPEATS = 5

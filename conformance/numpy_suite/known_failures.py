@@ -25,7 +25,7 @@ KNOWN_FAILURES = {
         "TestCApiAccess::test_getitem TestCApiAccess::test_setitem test_linear_interpolation_formula_0d_inputs",
         r"not producing an array|must be numpy.ufunc|add\(x1, x2|array_indexing|must be of ArrayType",
     ),
-    "it indexes with an object whose `__array__` gives our array": (
+    "it indexes NumPy's own array with an object whose `__array__` gives our array": (
         "test_scalar_return_type",
         "not producing an array",
     ),

@@ -47,11 +47,12 @@ static Kernel *kernel_of(PyObject *op, const int *types, int count) {
         PyObject *op; /* Ops never die. */
         uint64_t types;
         Kernel *kernel;
-    } known[256];
+    } known[1024];
     uint64_t code = 1;
     for (int at = 0; at <= count; at++) code = code << 4 | (unsigned)types[at];
-    int at = (((uintptr_t)op + code) * UINT64_C(0x9E3779B97F4A7C15)) >> 56;
-    if (known[at].op == op && known[at].types == code) return known[at].kernel;
+    int at = (((uintptr_t)op + code) * UINT64_C(0x9E3779B97F4A7C15)) >> 54;
+    for (int tries = 8; known[at].op && tries--; at = (at + 1) % Py_ARRAY_LENGTH(known))
+        if (known[at].op == op && known[at].types == code) return known[at].kernel;
     PyObject *args[MOST_INPUTS + 2] = {op};
     for (int each = 0; each <= count; each++) args[each + 1] = dtype_of(types[each]);
     PyObject *answer = PyObject_Vectorcall(hooks.kernel_of_op, args, count + 2, NULL);
@@ -367,19 +368,25 @@ static int compute(Node *node, Handle *target, Node *task, int most_nodes) {
     return status;
 }
 
-/* About how long a graph would take, in nanoseconds. Infinite if it cannot be computed here. */
+/* About how long a graph that has just been collected would take, in nanoseconds. Infinite if it cannot be computed here. */
 double stepwise_time(const Slot *slots, int count) {
-    double work = count > MOST_NODES ? INFINITY : 0;
+    if (count > MOST_NODES) return INFINITY;
+    bool is_stored[count];
+    memset(is_stored, 0, sizeof is_stored);
+    double work = 0;
     for (int at = 0; at < count; at++) {
         const Node *node = slots[at].node;
         if (!node->layout->size || node->kind > SCAN || (node->kind == APPLY && node->count > MOST_INPUTS)) return INFINITY;
         /* A view counts its base's elements in C order. */
         if (node->kind == VIEW && (node->inputs[0]->kind == SCALAR || !node->inputs[0]->layout->contiguous)) return INFINITY;
-        work += (double)node->layout->size * !is_in_memory(node);
+        if (node->kind != LOAD && node->kind != SCALAR) work += (double)node->layout->size;
+        if (node->kind == REDUCE) work += (double)node->inputs[0]->layout->size;
         for (int each = 0; each < node->count; each++) {
             const Node *input = node->inputs[each];
-            if (!is_in_memory(input) && !joins(input, node)) work += STORED_BYTE * (double)bytes_of(input->layout, input->type);
-            if (node->kind == REDUCE) work += (double)input->layout->size;
+            bool is_read_in_place = input->kind == VIEW ? node->kind == APPLY : is_in_memory(input);
+            if (is_read_in_place || joins(input, node) || is_stored[input->position]) continue;
+            is_stored[input->position] = true;
+            work += STORED_BYTE * (double)bytes_of(input->layout, input->type);
         }
     }
     return work / (double)state.step_speed;
