@@ -19,7 +19,9 @@ raise SystemExit(4)
 @pytest.mark.parametrize("core", ["auto", "python"])
 def test_work_is_counted_on_the_line_that_forced_it(tmp_path, core):
     write(tmp_path, {"main.py": PROGRAM, "sibling.py": "import numpy\ndef order(x):\n    numpy.sort(x)\n"})
-    status, output, table = run(tmp_path, *RUNNER, "--profile", "main.py", SHADOWARRAY_CORE=core)
+    status, output, table = run(
+        tmp_path, *RUNNER, "--profile", "main.py", SHADOWARRAY_CORE=core, SHADOWARRAY_COMPILING="wait"
+    )
     found = re.findall(r"^ +[\d.]+ +(\d+) +(\d+)  (\S+)  (.*)\n +(.*)", table, re.MULTILINE)
     rows = {place: (int(kernels), int(fallbacks), *texts) for kernels, fallbacks, place, *texts in found}
     rows = {place: row for place, row in rows.items() if any(row[:2])}
