@@ -13,7 +13,7 @@ from typing import Any
 
 from .._backends.cpu.builder import Function, Target
 from .abi import FIRST_EXIT, TOO_LONG, Control, TooSoon
-from .values import Either, Items, Kind, Lazy, Tuple, Unsupported, Value, merged
+from .values import Either, Items, Kind, Lazy, Number, Tuple, Unsupported, Value, merged
 
 # The code is written without asking LLVM about the processor, since its text is its key on disk.
 ANY_TARGET = Target("", "", "")
@@ -259,7 +259,7 @@ class Slot:
         if len(code.tags) > 100:
             raise RecursionError
         for option in options:
-            code.kept.update(option.texts)
+            code.kept.update(() if isinstance(option.kind, Number) else option.texts)
             for cell, text, type in zip(self.cells_of(option.kind), option.texts, option.kind.types):
                 code.put(cell, text, type)
         return tuple(option.kind for option in options)

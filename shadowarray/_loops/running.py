@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import ctypes
+import math
 import mmap
 import struct
 import sys
@@ -61,8 +62,8 @@ _SECONDS_PER_CALL, _CALLS_PER_TRIP = 0.002, 4
 _FIRST_FUEL, _LEAST_FUEL, _MOST_FUEL = 1 << 23, 1 << 19, 1 << 28
 # The bytes of the log, of the log of references, and of the arena. Only the pages that are used take memory.
 ROOM = [16 << 20, 4 << 20, 32 << 20]
-# Logging this many bytes for each second of a call takes about a tenth of it.
-_BYTES_A_SECOND = 2e9
+# Logging this many bytes for each second of a call takes about a tenth of it. Each row counts as some more.
+_BYTES_A_SECOND, _BYTES_A_ROW = 2e9, 64
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
 # Objects are read in place, as a release build of CPython with a GIL lays them out.
 _WORKS_HERE = (
@@ -149,7 +150,8 @@ class _Variant:
             self.entry = _ENTRY(self.library["loop"])
 
     def logs_once(self, values: Sequence[Any]) -> bool:
-        nbytes = sum([values[at].nbytes for at in self.translation.targets])
+        targets = [values[at] for at in self.translation.targets]
+        nbytes = sum([x.nbytes + _BYTES_A_ROW * math.prod(x.shape[:-1]) for x in targets])
         return not self.translation.changes_more and 0 < nbytes < self.lasts * _BYTES_A_SECOND
 
     def shares_variables(self, own: CodeType) -> bool:

@@ -58,7 +58,15 @@ def _name_of(value: Any) -> tuple[Any, ...]:
         places = [(str(value.__module__), value.__qualname__), ("random", value.__name__)]
         places += [("types", name) for name, each in vars(types).items() if each is value]
     bases = value.__mro__ if isinstance(value, type) else ()
-    layout = [(each.__flags__ & _CAN_DIE, bool(each.__dictoffset__)) for each in bases]
+    layout = [
+        (
+            each.__flags__ & _CAN_DIE,
+            bool(each.__dictoffset__),
+            "__get__" in vars(each),
+            "__set__" in vars(each),
+        )
+        for each in bases
+    ]
     return *next(place for place in places if _found(*place) is value), type(value).__name__, layout
 
 

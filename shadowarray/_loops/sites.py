@@ -201,7 +201,9 @@ class Site:
         """`tick` comes before each test. Most of its calls run no Python code."""
         self.begin()
         self.stretch = 0
-        self.tick = partial(next, chain.from_iterable(iter(self._ticks, None)), None)
+        tick = partial(next, chain.from_iterable(source := iter(self._ticks, None)), None)
+        # An interrupt makes the chain drop its source, in which another thread may be.
+        vars(tick)["source"], self.tick = source, tick
 
     def _ticks(self) -> Iterator[None]:
         self.count(self.stretch, clock() - self.since)

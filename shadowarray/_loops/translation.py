@@ -76,7 +76,7 @@ class _Pass(Statements):
         code, half = self.code, self.code.half_bytes
         used = code.i64("sub", code.get(code.arena), start := code.get(code.half_start))
         with code.when(
-            code.i64("icmp ugt", used, code.least(_ARENA_IN_USE, code.i64("lshr", half, 3))), likely=False
+            code.i64("icmp ugt", used, code.least(_ARENA_IN_USE, code.i64("lshr", half, 4))), likely=False
         ):
             first = code.field(Control.ARENA)
             other, is_free = (
@@ -91,9 +91,11 @@ class _Pass(Statements):
                         is_free = code.both(
                             is_free, code.negated(code.choose(is_current, is_there, "false", "i1"))
                         )
-            code.leave_unless(is_free, "paused")
-            code.put(code.arena, other)
-            code.put(code.half_start, other)
+            has_room = code.i64("icmp ult", used, code.i64("lshr", half, 3))
+            code.leave_unless(code.let(f"or i1 {is_free}, {has_room}"), "paused")
+            with code.when(is_free):
+                code.put(code.arena, other)
+                code.put(code.half_start, other)
 
     def targets(self) -> list[int]:
         """An owner that is no literal has come from a variable."""

@@ -207,6 +207,14 @@ def test_beside_a_gpu_small_arrays_compile_and_nothing_moves(tmp_path):
                 y = y * 0.5 + i
             for i in range(3):
                 y[i] += large[i]
+        with xp.profile() as later:
+            grid = np.ones((120, 120))
+            for i in range(5):
+                grid[1:] = grid[:-1] * 0.5 + grid.sum(axis=0) / np.sum(grid)
+            for i in range(3):
+                large[1:] = large[:-1] * 0.5 + i
+            total = large.sum()
+        print(grid.sum(), total, later.waits, later.uploaded_bytes, later.downloaded_bytes, end=" ")
         print(y, y.device, counts.waits, counts.uploaded_bytes, counts.downloaded_bytes)
         print([site.loop.trips > 0 for site in sys.modules["shadowarray._loops.sites"].HOT])
     """
@@ -215,4 +223,4 @@ def test_beside_a_gpu_small_arrays_compile_and_nothing_moves(tmp_path):
         output_of(tmp_path, "--device", "simulated-gpu", "main.py", SHADOWARRAY_LOOPS=mode).splitlines()
         for mode in ("always", "off")
     )
-    assert always == [off[0], "[True, False]"]
+    assert always == [off[0], "[True, False, True, False]"]

@@ -21,6 +21,12 @@ CASES = {
     "a division by zero": ("a = np.arange(9.0) - 4\nfor i in range(9): a[i] = 1 / a[i]", 8),
     "a warning in a slice": ("a = np.ones((5, 20))\na[3, 17] = 0\nfor i in range(5): a[i] = 1 / a[i]", 4),
     "overlapping slices": ("a = np.arange(40.0)\nfor i in range(5):\n a[1:] += a[:-1]\n a[:] = a[::-1]", 5),
+    "an array that outlives many others": (
+        "y = np.ones(300)\nfor i in range(900):\n y = y * 0.5 + i\n if i % 400 == 1: z, pair = y + 1, (i, y[3:])", 900
+    ),
+    "a write through a variable, and then an error": (
+        "a, b = np.ones(9), np.ones(9)\nfor i in range(12):\n v = a if i % 2 else b\n v[1:] += i\n v[i] *= 2", 9
+    ),
     "swapped arrays": (
         "u, v = a, b = np.ones(9), np.zeros(9)\nfor i in range(7):\n v[1:] = u[:-1] + i\n u, v = v, u", 7
     ),
