@@ -3,6 +3,7 @@
 import random
 import sys
 import time
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -312,6 +313,46 @@ def edge_program(seed):
     return EDGES.format(statement=statement, first=first, second=second)
 
 
+GRID = """\
+import numpy as np
+rng = np.random.default_rng({seed})
+scales = 10.0 ** rng.integers(-{spread}, {spread} + 1, {shape})
+u, v, w = ((rng.normal(size={shape}) * scales).astype(np.{real}) for _ in range(3))
+row, column, s = u[0].copy(), v[:, 0].copy(), 0.5
+{special}
+for i in range(3):
+"""
+
+
+def grid_program(seed):
+    """Statements that Python would record and fuse, on arrays up to the largest that compile and beyond."""
+    one = random.Random(seed).choice
+
+    def whole(depth):
+        if not depth:
+            return one(["u", "v", "w", "u[::-1]", "(v * row)", "(w - column[:, None])", "(u * s)"])
+        a, b = whole(depth - 1), whole(one([0, depth - 1]))
+        return one(
+            [f"({a} + {b})", f"({a} - {b} / 3)", f"np.tanh({a})", f"np.where({a} > 0, {b}, s)", f"({a} ** 2)"]
+        )
+
+    def statement():
+        x, y, name = whole(one([0, 1, 2])), one("uvw"), one(["sum", "sum", "mean", "max", "argmin"])
+        return one([
+            f"{y} = {x} / 2", f"{y} -= {x}", f"{y}[:] = {x}", f"{y}[1:, :-1] = (u[:-1, 1:] + v[1:, :-1]) / 2",
+            f"{y}[:, 0] = {y}[:, -1] + column", f"{y} = u.copy()", f"s = np.{name}({x})", f"s = {x}[1:, 1:].{name}()",
+            f"row = np.{name}({x}, axis=0)", f"column = {x}.{name}(1)", f"{y} = u - {x}.{name}(-1, keepdims=True)",
+            f"column = {x} @ row", f"row = np.dot(column, {x})", f"s = column @ {y}[:, 1]", f"s = {x}.T.{name}()",
+        ])  # fmt: skip
+
+    rows = one([2, 9, 16, 40, 121, 300, 600, 1500])
+    source = GRID.format(
+        seed=seed, shape=(rows, max(one([300, 2500, 9000, 16000, 17000]) // rows, 2)), spread=one([0, 0, 4]),
+        real=one(["float64", "float32"]), special=one(["", "", "", "u[1, 1] = np.nan", "v[-1] = 1e30"]),
+    )  # fmt: skip
+    return source + "".join(f"    {statement()}\n" for _ in range(one([1, 2, 3])))
+
+
 def check(seed):
     """The trips that machine code made. Odd seeds give a program of edges."""
     if seed % 2:
@@ -319,6 +360,9 @@ def check(seed):
             loop.trips for loop in compare(edge_program(seed), ["always", "error", "ignore"][seed % 3])
         )
     writer = Writer(seed)
+    if seed % 16 == 8:
+        with logging_once() if seed % 32 == 8 else nullcontext():
+            return sum(loop.trips for loop in compare(grid_program(seed), "ignore"))
     source, action = writer.program(), writer.one("always", "always", "error", "ignore")
     trips = sum(loop.trips for loop in compare(source, action))
     with cramped((writer.one(20, 100, 400, 2000), writer.one(16, 48, 100, 400, 2000))):
