@@ -28,7 +28,7 @@ HOOKS = {
     "_calls": "route",
     "_runtime": "always_shared audit block carry_out enlist evaluate kernel_of_op plan run_on_numpy share shrink "
     "warn write",
-    "_core": "allocate cast casts cpu cpu_device device dtypes kinds movable profiles report where",
+    "_core": "allocate at_offset cast casts cpu cpu_device device dtypes kinds movable profiles report where",
 }
 HEAVY = {
     "IPython",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,27 +40,32 @@ def call(
     `work` gives that of `placement.on_gpu` and its cost, where the operands' sizes do not tell.
     """
     cls, backend = type(arrays[0]), arrays[0]._storage.backend
-    if len(arrays) > 1 and any(x._storage.backend is not backend for x in arrays):
-        backend = common_backend(arrays, name)
+    for x in arrays:
+        if x._storage.backend is not backend:
+            backend = common_backend(arrays, name)
+            break
     found = _on_gpu(backend, name, function, arrays, waits, work) if type(backend) is Movable else None
     make = from_data if found is None else from_gpu
     if found is None:
         found = _run(backend, name, function, operands_of(arrays, backend), waits)
-
-    def array_of(data: Data) -> Array:
-        return make(cls, backend, data, data.shape, dtypes.CANONICAL[data.dtype])
-
-    result = tuple(map(array_of, found)) if type(found) is list else array_of(found)
+    result: Any
+    if type(found) is list:
+        result = tuple([make(cls, backend, each, each.shape, dtypes.CANONICAL[each.dtype]) for each in found])
+    else:
+        result = make(cls, backend, found, found.shape, dtypes.CANONICAL[found.dtype])
     note(name, arrays, result, rule, detail)
     return result
 
 
-def _run(backend: Backend, name: str, function: Callable[..., Any], given: Sequence[Any], waits: bool) -> Any:
+def _run(
+    backend: Backend, name: str, function: Callable[..., Any], operands: Iterable[Any], waits: bool
+) -> Any:
     """The data of the result, or a list for several."""
+    given = list(operands)
     if waits and not backend.shares_host_memory:
         profiling.count_wait()
     result = backend.run_routine(name, function, *given)
-    if isinstance(result, tuple | list):
+    if isinstance(result, (tuple, list)):
         return [backend.from_library(each, [*given, *result[:at]]) for at, each in enumerate(result)]
     return backend.from_library(result, given)
 
@@ -69,18 +74,18 @@ def _on_gpu(
     backend: Any, name: str, function: Callable[..., Any], arrays: Sequence[Array], waits: bool, work: Any
 ) -> Any:
     """`_run` for movable arrays, or None if the routine is the host's."""
-    size = max([math.prod(x._shape) for x in arrays])
-    if work is None and size < State.large:
+    if work is None and (size := max([math.prod(x._shape) for x in arrays])) < State.large:
         return None
-    evaluate_storages([x._storage for x in arrays])
-    views = placement.on_gpu(
-        backend, arrays, *(work(*arrays) if work else (size, placement.ROUTINE_COST * size))
-    )
-    if views is None:
+    for x in arrays:
+        if x._storage.node is not None:
+            evaluate_storages([x._storage for x in arrays])
+            break
+    amount, cost = work(*arrays) if work else (size, placement.ROUTINE_COST * size)
+    if (views := placement.on_gpu(backend, arrays, amount, cost)) is None:
         return None
     gpu = backend.gpu
     try:
-        return gpu.on_first_stream(lambda: _run(gpu, name, function, list(map(gpu.to_library, views)), waits))
+        return gpu.on_first_stream(_run, gpu, name, function, map(gpu.to_library, views), waits)
     except MemoryError:
         return None
 

@@ -9,7 +9,7 @@ from .._backends.base import Backend
 from .._backends.cpu import numpy as numpy_backend
 from .._backends.cpu.backend import CPU
 from .._backends.devices import Device
-from .._backends.movable import Movable
+from .._backends.movable import Movable, at_offset
 from .._ir import dtypes, kinds, ops
 from .._ir.op import CAST
 from .choice import NATIVE as NATIVE
@@ -43,6 +43,7 @@ connect(
     casts=numpy_backend.has_plain_cast,
     cpu=CPU,
     movable=Movable,
+    at_offset=at_offset,
     allocate=CPU.allocate,
     device=lambda backend: Device(backend.name),
     cpu_device=Device(CPU.name),

@@ -15,9 +15,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from .._backends.base import Backend, Data
-from .._backends.movable import Movable, at_offset
-from .._core import LOCK, Handle, State, Storage, load, place_routine
-from .._ir.layout import c_strides
+from .._backends.movable import Movable
+from .._core import LOCK, Handle, State, Storage, place_routine
 
 _Result = TypeVar("_Result")
 
@@ -80,29 +79,23 @@ def suits_gpu(x: Handle) -> bool:
 
 def work_of_product(x1: Handle, x2: Handle) -> tuple[int, float]:
     """A matrix product's work in elements, and its cost on the host."""
-    sizes = [math.prod(x._shape) for x in (x1, x2)]
-    terms = max(sizes[0] * (x2._shape[-1] if len(x2._shape) > 1 else 1), 16 * max(sizes))
-    work = max(sizes) if is_far(x1) or is_far(x2) else 0
-    return max(work, terms // State.large_product), terms / 32
+    first, second = math.prod(x1._shape), math.prod(x2._shape)
+    size = first if first > second else second
+    terms = max(first * (x2._shape[-1] if len(x2._shape) > 1 else 1), 16 * size)
+    work = terms // State.large_product
+    return size if work < State.large and (is_far(x1) or is_far(x2)) else work, terms / 32
 
 
 def on_gpu(
     backend: Backend, arrays: Sequence[Handle], work: int, cost: float, target: Handle | None = None
 ) -> list[Data] | None:
-    """The GPU's views of computed arrays if a routine is to run there, and otherwise None. `target` is one of them."""
+    """The GPU's views of some arrays if a routine is to run there, and otherwise None. `target` is one of them."""
     if type(backend) is not Movable or (work < State.large and target is None):
         return None
-    with LOCK:
-        for x in arrays:
-            x._storage.is_shared()
-        try:
-            places = place_routine(backend, tuple(map(load, arrays)), target, work, cost)
-        except MemoryError:
-            return None
-    return places and [
-        at_offset(data, offset, x._dtype, x._shape, x._strides or c_strides(x._shape))
-        for x, (data, offset) in zip(arrays, places)
-    ]
+    try:
+        return place_routine(backend, arrays, target, work, cost)
+    except MemoryError:
+        return None
 
 
 def with_flag(name: str, function: Callable[..., _Result], *arguments: Any) -> _Result:

@@ -51,7 +51,8 @@ class TorchMemory(Backend):
     def __init__(self, name: str, torch_device: torch.device) -> None:
         self.name = name
         self.torch_device = torch_device
-        self.shares_host_memory = torch_device.type == "cpu"
+        self._kind = torch_device.type
+        self.shares_host_memory = self._kind == "cpu"
         # The public way to the handle takes several microseconds.
         current = (
             int
@@ -181,6 +182,8 @@ class TorchMemory(Backend):
         return self.to_torch(Data(data.owner, lowest, data.dtype, data.shape, strides)), flipped
 
     def to_library(self, data: Data) -> torch.Tensor:
+        if not data.strides or min(data.strides) >= 0:
+            return self.to_torch(data)
         tensor, flipped = self._ascending(data)
         if not flipped:
             return tensor
@@ -189,11 +192,13 @@ class TorchMemory(Backend):
     def from_library(self, result: torch.Tensor, others: Sequence[torch.Tensor]) -> Data:
         result = result.resolve_conj().resolve_neg().contiguous()
         start = result.untyped_storage().data_ptr()
-        is_view = any(start == each.untyped_storage().data_ptr() for each in others)
-        return self.from_torch(result.clone() if is_view else result)
+        for each in others:
+            if start == each.untyped_storage().data_ptr():
+                return self.from_torch(result.clone())
+        return self.from_torch(result)
 
     def run_routine(self, name: str, function: Callable[..., Any], *operands: Any) -> Any:
-        run = partial(precision.run, self.torch_device.type, function, routines, *operands)
+        run = partial(precision.run, self._kind, function, routines, *operands)
         return profiling.on_device(
             "library", name, self.synchronize, self.making_room, run, f"the work of {name}"
         )
@@ -203,10 +208,14 @@ class TorchMemory(Backend):
         dtype = TORCH_DTYPES[data.dtype]
         if 0 in data.shape:
             return torch.empty(data.shape, dtype=dtype, device=self.torch_device)
-        self.streams.join([data.owner])
-        storage = data.owner.untyped_storage()
+        if self.streams.only() is None:
+            self.streams.join([data.owner])
+        storage, strides = data.owner.untyped_storage(), data.strides
         offset, spare = divmod(data.address - storage.data_ptr(), data.dtype.itemsize)
-        strides = [abs(stride) if size == 1 else stride for size, stride in zip(data.shape, data.strides)]
+        if 1 in data.shape:
+            strides = tuple(
+                [abs(stride) if size == 1 else stride for size, stride in zip(data.shape, strides)]
+            )
         tensor = torch.empty(0, dtype=dtype, device=self.torch_device)
         return tensor.set_(storage[spare:] if spare else storage, offset, data.shape, strides)
 

@@ -196,7 +196,7 @@ typedef struct {
     X(evaluate) X(write) X(carry_out) X(shrink) X(audit) X(refuse_shuffle) X(kernel_of_op) X(run_on_numpy) X(is_library) X(taken_back) X(share) \
     X(error_state) X(errors_are_watched) X(always_shared) X(kinds) X(dtypes) X(casts) X(where) \
     X(warn) X(wanted_warnings) X(warning_settings) X(getitem) X(setitem) X(trace) X(product_way) \
-    X(movable) X(sum_of_products) X(routine_product) X(uncounted) X(note)
+    X(movable) X(at_offset) X(sum_of_products) X(routine_product) X(uncounted) X(note)
 #define HOOK_FIELD(name) PyObject *name;
 typedef struct {
     HOOKS(HOOK_FIELD)

@@ -206,33 +206,55 @@ int send_slot(PyObject *backend, Slot *slots, int count, Slot *slot) {
     return status_of(OBJECT(mirror)) == DONE ? send_to_gpu(mirror) : FAILED;
 }
 
-/* Of `(backend, a tuple of loads, the array to write or None, work, the host's cost)`, for a library's routine. None
- * if that is to run on the host, or else the GPU's data and an offset in bytes for each load. The caller holds the lock. */
-FAST_FUNCTION(place_routine) {
-    if (!takes(count, 5, 5) || !is_a(args[1], &PyTuple_Type) || !takes(PyTuple_GET_SIZE(args[1]), 1, 256)) return NULL;
-    if (args[2] != Py_None && !is_a(args[2], HandleType)) return NULL;
-    Handle *target = args[2] == Py_None ? NULL : (Handle *)args[2];
-    Job job = {PyLong_AsSsize_t(args[3]), 0, PyFloat_AsDouble(args[4]), true, true};
-    int loads = (int)PyTuple_GET_SIZE(args[1]);
-    for (int at = 0; at < loads && !PyErr_Occurred(); at++) is_a(PyTuple_GET_ITEM(args[1], at), &NodeType);
-    if (PyErr_Occurred()) return NULL;
-    Slot slots[loads];
-    for (int at = 0; at < loads; at++) {
-        Node *node = (Node *)PyTuple_GET_ITEM(args[1], at);
-        slots[at] = (Slot){node, {Py_XNewRef(node->memory.owner), node->memory.address}};
-    }
-    int status = place(args[0], slots, loads, target, &job) == ON_GPU ? start_gpu(args[0], job.cost) : DECLINED;
+/* The GPU's view of a slot that has been sent. */
+static PyObject *gpu_view_of(const Slot *slot) {
+    const Mirror *mirror = mirror_in(slot->memory);
+    Layout *layout = slot->node->layout;
+    return PyObject_CallFunction(
+        hooks.at_offset, "OnONN", mirror->device, slot->memory.address - mirror->host.address, dtype_of(slot->node->type),
+        layout_shape(layout), layout_strides(layout));
+}
+
+static PyObject *send_for_routine(PyObject *backend, Slot *slots, int count, Handle *target, const Job *job) {
+    int status = place(backend, slots, count, target, job) == ON_GPU ? start_gpu(backend, job->cost) : DECLINED;
     if (status == DONE && target)
         status = mirror_of_storage(target->storage) ? send_to_gpu(target->storage->mirror) : FAILED;
-    PyObject *places = status == DONE ? PyList_New(0) : status == DECLINED ? Py_NewRef(Py_None) : NULL;
-    for (Slot *slot = slots; status == DONE && slot < slots + loads; slot++) {
-        status = is_load(slot) ? send_slot(args[0], slots, loads, slot) : FAILED;
-        PyObject *pair = status == DONE ? gpu_data_of(slot) : NULL;
-        if (!pair || PyList_Append(places, pair) < 0) status = FAILED;
-        Py_XDECREF(pair);
+    PyObject *views = status == DONE ? PyList_New(0) : status == DECLINED ? Py_NewRef(Py_None) : NULL;
+    for (Slot *slot = slots; views && status == DONE && slot < slots + count; slot++) {
+        PyObject *view = send_slot(backend, slots, count, slot) == DONE ? gpu_view_of(slot) : NULL;
+        if (!view || PyList_Append(views, view) < 0) status = FAILED;
+        Py_XDECREF(view);
     }
-    if (status == DONE && target) status = note_write_on_gpu(target, target->storage->mirror->device);
-    if (status == FAILED) Py_CLEAR(places);
-    for (int at = 0; at < loads; at++) Py_XDECREF(slots[at].memory.owner);
-    return places;
+    if (views && status == DONE && target) status = note_write_on_gpu(target, target->storage->mirror->device);
+    if (status == FAILED) Py_CLEAR(views);
+    return views;
+}
+
+/* Of `(backend, computed arrays, the one to write or None, work, the host's cost)`, for a library's routine. None if
+ * that is to run on the host, or else the GPU's view of each. */
+FAST_FUNCTION(place_routine) {
+    if (!takes(count, 5, 5) || (args[2] != Py_None && !is_a(args[2], HandleType))) return NULL;
+    Job job = {PyLong_AsSsize_t(args[3]), 0, PyFloat_AsDouble(args[4]), true, true};
+    PyObject *arrays = PyErr_Occurred() ? NULL : PySequence_Tuple(args[1]), *views = NULL;
+    if (!arrays || !takes(PyTuple_GET_SIZE(arrays), 1, 256) || lock() == FAILED) {
+        Py_XDECREF(arrays);
+        return NULL;
+    }
+    int wanted = (int)PyTuple_GET_SIZE(arrays), loads = 0;
+    Slot slots[wanted];
+    for (; loads < wanted; loads++) {
+        Node *node = (Node *)load(NULL, &PyTuple_GET_ITEM(arrays, loads), 1);
+        /* Asking drops the exports that have ended. */
+        if (node && node->storage && storage_is_shared(node->storage) < 0) Py_CLEAR(node);
+        if (!node) break;
+        slots[loads] = (Slot){node, {Py_NewRef(node->memory.owner), node->memory.address}};
+    }
+    if (loads == wanted) views = send_for_routine(args[0], slots, loads, args[2] == Py_None ? NULL : (Handle *)args[2], &job);
+    while (loads--) {
+        Py_DECREF(slots[loads].memory.owner);
+        Py_DECREF(slots[loads].node);
+    }
+    unlock();
+    Py_DECREF(arrays);
+    return views;
 }

@@ -54,8 +54,8 @@ def write_by_plan(target: object, root: Node, task: Node | None) -> bool:
     return False
 
 
-def place_routine(backend: object, loads: tuple[Node, ...], target: object, work: int, cost: float) -> Any:
-    """The GPU's data and an offset for each load, or None for the host. Without the native core, nothing moves."""
+def place_routine(backend: object, arrays: Sequence[Any], target: object, work: int, cost: float) -> Any:
+    """The GPU's view of each array, or None for the host. Without the native core, nothing moves."""
 
 
 def from_gpu(cls: Any, backend: object, data: Any, shape: Shape, dtype: DType) -> Any:
