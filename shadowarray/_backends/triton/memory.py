@@ -6,7 +6,7 @@ import gc
 import math
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -61,6 +61,7 @@ class TorchMemory(Backend):
         )
         self.streams = Streams(torch_device, current)
         self._no_bytes = torch.empty(0, dtype=torch.uint8, device=torch_device)
+        self._empty_of = cache(lambda dtype: torch.empty(0, dtype=dtype, device=torch_device))
 
     def allocate(self, shape: Shape, dtype: DType) -> Data:
         owner = self._allocate_bytes(math.prod(shape) * dtype.itemsize)
@@ -216,7 +217,7 @@ class TorchMemory(Backend):
             strides = tuple(
                 [abs(stride) if size == 1 else stride for size, stride in zip(data.shape, strides)]
             )
-        tensor = torch.empty(0, dtype=dtype, device=self.torch_device)
+        tensor: torch.Tensor = self._empty_of(dtype).new()
         return tensor.set_(storage[spare:] if spare else storage, offset, data.shape, strides)
 
     def from_torch(self, tensor: torch.Tensor) -> Data:
