@@ -18,7 +18,7 @@ from shadowarray._runtime.evaluate import evaluate_storages
 
 # Each workload's count of arrays, and the microseconds that we aim for.
 TARGETS = {"add": (2, 6), "gelu": (1, 10), "adam_step": (4, 15), "weighted_sum_of_16": (16, 25)}
-# The same for statements of `shadowarray.numpy`. `run` starts a pending result's kernel, and does not wait for it.
+# The same for statements on each array class. `run` starts a pending result's kernel, and does not wait for it.
 STATEMENTS = {
     "run(a + b)": 2.5,
     "a += b": 3,
@@ -43,8 +43,8 @@ def microseconds(name: str, count: int, device: str) -> float:
     return _best(lambda: evaluate_storages([x._storage for x in outputs(function(xp, *arrays))]))
 
 
-def statement_names(device: str) -> dict[str, Any]:
-    a, b, q = (np.ones(shape, device=device) for shape in (_SIDE**2, _SIDE**2, (_SIDE, _SIDE)))
+def statement_names(module: Any, device: str) -> dict[str, Any]:
+    a, b, q = (module.ones(shape, device=device) for shape in (_SIDE**2, _SIDE**2, (_SIDE, _SIDE)))
     xp.evaluate(a, b, q)
     backend, lengths = a._storage.backend, itertools.cycle(range(_SIDE**2 // 2 + 1, _SIDE**2 - 2))
     return {"arrays": (a, q), "b": b, "lengths": lengths, "run": lambda x: launch(backend, [x._storage.node])}
@@ -80,7 +80,9 @@ def gradient_microseconds(device: str) -> float:
 def host_times(device: str) -> str:
     rows = [[name, microseconds(name, count, device), target] for name, (count, target) in TARGETS.items()]
     rows += [
-        [f"`{each}`", _best(each, **statement_names(device)), target] for each, target in STATEMENTS.items()
+        [f"`{each}`, {module.__name__}", _best(each, **statement_names(module, device)), target]
+        for module in (np, xp)
+        for each, target in STATEMENTS.items()
     ]
     rows.append(["`q @ q`, beyond PyTorch's call", product_microseconds(device), 10])
     rows.append(["`vjp` of the gated norm, both passes", gradient_microseconds(device), 150])

@@ -64,7 +64,7 @@ STREAM = 0x7F12_3456_7800
 
 
 class StubCuda:
-    """Puts "cuda:1" on the stub, with the host's memory. `device` is the current one."""
+    """Puts "cuda:1" on the stub, with the host's memory. `device` and `stream` are the current ones."""
 
     def __init__(self):
         self._folder = tempfile.TemporaryDirectory()
@@ -85,18 +85,18 @@ class StubCuda:
         self._context, self._pushed = (
             ctypes.c_long.in_dll(self._library, each) for each in ("context", "pushed")
         )
-        self.device = 1
+        self.device, self.stream = 1, STREAM
         knobs.nvidia.libcuda_path = knobs.cache.dir = self._folder.name
         # What Triton asks PyTorch.
         torch.cuda.current_device = lambda: self.device
         torch.cuda.device = self._made_current
         torch.cuda.get_device_capability = lambda device: (9, 0)
-        torch._C._cuda_getCurrentRawStream = lambda device: STREAM
+        torch._C._cuda_getCurrentRawStream = lambda device: self.stream
         # Triton names functions of the driver that it never calls here.
         sys.setdlopenflags(os.RTLD_LAZY)
         driver.set_active(CudaDriver())
         self.backend = TritonBackend("cuda:1", torch.device("cpu"), Gpu(1), GpuGeometry())
-        self.backend.streams.current = lambda: STREAM
+        self.backend.streams.current = lambda: self.stream
         self.backend.streams.first = STREAM
         devices._opened["cuda:1"] = self.backend
 

@@ -65,8 +65,8 @@ class SimulatedGpu(Backend):
         start = CPU.address(raw)
         return DeviceData((raw, start), start + -start % ALIGNMENT, dtype, shape, c_strides(shape))
 
-    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], DeviceData]:
-        return partial(self.allocate, shape, dtype)
+    def allocate_for_core(self, size: int, dtype: DType, shape: Shape, strides: Shape) -> DeviceData:
+        return self.allocate(shape, dtype)
 
     def launch_numbers(self, launch: Launch) -> list[int]:
         return []

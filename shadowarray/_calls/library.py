@@ -53,7 +53,8 @@ def call(
         result = tuple([make(cls, backend, each, each.shape, dtypes.CANONICAL[each.dtype]) for each in found])
     else:
         result = make(cls, backend, found, found.shape, dtypes.CANONICAL[found.dtype])
-    note(name, arrays, result, rule, detail)
+    if State.tapes:
+        note(name, arrays, result, rule, detail)
     return result
 
 

@@ -1,7 +1,4 @@
-"""Plans as the native core runs them off the CPU.
-
-One for movable arrays serves every size that takes the same code. Any other serves one set of sizes.
-"""
+"""Plans as the native core runs them off the CPU. One serves every size that takes the same code."""
 
 from __future__ import annotations
 
@@ -17,7 +14,7 @@ from .._backends.profiling import ON_GPU
 from .._compiler.binding import Bound, bound_plan
 from .._compiler.sizes import Tape
 from .._compiler.structure import Structure
-from .._ir.dtypes import DType, Shape
+from .._ir.dtypes import Shape
 
 _REMAINDERS_KEPT, _SIZES_KEPT = 16, 8
 
@@ -33,9 +30,10 @@ class _GpuKernel(NamedTuple):
         The stream for a direct launch, or None if there is none. Unless arrays are movable, it is what gives that.
     context
         As `Engine.context` gives it.
-    allocators
-        One for each of the `outputs`, and then one for each state that passes between phases. The core allocates
-        for movable arrays, so theirs are None.
+    allocate
+        The back end's `allocate_for_core`. The core itself allocates for movable arrays.
+    partials
+        How many states pass between phases.
     launches
         From the pointers' remainders by 16 to None, or to the phases' words and what keeps their code loaded.
     in_python
@@ -48,7 +46,8 @@ class _GpuKernel(NamedTuple):
     backend: Any
     stream: Callable[[], int | None] | int | None
     context: bytes
-    allocators: tuple[Callable[[], Data] | None, ...]
+    allocate: Callable[..., Data]
+    partials: int
     launches: Callable[[bytes], tuple[bytes, object] | None]
     in_python: Callable[[Shape, Any], Callable[[], object]]
     outputs: bytes
@@ -61,9 +60,7 @@ def _packed(numbers: Iterable[int], kind: str = "q") -> bytes:
     return array(kind, numbers).tobytes()
 
 
-def _kernel(
-    backend: Any, bound: Bound, results: Sequence[tuple[Shape, DType]], bound_for: Callable[[Shape], Bound]
-) -> _GpuKernel:
+def _kernel(backend: Any, bound: Bound, bound_for: Callable[[Shape], Bound]) -> _GpuKernel:
     is_movable = isinstance(backend, Movable)
     gpu, kernel = backend.gpu if is_movable else backend, bound.launch.kernel
     runner, context, buffers = gpu.prepare(bound.launch), gpu.context(), kernel.buffers
@@ -85,13 +82,15 @@ def _kernel(
             at_offset(data, at, dtype) for (data, at), dtype in zip(arguments[:buffers], kernel.arguments)
         ]
         given = (*views, *arguments[buffers:])
-        return gpu.start_on_first_stream(runner_for(numbers), given) if is_movable else runner(given)
+        sized = runner_for(numbers)
+        return gpu.start_on_first_stream(sized, given) if is_movable else sized(given)
 
     return _GpuKernel(
         backend,
         gpu.first_stream() if is_movable else gpu.direct_stream,
         _packed(context or ()),
-        tuple(None if is_movable else gpu.allocator(*each) for each in (*results, *runner.partials)),
+        gpu.allocate_for_core,
+        len(runner.partials),
         launches,
         in_python,
         _packed(bound.outputs),
@@ -112,7 +111,7 @@ def plan_on_gpu(
         return bound_plan(gpu.limits, structure, roots, target, dict(zip(numbers, others)))
 
     # Where the formula would overflow, the second try pins every size, and leaves it nothing to work out.
-    for serves_others in (True, False)[gpu is backend :]:
+    for serves_others in (True, False):
         tape = Tape(numbers)
         traced = plan_for(tape.inputs if serves_others else list(map(int, tape.inputs)))
         configs = [gpu.launch_numbers(kernel.launch) for kernel in traced]
@@ -125,7 +124,6 @@ def plan_on_gpu(
             break
     else:
         return None
-    results = [(item[2], item[1]) for item in structure if type(item) is not int]
     registers = iter(formula.outputs)
 
     def bound_for(step: int, others: Shape) -> Bound:
@@ -134,7 +132,7 @@ def plan_on_gpu(
     steps = [
         (
             kernel.label + where,
-            _kernel(backend, kernel, [results[at] for at in kernel.outputs], partial(bound_for, step)),
+            _kernel(backend, kernel, partial(bound_for, step)),
             0,
             _packed(islice(registers, len(config)), "i"),
             b"",

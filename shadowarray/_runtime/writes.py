@@ -106,10 +106,10 @@ def _assign(target: Handle, value: Operand, given_up: bool, held: Sequence[objec
 
 
 def _written_by_core(target: Handle, root: Node, task: Node | None = None) -> bool:
-    """Prepare for a write. On the host the native core makes it, since only it can do so step by step, or on a GPU."""
+    """Prepare for a write, and have the native core make it. On a GPU that cannot tell what shared memory overlaps."""
     storage = target._storage
     hazards.release_readers(target, sparing=None if task is None else storage)
-    return storage.backend.is_host and write_by_plan(target, root, task)
+    return (storage.backend.is_host or not storage.sharers) and write_by_plan(target, root, task)
 
 
 def _write(target: Handle, root: Node) -> None:

@@ -137,7 +137,7 @@ def test_the_runner_s_profile_shows_element_reads_and_the_transfers_of_fallbacks
     assert (status, output) == (0, "54.0 0.0 5000.0\n"), table
     notes = dict(re.findall(r"main.py:(\d).*\n((?: {33}.*\n)*)", table))
     assert "kernels on the GPU: 2, on the host: 0" in notes["2"]
-    assert "single elements read, each waiting for the GPU: 10" in notes["3"]
+    assert "single elements read, each waiting for the GPU: 2; copies to the host" in notes["3"]
     assert (
         "NumPy ran spacing" in notes["4"]
         and "copies to the host, each waiting for the GPU: 1 (8.4 MB)" in notes["4"]

@@ -67,21 +67,13 @@ class TorchMemory(Backend):
         owner = self._allocate_bytes(math.prod(shape) * dtype.itemsize)
         return Data(owner, owner.data_ptr(), dtype, shape, c_strides(shape))
 
-    def allocator(self, shape: Shape, dtype: DType) -> Callable[[], Data]:
-        """A quicker `allocate` for one shape. It is for the native core, which has just asked for the stream."""
-        size, strides = math.prod(shape) * dtype.itemsize, c_strides(shape)
-        like, countable, wanted = self._no_bytes, min(size, _MOST_BYTES), f"{size:,} more bytes"
-
-        def allocate() -> Data:
-            if self.streams.are_several:
-                return self.allocate(shape, dtype)
-            try:
-                owner = like.new_empty(countable)
-            except RuntimeError as error:
-                owner = self._second_try(error, lambda: like.new_empty(countable), wanted)
-            return Data(owner, owner.data_ptr(), dtype, shape, strides)
-
-        return allocate
+    def allocate_for_core(self, size: int, dtype: DType, shape: Shape, strides: Shape) -> Data:
+        """A quicker `allocate`, of `size` bytes. The native core has just asked for the stream."""
+        try:
+            owner = self._allocate_bytes(size) if self.streams.are_several else self._no_bytes.new_empty(size)
+        except RuntimeError as error:
+            owner = self._second_try(error, partial(self._no_bytes.new_empty, size), f"{size:,} more bytes")
+        return Data(owner, owner.data_ptr(), dtype, shape, strides)
 
     def _allocate_bytes(self, size: int) -> torch.Tensor:
         owner = self.making_room(
@@ -191,7 +183,8 @@ class TorchMemory(Backend):
         return self.making_room(lambda: routines.as_bits(tensor).flip(flipped), "a copy").view(tensor.dtype)
 
     def from_library(self, result: torch.Tensor, others: Sequence[torch.Tensor]) -> Data:
-        result = result.resolve_conj().resolve_neg().contiguous()
+        if result.is_conj() or result.is_neg() or not result.is_contiguous():
+            result = result.resolve_conj().resolve_neg().contiguous()
         start = result.untyped_storage().data_ptr()
         for each in others:
             if start == each.untyped_storage().data_ptr():

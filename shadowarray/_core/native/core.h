@@ -459,6 +459,18 @@ static inline bool is_direct(const Handle *x) { return is_ready(x) && state.smal
 static inline char *address_of(const Handle *x) { return x->storage->memory.address + x->offset * ITEMSIZE[x->type]; }
 static inline Strided strided_of(const Handle *x) { return (Strided){address_of(x), x->layout, x->type}; }
 
+/* Off the CPU the core has no addresses. These stand for them, among the views and loads of one storage. */
+static inline char *address_within(const Storage *storage, Py_ssize_t offset, int type) {
+    return (char *)((uintptr_t)storage->memory.address + (uintptr_t)(offset * ITEMSIZE[type]));
+}
+static inline Strided place_of_array(const Handle *x) {
+    return (Strided){address_within(x->storage, x->offset, x->type), x->layout, x->type};
+}
+static inline Strided place_of_load(const Node *load) {
+    char *address = load->memory.address;
+    return (Strided){address ? address : address_within(load->storage, load->offset, load->type), load->layout, load->type};
+}
+
 /* Let the host read the elements of a computed array on the CPU, which may be on a GPU. */
 static inline int reach(const Handle *x) {
     return x->storage->at_hand ? DONE : reach_bytes(x->storage->mirror, span_of(strided_of(x)));

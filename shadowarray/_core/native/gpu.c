@@ -1,7 +1,7 @@
 /* Starting a planned kernel on a GPU through the CUDA driver. `_runtime/gpu_plans.py` describes what it is given. */
 #include "core.h"
 
-enum { BACKEND, STREAM, CONTEXT, ALLOCATORS, LAUNCHES, IN_PYTHON, OUTPUTS, BUFFERS, SCALARS, POINTERS, FIELDS };
+enum { BACKEND, STREAM, CONTEXT, ALLOCATE, PARTIALS, LAUNCHES, IN_PYTHON, OUTPUTS, BUFFERS, SCALARS, POINTERS, FIELDS };
 /* Each launch's words. Its last parameters follow. The configuration has the programs and integers for other sizes. */
 enum { WORDS, LAUNCH, FUNCTION, PROGRAMS, BLOCK_THREADS, SHARED_BYTES, HEAD };
 enum { PHASE_PROGRAMS, INTEGER_COUNT, INTEGERS };
@@ -62,9 +62,15 @@ static bool is_due(const Write *write) { return !write || !write->task || write-
 static int finish_write(Write *write, PyObject *device) {
     if (!write) return DONE;
     write->is_done = true;
-    int status = note_write_on_gpu(write->target, device);
-    if (write->task && write->target->storage->node == write->task) storage_drop_node(write->target->storage);
-    return status == DONE && has_sharers(write->target->storage) ? move_to_host(write->target->storage) : status;
+    Storage *storage = write->target->storage;
+    int status = device ? note_write_on_gpu(write->target, device) : DONE;
+    if (write->task && storage->node == write->task) storage_drop_node(storage);
+    return status == DONE && has_sharers(storage) ? move_to_host(storage) : status;
+}
+
+/* The GPU's copy of a movable target. */
+static PyObject *written_copy(const Start *start) {
+    return start->write && start->is_movable ? start->write->target->storage->mirror->device : NULL;
 }
 
 /* Each part of a scalar is a parameter, as a signed integer. Gives their count. */
@@ -98,17 +104,19 @@ static bool call_driver(
     return !error;
 }
 
-static PyObject *new_memory(const Start *start, Py_ssize_t number, Py_ssize_t bytes) {
+/* For a result, or without a layout for so many bytes. */
+static PyObject *new_memory(const Start *start, Layout *layout, int type, Py_ssize_t bytes) {
     if (start->is_movable) return OBJECT(mirror_on_gpu(start->fields[BACKEND], bytes));
-    return PyObject_CallNoArgs(PyTuple_GET_ITEM(start->fields[ALLOCATORS], number));
+    layout = layout ? layout : scalar_layout;
+    return PyObject_CallFunction(
+        start->fields[ALLOCATE], "nONN", bytes, dtype_of(type), layout_shape(layout), layout_strides(layout));
 }
 
 /* If the driver refuses, this declines. Triton then mends what it can, or says why. */
 static int launch_directly(const Start *start, void *stream) {
     PyObject *const *fields = start->fields;
     Words pointers = words_of(fields[POINTERS]), scalars = words_of(fields[SCALARS]);
-    Py_ssize_t count = pointers.count, outputs = words_of(fields[OUTPUTS]).count;
-    Py_ssize_t partials = PyTuple_GET_SIZE(fields[ALLOCATORS]) - outputs, made = 0;
+    Py_ssize_t count = pointers.count, partials = PyLong_AsSsize_t(fields[PARTIALS]), made = 0;
     int64_t shared[count + partials + 3 * scalars.count];
     char remainders[count];
     const int64_t *config = start->config;
@@ -125,7 +133,7 @@ static int launch_directly(const Start *start, void *stream) {
     Py_XDECREF(key);
     int status = !found ? FAILED : found == Py_None ? DECLINED : DONE;
     for (; status == DONE && made < partials; made++) {
-        states[made] = new_memory(start, outputs + made, *config++);
+        states[made] = new_memory(start, NULL, UINT8, *config++);
         status = states[made] ? read_address(states[made], &shared[count++]) : FAILED;
     }
     if (status == DONE && moves != state.moves) status = DECLINED;
@@ -138,7 +146,7 @@ static int launch_directly(const Start *start, void *stream) {
                 status = DECLINED;
             config += INTEGERS + config[INTEGER_COUNT];
         }
-        if (status == DONE && start->write) status = finish_write(start->write, start->write->target->storage->mirror->device);
+        if (status == DONE) status = finish_write(start->write, written_copy(start));
     }
     while (made--) Py_XDECREF(states[made]);
     Py_XDECREF(found);
@@ -149,7 +157,7 @@ static int launch_in_python(const Start *start, PyObject *label) {
     Words buffers = words_of(start->fields[BUFFERS]), scalars = words_of(start->fields[SCALARS]);
     PyObject *arguments = PyList_New(0);
     int status = arguments ? send_buffers(start) : FAILED;
-    PyObject *written = status == DONE && start->write ? Py_NewRef(start->write->target->storage->mirror->device) : NULL;
+    PyObject *written = status == DONE ? Py_XNewRef(written_copy(start)) : NULL;
     for (Py_ssize_t at = 0; status == DONE && at < buffers.count + scalars.count; at++) {
         const Slot *slot = &start->slots[at < buffers.count ? buffers.items[at] : scalars.items[at - buffers.count]];
         PyObject *data = at < buffers.count ? gpu_data_of(slot) : PyObject_GetAttrString(OBJECT(slot->node), "data");
@@ -198,13 +206,16 @@ int launch_on_gpu(Start *start, PyObject *kernel, PyObject *label) {
     int status = stream ? DONE : FAILED;
     Words outputs = words_of(fields[OUTPUTS]);
     if (status == DONE && write) {
-        Py_XSETREF(slots->memory.owner, Py_XNewRef(mirror_of_storage(write->target->storage)));
+        Storage *storage = write->target->storage;
+        PyObject *owner = start->is_movable ? OBJECT(mirror_of_storage(storage)) : storage->memory.owner;
+        Py_XSETREF(slots->memory.owner, Py_XNewRef(owner));
+        slots->offset = write->target->offset;
         if (!slots->memory.owner) status = FAILED;
     }
     for (Py_ssize_t at = 0; status == DONE && !write && at < outputs.count; at++) {
         Slot *slot = &slots[outputs.items[at]];
         slot->offset = 0;
-        slot->memory.owner = new_memory(start, at, bytes_of(slot->node->layout, slot->node->type));
+        slot->memory.owner = new_memory(start, slot->node->layout, slot->node->type, bytes_of(slot->node->layout, slot->node->type));
         if (!slot->memory.owner) status = FAILED;
         else if (start->is_movable) slot->memory.address = mirror_in(slot->memory)->host.address;
         if (status == DONE && start->is_movable && is_zeros(slot->node))

@@ -293,10 +293,14 @@ static Plan *find(Graph *graph, int roots, Handle *target, bool may_step) {
 }
 
 /* Whether writing the target could change an element of a step's load before the kernel has read it. */
-static bool conflicts(const Graph *graph, const int32_t *read, Strided out) {
+static bool conflicts(const Graph *graph, const int32_t *read, const Handle *target) {
     const Slot *slot = &graph->slots[read[0]];
-    if (!read[1] && slot->memory.address == out.address) return false;
-    return overlap((Strided){slot->memory.address, slot->node->layout, slot->node->type}, out);
+    Strided in = {slot->memory.address, slot->node->layout, slot->node->type}, out = place_of_array(target);
+    if (!target->storage->on_cpu) {
+        if (slot->memory.owner != target->storage->memory.owner && slot->node->storage != target->storage) return false;
+        in.address = address_within(target->storage, slot->node->offset, in.type);
+    }
+    return (read[1] || in.address != out.address) && overlap(in, out);
 }
 
 /* DONE if no load is in the way of a write. If those that are hold much less than the target, they are copied. */
@@ -305,14 +309,14 @@ static int clear_the_way(const Graph *graph, const Step *step, const Handle *tar
     Py_ssize_t bytes = 0;
     for (const int32_t *read = first; read < end; read += 2) {
         const Node *load = graph->slots[read[0]].node;
-        if (conflicts(graph, read, strided_of(target))) bytes += distinct_elements(load->layout) * ITEMSIZE[load->type];
+        if (conflicts(graph, read, target)) bytes += distinct_elements(load->layout) * ITEMSIZE[load->type];
     }
     if (!bytes) return DONE;
     if (graph->backend != hooks.cpu || 2 * bytes > bytes_of(target->layout, target->type) || bytes > MOST_BLOCK_BYTES)
         return CONFLICT;
     if (task && target->storage->node != task) return CONFLICT;
     for (const int32_t *read = first; read < end; read += 2)
-        if (conflicts(graph, read, strided_of(target)) && detach(graph->slots[read[0]].node) == FAILED) return FAILED;
+        if (conflicts(graph, read, target) && detach(graph->slots[read[0]].node) == FAILED) return FAILED;
     return AGAIN;
 }
 
@@ -354,7 +358,7 @@ static int warn(const Graph *graph, const Step *step, int64_t faults, bool has_t
 }
 
 static int run_step(Graph *graph, Plan *plan, const Step *step, Handle *target, Node *task) {
-    if (target) graph->slots[0].memory.address = address_of(target);
+    if (target && target->storage->on_cpu) graph->slots[0].memory.address = address_of(target);
     for (Py_ssize_t at = 0; plan->run && !target && at < step->outputs.count; at++) {
         Slot *slot = &graph->slots[step->outputs.items[at]];
         if (allocate(&slot->memory, bytes_of(slot->node->layout, slot->node->type)) == FAILED) return FAILED;
@@ -459,7 +463,7 @@ static int run_on(int side, PyObject *backend, Node *const *roots, int count, Ha
     return status == AGAIN ? run_on(side, backend, roots, count, target, task, may_step) : status;
 }
 
-/* Compute distinct nodes, or write one into a target that is `on_cpu`, unless that gives CONFLICT. The caller holds the
+/* Compute distinct nodes, or write one into a target, unless that gives CONFLICT. The caller holds the
  * lock. With `task`, the write is that postponed one, which it ends. */
 int run_plan(PyObject *backend, Node *const *roots, int count, Handle *target, Node *task) {
     /* Steps store other values than kernels do, and the side of a movable array's work must not depend on the clock. */

@@ -2,8 +2,12 @@
 #include "core.h"
 
 static bool is_endangered(const Node *load, const Handle *target) {
-    return load->storage == target->storage &&
-           overlap((Strided){load->memory.address, load->layout, load->type}, strided_of(target));
+    return load->storage == target->storage && overlap(place_of_load(load), place_of_array(target));
+}
+
+/* Off the CPU the core cannot tell which other storages show the same memory. */
+static bool is_ours_to_write(const Storage *storage) {
+    return !storage->on_write && (storage->on_cpu || !(storage->symbolic || has_sharers(storage)));
 }
 
 /* Whether a node reads what a write would change. A walk's answers are kept in `position`. */
@@ -42,7 +46,7 @@ static int protect_readers(Handle *target, const Node *root, bool is_postponed) 
     PyObject *backend = storage->backend;
     count = 0;
     for (Storage *other = state.oldest; other; other = other->newer) {
-        if (other == storage || !other->on_cpu || !reads(other->node, target, walk)) continue;
+        if (other == storage || other->symbolic || other->on_cpu != storage->on_cpu || !reads(other->node, target, walk)) continue;
         dependents[count++] = (Node *)Py_NewRef(other->node);
         result_bytes += bytes_of(other->layout, other->type);
         if (backend == hooks.cpu) backend = other->backend;
@@ -76,7 +80,7 @@ static int write_node(Handle *target, Node *root, Node *task) {
     return status == DONE ? launch_write(target, root, task) : status;
 }
 
-/* Of `(a movable target, its value's node, the postponed task or None)`. False leaves the write to the caller. */
+/* Of `(a target for a GPU, its value's node, the postponed task or None)`. False leaves the write to the caller. */
 FAST_FUNCTION(write_by_plan) {
     if (!takes(count, 3, 3) || !is_a(args[0], HandleType) || !is_a(args[1], &NodeType)) return NULL;
     if (args[2] != Py_None && !is_a(args[2], &NodeType)) return NULL;
@@ -91,7 +95,7 @@ int settle(Storage *storage) {
     Py_INCREF(task);
     Py_INCREF(storage);
     int status = DECLINED;
-    if (task->attr == hooks.carry_out && storage->on_cpu && !storage->on_write) {
+    if (task->attr == hooks.carry_out && is_ours_to_write(storage)) {
         Handle *target = handle_view(HandleType, storage, layout_keep(task->strided), task->offset, task->type, true);
         status = target ? write_node(target, task->inputs[0], task) : FAILED;
         Py_XDECREF(target);
@@ -143,9 +147,10 @@ static int write_locked(Handle *target, Route *route, Operand *operands) {
     bool shared;
     int status = finish_postponed();
     if (status == DONE) status = settle(storage);
-    if (status == DONE && !target->whole) status = make_computed(target);
+    if (status == DONE && !target->whole && storage->node) status = evaluate_storages(&storage, 1);
+    if (status == DONE && !target->whole && storage->node) status = DECLINED;
     if (status == DONE && storage_is_shared(storage) < 0) status = FAILED;
-    if (status == DONE && state.shared_reads && has_sharers(storage)) status = DECLINED;
+    if (status == DONE && has_sharers(storage) && (state.shared_reads || !storage->on_cpu)) status = DECLINED;
     int warns = status == DONE ? wanted_warnings(target) : 0;
     if (warns < 0) status = FAILED;
     if (status == DONE) status = prepare(operands, route->count, &shared);
@@ -182,12 +187,14 @@ static int write_locked(Handle *target, Route *route, Operand *operands) {
 /* Write what a route gives into an array of that dtype. The operands are as for `apply_route`. */
 int write_route(Handle *target, Route *route, Operand *operands) {
     Storage *storage = target->storage;
-    if (!storage->on_cpu || storage->on_write || !target->writable) return DECLINED;
+    if (storage->symbolic || storage->on_write || !target->writable) return DECLINED;
     if (!target->layout->ndim && is_direct(target) && is_quiet(storage) && route->on_elements)
         if (compute_element(route, operands, address_of(target))) return DONE;
     for (int at = 0; at < route->count; at++) {
         const Handle *x = operands[at].array;
-        if (x && x != target && !(x->storage->on_cpu && broadcasts_to(x->layout, target->layout))) return DECLINED;
+        if (!x || x == target) continue;
+        bool is_near = storage->on_cpu ? x->storage->on_cpu : x->storage->backend == storage->backend;
+        if (!is_near || !broadcasts_to(x->layout, target->layout)) return DECLINED;
     }
     if (!target->layout->size) return DONE;
     if (is_quiet(storage) && suits_loops(target, route, operands) && has_loops(route, operands))

@@ -50,7 +50,7 @@ def copy_graph(steps: object, results: object, arrays: Sequence[Any]) -> list[An
 
 
 def write_by_plan(target: object, root: Node, task: Node | None) -> bool:
-    """Write a value into a movable array, on the side that the rule chooses. False leaves it to the caller."""
+    """Write a value into a GPU's array, on the rule's side if it is movable. False leaves it to the caller."""
     return False
 
 

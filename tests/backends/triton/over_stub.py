@@ -3,22 +3,31 @@
 import ctypes
 import gc
 import re
+from contextlib import contextmanager
+from functools import partial
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy
 import numpy as np
 import pytest
+import torch
 from triton.compiler import CompiledKernel
 
 import shadowarray as xp
 import shadowarray.numpy as snp
 from benchmarks.stub_cuda import STREAM, StubCuda
 from shadowarray._backends.triton import direct, host_language
+from shadowarray._core import State
 from shadowarray._core.choice import NAME as CORE
+from shadowarray._runtime.evaluate import evaluate_storages
 from shadowarray._runtime.gpu_plans import plan_on_gpu
-from tests.backends.triton.support import assert_same_bits, put, sample
+from tests.backends.triton.support import assert_same_bits, fetch, put, sample
 
 GPU = "cuda:1"
 stub, launches, refusals = StubCuda(), [], []
+# The launches that each capturing stream has been given.
+graphs = {}
 
 
 def interpret(is_direct, function, shape, stream, parameters):
@@ -43,7 +52,8 @@ def interpret(is_direct, function, shape, stream, parameters):
         for at, kind in enumerate(kernel.src.signature.values())
     ]
     assert list(remaining) == [0, 0]
-    host_language.run(kernel.src.fn.fn, shape.contents[0], typed)
+    run = partial(host_language.run, kernel.src.fn.fn, shape.contents[0], typed)
+    graphs[stream].append(run) if stream in graphs else run()
     return 0
 
 
@@ -72,19 +82,24 @@ def movable_arrays():
     assert greatest == want[1]
     with xp.profile():
         assert_same_bits(steps(snp)[0], want[0])
-    sizes_share_their_plans()
+    # Otherwise the host would sum what it has just been shown.
+    State.host_speed = 1
+    sizes_share_their_plans(snp)
+    sizes_share_their_plans(xp)
     xp.set_default_device("cpu")
     xp.set_fusion("auto")
 
 
-def sizes_share_their_plans():
+def sizes_share_their_plans(module):
     statements = [
         "a[1 : k + 1] += 3 * a[-k:]",
         "q[:30, : k // 16] = q[1:31, 2 : k // 16 + 2] - q[: k // 16, :30].T",
         "a[: k // 16] = q[: k // 16, 1:].sum(axis=1)",
-        "a[0] = (a[: 40 * k] % 5).sum()",
+        "a[0] = (a[: 32 * k] % 5).sum()",
     ]
-    ours, theirs = ({"a": np.arange(40_000) % 7, "q": np.arange(4096).reshape(64, 64)} for np in (snp, numpy))
+    ours, theirs = (
+        {"a": np.arange(40_000) % 7, "q": np.arange(4096).reshape(64, 64)} for np in (module, numpy)
+    )
     for statement in statements:
         for count, k in enumerate([*range(580, 900, 64), 581, 647]):
             if count == 2:
@@ -96,6 +111,49 @@ def sizes_share_their_plans():
                 assert_same_bits(numpy.array(ours[name].tolist()), theirs[name])
             assert launches and all(each[0] for each in launches)
             assert count != 4 or plan_on_gpu.cache_info().misses == planned, statement
+
+
+@contextmanager
+def captured(stream):
+    """As `torch.cuda.graph`: launches are kept and not run, and so is the memory that PyTorch gives out meanwhile."""
+    backend, graph, pool = stub.backend, graphs.setdefault(stream, []), []
+    allocator = SimpleNamespace(
+        new_empty=lambda size: pool.append(torch.empty(size, dtype=torch.uint8)) or pool[-1]
+    )
+    with (
+        mock.patch.object(backend, "_no_bytes", allocator),
+        mock.patch.object(stub, "stream", stream),
+        mock.patch.object(torch.cuda, "is_current_stream_capturing", lambda: True),
+        mock.patch.object(backend, "synchronize", side_effect=AssertionError("a capture may not wait")),
+    ):
+        yield lambda: pool and [run() for run in graph]
+    del graphs[stream]
+
+
+def a_graph_replays_writes_and_results(stream):
+    def step(x, y):
+        x[1:] += y[:-1] * 2
+        x[2:] = x[:-2] - 1
+        x[0] = 5
+        return x + y
+
+    want = np.arange(1024), np.arange(1024) % 5
+    x, y = (put(each, GPU) for each in want)
+    for _ in range(2):
+        evaluate_storages([step(x, y)._storage])
+        step(*want)
+    launches.clear()
+    with captured(stream) as replay:
+        result = step(x, y)
+        evaluate_storages([result._storage])
+    assert {(each[0], each[3]) for each in launches} == {(stream == STREAM and CORE == "native", stream)}
+    assert_same_bits(x, want[0])
+    others = [x * 0 for _ in range(4)]
+    evaluate_storages([each._storage for each in others])
+    for _ in range(2):
+        replay()
+        assert_same_bits(result, step(*want))
+    assert not any(fetch(each).any() for each in others)
 
 
 def main():
@@ -134,7 +192,18 @@ def main():
     if CORE == "native":
         movable_arrays()
 
+    a_graph_replays_writes_and_results(STREAM)
+
     # As if a later Triton had added a parameter.
     direct._SCRATCH_POINTERS = 1
-    assert [each[0] for each in launched(lambda: x[:1024] / -0.3, want[:1024])] == [False]
+    assert [each[0] for each in launched(lambda: x[:1024] - 2, values[:1024] - 2)] == [False]
+
+    direct._SCRATCH_POINTERS = 2
+    with (
+        mock.patch.object(torch.Tensor, "record_stream"),
+        mock.patch.multiple(
+            torch.cuda, current_stream=mock.Mock(), is_current_stream_capturing=lambda: False
+        ),
+    ):
+        a_graph_replays_writes_and_results(STREAM + 8)
     print("done")
