@@ -93,9 +93,10 @@ def on_gpu(
     if type(backend) is not Movable or (work < State.large and target is None):
         return None
     try:
-        return place_routine(backend, arrays, target, work, cost)
+        views: list[Data] | None = place_routine(backend, arrays, target, work, cost)
     except MemoryError:
         return None
+    return views
 
 
 def with_flag(name: str, function: Callable[..., _Result], *arguments: Any) -> _Result:
