@@ -62,6 +62,7 @@ class Form(NamedTuple):
     bundled: tuple[Access, ...]
     bundle: int
     has_slow_float64: bool
+    takes_ptx: bool
 
 
 class Pointer(NamedTuple):

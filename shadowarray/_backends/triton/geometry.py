@@ -56,12 +56,13 @@ class Card(NamedTuple):
 
     warp_size: int = 32
     has_slow_float64: bool = False
+    takes_ptx: bool = True
 
     @classmethod
     def of(cls, target: Any) -> Card:
         """From Triton's `GPUTarget`."""
         is_fast = target.arch in _FAST_FLOAT64 if target.backend == "cuda" else target.arch.startswith("gfx9")
-        return cls(target.warp_size, not is_fast)
+        return cls(target.warp_size, not is_fast, target.backend == "cuda")
 
 
 def ceil_div(numerator: int, divisor: int) -> int:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
@@ -231,6 +232,13 @@ def _map_elementwise(function: Callable[..., Any], *operands: Any, pack: int) ->
     return (_tensor(result, operands[0].dtype),)
 
 
+def _inline_asm(code: str, constraints: str, operands: Any, dtype: Any, is_pure: bool, pack: int) -> Any:
+    """The only assembly in generated code is `writer.py`'s read of a table."""
+    (index,), entries = operands, [int(each, 16) for each in re.findall(r"0x\w+", code)]
+    values = np.array(entries, np.uint64).view(np.float64)[index.handle.data]
+    return _tensor(values if index.type.is_block() else values.reshape(()), dtype)
+
+
 def _range(start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
     """`tl.range`, whose counter is a tensor as it is when compiled."""
     for value in range(start.handle.data.item(), stop.handle.data.item(), step):
@@ -270,6 +278,7 @@ def _patches() -> list[tuple[Any, str, Any]]:
     ours = {
         "reduce": _reduce,
         "range": _range,
+        "inline_asm_elementwise": _inline_asm,
         "map_elementwise": _map_elementwise,
         "multiple_of": _hint("multiple_of", lambda groups: groups[:, 0] % groups.shape[1] == 0),
         "max_contiguous": _hint("max_contiguous", lambda groups: np.diff(groups) == 1),

@@ -177,6 +177,7 @@ class _Scheduler:
             bundled,
             bundle,
             self.geometry.card.has_slow_float64,
+            self.geometry.card.takes_ptx,
         )
 
     def _dense_rows(self) -> list[Access]:

@@ -54,7 +54,7 @@ class Translation:
         self.form = form
         self.body = body_of(form.kernel)
         self.idioms = idioms_of(self.body)
-        self.module = Module()
+        self.module = Module(form.takes_ptx)
         self.pointers: dict[Pointer, str] = {}
         self.partials: list[DType] = []
         self.entries: list[EntryWriter] = []

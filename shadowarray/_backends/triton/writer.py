@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import re
+import struct
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from ..._ir import dtypes
@@ -86,7 +87,7 @@ def _literal(bits: int, dtype: DType) -> str:
 
 @cache
 def _as_selects(table: tuple[float, ...]) -> Program:
-    """A kernel has no memory of its own for a table, so each bit of the index halves it."""
+    """Triton has no way to say that a kernel holds a table, so each bit of the index halves it."""
 
     def chosen(index: Value) -> Value:
         entries, bits = [constant(entry, dtypes.float64) for entry in table], index.to(dtypes.uint32)
@@ -96,6 +97,19 @@ def _as_selects(table: tuple[float, ...]) -> Program:
         return entries[0]
 
     return trace(chosen, [dtypes.uint64])
+
+
+def _as_load(table: tuple[float, ...], function: Function) -> Sequence[str]:
+    """PTX has one. The table fills a cache line, so a warp reads it in one go, where selects take 30 instructions."""
+    size = len(table)
+    entries = ", ".join(map(hex, struct.unpack(f"{size}Q", struct.pack(f"{size}d", *table))))
+    code = (
+        f"{{ .global .align {8 * size} .b64 table[{size}] = {{{entries}}}; .reg .b64 at; "
+        "mov.u64 at, table; mad.wide.u32 at, $1, 8, at; ld.global.nc.f64 $0, [at]; }"
+    )
+    index = f"x.to(tl.uint32) & {size - 1}"
+    function.line(f'return tl.inline_asm_elementwise("{code}", "=d,r", [{index}], tl.float64, True, 1)')
+    return ["x"]
 
 
 def with_imports(definitions: str) -> str:
@@ -111,7 +125,8 @@ def with_imports(definitions: str) -> str:
 class Module:
     """The functions written so far, each after those it calls."""
 
-    def __init__(self) -> None:
+    def __init__(self, takes_ptx: bool) -> None:
+        self.takes_ptx = takes_ptx
         self.definitions: list[str] = []
         self._helpers: dict[Hashable, str] = {}
 
@@ -198,6 +213,8 @@ class Function:
                 return self.constant(attr, dtype)
             case "result":
                 return args[0][attr]
+            case "lookup" if self.module.takes_ptx:
+                return self.let(f"{self.module.helper('lookup', attr, partial(_as_load, attr))}({args[0]})")
             case "lookup":
                 return self.call("lookup", _as_selects(attr), args)[0]
             case "rarely":

@@ -1,10 +1,12 @@
 """Counts of sm_90 instructions, which bound a kernel's speed on a card that we cannot time."""
 
+import numpy as np
 import pytest
 
 import shadowarray as xp
 from benchmarks.workloads import laplacian, layer_norm, softmax, weighted_sum_of_16
 from shadowarray._backends.triton.geometry import Card, GpuGeometry
+from shadowarray._ir.math import coefficients
 from tests.backends.triton.assembly import unwritten
 
 # Conversions to and from float64 go through the same units.
@@ -93,3 +95,13 @@ def test_variance_steps_without_float64_where_that_is_slow(compiler):
     code = kernel.machine_code(loop=True)
     assert (count(code, FLOAT64), kernel.spilled_bytes()) == (0, 0)
     assert len(code) / elements_loaded(code) <= 60
+
+
+def test_float64_exp_reads_its_tables_from_memory(compiler):
+    (kernel,) = compiler().kernels(xp.exp(unwritten(1 << 20, "float64")))
+    code = kernel.machine_code()
+    elements = elements_loaded(code, 64)
+    assert code.count("LDG.E.64.CONSTANT") == 2 * elements and len(code) / elements <= 64
+    # Each read declares a table of the same name, and must get its own.
+    for table in (coefficients.POWERS_OF_TWO, coefficients.POWERS_OF_TWO_RATIO):
+        assert kernel.kernel.asm["cubin"].count(np.array(table).tobytes()) == elements

@@ -29,8 +29,8 @@ def with_geometry(gpu_blocks, install):
     [
         *((GPUTarget("cuda", arch, 32), Card()) for arch in (80, 90, 100)),
         *((GPUTarget("cuda", arch, 32), CONSUMER) for arch in (75, 86, 89, 103, 120)),
-        (GPUTarget("hip", "gfx942", 64), Card(warp_size=64)),
-        (GPUTarget("hip", "gfx1100", 32), CONSUMER),
+        (GPUTarget("hip", "gfx942", 64), Card(warp_size=64, takes_ptx=False)),
+        (GPUTarget("hip", "gfx1100", 32), CONSUMER._replace(takes_ptx=False)),
     ],
 )
 def test_which_cards_have_slow_float64(target, card):
