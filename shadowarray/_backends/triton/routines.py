@@ -93,12 +93,18 @@ def scatter(target: Tensor, place: int, positions: Sequence[Tensor], source: Ten
     if repeats and math.prod(source.shape[place : source.ndim - len(after)]) > 1:
         # Writes to one element race, so all get the last value. Dropping the others would wait for their count.
         spread = torch.broadcast_tensors(*positions)  # type: ignore[no-untyped-call]
-        positions = [each.reshape(-1) for each in spread]
+        sizes = target.shape[place:end]
         flat: Any = 0
-        for index, size in zip(positions, target.shape[place:end]):
-            flat = flat * size + index % size
-        order = flat.argsort(stable=True)
-        last = order[torch.searchsorted(flat[order], flat, side="right") - 1]
+        for index, size in zip(spread, sizes):
+            flat = flat * size + index.reshape(-1) % size
+        # Half the bits take half the passes to sort. From here on, only the values are read out of order.
+        flat, order = (flat.int() if math.prod(sizes) < 1 << 31 else flat).sort(stable=True)
+        last = order[torch.searchsorted(flat, flat, side="right") - 1]
+        positions = (
+            [flat // math.prod(sizes[at + 1 :]) % size for at, size in enumerate(sizes)]
+            if sizes[1:]
+            else [flat]
+        )
         source = source.expand(*before, *spread[0].shape, *after).reshape(*before, -1, *after)
         source = source.index_select(place, last)
     as_bits(target)[(slice(None),) * place + tuple(positions)] = source
