@@ -128,6 +128,8 @@ class GpuGeometry(Geometry):
     # Above this, arithmetic hides the latency of memory, and a second vector a thread only costs registers.
     _LIGHT_INSTRUCTIONS = 160
     _LIGHT_ACCESSES = 8
+    # As for a sum of squares. Four times the lanes of `var` or a layer norm would take all the registers.
+    _FEW_INSTRUCTIONS = 16
     # Of a thread's 255 registers, those that may hold a row. More would halve the programs in flight.
     _ROW_REGISTERS = 64
     _MOST_INSTRUCTIONS_WRITTEN = 4000
@@ -190,6 +192,10 @@ class GpuGeometry(Geometry):
         ):
             # A thread takes a column. With vectors its lanes would lie in many warps, which meet at each level.
             return Block(size, size // 32, vectors=False)
+        is_lean = weight.instructions <= self._FEW_INSTRUCTIONS and weight.widest_itemsize == 4
+        if walk is Walk.INNER and count <= 2 * lanes and is_lean and outputs >= 4 * size * self._PROGRAMS:
+            # With so few steps, most of a thread's instructions would only set it up.
+            return Block(4 * size, self._WARPS)
         unrolls = self._is_light(weight) and walk is not Walk.SCAN and count > 2 * lanes
         return Block(size, size * lanes // (32 * each), _MOST_UNROLLED if unrolls else 1)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import shadowarray as xp
-from benchmarks.workloads import laplacian, layer_norm, softmax, weighted_sum_of_16
+from benchmarks.workloads import laplacian, layer_norm, nearest_distance, softmax, weighted_sum_of_16
 from shadowarray._backends.triton.geometry import Card, GpuGeometry
 from shadowarray._ir.math import coefficients
 from tests.backends.triton.assembly import unwritten
@@ -105,3 +105,9 @@ def test_float64_exp_reads_its_tables_from_memory(compiler):
     # Each read declares a table of the same name, and must get its own.
     for table in (coefficients.POWERS_OF_TWO, coefficients.POWERS_OF_TWO_RATIO):
         assert kernel.kernel.asm["cubin"].count(np.array(table).tobytes()) == elements
+
+
+def test_many_sums_of_16_share_their_threads(compiler):
+    first, _ = compiler().kernels(nearest_distance(xp, unwritten((1 << 17, 16)), unwritten((32, 16))))
+    code = first.machine_code()
+    assert len(code) / code.count("FMUL") <= 24 and not first.spilled_bytes()

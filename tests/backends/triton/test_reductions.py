@@ -50,6 +50,16 @@ def test_sums_are_within_one_ulp(on, case):
     assert (work.kernels, work.fallbacks) == (1, 0)
 
 
+@pytest.mark.parametrize("columns", [16, 27])
+def test_the_larger_blocks_of_very_many_short_sums_give_the_same_bits(gpu_blocks, monkeypatch, columns):
+    monkeypatch.setattr(GpuGeometry, "_PROGRAMS", 2)
+    x = put(sample((300, columns)), gpu_blocks)
+    many, few = (xp.sum(each * each, axis=1) for each in (x, x[:200]))
+    assert "programs=3," in xp.explain(many).source and "programs=7," in xp.explain(few).source
+    assert_same_bits(few, fetch(many)[:200])
+    assert_within_ulps(many, (fetch(x) ** 2).astype("float64").sum(1), 1)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_siblings_share_a_kernel_with_producer_epilogue_and_side_store(on, case):
     shape, axis, _ = CASES[case]
