@@ -24,7 +24,7 @@ from npbench_side import finish, load
 _SCRIPT_FACTOR, _FIRST_FACTOR = 8, 10
 _REPEATS = 100
 # A loop is compiled once it has run for a while. So runs are counted by their own time, without a simulation's.
-_MOST_RUNS, _ENOUGH_SECONDS, _MOST_WALL_SECONDS = 12, 0.15, 3
+_MOST_RUNS, _ENOUGH_SECONDS, _MOST_WALL_SECONDS = 12, 0.15, 1.5
 STATEMENTS: dict[str, Callable[..., Any]] = {
     "a + b": lambda np, a, b, q, k: a + b,
     "np.sin(a)": lambda np, a, b, q, k: np.sin(a),

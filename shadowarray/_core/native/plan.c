@@ -463,8 +463,8 @@ static int run_on(int side, PyObject *backend, Node *const *roots, int count, Ha
     return status == AGAIN ? run_on(side, backend, roots, count, target, task, may_step) : status;
 }
 
-/* Compute distinct nodes, or write one into a target, unless that gives CONFLICT. The caller holds the
- * lock. With `task`, the write is that postponed one, which it ends. */
+/* Compute distinct nodes, or write one into a target, unless that gives CONFLICT. The caller holds the lock.
+ * With `task`, the write is that postponed one, which it ends. */
 int run_plan(PyObject *backend, Node *const *roots, int count, Handle *target, Node *task) {
     /* Steps store other values than kernels do, and the side of a movable array's work must not depend on the clock. */
     bool may_step = backend == hooks.cpu && !state.mirrors;
