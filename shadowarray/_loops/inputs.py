@@ -6,6 +6,7 @@ import struct
 from abc import ABCMeta
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -244,6 +245,7 @@ def _nothing(value: Any) -> None:
     return None
 
 
+@cache
 def layout_of(kind: Kind) -> str:
     """A kind's words, in the notation of `struct`."""
     if isinstance(kind, Number):
@@ -258,6 +260,8 @@ class Reader:
 
     def __init__(self, steps: list[Any], used: list[tuple[int, Kind]], pairs: list[Any]) -> None:
         self.steps, self.kinds, self.pairs = steps, used, pairs
+        # The one object that passes each guard, where there is one.
+        self.usual = [step[-1].value if type(step[-1]) is _Same else object() for step in steps]
         self.used = [(at, _words_for(kind)) for at, kind in used]
         self.arrays = [at for at, kind in used if isinstance(kind, Strided) and kind.is_ours]
         # An input's number is its owner and its serial number.
@@ -269,9 +273,9 @@ class Reader:
 
     def find(self, roots: Sequence[Any]) -> list[Any] | None:
         values = list(roots)
-        for parent, find, arguments, guard, expected in self.steps:
+        for (parent, find, arguments, guard, expected), usual in zip(self.steps, self.usual):
             value = find(values[parent], *arguments)
-            if guard(value) != expected:
+            if value is not usual and guard(value) != expected:
                 return None
             values.append(value)
         for (first, second), are_same in self.pairs:

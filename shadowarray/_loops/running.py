@@ -263,8 +263,9 @@ class Loop:
             return False
         own, place, wanted = frame.f_code, self.place, _checks_wanted()
         roots = frame.f_locals, frame.f_globals, frame.f_builtins, sequences
+        obstacle = _obstacle(own, roots, wanted)
         try:
-            if obstacle := _obstacle(own, roots, wanted):
+            if obstacle:
                 raise Refused(place, obstacle)
             if self.translations >= _MOST_VARIANTS:
                 raise Refused(place, "its variables keep changing their types")
@@ -277,10 +278,10 @@ class Loop:
             _COMPILING[:] = [variant] * variant.is_on_its_way()
             if variant.error is not None:
                 raise variant.error
-        except TooSoon:
-            return False
-        except Refused as refusal:
-            self.refusal = refusal.args
+        except (TooSoon, Refused) as refusal:
+            self.refusal = refusal.args or None
+            if not (obstacle or self.variants or self.is_eager or self.has_restarted):
+                saved.write(self.key, [])
             return False
         except Exception as error:
             # A fault of the translator's must not stop a program that Python can run.

@@ -94,8 +94,9 @@ class _Reader(pickle.Unpickler):
         return value
 
 
-def read(loop: str) -> list[bytes]:
-    return disk.read(_key(loop)) or []
+def read(loop: str) -> list[bytes] | None:
+    """An empty list says that an earlier run tried in vain."""
+    return disk.read(_key(loop))
 
 
 def loaded(entries: Sequence[bytes]) -> list[Any]:
@@ -114,4 +115,5 @@ def write(loop: str, translations: Sequence[Any]) -> None:
         with suppress(Exception):
             _Writer(file := io.BytesIO()).dump(translation)
             entries.append(file.getvalue())
-    disk.write(_key(loop), entries)
+    if entries or not translations:
+        disk.write(_key(loop), entries)

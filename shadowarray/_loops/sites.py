@@ -31,6 +31,8 @@ _own_time = time.perf_counter if sys.platform == "win32" else time.thread_time
 # The seconds of Python that repay looking for a loop on disk, translating it, and doing so again for other types.
 # A translation costs a small part of that, even if nothing comes of it, and the second is known to succeed.
 _WORTH_LOOKING, _WORTH_TRANSLATING, _WORTH_ANOTHER = 0.001, 0.07, 0.03
+# The same where an earlier run, perhaps with other data, got nothing from translating.
+_WORTH_A_RETRY = 0.25
 # No more is foreseen than so many times what has been seen.
 _FORESIGHT = 15
 # An inner loop waits this much longer for each loop around it, so that the outermost gets its turn first.
@@ -274,9 +276,10 @@ class Site:
             return
         key = f"{SOURCES[id(own)].name} {self.description}" if id(own) in SOURCES else ""
         entries = imported("shadowarray._loops.saved").read(key)
+        if entries is not None:
+            self.needed = _WORTH_ANOTHER if entries else _WORTH_A_RETRY
         if entries or stake >= self.needed:
-            self.loop = imported("shadowarray._loops.running").Loop(self, key, entries)
-            self.needed = _WORTH_ANOTHER if entries else self.needed
+            self.loop = imported("shadowarray._loops.running").Loop(self, key, entries or ())
             HOT[self] = None
 
     def _judge(self, has_gained: bool) -> None:

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from tests.loops.support import compare, cramped, logging_once
+from tests.loops.support import compare, cramped, impatient, logging_once
 
 SETUP = """\
 import math, random
@@ -369,6 +369,8 @@ def check(seed):
         compare(source, action)
     with logging_once(), cramped((writer.one(100, 2000, 1 << 20), writer.one(2000, 1 << 14, 1 << 14))):
         compare(source, action)
+    with impatient(writer.one(1, 2, 5, 1000)):
+        compare(source, action, "auto")
     return trips
 
 

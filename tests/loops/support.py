@@ -1,6 +1,7 @@
 """Running a program in this process with its loops compiled and without, and all that can be seen of a run."""
 
 import dis
+import itertools
 import random
 import sys
 import textwrap
@@ -13,7 +14,8 @@ from unittest import mock
 import numpy as np
 
 from shadowarray._array.ndarray import ndarray
-from shadowarray._loops import running, sites
+from shadowarray._backends.cpu.loading import Compile
+from shadowarray._loops import running, sites, translation
 from shadowarray._runner.compiling import compile_script
 
 PATH = "<loops>"
@@ -94,6 +96,21 @@ def logging_once():
         yield
 
 
+@contextmanager
+def impatient(calls):
+    """In `auto`, a loop is hot after so many looks at the clock, and is compiled at once."""
+    ticks = itertools.count()
+    at_once = types.SimpleNamespace(NO=Compile.NO, IN_BACKGROUND=Compile.NOW)
+    with (
+        mock.patch.multiple(sites, _own_time=lambda: next(ticks) / 10_000, _TIMED_ONE_IN=2),
+        mock.patch.multiple(sites, **dict.fromkeys(["_WORTH_LOOKING", "_WORTH_ANOTHER"], calls / 10_000)),
+        mock.patch.multiple(sites, _WORTH_TRANSLATING=calls / 10_000, _WORTH_A_RETRY=calls / 10_000),
+        mock.patch.object(translation, "_WORTH_A_LINE", 1e-12),
+        mock.patch.object(running, "Compile", at_once),
+    ):
+        yield
+
+
 def outcome(source, mode, action="always"):
     """The globals, the warnings, and the error with its lines and its frames' variables. Then the loops that ran."""
     with mock.patch.object(sites, "MODE", mode):
@@ -130,9 +147,9 @@ def outcome(source, mode, action="always"):
     return state, [site.loop for site in sites.HOT]
 
 
-def compare(source, action="always"):
+def compare(source, action="always", mode="always"):
     """The loops of a program that does exactly what it does without them."""
-    (expected, _), (got, loops) = outcome(source, "off", action), outcome(source, "always", action)
+    (expected, _), (got, loops) = outcome(source, "off", action), outcome(source, mode, action)
     is_same = got == expected
     assert is_same, f"{source}\n{_first_difference(got, expected)}"
     return loops

@@ -84,6 +84,33 @@ def test_threads_run_and_an_interrupt_finds_whole_trips(tmp_path):
     assert finish(process) == (0, "True\n", "")
 
 
+def test_python_makes_trips_while_llvm_works(tmp_path):
+    program = """
+        import sys, time
+        from shadowarray._backends.cpu import compiling
+        sites, plain, count = sys.modules["shadowarray._loops.sites"], compiling.loop_parts, [0]
+        def held_up(*arguments):
+            work, start = plain(*arguments), count[0]
+            def later():
+                while count[0] < start + 1000:
+                    time.sleep(0.001)
+                return work()
+            return later
+        compiling.loop_parts = held_up
+        def some(count):
+            for i in range(10_000):
+                count[0] += 1
+        calls = 0
+        while not any(site.loop.trips for site in sites.HOT):
+            some(count)
+            calls += len(f"{1}")
+        print(count[0] == 10_000 * calls)
+    """
+    write(tmp_path, {"main.py": program})
+    options = {"SHADOWARRAY_CACHE_DIR": str(tmp_path / "cache"), "SHADOWARRAY_LOOPS": "auto"}
+    assert output_of(tmp_path, "main.py", **options) == "True\n"
+
+
 def test_a_tracer_sees_every_line(tmp_path):
     program = """
         import sys
@@ -158,6 +185,20 @@ def test_a_loop_on_a_container_is_refused_without_the_translator(tmp_path):
     write(tmp_path, {"main.py": program})
     printed = output_of(tmp_path, "main.py", SHADOWARRAY_LOOPS="always").splitlines()
     assert printed == [str(["it uses `dict.__setitem__`", "it uses `list.pop`"]), "False"]
+
+
+def test_a_loop_that_was_refused_must_cost_more_before_a_later_run_translates_it(tmp_path):
+    program = """
+        import sys
+        sites, s = sys.modules["shadowarray._loops.sites"], 0
+        sites._own_time = lambda: s / 100_000
+        for i in range(10_000):
+            s += len(str(i % 10))
+        print("shadowarray._loops.code" in sys.modules)
+    """
+    write(tmp_path, {"main.py": program})
+    options = {"SHADOWARRAY_CACHE_DIR": str(tmp_path / "cache"), "SHADOWARRAY_LOOPS": "auto"}
+    assert [output_of(tmp_path, "main.py", **options) for _ in range(2)] == ["True\n", "False\n"]
 
 
 def test_loops_in_a_notebook_compile(tmp_path):

@@ -1,13 +1,10 @@
 """Each program does what it does without compiled loops, and machine code makes the trips that it should."""
 
 import itertools
-from types import SimpleNamespace
 
 import pytest
 
-from shadowarray._backends.cpu.loading import Compile
-from shadowarray._loops import running
-from tests.loops.support import compare, cramped, logging_once, outcome
+from tests.loops.support import compare, cramped, impatient, logging_once, outcome
 
 START = "import math, random, types\nimport numpy as np\n"
 # The program, and the fewest trips of its first loop that must be compiled.
@@ -132,13 +129,13 @@ def test_an_operator_on_every_pair_of_types(operator):
     assert sum(loop.trips for loop in compare(source)) >= 10
 
 
-def test_a_loop_that_keeps_meeting_nan_is_compiled_for_that(monkeypatch):
-    monkeypatch.setattr(running, "Compile", SimpleNamespace(NO=Compile.NO, IN_BACKGROUND=Compile.NOW))
+def test_a_loop_that_keeps_meeting_nan_is_compiled_for_that():
     source = (
         START
         + "a = np.full(2_000_000, np.nan)\ns = np.float64(0)\nfor i in range(len(a)): s = a[i] * 2 + s\ndel a"
     )
-    _, (loop,) = outcome(source, "auto")
+    with impatient(10):
+        _, (loop,) = outcome(source, "auto")
     assert loop.trips > 100_000
 
 
