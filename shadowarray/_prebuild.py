@@ -26,7 +26,7 @@ _OF_BITS = "bitwise_and bitwise_or bitwise_xor invert"
 _OF_INTEGERS = f"{_OF_REALS} {_OF_BITS} left_shift right_shift"
 _OF_FLOATS = (
     f"{_OF_REALS} sqrt reciprocal exp expm1 log log1p log2 log10 sin cos tan arcsin arccos arctan arctan2 "
-    "sinh cosh tanh hypot floor ceil rint trunc isnan isfinite isinf"
+    "sinh cosh tanh hypot radians degrees floor ceil rint trunc isnan isfinite isinf"
 )
 _UFUNCS = {
     "bool": f"logical_and logical_or logical_not logical_xor equal not_equal add multiply {_OF_BITS}",

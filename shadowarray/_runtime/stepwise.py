@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 from time import perf_counter_ns
 
+from .._backends import profiling
 from .._backends.cpu import loading
 from .._backends.cpu.backend import CPU
 from .._backends.cpu.loading import Compile
@@ -100,7 +101,10 @@ def _kernel_of_op(op: Op, *types: DType) -> tuple[int, int] | None:
 def _run_on_numpy(node: Node) -> bool:
     """Compute a node whose inputs are in memory, if NumPy gives a kernel's bits."""
     if is_exact := unfused.matches_kernel(node):
-        unfused.evaluate([node])
+        # A profile should not blame NumPy for what will fuse.
+        unfused.evaluate(
+            [node], lambda name, *call: profiling.on_device("kernel", name, CPU.synchronize, *call)
+        )
     return is_exact
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._backends import profiling
@@ -47,7 +47,7 @@ def value_of(node: Node, operands: list[NDArray]) -> NDArray:
     return _compute(node.kind, node.attr, (node.strides, node.offset), node.shape, node.dtype, operands)
 
 
-def evaluate(roots: Sequence[Node]) -> None:
+def evaluate(roots: Sequence[Node], counted: Callable[..., NDArray] = profiling.fallback) -> None:
     remaining = graph_under(roots)[::-1]
     while remaining:
         node = remaining.pop()
@@ -55,7 +55,5 @@ def evaluate(roots: Sequence[Node]) -> None:
         if kind is not LOAD and kind is not SCALAR:
             operands = [operand.data for operand in inputs]
             node.become_load(
-                profiling.fallback(
-                    name_of(kind, attr), _compute, kind, attr, place, node.shape, node.dtype, operands
-                )
+                counted(name_of(kind, attr), _compute, kind, attr, place, node.shape, node.dtype, operands)
             )
