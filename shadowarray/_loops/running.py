@@ -257,10 +257,11 @@ class Loop:
         self.refusal: tuple[Place, str] | None = None
         self.exits: Counter[tuple[Place, str]] = Counter()
 
+    def must_wait(self) -> bool:
+        return not self.is_eager and any(each.is_on_its_way() for each in _COMPILING)
+
     def add_variant(self, frame: FrameType, sequences: Sequence[Any], stake: float) -> bool:
         """If not, either there is a `refusal` or it is too soon."""
-        if not self.is_eager and any(each.is_on_its_way() for each in _COMPILING):
-            return False
         own, place, wanted = frame.f_code, self.place, _checks_wanted()
         roots = frame.f_locals, frame.f_globals, frame.f_builtins, sequences
         obstacle = _obstacle(own, roots, wanted)

@@ -28,13 +28,13 @@ from .._uninterrupted import imported
 MODES = ("auto", "always", "off")
 # It leaves out LLVM, which works on another thread, and other processes. On Windows it is too coarse.
 _own_time = time.perf_counter if sys.platform == "win32" else time.thread_time
-# The seconds of Python that repay looking for a loop on disk, translating it, and doing so again for other types.
-# A translation costs a small part of that, even if nothing comes of it, and the second is known to succeed.
-_WORTH_LOOKING, _WORTH_TRANSLATING, _WORTH_ANOTHER = 0.001, 0.07, 0.03
+# The seconds of Python that repay looking for a loop on disk, translating it, and translating where that has paid
+# before in this program. A translation costs a small part of that, even if nothing comes of it.
+_WORTH_LOOKING, _WORTH_TRANSLATING, _WORTH_ANOTHER = 0.001, 0.06, 0.025
 # The same where an earlier run, perhaps with other data, got nothing from translating.
 _WORTH_A_RETRY = 0.25
-# No more is foreseen than so many times what has been seen.
-_FORESIGHT = 15
+# No more is foreseen than so many times what has been seen. It counts half, since Python makes trips during a compile.
+_FORESIGHT = 30
 # An inner loop waits this much longer for each loop around it, so that the outermost gets its turn first.
 _PATIENCE = 1.0
 # Python runs about this long between two looks at the clock.
@@ -60,6 +60,8 @@ class Source(NamedTuple):
 SOURCES: dict[int, Source] = {}
 # The sites that have been hot, for `--profile`.
 HOT: dict[Site, None] = {}
+# A site that machine code has sped up, if there is one.
+_GAINING: list[Site] = []
 
 
 def _mode() -> str:
@@ -234,7 +236,9 @@ class Site:
         # The first trips also pay for what is loaded and planned by its first use.
         is_known = not may_end_early and self.spent >= _STRETCH and self.trips > 1 and position > 0
         foreseen = is_known * min(remaining * min(self.pace, self.latest_pace), _FORESIGHT * self.spent)
-        stake = float("inf") if self.is_eager else (self.spent + foreseen) / (1 + _PATIENCE * depth)
+        stake = float("inf") if self.is_eager else (self.spent + foreseen / 2) / (1 + _PATIENCE * depth)
+        if self.needed == _WORTH_TRANSLATING and _GAINING:
+            self.needed = _WORTH_ANOTHER
         if self.loop is None and stake < self.needed:
             return 0
         if _is_watched():
@@ -247,7 +251,9 @@ class Site:
                 return 0
         loop, start = self.loop, clock()
         trips = loop.run(frame, sequences, position)
-        if trips is None and stake >= self.needed:
+        if trips is None and stake >= self.needed and loop.must_wait():
+            self.needed = 1.25 * stake
+        elif trips is None and stake >= self.needed:
             with _off_the_clock():
                 is_added = loop.add_variant(frame, sequences, stake)
             if is_added:
@@ -284,7 +290,7 @@ class Site:
 
     def _judge(self, has_gained: bool) -> None:
         if has_gained:
-            self.strikes = max(self.strikes - 2, 0)
+            self.strikes, _GAINING[:] = max(self.strikes - 2, 0), [self]
             return
         # A trip that is too long is found out late, and the loops inside it do as well.
         self.strikes += 4 if self.loop.was_too_long else 1
