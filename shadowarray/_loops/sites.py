@@ -28,8 +28,8 @@ from .._uninterrupted import imported
 MODES = ("auto", "always", "off")
 # It leaves out LLVM, which works on another thread, and other processes. On Windows it is too coarse.
 _own_time = time.perf_counter if sys.platform == "win32" else time.thread_time
-# The seconds of Python that repay looking for a loop on disk, translating it, and translating where that has paid
-# before in this program. A translation costs a small part of that, even if nothing comes of it.
+# The seconds of Python that repay looking for a loop on disk, translating it, and translating where the program
+# has other hot loops. A translation costs a small part of that, even if nothing comes of it.
 _WORTH_LOOKING, _WORTH_TRANSLATING, _WORTH_ANOTHER = 0.001, 0.06, 0.025
 # The same where an earlier run, perhaps with other data, got nothing from translating.
 _WORTH_A_RETRY = 0.25
@@ -60,8 +60,8 @@ class Source(NamedTuple):
 SOURCES: dict[int, Source] = {}
 # The sites that have been hot, for `--profile`.
 HOT: dict[Site, None] = {}
-# A site that machine code has sped up, if there is one.
-_GAINING: list[Site] = []
+# The seconds of all outermost loops, which share the cost of loading the translator and LLVM.
+_ALL_SPENT = [0.0]
 
 
 def _mode() -> str:
@@ -217,6 +217,7 @@ class Site:
 
     def count(self, trips: int, seconds: float) -> None:
         if trips:
+            _ALL_SPENT[0] += 0 if self.facts[2] else seconds
             self.spent += seconds
             self.trips += trips
             self.wait -= trips
@@ -237,7 +238,7 @@ class Site:
         is_known = not may_end_early and self.spent >= _STRETCH and self.trips > 1 and position > 0
         foreseen = is_known * min(remaining * min(self.pace, self.latest_pace), _FORESIGHT * self.spent)
         stake = float("inf") if self.is_eager else (self.spent + foreseen / 2) / (1 + _PATIENCE * depth)
-        if self.needed == _WORTH_TRANSLATING and _GAINING:
+        if self.needed == _WORTH_TRANSLATING and _ALL_SPENT[0] > 2 * _WORTH_TRANSLATING:
             self.needed = _WORTH_ANOTHER
         if self.loop is None and stake < self.needed:
             return 0
@@ -290,7 +291,7 @@ class Site:
 
     def _judge(self, has_gained: bool) -> None:
         if has_gained:
-            self.strikes, _GAINING[:] = max(self.strikes - 2, 0), [self]
+            self.strikes, _ALL_SPENT[0] = max(self.strikes - 2, 0), float("inf")
             return
         # A trip that is too long is found out late, and the loops inside it do as well.
         self.strikes += 4 if self.loop.was_too_long else 1
