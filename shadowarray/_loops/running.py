@@ -320,8 +320,8 @@ class Loop:
                 if position == first:
                     return None
                 break
+            self.trips += outcome[1] - position
             status, position = outcome
-        self.trips += position - first
         self.seconds += clock() - start
         return position - first
 

@@ -183,14 +183,22 @@ class Site:
         return _combined(self.facts[4], sequences)
 
     def _goes_untimed(self, first: Any) -> bool:
-        """Timing every entry of a short loop would make the loops around it look hot."""
-        if self.loop is not None or self.entries < _TIMED_ONE_IN or self.entries % _TIMED_ONE_IN == 0:
+        """Timing every entry of a short loop would make the loops around it look hot.
+
+        One that an earlier run could not compile is not timed until it is due for another try.
+        """
+        is_doubtful = self.needed == _WORTH_A_RETRY
+        is_sampled = self.entries < _TIMED_ONE_IN or self.entries % _TIMED_ONE_IN == 0
+        if self.loop is not None or (is_sampled and not is_doubtful):
             return False
         try:
             seconds = len(first) * self.latest_pace
         except (OverflowError, TypeError):
             return False
-        if is_short := 0 < seconds < _STRETCH and not self.facts[3]:
+        if (
+            is_short := 0 < seconds < (self.needed - self.spent if is_doubtful else _STRETCH)
+            and not self.facts[3]
+        ):
             self.spent += seconds
             self.trips += len(first)
         return is_short
