@@ -303,7 +303,7 @@ class Site:
             return
         # A trip that is too long is found out late, and the loops inside it do as well.
         self.strikes += 4 if self.loop.was_too_long else 1
-        self.wait = 1 if self.loop.was_too_long else 1 << self.strikes
+        self.wait = 1 if self.loop.was_too_long else 1 << self.strikes >> 1
         if self.strikes >= _MOST_STRIKES:
             self.is_on = False
             self.loop.give_up()
