@@ -30,7 +30,7 @@ def _statements() -> list[str]:
 
 def _runs(side: str, names: Sequence[str], options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     launcher = {
-        "cpu": [*RUNNER, "--device", "cpu"],
+        **dict.fromkeys(["cpu", "warming"], (*RUNNER, "--device", "cpu")),
         "gpu": ["-m", "benchmarks.gpu_meter"]
         if options.device == SIMULATED
         else [*RUNNER, "--device", options.device],
@@ -39,6 +39,7 @@ def _runs(side: str, names: Sequence[str], options: argparse.Namespace) -> Itera
     command = [sys.executable, *launcher, _SIDE, options.npbench or ".", port, str(options.limit), *names]
     environment = os.environ | {"NPBENCH_PRESET": options.preset, "STATEMENT_SIDE": str(options.side)}
     environment |= {"SHADOWARRAY_COMPILING": "wait"}
+    environment |= {"SHADOWARRAY_LOOPS": "always"} if side == "warming" else {}
     environment |= {"ON_REAL_GPU": "1"} if options.device != SIMULATED else {}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         yield from map(json.loads, process.stdout)
@@ -114,6 +115,9 @@ def main(arguments: Sequence[str] | None = None) -> str:
         names = [each for each in members if not options.names or {group, each} & set(options.names)]
         sides: dict[str, Runs] = {}
         has_cupy = is_real and group != "scripts" and find_spec("cupy") is not None
+        if names and group != "statements":
+            # Loops compile in the background, so whichever side came first would run them in Python.
+            list(_runs("warming", names, options))
         for side in ["gpu", "numpy", "cpu", *["cupy"] * has_cupy] if names else []:
             sides[side] = runs = {} if side == "gpu" else kept.setdefault(side, {})
             missing = [each for each in names if each not in runs]

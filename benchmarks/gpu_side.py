@@ -129,6 +129,8 @@ def measure(checkout: Path, name: str, port: str, limit: float) -> dict[str, Any
         fresh_call = _npbench(checkout, name, port)
     runs: list[dict[str, Any]] = []
     fewest, began = 1 + ("shadowarray" in sys.modules or port == "cupy"), time.perf_counter()
+    if os.environ.get("SHADOWARRAY_LOOPS") == "always":
+        return {"stopped": _timed(fresh_call(), _FIRST_FACTOR * limit)[1]}
     spent = 0.0
     while len(runs) < fewest or (
         len(runs) < _MOST_RUNS
@@ -156,6 +158,9 @@ def main(checkout: str, port: str, limit: str, *names: str) -> None:
         # Then the GPU starts with the first large work.
         importlib.import_module("torch")
     for name in names:
+        if core := sys.modules.get("shadowarray._core"):
+            # One program must not profit from what the rule has learnt in another.
+            core.State.wasted = 0
         try:
             found = measure(Path(checkout), name, port, float(limit))
         except Exception as error:
