@@ -92,6 +92,7 @@ def _default_settings():
     threads = settings.chosen_threads
     # Otherwise most tests would end before their kernels were compiled.
     settings.compiling, State.first_look = "wait", FIRST_LOOK
+    State.wasted = 0
     xp.set_default_device("cpu")
     xp.set_fusion("auto")
     yield

@@ -28,6 +28,8 @@ State.launch_cost, State.wait_cost, State.bus_speed, State.host_speed = 5_000, 3
 State.large_product = 256
 # A write through positions takes Python and several of PyTorch's calls, and this much longer than the host's.
 State.routine_cost = 150_000
+# Work that could go to the GPU stays on the host for as long as small work has lately lost on moves, up to this.
+State.most_wasted = 1_000_000
 # A read through a mask is a routine and a wait, so the host makes it of arrays up to this many times `LARGE`.
 _SELECTION_FACTOR = 8
 # The most bytes of dead results that the core keeps on a GPU. A quarter of this is the largest block.

@@ -158,6 +158,43 @@ def test_work_on_scattered_elements_counts_their_cache_lines(square):
     assert moved(work) == (0, 0, 0)
 
 
+@pytest.mark.parametrize("is_uploaded", [False, True])
+def test_overwriting_a_whole_array_that_it_reads_takes_one_kernel(square, is_uploaded):
+    want, row = numbers(), square[5]
+    if is_uploaded:
+        square._storage.move_to_host()
+    for _ in range(8):
+        square *= 1
+    with xp.profile() as work:
+        for x in (square, want) * 3:
+            x[:] = x.T + x[3]
+        xp.evaluate(square)
+    assert on_gpu(work) == work.kernels == 3
+    xp.evaluate([square * 0 for _ in range(3)])
+    assert_array_equal(np.asarray(square), want)
+    assert_array_equal(np.asarray(row), want[5])
+
+
+def test_brief_work_stays_on_the_host_for_a_while_after_a_wasted_move(square):
+    def is_on_gpu():
+        xp.evaluate(x := snp.arange(1 << 17) * 2)
+        return x._storage.is_away
+
+    assert is_on_gpu()
+    for i in range(600):
+        square[0, 0] = i
+    sides = [is_on_gpu() for _ in range(100)]
+    assert sides == sorted(sides) and 5 < sum(sides) < 95
+
+
+def test_a_copy_of_what_only_the_host_has_is_made_there(square):
+    x = snp.array(numbers())
+    xp.evaluate(x)
+    with xp.profile() as work:
+        xp.evaluate(x.copy())
+    assert moved(work) == (0, 0, 0)
+
+
 def test_one_element_is_one_small_copy_and_so_is_a_sum(square):
     with xp.profile() as work:
         assert (square[3, 4], square.sum()) == (3 * SIDE + 4, numbers().sum())

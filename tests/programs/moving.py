@@ -43,7 +43,7 @@ class MovingMachine(DropInMachine):
         if room < math.inf:
             xp.release_memory()
         State.large, State.launch_cost = rng.choice([0, 2, 8, 40, 3000]), rng.choice([1, 5_000, 10**9])
-        State.host_speed = rng.choice([1, 30])
+        State.host_speed, State.wasted = rng.choice([1, 30]), rng.choice([0, 0, 0, 10**6])
         try:
             with mock.patch.object(gpu, "on_first_stream", with_little_room):
                 return super().run(statement)

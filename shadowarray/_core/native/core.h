@@ -95,7 +95,8 @@ typedef struct Mirror {
     PyObject *backend, *device;
     Memory host;
     int64_t device_address;
-    Py_ssize_t bytes, capacity; /* Without a capacity it is not kept for reuse. */
+    Py_ssize_t bytes, capacity; /* The second is the host's. It is kept for reuse only if the GPU's is the same. */
+    Py_ssize_t device_capacity;
     double debt;                /* What it has cost that the bytes are not on the other side. */
     uint64_t mark;
     bool is_on_host, has_settled; /* The second: the host has once taken it from the GPU. */
@@ -183,6 +184,7 @@ typedef struct {
     Py_ssize_t brief_microseconds, worth_recording, max_joins, threads, most_threads;
     Py_ssize_t large_factor, long_vector, many_readers, few_pending, copy_ratio;
     Py_ssize_t large, large_product, large_selection, launch_cost, routine_cost, wait_cost, bus_speed, host_speed, kept_on_gpu, mirrors;
+    Py_ssize_t wasted, most_wasted; /* What has lately gone into fetching arrays for small work, and its cap. */
     Py_ssize_t first_look, longest_steps, step_speed, stepped;
     char shared_reads, may_wait, creates_on_cpu, has_profiled, for_host, only_looks;
     PyObject *home, *running; /* The second is not a reference: back ends never die. */
@@ -328,6 +330,7 @@ int send_to_gpu(Mirror *mirror);
 int reach_bytes(Mirror *mirror, Span span);
 int move_to_host(Storage *storage);
 int read_element(Mirror *mirror, char *address, int type, Element *value);
+bool exchange_on_gpu(const Handle *target, const Node *value);
 int note_write_on_gpu(const Handle *target, PyObject *device);
 FAST_FUNCTION(from_gpu);
 FAST_FUNCTION(fetch_everything);
@@ -556,7 +559,7 @@ enum { UNDECIDED, ON_HOST, ON_GPU, APART };
 typedef struct {
     Py_ssize_t work, result_bytes;
     double cost;
-    bool is_inexact, is_routine, must_warn;
+    bool is_inexact, is_routine, must_warn, is_copy;
 } Job;
 Job job_of(const Slot *slots, int count, int roots, const Handle *target);
 int place(PyObject *backend, const Slot *slots, int count, const Handle *target, const Job *job);

@@ -55,8 +55,8 @@ static void dealloc(PyObject *object) {
     if (mirror->older) mirror->older->newer = mirror->newer;
     state.mirrors--;
     forget_ahead(mirror);
-    if (!MOST_SPARES || !mirror->device || !mirror->capacity || mirror->capacity > state.kept_on_gpu / 4)
-        return destroy(mirror);
+    bool is_whole = mirror->device && mirror->capacity && mirror->device_capacity == mirror->capacity;
+    if (!MOST_SPARES || !is_whole || mirror->capacity > state.kept_on_gpu / 4) return destroy(mirror);
     while (kept_count == MOST_KEPT || (kept_count && kept_bytes + mirror->capacity > state.kept_on_gpu))
         destroy(take_kept(0));
     kept_bytes += mirror->capacity;
@@ -76,7 +76,7 @@ Mirror *mirror_over(PyObject *backend, Memory host, Py_ssize_t bytes) {
     mirror->backend = Py_NewRef(backend);
     mirror->host = (Memory){Py_NewRef(host.owner), host.address};
     mirror->device = NULL;
-    mirror->capacity = 0;
+    mirror->capacity = mirror->device_capacity = 0;
     return enlisted(mirror, bytes, true);
 }
 
@@ -116,7 +116,7 @@ Mirror *mirror_on_gpu(PyObject *backend, Py_ssize_t bytes) {
             return enlisted((Mirror *)PyObject_Init(OBJECT(take_kept(at)), &MirrorType), bytes, false);
     Mirror *mirror = mirror_of_device(backend, PyObject_CallMethod(backend, "reserve", "n", capacity), capacity);
     if (!mirror) return NULL;
-    mirror->capacity = capacity;
+    mirror->capacity = mirror->device_capacity = capacity;
     mirror->bytes = bytes;
     return mirror;
 }
@@ -179,16 +179,24 @@ static int fetch_all(Mirror *mirror) {
     return DONE;
 }
 
+/* Before a fetch of everything, which is wasted if small work with this debt has led to it. */
+static void note_waste(const Mirror *mirror, double debt) {
+    if (mirror->is_on_host || 2 * debt < cost_of_fetch(mirror) || mirror->bytes < state.large) return;
+    state.wasted = (Py_ssize_t)fmin((double)state.wasted + debt + cost_of_fetch(mirror), (double)state.most_wasted);
+}
+
 /* Copy some bytes to a place on the host, which may be their own. Small parts are fetched alone, until that has cost
  * as much as fetching all. */
 static int read_bytes(Mirror *mirror, Span span, char *to) {
     if (lock() == FAILED) return FAILED;
     Py_INCREF(mirror);
     Py_ssize_t bytes = span.end - span.first;
+    double debt = mirror->debt;
     const char *copy;
     int status = mirror->is_on_host || state.only_looks ? DECLINED : read_part(mirror, span, &copy);
     if (status == DECLINED) {
         bool is_part = !mirror->is_on_host && (state.only_looks || is_worth_a_part(mirror, bytes));
+        if (!is_part) note_waste(mirror, debt);
         status = is_part ? fetch(mirror, span) : fetch_all(mirror);
         copy = span.first;
     }
@@ -213,11 +221,12 @@ int move_to_host(Storage *storage) {
     Mirror *mirror = storage->mirror;
     if (!storage->has_gpu_copy && (!mirror || mirror->is_on_host)) return DONE;
     if (lock() == FAILED) return FAILED;
+    note_waste(mirror, mirror->debt);
     int status = fetch_all(mirror);
     if (status == DONE) {
         PyObject *device = mirror->device;
         mirror->device = NULL;
-        mirror->capacity = mirror->debt = 0;
+        mirror->device_capacity = mirror->debt = 0;
         mirror->has_settled = true;
         mirror->parts.written.step = 0;
         state.moves++;
@@ -239,6 +248,20 @@ int note_write_on_gpu(const Handle *target, PyObject *device) {
     tell_storage(mirror);
     note_written(mirror, target);
     return DONE;
+}
+
+/* Overwrite a whole array with a value that only this write has, by giving it the value's memory. It calls no Python. */
+bool exchange_on_gpu(const Handle *target, const Node *value) {
+    Storage *storage = target->storage;
+    Mirror *own = storage->mirror, *fresh = mirror_in(value->memory);
+    if (!own || !own->device || !fresh || !fresh->device || fresh->storage || Py_REFCNT(fresh) > 1) return false;
+    if (!target->whole || has_sharers(storage) || own->backend != fresh->backend) return false;
+    if (value->type != target->type || !same_layout(value->layout, target->layout)) return false;
+    Mirror old = *own;
+    own->device = fresh->device, own->device_address = fresh->device_address, own->device_capacity = fresh->device_capacity;
+    fresh->device = old.device, fresh->device_address = old.device_address, fresh->device_capacity = old.device_capacity;
+    state.moves++;
+    return note_write_on_gpu(target, own->device) == DONE;
 }
 
 /* Of `(cls, backend, a GPU's C-contiguous data, shape, dtype)`. */

@@ -82,7 +82,7 @@ static PyMemberDef state_members[] = {
     NUMBER(first_look), NUMBER(longest_steps), NUMBER(step_speed), NUMBER(stepped),
     NUMBER(many_readers), NUMBER(few_pending), NUMBER(large_factor), NUMBER(long_vector),
     NUMBER(large), NUMBER(large_product), NUMBER(launch_cost), NUMBER(wait_cost), NUMBER(bus_speed), NUMBER(host_speed),
-    NUMBER(large_selection), NUMBER(routine_cost),
+    NUMBER(large_selection), NUMBER(routine_cost), NUMBER(wasted), NUMBER(most_wasted),
     NUMBER(kept_on_gpu), NUMBER(mirrors), FLAG(for_host), FLAG(only_looks), {"home", T_OBJECT, offsetof(State, home)},
     {NULL},
 };

@@ -2,7 +2,7 @@
  * what has been written to an array of zeros. */
 #include "core.h"
 
-enum { CACHE_LINE = 64, STEPS_TO_TRUST = 8, FORESIGHT = 4, BYTES_PER_TASK = 1 << 18 };
+enum { CACHE_LINE = 64, STEPS_TO_TRUST = 8, FORESIGHT = 8, BYTES_PER_TASK = 1 << 18 };
 
 void forget_ahead(Mirror *mirror) {
     if (!mirror->parts.fetches) return;
@@ -29,11 +29,11 @@ Walk note_use(Mirror *mirror, Span span) {
     return walk;
 }
 
-/* Add to the debt. A long walk is expected to go on, so it counts several times if its rest is a fair part of a move. */
+/* Add to the debt. A long walk is expected to go on, so it counts the more often, the more moves its rest would cost.
+ * One whose rest is under half a move never brings that about. */
 void charge(Mirror *mirror, double cost, Py_ssize_t repeats_left) {
-    double rest = cost * (double)repeats_left;
-    bool is_foreseen = mirror->parts.steps >= STEPS_TO_TRUST && FORESIGHT * rest >= cost_of_fetch(mirror);
-    mirror->debt += is_foreseen ? FORESIGHT * cost : cost;
+    double moves = mirror->parts.steps < STEPS_TO_TRUST ? 0 : cost * (double)repeats_left / cost_of_fetch(mirror);
+    mirror->debt += cost * fmax(FORESIGHT * fmin(moves, 2), 1);
 }
 
 /* The copy of some bytes that has been fetched ahead, if there is one. */

@@ -65,12 +65,14 @@ typedef struct {
     double fetching, sending, owed;
     /* A large result is to be read on the host at once, or an operand has a reason to be there. */
     bool has_reason;
+    bool has_gpu_copy; /* Of some operand. */
 } Costs;
 
 static void weigh_operand(Costs *costs, Mirror *mirror, bool is_fixed, Py_ssize_t bytes, uint64_t walk) {
     if (mirror && mirror->mark == walk) return;
     if (mirror) mirror->mark = walk;
     if (mirror && mirror->device && !is_fixed) {
+        costs->has_gpu_copy = true;
         costs->fetching += mirror->is_on_host ? 0 : fmin(cost_of_move(bytes), cost_of_fetch(mirror));
     } else if (!is_few(bytes) || (mirror && mirror->has_settled && bytes >= state.large)) {
         costs->has_reason |= is_fixed || (mirror && mirror->has_settled);
@@ -105,6 +107,13 @@ static int place_large(PyObject *backend, const Slot *slots, int count, const Ha
         weigh_operand(&costs, mirror_in(slot->memory), stays_on_host(slot->node->storage, backend), span.end - span.first, walk);
     }
     bool pays = !costs.has_reason || job->cost + costs.fetching + costs.owed >= costs.sending;
+    /* A copy is quicker than the move that it would take. */
+    pays &= !job->is_copy || costs.has_gpu_copy;
+    if (pays && !costs.fetching && job->cost + cost_of_move(job->result_bytes) < (double)state.wasted) {
+        /* The program has lately needed its arrays on the host. Brief work stays there until it has cost as much. */
+        state.wasted -= (Py_ssize_t)job->cost;
+        pays = false;
+    }
     bool on_gpu = pays && !stays_on_host(written, backend);
     walk = ++state.walks;
     if (written) settle_account(written->mirror, on_gpu, job->cost + costs.fetching, costs.sending, walk);
@@ -139,7 +148,7 @@ static Py_ssize_t work_of_access(const Layout *layout, int type) {
 
 /* Of the first `roots` among a graph's nodes. */
 Job job_of(const Slot *slots, int count, int roots, const Handle *target) {
-    Job job = {0};
+    Job job = {.is_copy = !target};
     Py_ssize_t scattered = target ? work_of_access(target->layout, target->type) : 0;
     for (int at = 0; at < count; at++) {
         const Node *node = slots[at].node;
@@ -148,6 +157,7 @@ Job job_of(const Slot *slots, int count, int roots, const Handle *target) {
         if (at < roots) job.work = Py_MAX(job.work, node->layout->size);
         if (reduces) job.work = Py_MAX(job.work, node->inputs[0]->layout->size);
         if (node->kind == LOAD) scattered = Py_MAX(scattered, work_of_access(node->layout, node->type));
+        job.is_copy &= at < roots ? node->attr == hooks.cast : node->kind == LOAD;
         job.is_inexact |= reduces;
         job.must_warn |= node->kind != LOAD && node->warns & WARNS_AT_CALL;
     }

@@ -67,6 +67,10 @@ static int launch_write(Handle *target, Node *root, Node *task) {
         status = run_plan(backend, &root, 1, target, task);
         if (status != CONFLICT) return status;
         status = evaluate_nodes(backend, &root, 1);
+        if (status == DONE && (!task || target->storage->node == task) && exchange_on_gpu(target, root)) {
+            if (task) storage_drop_node(target->storage);
+            return DONE;
+        }
     }
     if (status != DONE) return status;
     Node *copy = node_new(APPLY, root->type, root->layout, hooks.cast, &root, 1);

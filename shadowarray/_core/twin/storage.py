@@ -145,7 +145,8 @@ class _State:
         The same for `products`.
     many_readers, few_pending, copy_ratio
         The same for `hazards`.
-    large, large_product, large_selection, launch_cost, routine_cost, wait_cost, bus_speed, host_speed, kept_on_gpu
+    large, large_product, large_selection, launch_cost, routine_cost, wait_cost, bus_speed, host_speed, kept_on_gpu,
+    wasted, most_wasted
         The same for `placement`.
     first_look, longest_steps, step_speed
         The same for `stepwise`.
@@ -166,7 +167,7 @@ class _State:
         self.large_factor = self.long_vector = self.many_readers = self.few_pending = self.copy_ratio = 0
         self.shared_reads = self.has_profiled = self.may_wait = self.creates_on_cpu = False
         self.brief_microseconds = self.large = self.large_product = self.kept_on_gpu = self.mirrors = 0
-        self.large_selection = self.routine_cost = 0
+        self.large_selection = self.routine_cost = self.wasted = self.most_wasted = 0
         self.launch_cost = self.wait_cost = self.bus_speed = self.host_speed = 0
         self.first_look = self.longest_steps = self.step_speed = self.stepped = 0
         self.for_host = self.only_looks = False
