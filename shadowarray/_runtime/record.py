@@ -22,7 +22,7 @@ from .._ir.layout import c_strides, is_c_contiguous
 from .._ir.op import CAST, Op
 from .._ir.reduction import Reduction
 from . import caps, hazards, sharing, unfused
-from .evaluate import data_off_tape, evaluate_nodes, evaluate_storages
+from .evaluate import data_off_tape, evaluate_for_host, evaluate_nodes, evaluate_storages
 from .handle import H, Handle, allocate, strides_of
 from .run_now import is_small, may_wait
 from .tracking import Hooks
@@ -96,8 +96,10 @@ class Recording:
             operand = brought_to(self.backend, operand)
         storage = operand._storage
         if (base := storage.node) is not None:
-            if base.kind is TASK or _is_read_piecemeal(operand, base):
+            if base.kind is TASK:
                 evaluate_storages([storage])
+            elif _is_read_piecemeal(operand, base):
+                evaluate_for_host([storage])
             else:
                 self.waits = True
                 return _pending_view(operand, base)

@@ -187,6 +187,14 @@ def test_brief_work_stays_on_the_host_for_a_while_after_a_wasted_move(square):
     assert sides == sorted(sides) and 5 < sum(sides) < 95
 
 
+@pytest.mark.parametrize("total", [snp.sum, lambda row: row @ snp.ones(3)])
+def test_a_cheap_pending_array_that_is_read_in_tiny_steps_is_computed_on_the_host(square, total):
+    x = snp.arange(SIDE)[:, None] - snp.arange(SIDE) * 2.0
+    with xp.profile() as work:
+        assert [total(x[i, :3]) for i in range(SIDE)] == [3 * i - 6 for i in range(SIDE)]
+    assert moved(work) == (0, 0, 0) and x._storage.node is None
+
+
 def test_a_copy_of_what_only_the_host_has_is_made_there(square):
     x = snp.array(numbers())
     xp.evaluate(x)

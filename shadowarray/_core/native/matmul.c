@@ -98,6 +98,17 @@ static PyObject *product_as_kernel(Handle *matrix, Handle *vector) {
     return result;
 }
 
+/* Small parts of pending arrays are multiplied on the host, so those had best be computed there. */
+static int evaluate_factors(Handle *a, Handle *b) {
+    if (lock() == FAILED) return FAILED;
+    bool before = state.for_host;
+    state.for_host |= Py_MAX(a->layout->size, b->layout->size) < state.large;
+    int status = evaluate_storages((Storage *[]){a->storage, b->storage}, 2);
+    state.for_host = before;
+    unlock();
+    return status;
+}
+
 PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     static Loop loops[DTYPES];
     static PyObject *label;
@@ -122,8 +133,7 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
         return CALL(hooks.routine_product, left, right);
     if (!loops[type].function) loops[type] = loop_of(ufunc, 2, (int[]){type, type}, type);
     if (!label && !(label = PyUnicode_InternFromString("matmul"))) return NULL;
-    if (!(is_ready(a) && is_ready(b)) && evaluate_storages((Storage *[]){a->storage, b->storage}, 2) != DONE)
-        return NULL;
+    if (!(is_ready(a) && is_ready(b)) && evaluate_factors(a, b) != DONE) return NULL;
     if (is_large_and_far(a) || is_large_and_far(b)) return type >= FLOAT32 ? CALL(hooks.routine_product, left, right) : NULL;
     if (reach(a) == FAILED || reach(b) == FAILED) return NULL;
 

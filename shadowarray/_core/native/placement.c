@@ -166,7 +166,9 @@ Job job_of(const Slot *slots, int count, int roots, const Handle *target) {
     for (int at = 0; job.work >= state.large && at < count; at++) {
         const Node *node = slots[at].node;
         Py_ssize_t size = Py_MAX(node->layout->size, node->kind == LOAD ? work_of_access(node->layout, node->type) : 0);
-        job.cost += (double)Py_MIN(size, job.work) * (double)ITEMSIZE[node->type] / (double)state.host_speed;
+        /* What is fused moves no memory. */
+        double share = at < roots || node->kind == LOAD ? 1 : 0.5;
+        job.cost += share * (double)Py_MIN(size, job.work) * (double)ITEMSIZE[node->type] / (double)state.host_speed;
     }
     return job;
 }
