@@ -3,8 +3,8 @@
 Work on `LARGE` elements or more runs on the GPU, and takes its operands there. Smaller work runs on the host if its
 operands are there. Otherwise it is a launch, or a fetch of the few bytes that it reads, and each adds its cost to the
 array's debt. The array moves when its debt reaches the cost of moving it. One that the host has taken returns by the
-same rule, when the large work done on the host has cost as much as sending it. No clock is read, so a program
-repeats itself.
+same rule, when the large work done on the host has cost as much as sending it. `parts.c` follows a walk through an
+array, to fetch ahead of it and to count it sooner. No clock is read, so a program repeats itself.
 """
 
 from __future__ import annotations

@@ -165,9 +165,10 @@ Job job_of(const Slot *slots, int count, int roots, const Handle *target) {
     job.work = Py_MAX(job.work, Py_MIN(scattered, 8 * Py_MIN(job.work, PY_SSIZE_T_MAX >> 12)));
     for (int at = 0; job.work >= state.large && at < count; at++) {
         const Node *node = slots[at].node;
-        Py_ssize_t size = Py_MAX(node->layout->size, node->kind == LOAD ? work_of_access(node->layout, node->type) : 0);
+        Py_ssize_t size = node->layout->size;
+        if (node->kind == LOAD) size = Py_MAX(distinct_elements(node->layout), work_of_access(node->layout, node->type));
         /* What is fused moves no memory. */
-        double share = at < roots || node->kind == LOAD ? 1 : 0.5;
+        double share = at < roots || node->kind == LOAD ? 1 : node->kind == VIEW ? 0 : 0.5;
         job.cost += share * (double)Py_MIN(size, job.work) * (double)ITEMSIZE[node->type] / (double)state.host_speed;
     }
     return job;
