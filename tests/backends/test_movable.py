@@ -4,6 +4,7 @@ import copy
 import gc
 import io
 import pickle
+import random
 import sys
 import warnings
 
@@ -128,6 +129,32 @@ def test_a_walk_is_fetched_ahead_and_sees_later_writes(square, read):
         assert work.waits < 12 and work.downloaded_bytes < BYTES / 8 and square._storage.is_away
         for x in (square, want) * 4:
             x += 3
+
+
+def test_random_walks_of_reads_and_writes_equal_numpy(square, monkeypatch):
+    monkeypatch.setattr(State, "large", 2048)
+    monkeypatch.setattr(State, "wait_cost", 50)
+    for seed in range(150):
+        rng = random.Random(seed)
+        State.wasted, shape = 0, (rng.randint(130, 170), rng.randint(130, 170))
+        monkeypatch.setattr(State, "launch_cost", rng.choice([1, 16, 500]))
+        dtype = rng.choice(["int8", "int32", "complex128"])
+        pair = [module.zeros(shape, dtype) for module in (snp, np)]
+        xp.evaluate(pair[0])
+        for _ in range(6):
+            start, step = rng.choice([0, -1]), [rng.choice([0, 1, 1, 3]) for _ in range(2)]
+            at = [f"{start} + {(1 + 2 * start) * each} * i" for each in step]
+            key = rng.choice(["{}, {}", "{}, {}", "{}, :7", "{}, -i - 1 :", "2:5, {1}", "::-9, {1}"]).format(
+                *at
+            )
+            statement = rng.choice(
+                [f"x[{key}] += i", f"x[{key}] = 7", "x[:] = x[::-1] + 1", *[f"x[{key}]"] * 3]
+            )
+            for i in range(1 if statement.startswith("x[:]") else rng.randint(1, 40)):
+                run = eval if statement.endswith("]") else exec
+                got, want = (run(statement, {"x": x, "i": i}) for x in pair)
+                assert want is None or got.tolist() == want.tolist() == (got + 0).tolist(), (seed, statement)
+        assert_array_equal(np.asarray(pair[0]), pair[1], err_msg=str(seed))
 
 
 def test_one_element_that_is_read_again_and_again_brings_the_array_in_the_end(square):
