@@ -124,7 +124,7 @@ x.T.flat[5]; x.T.flat[i]; x.flat[::2].fill(1); x.flat == 1; x.flat != 1; np.sum(
 np.mean(e, 0); np.sum(e, 0, initial=1); np.diag(v[:0], 1); np.reshape(x, (6, 4), order='F'); np.ravel(x, 'F')
 np.ravel(x.T, 'K'); np.take(x, i + 30, mode='wrap'); np.concatenate([x, y], dtype='float32'); np.diff(x, 0, prepend=1)
 np.size(x, 1); np.sum(s, axis=0); np.frexp(x, out=(y, None)); np.subtract.reduce(x)
-x.view('int64'); np.unique(x, axis=0); np.multiply.at(v, i, 2); np.put(x, i + 30, 7, 'clip'); np.spacing(x)
+x.view('int64', np.ndarray); np.unique(x, axis=0); np.multiply.at(v, i, 2); np.put(x, i + 30, 7, 'clip'); np.spacing(x)
 np.add.reduceat(v, i); np.interp(v, i, i, period=2); np.percentile(x, 10, method='lower')
 np.fft.fftn(x, axes=(0, 0)); np.linalg.qr(x, 'raw')
 np.sum(x, where=1); np.mean(x, where=[1, 0] * 3); np.add(x, 1, out=y, where=[1, 0] * 3); np.diff(x, True)
@@ -354,13 +354,20 @@ def test_views_write_through_and_copies_do_not(window, any_memory):
 
 def test_a_view_that_numpy_makes_writes_through_or_refuses(any_memory):
     x = xp.zeros(2)
-    bits = x.view("int64")
+    bits = x.view("int64", np.ndarray)
     if any_memory == "cpu":
         bits[0] = 1
         assert x.tolist() == [5e-324, 0]
     else:
         with pytest.raises(ValueError, match="read-only"):
             bits[0] = 1
+
+
+def test_a_view_in_another_dtype_writes_through(any_memory):
+    x = xp.zeros(2)
+    before = x + 1
+    x.view("int64")[0], x.view("uint8")[15] = 1, 0x40
+    assert (x.tolist(), before.tolist()) == ([5e-324, 2], [1, 1])
 
 
 def test_overlap_is_seen(any_memory):
