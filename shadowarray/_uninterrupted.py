@@ -27,7 +27,9 @@ _BUSY = _thread.RLock()
 # The same for a job. Whoever needs both locks takes this one second.
 _COMPILING = _thread.allocate_lock()
 _QUEUE: deque[Job] = deque()
-_has_thread = _is_exiting = False
+_is_exiting = False
+# While jobs have a thread: the program's threshold for collections and its switch interval, and our interval.
+_displaced: tuple[int, float, float] | None = None
 # A collection on this thread would run the program's finalisers there. Unlike `gc.disable`, a program that
 # saves this threshold and restores it later loses little.
 _FEW_COLLECTIONS = 1 << 20
@@ -43,9 +45,25 @@ def _finish() -> None:
         pass
 
 
+def _make_way_for_thread() -> None:
+    global _displaced
+    threshold, interval = gc.get_threshold()[0], sys.getswitchinterval()
+    gc.set_threshold(_FEW_COLLECTIONS)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    _displaced = threshold, interval, sys.getswitchinterval()
+
+
 def _lose_thread() -> None:
-    global _has_thread
-    _has_thread = False
+    """A collection is overdue by now, so that thread must allocate nothing after this."""
+    global _displaced
+    if _displaced is not None:
+        threshold, interval, ours = _displaced
+        if sys.getswitchinterval() == ours:
+            # It is rounded down to microseconds.
+            sys.setswitchinterval(interval + 1e-7)
+        if gc.get_threshold()[0] == _FEW_COLLECTIONS:
+            gc.set_threshold(threshold)
+        _displaced = None
 
 
 if hasattr(os, "register_at_fork"):
@@ -126,19 +144,18 @@ class Job:
             return self._parts
 
     def poll(self) -> list[bytes] | None:
-        global _has_thread
         if self._has_had_turn:
             # If it failed there, it fails again here, where the error is seen.
             return self._parts or self.wait()
         if not self._is_queued:
             self._is_queued = True
             _QUEUE.append(self)
-        if not _has_thread and not _is_exiting:
-            _has_thread = True
+        if _displaced is None and not _is_exiting:
+            _make_way_for_thread()
             try:
                 _thread.start_new_thread(_work_off, ())
             except RuntimeError:  # The system has no thread to spare.
-                _has_thread = False
+                _lose_thread()
                 return self.wait()
         return None
 
@@ -146,19 +163,10 @@ class Job:
         with _COMPILING:
             if _is_exiting:
                 return
-            thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
-            gc.set_threshold(_FEW_COLLECTIONS)
-            sys.setswitchinterval(_SWITCH_SECONDS)
-            ours = sys.getswitchinterval()
             with suppress(Exception):
                 self._parts = self._parts or self._work()
             self._has_had_turn = True
             _QUEUE.popleft()
-            if sys.getswitchinterval() == ours:
-                # It is rounded down to microseconds.
-                sys.setswitchinterval(interval + 1e-7)
-            if gc.get_threshold()[0] == _FEW_COLLECTIONS:
-                gc.set_threshold(thresholds[0])
 
 
 def _work_off() -> None:

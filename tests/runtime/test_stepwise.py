@@ -172,6 +172,34 @@ def test_no_finaliser_runs_on_the_compiling_thread(tmp_path):
     assert run_python(script, SHADOWARRAY_CACHE_DIR=tmp_path) == "True\n"
 
 
+def test_no_finaliser_runs_between_two_jobs():
+    script = """
+    import gc, threading, time
+    from shadowarray._uninterrupted import Job, uninterrupted
+    threads, kept, go, before = set(), [], threading.Event(), gc.get_threshold()
+    class Cycle:
+        def __init__(self):
+            self.me = self
+        def __del__(self):
+            threads.add(threading.get_ident())
+    def work():
+        go.wait()
+        Cycle()
+        kept.append([[] for _ in range(10_000)])
+        return [b""]
+    for job in (jobs := [Job(work) for _ in range(3)]):
+        uninterrupted(job.poll)
+    go.set()
+    while len(kept) < 3:
+        time.sleep(0.01)
+    while gc.get_threshold() != before:
+        time.sleep(0.01)
+    gc.collect()
+    print(threads == {threading.get_ident()})
+    """
+    assert run_python(script) == "True\n"
+
+
 def test_waiting_can_be_asked_for():
     script = f"{HOT}\n    step()\n    print(State.stepped)"
     assert run_python(script, SHADOWARRAY_COMPILING="wait") == "0\n"
