@@ -150,6 +150,8 @@ class Site:
 
     # Python reads a slot quickest.
     __slots__ = ("__dict__", "is_on", "tick")
+    # What the names in a form must mean.
+    usual_enumerate, usual_range, usual_reversed, usual_zip = enumerate, range, reversed, zip
 
     def __init__(self, description: str = "", mode: str = "off") -> None:
         self.is_on = mode != "off"

@@ -52,9 +52,9 @@ def _form(node: ast.expr, facts: Facts, sequences: list[ast.expr]) -> Any:
                 return "enumerate", _form(inner, facts, sequences), 0
             case "builtins.enumerate", ast.Name("enumerate"), [inner, ast.Constant(int(start))]:
                 return "enumerate", _form(inner, facts, sequences), start
-            case "builtins.reversed", ast.Name("reversed"), [ast.Call(called) as inner] if (
-                facts.imported_name(called) == "builtins.range"
-            ):
+            case "builtins.reversed", ast.Name("reversed"), [
+                ast.Call(ast.Name("range") as called) as inner
+            ] if facts.imported_name(called) == "builtins.range":
                 return "reversed", _form(inner, facts, sequences)
     sequences.append(node)
     return len(sequences) - 1
@@ -144,14 +144,22 @@ def _written_out(form: Any, sequences: list[ast.expr]) -> ast.expr:
     if form[0] != "enumerate":
         arguments = [_written_out(each, sequences) for each in form[1:]]
     else:
-        arguments = [_written_out(form[1], sequences), ast.Constant(form[2])]
+        arguments = [_written_out(form[1], sequences), *[ast.Constant(form[2])] * bool(form[2])]
     return ast.Call(ast.Name(form[0], ast.Load()), arguments, [])
 
 
+def _builtins_in(form: Any) -> set[str]:
+    if not isinstance(form, tuple):
+        return set()
+    return {form[0], *["range"] * (form[0] == "reversed")}.union(*map(_builtins_in, form[1:]))
+
+
 def iterated(site: ast.expr, form: Any, sequences: list[ast.expr], place: ast.expr) -> ast.expr:
-    """`site.over(xs) if site.is_on else xs`."""
+    """`site.over(xs) if site.is_on else xs`. A later cell or another module may rebind the names in the form."""
     over = ast.Call(ast.Attribute(site, "over", ast.Load()), deepcopy(sequences), [])
-    choice = ast.IfExp(
-        ast.Attribute(deepcopy(site), "is_on", ast.Load()), over, _written_out(form, sequences)
-    )
+    test: ast.expr = ast.Attribute(deepcopy(site), "is_on", ast.Load())
+    for name in sorted(_builtins_in(form)):
+        usual = ast.Attribute(deepcopy(site), f"usual_{name}", ast.Load())
+        test = ast.BoolOp(ast.And(), [test, ast.Compare(ast.Name(name, ast.Load()), [ast.Is()], [usual])])
+    choice = ast.IfExp(test, over, _written_out(form, sequences))
     return ast.fix_missing_locations(ast.copy_location(choice, place))

@@ -230,6 +230,33 @@ def test_loops_in_a_notebook_compile(tmp_path):
     assert lines[-1] == "[10, 20, 7, 9, 0]"
 
 
+def test_a_loop_calls_what_its_builtins_have_been_rebound_to(tmp_path):
+    library = """
+        def work():
+            s = 0
+            for i, (x, y) in enumerate(zip([1, 2], [3, 4])):
+                s += i * x * y
+            for i in reversed(range(4)):
+                s = 2 * s + i
+            return s
+    """
+    program = """
+        import library
+        print(library.work())
+        for name, function in [
+            ("enumerate", lambda items: [(5, each) for each in items]),
+            ("zip", lambda a, b: [a, b]),
+            ("reversed", sorted),
+            ("range", lambda n: {7: 0, n: 0}),
+        ]:
+            setattr(library, name, function)
+            print(library.work())
+            delattr(library, name)
+    """
+    write(tmp_path, {"main.py": program, "library.py": library})
+    assert output_of(tmp_path, "main.py", SHADOWARRAY_LOOPS="always") == run(tmp_path, "main.py")[1]
+
+
 def test_a_wrong_mode_is_refused(tmp_path):
     write(tmp_path, {"main.py": "pass"})
     status, _, errors = run(tmp_path, *RUNNER, "main.py", SHADOWARRAY_LOOPS="sometimes")
