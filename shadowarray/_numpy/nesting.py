@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 # A long list that starts with one of these is not searched. NumPy converts any of our arrays that it meets there.
 ATOMS = frozenset((bool, int, float, complex, str, np.float64, np.int64))
 SHORT = 16
-_CONTAINERS = frozenset((list, tuple, dict))
+_CONTAINERS = (list, tuple, dict)
 _DEEPEST = 8
 
 
@@ -28,7 +29,7 @@ def mapped(function: Callable[[Any], Any], value: Any, depth: int = _DEEPEST) ->
 
 def leaves(values: Sequence[Any]) -> Sequence[Any]:
     """Some values, with what `mapped` finds in place of each list, tuple or dict."""
-    if _CONTAINERS.isdisjoint(map(type, values)):
+    if not any(map(issubclass, map(type, values), repeat(_CONTAINERS))):
         return values
     found: list[Any] = []
 

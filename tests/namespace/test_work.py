@@ -183,3 +183,12 @@ def test_a_weighted_average_stores_neither_operand():
     np.testing.assert_allclose(found, np.average(a * 2, weights=w + 1), rtol=1e-14, strict=True)
     with pytest.raises(ZeroDivisionError):
         snp.average(x, weights=weights * 0)
+
+
+def test_a_named_tuple_of_our_arrays_reaches_numpy():
+    def results(ns):
+        found, table = ns.unique_counts(ns.asarray([3.0, 1.0, 3.0])), ns.zeros((3, 2))
+        table[[2, 0]] = found
+        return table.tolist(), ns.lexsort(found).tolist(), ns.array(found).tolist()
+
+    assert results(snp) == results(np)
