@@ -119,6 +119,7 @@ def _plan_for(
         disk.write(key, [])
     if (how := stepwise.how_to_compile(key, stake, was_wanted=stored is not None)) is Compile.NO:
         return False
+    made: _Plan | Literal[False] | None = False
     with stepwise.charged(how):
         made = _make(structure, len(roots), target, numbers, how)
     if not made:

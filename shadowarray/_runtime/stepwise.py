@@ -36,7 +36,7 @@ _SHARE_OF_STEPS = 0.4
 _SHARE_OF_RUN = 0.1
 
 _START = perf_counter_ns()
-_spent = 0
+_spent = 0.0
 
 
 class _History:
@@ -68,9 +68,16 @@ def how_to_compile(key: str, stake: float, was_wanted: bool) -> Compile:
 
 @contextmanager
 def charged(how: Compile) -> Iterator[None]:
+    """A compile that nobody waits for may find that LLVM does not load. Then steps go on, and no other begins."""
     global _spent
     start = perf_counter_ns()
-    yield
+    try:
+        yield
+    except RuntimeError:
+        if how is Compile.NOW or loading.has_compiler():
+            raise
+        _spent = math.inf
+        _history.cache_clear()
     _spent += (perf_counter_ns() - start) * (how is Compile.IN_BACKGROUND)
 
 

@@ -200,6 +200,24 @@ def test_no_finaliser_runs_between_two_jobs():
     assert run_python(script) == "True\n"
 
 
+def test_steps_go_on_if_llvm_turns_out_not_to_load(tmp_path):
+    script = f"""{HOT}
+    first, tries = step(), []
+    class Broken:
+        def find_spec(self, name, *_):
+            if name == "shadowarray._backends.cpu.compiling":
+                tries.append(name)
+                raise OSError("no library")
+    sys.modules.pop("shadowarray._backends.cpu.compiling", None)
+    vars(sys.modules["shadowarray._backends.cpu"]).pop("compiling", None)
+    sys.meta_path.insert(0, Broken())
+    while not tries:
+        step()
+    print({{step() for _ in range(100)}} == {{first}}, len(tries))
+    """
+    assert run_python(script, SHADOWARRAY_CACHE_DIR=tmp_path) == "True 1\n"
+
+
 def test_waiting_can_be_asked_for():
     script = f"{HOT}\n    step()\n    print(State.stepped)"
     assert run_python(script, SHADOWARRAY_COMPILING="wait") == "0\n"
