@@ -8,18 +8,19 @@ import math
 import sys
 from collections.abc import Callable
 from functools import partial
+from types import BuiltinFunctionType
 from typing import Any
 
 import numpy as np
 
 from .._ir import ops, reducers
 from .._ir.dtypes import CANONICAL, DType, bool_, float64, int64
+from .._namespace.mirror import FIRST_BOUND
 from .._standard.statistics import WIDEST
 from .._uninterrupted import imported
 from . import arrays, numbers, objects, views
 from .code import Code
 from .expressions import ITEMS, Expressions
-from .lookups import names_in
 from .values import (
     CHARACTER,
     DTYPES,
@@ -276,10 +277,12 @@ _OF_NUMPY: dict[str, Handler] = {
     "flip": _flip,
     "where": lambda on, mask, yes, no: arrays.where(on.code, mask, yes, no),
 }
+_OF_MATH: dict[str, Handler] = {
+    **{name: partial(_in_c, name) for name in _IN_C.split()},
+    **{name: partial(_in_table, name) for name in _IN_TABLE | _PREDICATES},
+    **{name: partial(_to_whole, name) for name in _TO_WHOLE},
+}
 _OF_PYTHON: dict[Any, Handler] = {
-    **{getattr(math, name): partial(_in_c, name) for name in _IN_C.split()},
-    **{getattr(math, name): partial(_in_table, name) for name in _IN_TABLE | _PREDICATES},
-    **{getattr(math, name, round): partial(_to_whole, name) for name in _TO_WHOLE},
     **{cls: partial(_as_class, cls) for cls in DTYPES if cls not in (str, complex)},
     abs: lambda on, x: on.applied(builtins.abs, np.absolute, x),
     pow: lambda on, a, b: on.operate(ast.Pow(), a, b),
@@ -287,6 +290,7 @@ _OF_PYTHON: dict[Any, Handler] = {
     divmod: _divmod,
     len: length,
     ord: _ord,
+    round: partial(_to_whole, "round"),
 }
 # These take values of several kinds as they are.
 _OF_ANY_KINDS: dict[Any, Handler] = {min: partial(_extreme, ast.Lt()), max: partial(_extreme, ast.Gt())}
@@ -297,10 +301,14 @@ def _handler_for(function: Any) -> Handler | None:
         return _OF_PYTHON[function]
     # Not by its name there, which the program may have rebound.
     name = getattr(function, "__name__", "")
-    if function is names_in(sys.modules.get("shadowarray.numpy.linalg")).get("norm", _norm):
+    if type(function) is BuiltinFunctionType and function.__self__ is math:
+        return _OF_MATH.get(name)
+    if function is FIRST_BOUND.get("numpy.linalg.norm", _norm):
         return _norm
     is_ours = str(getattr(function, "__module__", "")) in ("numpy", "shadowarray.numpy")
-    if not is_ours or getattr(sys.modules.get("shadowarray.numpy"), name, None) is not function:
+    if not is_ours or not hasattr(sys.modules.get("shadowarray.numpy"), name):
+        return None
+    if FIRST_BOUND.get(f"numpy.{name}") is not function:
         return None
     theirs = vars(np).get(name)
     return partial(_ufunc, theirs) if isinstance(theirs, np.ufunc) else _OF_NUMPY.get(name)

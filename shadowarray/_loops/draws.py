@@ -16,6 +16,7 @@ import numpy as np
 from .._backends.cpu.builder import Register
 from .._ir import ops
 from .._ir.dtypes import float64, int64
+from .._namespace.mirror import FIRST_BOUND
 from . import lookups, numbers, objects, undoing
 from .code import Code
 from .expressions import Expressions
@@ -251,11 +252,9 @@ def function(on: Expressions, callee: Any, values: list[Any], keywords: dict[str
     if type(sample) in (BuiltinFunctionType, MethodType) and _is_pythons(sample.__self__):
         name = (inputs.pin(number, getattr, "__func__") if type(sample) is MethodType else sample).__name__
         return _of_python(on, inputs.add(number, getattr, "__self__"), name, values, keywords)
-    ours = lookups.names_in(sys.modules.get("shadowarray.numpy.random"))
-    if (
-        name := next((each for each in _METHODS["RandomState"] if ours.get(each) is sample), None)
-    ) and sample:
+    names = [each for each in _METHODS["RandomState"] if FIRST_BOUND.get(f"numpy.random.{each}") is sample]
+    if names and sample:
         return _of_numpy(
-            on, inputs.add(number, lookups.global_generator), "RandomState", name, values, keywords
+            on, inputs.add(number, lookups.global_generator), "RandomState", names[0], values, keywords
         )
     return None

@@ -30,6 +30,8 @@ _EXTENDED = ("numpy.random.Generator", "numpy.random.RandomState", "numpy.vector
 _INDEXERS = ("numpy.c_", "numpy.mgrid", "numpy.ogrid", "numpy.r_")
 _RENAMED = ("numpy.emath",)
 _made: dict[Any, Any] = {}
+# What each full name, such as "numpy.random.rand", has been made as. The program may have rebound it since.
+FIRST_BOUND: dict[str, Any] = {}
 
 
 def _is_public(module: str) -> bool:
@@ -95,7 +97,9 @@ def mirror(scope: dict[str, Any]) -> None:
     def lookup(attribute: str) -> Any:
         if attribute in ("__path__", "__file__", "__wrapped__"):
             raise AttributeError(f"module {scope['__name__']!r} has no attribute {attribute!r}")
-        return scope.setdefault(attribute, _counterpart(getattr(original, attribute), f"{name}.{attribute}"))
+        full = f"{name}.{attribute}"
+        FIRST_BOUND[full] = scope.setdefault(attribute, _counterpart(getattr(original, attribute), full))
+        return FIRST_BOUND[full]
 
     public = [each for each in dir(original) if not each.startswith("_")]
     scope["__all__"] = list(getattr(original, "__all__", public))

@@ -257,6 +257,31 @@ def test_a_loop_calls_what_its_builtins_have_been_rebound_to(tmp_path):
     assert output_of(tmp_path, "main.py", SHADOWARRAY_LOOPS="always") == run(tmp_path, "main.py")[1]
 
 
+def test_a_loop_calls_what_a_librarys_names_have_been_rebound_to(tmp_path):
+    program = """
+        import contextlib, math, numpy as np
+        calls = []
+        @contextlib.contextmanager
+        def counted():
+            calls.append(0)
+            yield
+        np.random.rand, math.sin = lambda: 0.5, math.cos
+        np.sum, np.linalg.norm = counted()(np.sum), counted()(np.linalg.norm)
+        s, x = 0.0, np.ones(4)
+        for i in range(10):
+            s += np.random.rand()
+        for i in range(20):
+            s += np.sum(x)
+        for i in range(30):
+            s += np.linalg.norm(x)
+        for i in range(5):
+            s += math.sin(0)
+        print(s, len(calls))
+    """
+    write(tmp_path, {"main.py": program})
+    assert output_of(tmp_path, "main.py", SHADOWARRAY_LOOPS="always") == "150.0 50\n"
+
+
 def test_a_wrong_mode_is_refused(tmp_path):
     write(tmp_path, {"main.py": "pass"})
     status, _, errors = run(tmp_path, *RUNNER, "main.py", SHADOWARRAY_LOOPS="sometimes")
