@@ -15,7 +15,11 @@ class BuildCoreAndKernels(build_ext):
         super().run()
         folder = os.curdir if self.inplace else self.build_lib
         # The core is optional, and so are the kernels that it runs step by step. They need only be compiled later.
-        subprocess.run([sys.executable, "-B", "-m", "shadowarray._prebuild"], cwd=folder, check=False)
+        command, environment = (
+            [sys.executable, "-B", "-m", "shadowarray._prebuild"],
+            os.environ | {"PYTHONSAFEPATH": ""},
+        )
+        subprocess.run(command, cwd=folder, env=environment, check=False)
 
 
 core = Extension(

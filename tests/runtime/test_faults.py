@@ -121,11 +121,11 @@ def test_a_cache_that_cannot_be_written_costs_a_recompile(tmp_path):
 
 
 def test_the_cache_is_capped_and_deletes_only_its_own_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "MAX_BYTES", 50_000)
+    monkeypatch.setattr(cache, "MAX_BYTES", 50 * 4096)
     monkeypatch.setattr(cache.settings, "cache_dir", tmp_path)
-    (tmp_path / "notes.kernel").write_bytes(bytes(60_000))
+    (tmp_path / "notes.kernel").write_bytes(bytes(300_000))
     for number in range(3000):
-        cache.write(f"entry {number}", [bytes(1000)])
+        cache.write(f"entry {number}", [bytes(1000)] * (number % 2))
 
     assert (tmp_path / "notes.kernel").exists()
     assert len(list(tmp_path.iterdir())) < 2500

@@ -19,6 +19,8 @@ from ..settings import settings
 from .fingerprint import fingerprints
 
 MAX_BYTES = 256 << 20
+# The least that a file takes on disk.
+_BLOCK_BYTES = 4096
 _SUFFIX = ".kernel"
 _KEY_LENGTH = 40
 PREBUILT = Path(__file__).parents[2] / "_prebuilt"
@@ -101,7 +103,7 @@ def prune(folder: Path) -> None:
     for path in folder.glob("[0-9a-f]" * _KEY_LENGTH + _SUFFIX):
         with contextlib.suppress(OSError):
             status = path.stat()
-            files.append((status.st_mtime, status.st_size, path))
+            files.append((status.st_mtime, max(status.st_size, _BLOCK_BYTES), path))
     total = 0
     for _, size, path in sorted(files, reverse=True):
         total += size
