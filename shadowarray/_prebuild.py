@@ -51,7 +51,7 @@ def _elementwise(x: Any) -> list[Any]:
 
 def _reductions(dtype: str, functions: list[Any]) -> None:
     """Each way to walk a contiguous array. NumPy runs the reductions whose bits do not depend on the order."""
-    for count, before, after in itertools.product((2, 3, 4, 10, 300), (1, 20), (1, 30)):
+    for count, before, after in itertools.product((2, 3, 4, 10, 300), (1, 20), (1, 30, 300)):
         evaluate(x := np.ones((before, count, after), dtype))
         for function in functions if count > 4 else functions[:2]:
             evaluate(function(x, axis=1))

@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._array.ndarray import ndarray
+from .._core import State
 from .._ir.digest import digest_of
 from .._uninterrupted import imported
 
@@ -156,7 +157,8 @@ class Site:
     def __init__(self, description: str = "", mode: str = "off") -> None:
         self.is_on = mode != "off"
         self.description, self.path, self.is_eager = description, "", mode == "always"
-        self.spent = self.pace = self.latest_pace = self.since = 0.0
+        self.spent = self.pace = self.latest_pace = self.since = self.in_products = 0.0
+        self.products_before = 0
         self.trips = self.entries = self.wait = self.strikes = self.stretch = 0
         self.needed = _WORTH_LOOKING
         self.loop: Any = None
@@ -207,6 +209,7 @@ class Site:
 
     def begin(self) -> None:
         self.entries += 1
+        self.products_before = State.in_products
         is_short = self.entries == _ENTRIES_TO_JUDGE and self.spent < _SHORTEST * self.entries
         if (is_short and self.loop is None and not self.is_eager) or _is_watched():
             self.is_on = False
@@ -229,6 +232,8 @@ class Site:
         if trips:
             _ALL_SPENT[0] += 0 if self.facts[2] else seconds
             self.spent += seconds
+            self.in_products += min(1e-9 * (State.in_products - self.products_before), seconds)
+            self.products_before = State.in_products
             self.trips += trips
             self.wait -= trips
             self.pace, self.latest_pace = self.spent / self.trips, seconds / trips
@@ -247,7 +252,11 @@ class Site:
         # The first trips also pay for what is loaded and planned by its first use.
         is_known = not may_end_early and self.spent >= _STRETCH and self.trips > 1 and position > 0
         foreseen = is_known * min(remaining * min(self.pace, self.latest_pace), _FORESIGHT * self.spent)
-        stake = float("inf") if self.is_eager else (self.spent + foreseen / 2) / (1 + _PATIENCE * depth)
+        # Machine code would spend as long in BLAS, whose threads LLVM would hold up meanwhile.
+        share = 1 - self.in_products / self.spent if self.in_products else 1
+        stake = (
+            float("inf") if self.is_eager else share * (self.spent + foreseen / 2) / (1 + _PATIENCE * depth)
+        )
         if self.needed == _WORTH_TRANSLATING and _ALL_SPENT[0] > 2 * _WORTH_TRANSLATING:
             self.needed = _WORTH_ANOTHER
         if self.loop is None and stake < self.needed:
@@ -268,7 +277,7 @@ class Site:
             with _off_the_clock():
                 is_added = loop.add_variant(frame, sequences, stake)
             if is_added:
-                self.spent, self.trips, self.needed = 0.0, 0, _WORTH_ANOTHER
+                self.spent, self.in_products, self.trips, self.needed = 0.0, 0.0, 0, _WORTH_ANOTHER
                 start = clock()
                 trips = loop.run(frame, sequences, position)
             elif loop.refusal is not None:

@@ -317,3 +317,18 @@ def test_beside_a_gpu_small_arrays_compile_and_nothing_moves(tmp_path):
         for mode in ("always", "off")
     )
     assert always == [off[0], "[True, False, True, False]"]
+
+
+@pytest.mark.skipif(NATIVE is None, reason="the native core times the products")
+def test_a_loop_that_waits_for_blas_is_not_translated(tmp_path):
+    program = """
+        import sys
+        import numpy as np
+        def work(a, out):
+            for i in range(600):
+                out[i] = (a @ a)[0, 0]
+        work(np.ones((250, 250)), out := np.zeros(600))
+        print(out.sum() == 600 * 250, "shadowarray._loops.code" in sys.modules)
+    """
+    write(tmp_path, {"main.py": program})
+    assert output_of(tmp_path, "main.py", SHADOWARRAY_CACHE_DIR=tmp_path / "cache") == "True False\n"

@@ -185,7 +185,7 @@ typedef struct {
     Py_ssize_t large_factor, long_vector, many_readers, few_pending, copy_ratio;
     Py_ssize_t large, large_product, large_selection, launch_cost, routine_cost, wait_cost, bus_speed, host_speed, kept_on_gpu, mirrors;
     Py_ssize_t wasted, most_wasted; /* What has lately gone into fetching arrays for small work, and its cap. */
-    Py_ssize_t first_look, longest_steps, step_speed, stepped;
+    Py_ssize_t first_look, longest_steps, step_speed, stepped, in_products;
     char shared_reads, may_wait, creates_on_cpu, has_profiled, for_host, only_looks;
     PyObject *home, *running; /* The second is not a reference: back ends never die. */
     Storage *postponed, *oldest, *newest;

@@ -151,8 +151,12 @@ PyObject *matmul(PyObject *ufunc, PyObject *left, PyObject *right) {
     };
     double start = start_long_timing();
     PyThreadState *thread = (double)a->layout->size * (double)columns >= RELEASES_GIL_FROM ? PyEval_SaveThread() : NULL;
+    double began = thread ? seconds() : 0;
     loops[type].function(pointers, sizes, steps, loops[type].data);
-    if (thread) PyEval_RestoreThread(thread);
+    if (thread) {
+        PyEval_RestoreThread(thread);
+        state.in_products += (Py_ssize_t)(1e9 * (seconds() - began));
+    }
     if (PyErr_Occurred() || (start && report("fallback", label, start) == FAILED)) Py_CLEAR(result);
     return OBJECT(result);
 }

@@ -79,7 +79,7 @@ static PyMemberDef state_members[] = {
     FLAG(shared_reads), FLAG(may_wait),    FLAG(creates_on_cpu), FLAG(has_profiled),
     NUMBER(tapes),      NUMBER(worth_recording),
     NUMBER(brief_microseconds),  NUMBER(threads),      NUMBER(most_threads),
-    NUMBER(first_look), NUMBER(longest_steps), NUMBER(step_speed), NUMBER(stepped),
+    NUMBER(first_look), NUMBER(longest_steps), NUMBER(step_speed), NUMBER(stepped), NUMBER(in_products),
     NUMBER(many_readers), NUMBER(few_pending), NUMBER(large_factor), NUMBER(long_vector),
     NUMBER(large), NUMBER(large_product), NUMBER(launch_cost), NUMBER(wait_cost), NUMBER(bus_speed), NUMBER(host_speed),
     NUMBER(large_selection), NUMBER(routine_cost), NUMBER(wasted), NUMBER(most_wasted),

@@ -150,8 +150,8 @@ class _State:
         The same for `placement`.
     first_look, longest_steps, step_speed
         The same for `stepwise`.
-    stepped
-        The nanoseconds for which graphs have run step by step.
+    stepped, in_products
+        The nanoseconds for which graphs have run step by step, and those that large matrix products have taken.
     home
         The back end of new arrays of `shadowarray.numpy`, if that is movable.
     mirrors
@@ -169,7 +169,7 @@ class _State:
         self.brief_microseconds = self.large = self.large_product = self.kept_on_gpu = self.mirrors = 0
         self.large_selection = self.routine_cost = self.wasted = self.most_wasted = 0
         self.launch_cost = self.wait_cost = self.bus_speed = self.host_speed = 0
-        self.first_look = self.longest_steps = self.step_speed = self.stepped = 0
+        self.first_look = self.longest_steps = self.step_speed = self.stepped = self.in_products = 0
         self.for_host = self.only_looks = False
         self.home: Backend | None = None
         self._postponed: ref[Storage] | None = None
