@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.harness import geometric_mean, progress, table
+from benchmarks.whole_programs import RUNS_TO_WARM
 
 _SIDE = Path(__file__).with_name("npbench_side.py")
 # At M, one ULP of its input changes NumPy's own answer.
@@ -92,7 +93,8 @@ def _turn(checkout: Path, name: str, preset: str, cache: str) -> tuple[float, fl
 
 def _speeds(checkout: Path, name: str, with_numba: bool, rounds: int) -> Speeds:
     with tempfile.TemporaryDirectory() as cache:
-        run(checkout, name, "M", "numpy", cache)
+        for _ in range(RUNS_TO_WARM):
+            run(checkout, name, "M", "numpy", cache)
         # A shared machine changes its speed from one second to the next, so the two take turns.
         seconds, later, first = zip(*[_turn(checkout, name, "M", cache) for _ in range(rounds)])
         if name in _CHECKED_AT:

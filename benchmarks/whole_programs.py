@@ -19,6 +19,8 @@ PROGRAMS = sorted(_FOLDER.glob("*.py"))
 # Folders of several modules, with pandas, SciPy and matplotlib around the arithmetic.
 ANALYSES = sorted(main.parent for main in _FOLDER.glob("*/__main__.py"))
 RUNNER = ("-m", "shadowarray")
+# A run gives only a share of its time to compiling, so it takes a few to fill the cache.
+RUNS_TO_WARM = 3
 # Sums and functions such as `exp` round differently from NumPy's, and hundreds of steps add that up.
 TOLERANCE = 1e-9
 _NUMBER = re.compile(r"(-?\d+(?:\.\d*)?(?:e[-+]?\d+)?)")
@@ -30,8 +32,8 @@ class Run(NamedTuple):
     printed: str
 
 
-def run(arguments: Sequence[str | Path], cache: str | Path) -> Run:
-    environment = os.environ | {"SHADOWARRAY_CACHE_DIR": str(cache), "MPLBACKEND": "Agg"}
+def run(arguments: Sequence[str | Path], cache: str | Path, **variables: str) -> Run:
+    environment = os.environ | {"SHADOWARRAY_CACHE_DIR": str(cache), "MPLBACKEND": "Agg"} | variables
     # An installed package has its bytecode.
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     start = perf_counter()
@@ -49,15 +51,15 @@ def check_printed(name: str, got: str, want: str) -> None:
 
 
 def time_program(path: Path, rounds: int) -> list[float]:
-    """Median seconds under NumPy, with a warm kernel cache and with an empty one. They take turns."""
+    """Median seconds under NumPy, and of the runner's last, second and first run from an empty cache."""
     times = []
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as cache:
-            plain, empty, warm = run([path], cache), run([*RUNNER, path], cache), run([*RUNNER, path], cache)
-        check_printed(path.stem, warm.printed, plain.printed)
-        if empty.printed != warm.printed:
+            plain, runs = run([path], cache), [run([*RUNNER, path], cache) for _ in range(RUNS_TO_WARM + 1)]
+        check_printed(path.stem, runs[-1].printed, plain.printed)
+        if len({each.printed for each in runs}) > 1:
             raise SystemExit(f"{path.stem} printed other numbers with an empty cache than with a warm one")
-        times.append((plain.seconds, warm.seconds, empty.seconds))
+        times.append([each.seconds for each in (plain, runs[-1], runs[1], runs[0])])
     return [statistics.median(each) for each in zip(*times)]
 
 
@@ -65,10 +67,10 @@ def programs(paths: Sequence[Path] = PROGRAMS, rounds: int = 3) -> str:
     rows = []
     for path in paths:
         progress(path.stem)
-        plain, warm, empty = time_program(path, rounds)
-        rows.append([path.stem.replace("_", " "), plain, plain / warm, plain / empty])
-    means = [geometric_mean(row[column] for row in rows) for column in (2, 3)]
-    header = ["program", "NumPy, s", "speed, warm cache", "speed, empty cache"]
+        plain, *ours = time_program(path, rounds)
+        rows.append([path.stem.replace("_", " "), plain, *(plain / each for each in ours)])
+    means = [geometric_mean(row[column] for row in rows) for column in (2, 3, 4)]
+    header = ["program", "NumPy, s", "speed, warm cache", "second run", "empty cache"]
     return table(header, [*rows, ["geometric mean", None, *means]])
 
 
@@ -78,7 +80,8 @@ def analyses() -> str:
 
 def library_arrays() -> str:
     with tempfile.TemporaryDirectory() as cache:
-        return run([*RUNNER, _FOLDER.with_name("library_arrays.py")], cache).printed.strip()
+        arguments = [*RUNNER, _FOLDER.with_name("library_arrays.py")]
+        return run(arguments, cache, SHADOWARRAY_COMPILING="wait").printed.strip()
 
 
 def profile_cost(rounds: int = 3) -> str:
@@ -87,7 +90,8 @@ def profile_cost(rounds: int = 3) -> str:
     with tempfile.TemporaryDirectory() as cache:
         for path in [*PROGRAMS[::2], *ANALYSES]:
             ways = [[*RUNNER, path], [*RUNNER, "--profile", path]]
-            run(ways[0], cache)
+            for _ in range(RUNS_TO_WARM):
+                run(ways[0], cache)
             plain, profiled = map(
                 min, zip(*[[run(way, cache).seconds for way in ways] for _ in range(rounds)])
             )
