@@ -79,8 +79,8 @@ def _numba_time(checkout: Path, name: str) -> float | None:
     return None
 
 
-def _turn(checkout: Path, name: str, preset: str, cache: str) -> tuple[float, float, float]:
-    """NumPy's seconds, and our speed later and in a first call with an empty cache. The results are checked."""
+def _turn(checkout: Path, name: str, preset: str, cache: str) -> tuple[float, float, float, float]:
+    """NumPy's seconds, our speed, and each side's first call, ours with an empty cache. The results are checked."""
     with tempfile.TemporaryDirectory() as empty:
         cold = run(checkout, name, preset, "numpy", empty, later_runs=0)
     ours, plain = run(checkout, name, preset, "numpy", cache), run(checkout, name, preset, "numpy")
@@ -88,7 +88,7 @@ def _turn(checkout: Path, name: str, preset: str, cache: str) -> tuple[float, fl
         raise SystemExit(f"{name} gave a wrong result")
     if [each.tobytes() for each in cold.results] != [each.tobytes() for each in ours.results]:
         raise SystemExit(f"{name} gave other bits with an empty cache than with a warm one")
-    return plain.later, plain.later / ours.later, plain.first / cold.first
+    return plain.later, plain.later / ours.later, plain.first, cold.first
 
 
 def _speeds(checkout: Path, name: str, with_numba: bool, rounds: int) -> Speeds:
@@ -96,11 +96,15 @@ def _speeds(checkout: Path, name: str, with_numba: bool, rounds: int) -> Speeds:
         for _ in range(RUNS_TO_WARM):
             run(checkout, name, "M", "numpy", cache)
         # A shared machine changes its speed from one second to the next, so the two take turns.
-        seconds, later, first = zip(*[_turn(checkout, name, "M", cache) for _ in range(rounds)])
+        seconds, later, their_first, our_first = zip(
+            *[_turn(checkout, name, "M", cache) for _ in range(rounds)]
+        )
         if name in _CHECKED_AT:
             _turn(checkout, name, _CHECKED_AT[name], cache)
     usual, numba = statistics.median(seconds), _numba_time(checkout, name) if with_numba else None
-    speeds = Speeds(1000 * usual, statistics.median(later), statistics.median(first), numba and usual / numba)
+    # A virtual machine may take ten times as long over memory that it touches for the first time.
+    at_first = min(their_first) / min(our_first)
+    speeds = Speeds(1000 * usual, statistics.median(later), at_first, numba and usual / numba)
     progress(f"{name}: " + ", ".join(f"{each:.2f}" for each in speeds if each))
     return speeds
 

@@ -157,7 +157,7 @@ class Site:
     def __init__(self, description: str = "", mode: str = "off") -> None:
         self.is_on = mode != "off"
         self.description, self.path, self.is_eager = description, "", mode == "always"
-        self.spent = self.pace = self.latest_pace = self.since = self.in_products = 0.0
+        self.spent = self.pace = self.latest_pace = self.since = self.in_products = self.own_pace = 0.0
         self.products_before = 0
         self.trips = self.entries = self.wait = self.strikes = self.stretch = 0
         self.needed = _WORTH_LOOKING
@@ -230,10 +230,12 @@ class Site:
 
     def count(self, trips: int, seconds: float) -> None:
         if trips:
-            _ALL_SPENT[0] += 0 if self.facts[2] else seconds
+            # Machine code would spend as long in BLAS, whose threads LLVM would hold up meanwhile.
+            in_products = min(1e-9 * (State.in_products - self.products_before), seconds)
+            self.products_before, self.own_pace = State.in_products, (seconds - in_products) / trips
+            _ALL_SPENT[0] += 0 if self.facts[2] else seconds - in_products
             self.spent += seconds
-            self.in_products += min(1e-9 * (State.in_products - self.products_before), seconds)
-            self.products_before = State.in_products
+            self.in_products += in_products
             self.trips += trips
             self.wait -= trips
             self.pace, self.latest_pace = self.spent / self.trips, seconds / trips
@@ -251,12 +253,10 @@ class Site:
         depth, may_end_early = self.facts[2:4]
         # The first trips also pay for what is loaded and planned by its first use.
         is_known = not may_end_early and self.spent >= _STRETCH and self.trips > 1 and position > 0
-        foreseen = is_known * min(remaining * min(self.pace, self.latest_pace), _FORESIGHT * self.spent)
-        # Machine code would spend as long in BLAS, whose threads LLVM would hold up meanwhile.
-        share = 1 - self.in_products / self.spent if self.in_products else 1
-        stake = (
-            float("inf") if self.is_eager else share * (self.spent + foreseen / 2) / (1 + _PATIENCE * depth)
-        )
+        spent = self.spent - self.in_products
+        pace = min(spent / self.trips, self.own_pace) if is_known else 0
+        foreseen = min(remaining, _FORESIGHT * self.trips) * pace
+        stake = float("inf") if self.is_eager else (spent + foreseen / 2) / (1 + _PATIENCE * depth)
         if self.needed == _WORTH_TRANSLATING and _ALL_SPENT[0] > 2 * _WORTH_TRANSLATING:
             self.needed = _WORTH_ANOTHER
         if self.loop is None and stake < self.needed:

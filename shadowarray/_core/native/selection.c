@@ -66,6 +66,14 @@ static int make_both_ready(Handle *a, Handle *b) {
     return is_too_far_to_select(a) || is_too_far_to_select(b) ? DECLINED : reach(a) == DONE ? reach(b) : FAILED;
 }
 
+/* For the runner's `--profile`, which should see the program as it runs without. */
+static int note_time(const char *name, double start) {
+    PyObject *label = start ? PyUnicode_FromString(name) : NULL;
+    int status = !start ? DONE : label ? report("fallback", label, start) : FAILED;
+    Py_XDECREF(label);
+    return status;
+}
+
 static PyObject *read_through(Handle *x, Handle *key) {
     bool is_mask = masks_rows(x, key);
     if (!is_mask) {
@@ -74,7 +82,10 @@ static PyObject *read_through(Handle *x, Handle *key) {
             return NULL;
     }
     if (lock() == FAILED) return NULL;
-    PyObject *result = make_both_ready(x, key) != DONE ? NULL : is_mask ? read_masked(x, key) : take_rows(x, key);
+    bool are_ready = make_both_ready(x, key) == DONE;
+    double start = are_ready ? start_long_timing() : 0;
+    PyObject *result = !are_ready ? NULL : is_mask ? read_masked(x, key) : take_rows(x, key);
+    if (result && note_time("ndarray.__getitem__", start) == FAILED) Py_CLEAR(result);
     unlock();
     return result;
 }
@@ -101,7 +112,7 @@ static bool is_numpys_work(const Handle *x, PyObject *key) {
     return Py_IS_TYPE(x, ndarray_class) && has_array && (has_mask || (is_cheap && !is_long));
 }
 
-static bool is_ours_to_select(const Handle *x) { return !state.tapes && x->storage->on_cpu && !start_timing(); }
+static bool is_ours_to_select(const Handle *x) { return !state.tapes && x->storage->on_cpu && !is_in_profile_block(); }
 
 static bool may_be_on_gpu(const Handle *x) { return x->storage->has_gpu_copy || x->storage->node; }
 
@@ -148,7 +159,9 @@ static int write_through(Handle *x, Handle *mask, PyObject *object) {
     int status = make_both_ready(mask, rows ? rows : mask);
     if (status == DONE) status = is_far(x) ? DECLINED : make_writable(x);
     if (status == DONE && rows && overlap(strided_of(rows), strided_of(x))) status = DECLINED;
+    double start = status == DONE ? start_long_timing() : 0;
     if (status == DONE) status = write_masked(x, mask, &value);
+    if (status == DONE) status = note_time("ndarray.__setitem__", start);
     unlock();
     return status;
 }
