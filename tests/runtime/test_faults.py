@@ -106,8 +106,11 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_cache_costs_a_recompile(tmp_path, damage):
+def test_a_damaged_cache_costs_a_recompile(tmp_path, damage, monkeypatch):
     run_python(COMPUTE, SHADOWARRAY_CACHE_DIR=tmp_path)
+    # So that there is always another entry to swap with.
+    monkeypatch.setattr(cache.settings, "cache_dir", tmp_path)
+    cache.write("another kernel", [bytes(200)])
     DAMAGE[damage](sorted(tmp_path.iterdir()))
     assert run_python(COMPUTE, SHADOWARRAY_CACHE_DIR=tmp_path) == "1\n"
 
