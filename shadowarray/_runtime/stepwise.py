@@ -1,6 +1,6 @@
 """When a graph with no plan runs step by step (`stepwise.c`), and when it gets its kernels.
 
-Steps give the same bits at about half the speed, and need no planning. So a graph is looked up on disk once its
+Steps give the same bits more slowly, and need no planning. So a graph is looked up on disk once its
 steps have cost as much as that, and compiling may take a share of the time that steps have taken.
 """
 
